@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: run test lint requirements
+
+run: .venv/.runtime
+	@$(BIN)/podfit serve $(ARGS)
+
+# Tests whose programs could not be installed skip, and say why. Those of one file share fixtures, so one worker.
+test: .venv/.dev
+	-@.ci/install-programs
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+requirements: .venv/.dev
+	@test -x $(BIN)/uv || $(INSTALL) uv
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml -o requirements.txt $(ARGS)
+
+.venv/pyvenv.cfg:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("podfit needs Python 3.11 or later: name one with PYTHON=")'
+	@$(PYTHON) -m venv .venv
+
+.venv/.runtime: requirements.txt pyproject.toml | .venv/pyvenv.cfg
+	@echo "Installing podfit into .venv" >&2
+	@$(INSTALL) -r requirements.txt
+	@$(INSTALL) --no-deps -e .
+	@touch $@
+
+.venv/.dev: requirements.txt pyproject.toml | .venv/pyvenv.cfg
+	@echo "Installing podfit and its development tools into .venv" >&2
+	@$(INSTALL) -r requirements.txt -e '.[dev]'
+	@touch .venv/.runtime $@
