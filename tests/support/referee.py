@@ -7,7 +7,7 @@ import json
 import re
 import threading
 from collections import defaultdict
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
@@ -115,9 +115,10 @@ def _extender():
             # A nominated pod comes twice: with its nominated node alone, then with all that pass.
             offered[pod_key(request["Pod"])].update(request["NodeNames"])
             refusal = {"NodeNames": [], "FailedAndUnresolvableNodes": dict.fromkeys(request["NodeNames"], _REFUSAL)}
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(json.dumps(refusal).encode())
+            with suppress(ConnectionError):  # The scheduler may be stopped while it retries a pod.
+                self.send_response(200)
+                self.end_headers()
+                self.wfile.write(json.dumps(refusal).encode())
 
         def log_message(self, *_):
             pass
