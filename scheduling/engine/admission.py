@@ -1,0 +1,89 @@
+"""What the API server and the DaemonSet controller add to a template on its way to being a pod."""
+
+from msgspec.structs import replace
+
+from scheduling.engine.cluster import Cluster, derived
+from scheduling.engine.objects import Profile
+from scheduling.engine.owners import template_of
+from scheduling.engine.resources import is_extended, total_requests
+from scheduling.engine.taints import NO_EXECUTE, NO_SCHEDULE, Toleration
+
+_PREFIX = "node.kubernetes.io/"
+_OUTAGES = (f"{_PREFIX}not-ready", f"{_PREFIX}unreachable")
+_DEFAULT_SECONDS = 300
+_FOR_DAEMONS = (
+    *(Toleration(key, "Exists", effect=NO_EXECUTE) for key in _OUTAGES),
+    *(
+        Toleration(_PREFIX + name, "Exists", effect=NO_SCHEDULE)
+        for name in ("disk-pressure", "memory-pressure", "pid-pressure", "unschedulable")
+    ),
+)
+_FOR_HOST_NETWORK = Toleration(f"{_PREFIX}network-unavailable", "Exists", effect=NO_SCHEDULE)
+
+
+def is_default(toleration: Toleration) -> bool:
+    return toleration.key in _OUTAGES and toleration == Toleration(
+        toleration.key, "Exists", "", NO_EXECUTE, _DEFAULT_SECONDS
+    )
+
+
+def is_added_by_kubernetes(toleration: Toleration) -> bool:
+    return toleration.key.startswith(_PREFIX) and _untimed(toleration) in (*_FOR_DAEMONS, _FOR_HOST_NETWORK)
+
+
+def _untimed(toleration: Toleration) -> Toleration:
+    return replace(toleration, toleration_seconds=None)
+
+
+def admit(cluster: Cluster, template: Profile, *, daemon: bool) -> Profile:
+    tolerations = list(template.tolerations)
+    if daemon:
+        for added in (*_FOR_DAEMONS, *[_FOR_HOST_NETWORK][: template.host_network]):
+            tolerations = [added if _untimed(each) == added else each for each in tolerations]
+            tolerations += [added][: added not in tolerations]
+    for key in _OUTAGES:
+        if not any(each.key in ("", key) and each.effect in ("", NO_EXECUTE) for each in tolerations):
+            tolerations.append(Toleration(key, "Exists", "", NO_EXECUTE, _DEFAULT_SECONDS))
+    extended = _extended_resource_tolerations(template)
+    if extended and _tolerates_extended_resources(cluster):
+        tolerations += [each for each in extended if each not in tolerations]
+    if not (runtime := cluster.objects.runtime_classes.get(template.runtime_class)):
+        return replace(template, tolerations=tuple(tolerations))
+    return replace(
+        template,
+        tolerations=tuple(dict.fromkeys((*tolerations, *runtime.tolerations))),
+        node_selector=tuple(dict.fromkeys(template.node_selector + runtime.node_selector)),
+        overhead_millis=runtime.overhead_millis,
+        requests=total_requests(template.containers, template.pod_request_millis, runtime.overhead_millis),
+    )
+
+
+def _extended_resource_tolerations(profile: Profile) -> list[Toleration]:
+    resources = {resource for container in profile.containers for resource in container.request_millis}
+    return [Toleration(name, "Exists", effect=NO_SCHEDULE) for name in sorted(resources) if is_extended(name)]
+
+
+@derived("pods", "controllers")
+def _tolerates_extended_resources(cluster: Cluster) -> bool:
+    """Whether the ExtendedResourceToleration plugin is on.
+
+    Pods show it when all that ask for such a resource tolerate it, and one did not get that from its author:
+    the toleration comes after the default ones, or is not in the template.
+    """
+    if cluster.policy.extended_resource_toleration:
+        return True
+    shown = False
+    for profile in cluster.objects.profiles.values():
+        if not any(map(is_extended, profile.requests)):
+            continue
+        expected = _extended_resource_tolerations(profile)
+        if not set(expected) <= set(profile.tolerations):
+            return False
+        earlier = profile.tolerations[: profile.tolerations.index(expected[0])] if expected else ()
+        shown = shown or any(map(is_added_by_kubernetes, earlier)) or _template_lacks(cluster, profile, expected)
+    return shown
+
+
+def _template_lacks(cluster: Cluster, profile: Profile, tolerations: list[Toleration]) -> bool:
+    template = template_of(cluster, profile)
+    return template is not None and not set(tolerations) <= set(template.tolerations)

@@ -1,0 +1,97 @@
+"""Every workload against every node: what is stuck, and what the audit finds."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from scheduling.engine.cluster import Cluster
+from scheduling.engine.diagnose import find_cause
+from scheduling.engine.diagnosis import Cause
+from scheduling.engine.findings import CLUSTER_CHECKS, WORKLOAD_CHECKS
+from scheduling.engine.findings.base import SEVERITIES, Clock, Finding
+from scheduling.engine.rules import scheduling_gates
+from scheduling.engine.wording import listing
+from scheduling.engine.workloads import Judged, Workload, judge, workloads
+
+Trouble = Literal["blocked", "waiting", "stranded", "gap"]
+_TROUBLE_OF_FINDING: dict[str, Trouble] = {"stranded": "stranded", "daemonset-gap": "gap"}
+
+
+class Stuck(Struct):
+    """A workload's unscheduled pods that share a cause."""
+
+    kind: str
+    namespace: str
+    name: str
+    pod: str
+    pod_count: int
+    since: int
+    blocked: bool
+    cause: Cause
+
+
+class Assessment(Struct):
+    stuck: list[Stuck]
+    findings: list[Finding]
+    sizes: dict[str, tuple[int, int]]  # workloads and pods in each namespace
+    node_count: int
+
+    def trouble(self) -> dict[str, Trouble]:
+        """The workloads that need a look, worst first."""
+        found: dict[str, Trouble] = {}
+        for each in self.stuck:
+            found.setdefault(f"{each.kind}/{each.namespace}/{each.name}", "blocked" if each.blocked else "waiting")
+        for finding in self.findings:
+            if finding.id in _TROUBLE_OF_FINDING:
+                found.setdefault(f"{finding.kind}/{finding.subject}", _TROUBLE_OF_FINDING[finding.id])
+        return found
+
+
+def assess(cluster: Cluster, clock: Clock) -> Assessment:
+    stuck: list[Stuck] = []
+    findings = [finding for check in CLUSTER_CHECKS for finding in check(cluster, clock)]
+    sizes: dict[str, tuple[int, int]] = {}
+    for workload in workloads(cluster).values():
+        judged = judge(cluster, workload)
+        stuck += _stuck(workload, judged)
+        for check in WORKLOAD_CHECKS:
+            findings += check(cluster, workload, judged)
+        known, pods = sizes.get(workload.namespace, (0, 0))
+        counted = judged[:1] if workload.kind == "DaemonSet" else judged
+        sizes[workload.namespace] = known + 1, pods + sum(len(each.pods) for each in counted)
+    distinct = {finding.key: finding for finding in findings}.values()
+    return Assessment(
+        sorted(stuck, key=lambda each: (not each.blocked, each.since, each.namespace, each.pod)),
+        sorted(distinct, key=lambda finding: (SEVERITIES.index(finding.severity), finding.id, finding.subject)),
+        sizes,
+        len(cluster.names),
+    )
+
+
+def _stuck(workload: Workload, judged: list[Judged]) -> Iterator[Stuck]:
+    by_cause: dict[tuple[str, str | None], Stuck] = {}
+    for each in judged:
+        pod = each.evaluation.candidate.pod
+        if not (pod.profile and pod.unscheduled):
+            continue
+        cause = _cause(each)
+        since = min(pod.created for pod in each.pods)
+        new = Stuck(
+            workload.kind, workload.namespace, workload.name, pod.name, 0, since, not each.evaluation.fits, cause
+        )
+        entry = by_cause.setdefault((cause.rule, cause.taint), new)
+        entry.pod_count += len(each.pods)
+        entry.since = min(entry.since, since)
+    yield from by_cause.values()
+
+
+def _cause(judged: Judged) -> Cause:
+    evaluation = judged.evaluation
+    if not evaluation.fits and (cause := find_cause(evaluation)):
+        return cause
+    if gates := evaluation.candidate.profile.gates:
+        return Cause(rule=scheduling_gates.RULE, text=f"The scheduling gate {listing(gates)} holds it.")
+    if evaluation.candidate.pod.refusal:
+        return Cause(rule="Scheduler", text="The scheduler refused it, although podfit finds a node that fits.")
+    return Cause(rule="Scheduler", text="A node fits, and no scheduler has placed it yet.")

@@ -1,0 +1,103 @@
+"""The one evaluation that the matrix, diagnoses, fixes and what-ifs all derive from."""
+
+from collections.abc import Callable, Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from scheduling.engine.candidate import Candidate
+from scheduling.engine.cluster import Cluster, NodeSet
+from scheduling.engine.node_index import known
+from scheduling.engine.rules import KUBELET_RULES, RULES_THAT_READ_TAINTS, SCHEDULER_RULES, Rule
+from scheduling.engine.rules.base import Outcome, Reason, Rejection, Unchecked
+from scheduling.engine.rules.taint_toleration import Untolerated
+from scheduling.engine.taints import CORDON
+
+Verdict = Literal["fits", "blocked", "unknown"]
+Group = tuple[tuple[Reason, ...], NodeSet]
+
+
+class Evaluation(Struct, frozen=True):
+    cluster: Cluster
+    candidate: Candidate
+    outcomes: list[Outcome]
+    fits: NodeSet
+
+    @property
+    def rejections(self) -> Iterator[Rejection]:
+        return (rejection for outcome in self.outcomes for rejection in outcome.rejections)
+
+    @property
+    def unchecked(self) -> list[Unchecked]:
+        return list(dict.fromkeys(entry for outcome in self.outcomes for entry in outcome.unchecked))
+
+    def rejected_for(self, test: Callable[[Reason], bool]) -> NodeSet:
+        rejected = 0
+        for reason, nodes in self.rejections:
+            if test(reason):
+                rejected |= nodes
+        return rejected
+
+    def groups(self, among: NodeSet = -1) -> list[Group]:
+        """The rejected nodes, split so that the nodes of each part have exactly the same reasons."""
+        among &= self.cluster.everywhere & ~self.fits
+        parts: list[Group] = [((), among)] if among else []
+        for reason, nodes in self.rejections:
+            _split(parts, reason, nodes & among)
+        return parts
+
+
+def _split(parts: list[Group], reason: Reason, nodes: NodeSet) -> None:
+    for position in range(len(parts)):
+        if not nodes:
+            return
+        reasons, members = parts[position]
+        if inside := members & nodes:
+            nodes ^= inside
+            if inside == members:
+                parts[position] = ((*reasons, reason), members)
+            else:
+                parts[position] = (reasons, members ^ inside)
+                parts.append(((*reasons, reason), inside))
+
+
+def evaluate(cluster: Cluster, candidate: Candidate, rules: tuple[Rule, ...] | None = None) -> Evaluation:
+    """Runs every rule; none stops at another's failure."""
+    return _gather(cluster, candidate, [rule(cluster, candidate) for rule in rules or _rules_for(candidate)])
+
+
+def with_other_taints(evaluation: Evaluation, cluster: Cluster) -> Evaluation:
+    """The same candidate in a cluster that differs only in taints and cordons."""
+    candidate = evaluation.candidate
+    outcomes = [
+        rule(cluster, candidate) if rule in RULES_THAT_READ_TAINTS else outcome
+        for rule, outcome in zip(_rules_for(candidate), evaluation.outcomes, strict=True)
+    ]
+    return _gather(cluster, candidate, outcomes)
+
+
+def _rules_for(candidate: Candidate) -> tuple[Rule, ...]:
+    return KUBELET_RULES if candidate.node_name else SCHEDULER_RULES
+
+
+def _gather(cluster: Cluster, candidate: Candidate, outcomes: list[Outcome]) -> Evaluation:
+    rejected = 0
+    for outcome in outcomes:
+        if outcome.rejected:
+            rejected |= outcome.rejected
+    return Evaluation(cluster, candidate, outcomes, cluster.everywhere ^ rejected)
+
+
+def verdict(fits: NodeSet, unchecked: list[Unchecked]) -> Verdict:
+    if not fits:
+        return "blocked"
+    return "unknown" if unchecked else "fits"
+
+
+def is_transient_taint(cluster: Cluster, reason: Reason) -> bool:
+    return isinstance(reason, Untolerated) and known(cluster, reason.taint).transient
+
+
+def will_pass(cluster: Cluster, reason: Reason) -> bool:
+    """Whether the reason means "not now": the node is full, starting up or draining."""
+    return reason.crowding or reason.temporary or reason == Untolerated(CORDON) or is_transient_taint(cluster, reason)

@@ -1,0 +1,47 @@
+from collections.abc import Mapping
+from typing import Literal
+
+from msgspec import Struct
+
+from scheduling.engine.diagnosis import AboutPods
+from scheduling.engine.workloads import Workload
+
+Severity = Literal["high", "medium", "low"]
+SEVERITIES: tuple[Severity, ...] = ("high", "medium", "low")
+
+
+class Finding(AboutPods, kw_only=True):
+    """A problem that has made no pod Pending yet."""
+
+    id: str
+    severity: Severity
+    kind: str  # of the subject: a workload's kind, Node or Pool
+    subject: str
+    remedy: str
+    taint: str = ""
+
+    @property
+    def namespace(self) -> str:
+        return "" if self.kind in ("Node", "Pool") else self.subject.partition("/")[0]
+
+    @property
+    def key(self) -> str:
+        """The same from one snapshot to the next, so that it can be muted."""
+        return f"{self.id} {self.kind}/{self.subject} {self.taint}".strip()
+
+
+class Clock(Struct, frozen=True):
+    now: float
+    first_seen: Mapping[tuple[str, str], float] = {}  # by node and taint, from the history
+
+
+def about(workload: Workload, finding: str, severity: Severity, text: str, remedy: str, taint: object = "") -> Finding:
+    return Finding(
+        id=finding,
+        severity=severity,
+        kind=workload.kind,
+        subject=workload.subject,
+        text=text,
+        remedy=remedy,
+        taint=str(taint),
+    )

@@ -1,0 +1,135 @@
+"""Findings about nodes and pools."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from scheduling.engine.cluster import Cluster, NodeSet
+from scheduling.engine.diagnosis import pod_names
+from scheduling.engine.findings.base import Clock, Finding
+from scheduling.engine.node_index import cordoned, is_lasting, known, tainted
+from scheduling.engine.objects import Node, Pod
+from scheduling.engine.pools import NO_POOL, describe_nodes, pool_by_node, pools, pools_in
+from scheduling.engine.rules.node_affinity import wanted
+from scheduling.engine.taints import CORDON, Taint
+from scheduling.engine.wording import count, duration, listing
+from scheduling.engine.workloads import pod_candidate
+
+_ACCELERATOR = re.compile(r"/(.*gpu.*|mig-.*|tpu|neuron.*|gaudi|i915|fpga.*)$")
+_ACCELERATOR_LABELS = (
+    "nvidia.com/gpu.present",
+    "cloud.google.com/gke-accelerator",
+    "cloud.google.com/gke-tpu-accelerator",
+    "k8s.amazonaws.com/accelerator",
+    "karpenter.k8s.aws/instance-gpu-name",
+    "kubernetes.azure.com/accelerator",
+    "accelerator",
+)
+
+
+def tainted_since(cluster: Cluster, clock: Clock, node: Node, taint: Taint) -> tuple[float, str] | None:
+    """The best evidence of when a taint came, and where that is from."""
+    entry = known(cluster, taint)
+    problem = node.problems.get(entry.condition)
+    stamp = int(taint.value) if entry.timestamp_value and re.fullmatch("[0-9]{9,10}", taint.value) else 0
+    never_ready = entry.condition == "Ready" and not node.ready and not (problem and problem.since)
+    evidence = (
+        (node.tainted_at.get(str(taint), 0), "its timeAdded"),
+        (stamp, "its value"),
+        (problem.since if problem else 0, f"the {entry.condition} condition"),
+        (clock.first_seen.get((node.name, str(taint)), 0), "the history"),
+        (node.created if entry.from_start or never_ready else 0, "the node's age"),
+    )
+    return next(((time, source) for time, source in evidence if time), None)
+
+
+def stuck_taint(cluster: Cluster, clock: Clock) -> Iterator[Finding]:
+    passing: dict[Taint, NodeSet] = {t: nodes for t, nodes in tainted(cluster).items() if known(cluster, t).transient}
+    passing[CORDON] = tainted(cluster).get(CORDON, 0) | cordoned(cluster)
+    for taint, nodes in passing.items():
+        entry = known(cluster, taint)
+        for node in cluster.nodes_in(nodes):
+            since, source = tainted_since(cluster, clock, node, taint) or (clock.now, "")
+            if clock.now - since > cluster.policy.stuck_after_seconds:
+                what = "It has been cordoned" if taint == CORDON else f"{taint.key} should pass, but has stayed"
+                yield Finding(
+                    id="stuck-taint",
+                    severity="medium" if taint.blocks else "low",
+                    kind="Node",
+                    subject=node.name,
+                    taint=taint.key,
+                    text=f"{what} for {duration(clock.now - since)}, going by {source}.",
+                    remedy=entry.remedy,
+                )
+
+
+def _has_accelerator(node: Node) -> bool:
+    return any(node.labels.get(label, "false") != "false" for label in _ACCELERATOR_LABELS) or any(
+        amount and _ACCELERATOR.search(resource) for resource, amount in node.allocatable.items() if "/" in resource
+    )
+
+
+def _is_stray(cluster: Cluster, pod: Pod, special: NodeSet) -> bool:
+    profile = cluster.profile_of(pod)
+    if pod.static or pod.finished or (profile.owner and profile.owner.kind == "DaemonSet"):
+        return False
+    asks_for_it = any(map(_ACCELERATOR.search, profile.requests))
+    return not asks_for_it and bool(wanted(cluster, pod_candidate(cluster, pod)) & ~special)
+
+
+def unguarded_pool(cluster: Cluster, clock: Clock) -> Iterator[Finding]:
+    accelerated = cluster.node_set(name for name, node in cluster.objects.nodes.items() if _has_accelerator(node))
+    reserved = sum(pools(cluster).get(name, 0) for name in set(cluster.policy.reserved_pools))
+    guarded = 0
+    for taint, nodes in tainted(cluster).items():
+        if taint.blocks and is_lasting(cluster, taint):
+            guarded |= nodes
+    special = accelerated | reserved
+    # Where every usable node is special, ordinary pods have nowhere else to go.
+    if not cluster.everywhere & ~special & ~guarded and not reserved:
+        return
+    for name in pools_in(cluster, special & ~guarded):
+        nodes = pools(cluster)[name] & special & ~guarded
+        strays = [
+            p for node in cluster.names_in(nodes) for p in cluster.pods_on(node) if _is_stray(cluster, p, special)
+        ]
+        what = "is reserved" if nodes & reserved else "has accelerators"
+        whom = (
+            f"{count(len(strays), 'pod')} that did not ask for it landed there" if strays else "any pod can land there"
+        )
+        pods, pod_count = pod_names(strays)
+        yield Finding(
+            id="unguarded-pool",
+            severity="medium" if strays else "low",
+            kind="Pool",
+            subject=name,
+            text=f"{'A node' if name == NO_POOL else 'The pool'} {what} but no taint guards {describe_nodes(cluster, nodes)}: {whom}.",
+            remedy="Taint the pool, after giving its own workloads the toleration. The what-if page shows the effect.",
+            pods=pods,
+            pod_count=pod_count,
+        )
+
+
+def pool_drift(cluster: Cluster, clock: Clock) -> Iterator[Finding]:
+    uniform = {pool.name for pool in pool_by_node(cluster).values() if pool.is_uniform}
+    drifted: dict[str, list[Taint]] = defaultdict(list)
+    for taint, nodes in tainted(cluster).items():
+        for name in pools_in(cluster, nodes) if is_lasting(cluster, taint) else ():
+            if name in uniform and pools(cluster)[name] & ~nodes:
+                drifted[name].append(taint)
+    for name, taints in drifted.items():
+        members = pools(cluster)[name]
+        for taint in taints:
+            carriers = members & tainted(cluster)[taint]
+            is_usual = carriers.bit_count() * 2 >= members.bit_count()
+            odd = listing(cluster.names_in(members & ~carriers if is_usual else carriers))
+            yield Finding(
+                id="pool-drift",
+                severity="medium" if taint.blocks else "low",
+                kind="Pool",
+                subject=name,
+                taint=str(taint),
+                text=f"{taint} is on {carriers.bit_count():,} of its {count(members.bit_count(), 'node')}: "
+                f"{'not' if is_usual else 'only'} on {odd}.",
+                remedy="Declare the taint on the pool, so that new nodes get it, or take it off the odd nodes.",
+            )

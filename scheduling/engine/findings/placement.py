@@ -1,0 +1,53 @@
+"""Findings about where a workload could run."""
+
+from collections.abc import Iterator
+
+from scheduling.engine import cause
+from scheduling.engine.cluster import Cluster
+from scheduling.engine.daemon_sets import gaps, virtual_nodes
+from scheduling.engine.evaluation import Evaluation, is_transient_taint
+from scheduling.engine.findings.base import Finding, about
+from scheduling.engine.pools import describe_nodes
+from scheduling.engine.provisioning import provisioning
+from scheduling.engine.rules.taint_toleration import Untolerated
+from scheduling.engine.wording import count, listing
+from scheduling.engine.workloads import Judged, Workload, controller_of
+
+
+def is_stranded(evaluation: Evaluation) -> bool:
+    cluster, pod = evaluation.cluster, evaluation.candidate.pod
+    if evaluation.fits or not pod.node or pod.static or pod.terminating:
+        return False
+    # A virtual node is made for its pod, and so will the next one be.
+    if cluster.bit.get(pod.node, 0) & virtual_nodes(cluster):
+        return False
+    return evaluation.rejected_for(lambda reason: not is_transient_taint(cluster, reason)) == cluster.everywhere
+
+
+def stranded(cluster: Cluster, workload: Workload, judged: list[Judged]) -> Iterator[Finding]:
+    cases = [each for each in judged if is_stranded(each.evaluation)]
+    if not cases or not (blamed := cause.blame(evaluation := cases[0].evaluation)):
+        return
+    pods = sum(len(each.pods) for each in cases)
+    text = f"{count(pods, 'pod')} running now could not come back. {cause.state_cause(evaluation, blamed).text}"
+    able = [each.pool for each in provisioning(cluster, evaluation.candidate.profile) if each.admits]
+    if able:
+        text += f" A node could be provisioned in {listing(able, conjunction='or')}."
+    is_lasting = not able and cause.horizon(evaluation) == "no current node"
+    remedy = "Apply a fix from its diagnosis before the next restart, eviction or rollout."
+    yield about(workload, "stranded", "high" if is_lasting else "medium", text, remedy)
+
+
+def daemonset_gap(cluster: Cluster, workload: Workload, judged: list[Judged]) -> Iterator[Finding]:
+    # Its pods do not keep the template's node affinity, so without the template nobody knows what it wants.
+    if workload.kind != "DaemonSet" or not controller_of(cluster, workload):
+        return
+    evaluation = judged[0].evaluation
+    if not (missed := gaps(evaluation)):
+        return
+    taints = [str(r.taint) for r, nodes in evaluation.rejections if isinstance(r, Untolerated) and nodes & missed]
+    text = f"{listing(taints)} {'keeps' if len(taints) == 1 else 'keep'} it off {describe_nodes(cluster, missed)}."
+    if lingering := (missed & cluster.node_set(evaluation.candidate.leaving)).bit_count():
+        text += f" On {count(lingering, 'node')} an earlier pod still runs, and would not be replaced."
+    remedy = "Add the toleration if it should run there, or a node affinity that leaves those nodes out."
+    yield about(workload, "daemonset-gap", "medium", text, remedy)

@@ -1,0 +1,96 @@
+"""Findings about a workload's tolerations."""
+
+from collections.abc import Iterator
+
+from scheduling.engine.candidate import Candidate
+from scheduling.engine.cluster import Cluster, NodeSet, derived
+from scheduling.engine.findings.base import Finding, about
+from scheduling.engine.near_miss import NearMiss, near_miss
+from scheduling.engine.node_index import is_lasting, known, matching_terms, tainted
+from scheduling.engine.pools import describe_nodes
+from scheduling.engine.rules.node_affinity import wanted
+from scheduling.engine.rules.taint_toleration import tolerated
+from scheduling.engine.taints import NO_EXECUTE, PREFER_NO_SCHEDULE, Taint, Toleration, eviction_seconds
+from scheduling.engine.wording import duration
+from scheduling.engine.workloads import Judged, Workload
+
+Tolerations = tuple[Toleration, ...]
+
+
+def _candidates(judged: list[Judged]) -> list[Candidate]:
+    """Static pods are left out: the kubelet runs them whatever they tolerate."""
+    return [each.evaluation.candidate for each in judged if not each.evaluation.candidate.pod.static]
+
+
+def blanket_toleration(cluster: Cluster, workload: Workload, judged: list[Judged]) -> Iterator[Finding]:
+    for candidate in _candidates(judged) if workload.kind != "DaemonSet" else ():
+        for each in candidate.profile.tolerations:
+            if each.key or each.effect == PREFER_NO_SCHEDULE or each.toleration_seconds is not None:
+                continue
+            # A pod that is tied to one node, like a DaemonSet's, has nowhere else to be sent.
+            if candidate.node_name or (len(cluster.names) > 1 and wanted(cluster, candidate).bit_count() == 1):
+                continue
+            harm = "stays on a dead node" if each.effect == NO_EXECUTE else "can land on cordoned and reserved nodes"
+            text = f"It tolerates every {each.effect + ' ' if each.effect else ''}taint, so it {harm}."
+            yield about(
+                workload, "blanket-toleration", "medium", text, "Tolerate only the taints that it needs, by key."
+            )
+
+
+@derived("nodes", "node_pools")
+def _timed(cluster: Cluster, tolerations: Tolerations) -> list[tuple[Taint, int]]:
+    lasting = [taint for taint in sorted(tolerated(cluster, tolerations)) if is_lasting(cluster, taint)]
+    return [(taint, seconds) for taint in lasting if (seconds := eviction_seconds(tolerations, [taint])) is not None]
+
+
+def eviction_loop(cluster: Cluster, workload: Workload, judged: list[Judged]) -> Iterator[Finding]:
+    for candidate in _candidates(judged):
+        for taint, seconds in _timed(cluster, candidate.profile.tolerations):
+            if nodes := tainted(cluster)[taint] & wanted(cluster, candidate):
+                text = (
+                    f"It tolerates {taint} for only {duration(seconds)}, and that taint stays: on "
+                    f"{describe_nodes(cluster, nodes)} it is placed, evicted and placed again."
+                )
+                remedy = "Drop tolerationSeconds, or drop the toleration."
+                yield about(workload, "eviction-loop", "high", text, remedy, taint)
+
+
+@derived("nodes", "node_pools")
+def _slips(cluster: Cluster, tolerations: Tolerations) -> list[tuple[Taint, NearMiss]]:
+    unmatched = [t for t in tainted(cluster) if t not in tolerated(cluster, tolerations) and is_lasting(cluster, t)]
+    return [(t, miss) for t in unmatched if t.blocks and (miss := near_miss(cluster, tolerations, t)) and miss.is_slip]
+
+
+def near_misses(cluster: Cluster, workload: Workload, judged: list[Judged]) -> Iterator[Finding]:
+    for candidate in _candidates(judged):
+        for taint, miss in _slips(cluster, candidate.profile.tolerations):
+            if nodes := tainted(cluster)[taint] & wanted(cluster, candidate):
+                text = f"It tolerates {miss.toleration}, but the taint on {describe_nodes(cluster, nodes)} is {taint}: {miss.difference}."
+                yield about(workload, "near-miss", "medium", text, f"Tolerate {Toleration.of(taint)}.", taint)
+
+
+@derived("nodes", "node_pools")
+def _dedicated(cluster: Cluster, tolerations: Tolerations) -> tuple[Taint | None, NodeSet]:
+    """A taint of a dedicated pool that the pod tolerates by name, and the nodes of all such pools."""
+    first, nodes = None, 0
+    for taint in sorted(tolerated(cluster, tuple(each for each in tolerations if each.key))):
+        entry = known(cluster, taint)
+        if taint.blocks and is_lasting(cluster, taint) and not (entry.system or entry.shared):
+            first, nodes = first or taint, nodes | tainted(cluster)[taint]
+    return first, nodes
+
+
+def not_steered(cluster: Cluster, workload: Workload, judged: list[Judged]) -> Iterator[Finding]:
+    for evaluation in (each.evaluation for each in judged if workload.kind != "DaemonSet"):
+        profile = evaluation.candidate.profile
+        taint, dedicated = _dedicated(cluster, profile.tolerations)
+        if not taint or evaluation.candidate.node_name or not dedicated & wanted(cluster, evaluation.candidate):
+            continue
+        elsewhere = evaluation.fits & ~dedicated
+        if elsewhere and not matching_terms(cluster, profile.prefers_nodes, False) & dedicated:
+            text = (
+                f"It tolerates {taint}, but nothing sends it to {describe_nodes(cluster, dedicated)}: "
+                f"it can as well land on {describe_nodes(cluster, elsewhere)}."
+            )
+            remedy = "Add a nodeSelector or node affinity for the pool: a toleration permits and does not attract."
+            yield about(workload, "not-steered", "low", text, remedy)

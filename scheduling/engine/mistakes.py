@@ -1,0 +1,88 @@
+"""The mistakes that people make when they write tolerations, named with their place and their cure."""
+
+import json
+from collections.abc import Iterator
+from difflib import get_close_matches
+from typing import Any
+
+from scheduling.engine.owners import POD_SPEC_PATHS
+from scheduling.engine.taints import EFFECTS, NO_EXECUTE, OPERATORS
+
+_FIELDS = ("key", "operator", "value", "effect", "tolerationSeconds")
+_PLACEMENT_FIELDS = ("tolerations", "nodeSelector", "affinity", "topologySpreadConstraints")
+# Below these the keys are the author's own, or belong to another schema.
+_FREE_FORM = ("labels", "annotations", "matchLabels", "volumes", "volumeClaimTemplates", "managedFields", "status")
+
+
+def mistakes_in(manifest: dict[str, Any]) -> Iterator[str]:
+    if not (path := POD_SPEC_PATHS.get(manifest["kind"])):
+        return
+    home = ".".join(path)
+    for place, key, value in _fields(manifest, ""):
+        if key in _PLACEMENT_FIELDS and place != home:
+            yield f"{_join(place, key)} is at the wrong level, where Kubernetes does not read it: move it to {home}."
+        elif place == home and key.lower() in ("toleration", "tolerations", "taints") and key != "tolerations":
+            yield f"{_join(place, key)} is not a field: write tolerations."
+        elif key == "tolerations":
+            yield from _in_tolerations(_join(place, key), value)
+        elif key == "nodeSelector" and isinstance(value, dict):
+            for label, text in value.items():
+                yield from _unquoted(f"{place}.{key}.{label}", text)
+
+
+def _join(place: str, key: str) -> str:
+    return f"{place}.{key}" if place else key
+
+
+def _fields(value: Any, place: str) -> Iterator[tuple[str, str, Any]]:
+    if isinstance(value, list):
+        for position, item in enumerate(value):
+            yield from _fields(item, f"{place}[{position}]")
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if item is not None and key not in _FREE_FORM:
+                yield place, key, item
+                if key not in ("tolerations", "nodeSelector"):
+                    yield from _fields(item, _join(place, key))
+
+
+def _unquoted(place: str, value: Any) -> Iterator[str]:
+    if isinstance(value, bool | int | float):
+        text = json.dumps(value)
+        yield f'{place} is an unquoted {text}, which YAML does not read as text: write "{text}".'
+
+
+def _in_tolerations(place: str, tolerations: Any) -> Iterator[str]:
+    if not isinstance(tolerations, list):
+        yield f'{place} is not a list: start each toleration with "- ".'
+        return
+    for position, toleration in enumerate(tolerations):
+        if isinstance(toleration, dict):
+            fields = {key: value for key, value in toleration.items() if value is not None}
+            yield from _in_toleration(f"{place}[{position}]", fields)
+        else:
+            yield f"{place}[{position}] is not a toleration: give it a key, operator, value and effect."
+
+
+def _in_toleration(place: str, toleration: dict[str, Any]) -> Iterator[str]:
+    for name in toleration.keys() - set(_FIELDS):
+        yield f"{place}.{name} is not a field: {_suggestion(name, _FIELDS)}."
+    yield from _unquoted(f"{place}.key", toleration.get("key"))
+    yield from _unquoted(f"{place}.value", toleration.get("value"))
+    operator, effect = toleration.get("operator") or "Equal", toleration.get("effect", "")
+    if operator not in OPERATORS:
+        yield f"{place}.operator is {operator}, which Kubernetes refuses: {_suggestion(str(operator), OPERATORS)}."
+    elif operator == "Exists" and toleration.get("value", "") != "":
+        yield f"{place} has a value with operator Exists: drop the value, or use Equal."
+    elif operator != "Exists" and not toleration.get("key"):
+        yield f'{place} has no key, which needs operator Exists. Is a stray "- " splitting one toleration in two?'
+    if effect not in ("", *EFFECTS):
+        yield f"{place}.effect is {effect}, which Kubernetes refuses: {_suggestion(str(effect), EFFECTS)}."
+    elif "tolerationSeconds" in toleration and effect != NO_EXECUTE:
+        yield f"{place} has tolerationSeconds, which needs effect NoExecute."
+
+
+def _suggestion(written: str, choices: tuple[str, ...]) -> str:
+    by_lower = {choice.lower(): choice for choice in choices}
+    close = get_close_matches(written[:64].lower().replace("_", ""), by_lower, 1)
+    return f"write {by_lower[close[0]]}" if close else f"write one of {', '.join(choices)}"

@@ -1,0 +1,46 @@
+"""Kubernetes quantities, parsed exactly."""
+
+import re
+from functools import lru_cache
+
+from scheduling.engine.errors import InputError
+
+_QUANTITY = re.compile(
+    r"([+-]?)(?=\.?[0-9])([0-9]{0,64})(?:\.([0-9]{0,64}))?(?:([KMGTPE]i)|([numkMGTPE])|[eE]([+-]?[0-9]{1,3}))?"
+)
+_DECIMAL_EXPONENTS = {"n": -9, "u": -6, "m": -3, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
+_BINARY_FACTORS = {f"{letter}i": 1024 ** (power + 1) for power, letter in enumerate("KMGTPE")}
+_LARGEST_MILLIS = (2**63 - 1) * 1000
+
+
+@lru_cache(maxsize=65536)
+def parse_millis(quantity: str | float) -> int:
+    """Thousandths of a unit, rounded away from zero as the API server does."""
+    match = _QUANTITY.fullmatch(str(quantity).strip())
+    if not match:
+        raise InputError(f"{str(quantity)[:80]!r} is not a quantity: write it like 500m, 2 or 128Mi")
+    sign, whole, fraction, binary, decimal, exponent = match.groups("")
+    power = 3 - len(fraction) + _DECIMAL_EXPONENTS.get(decimal, 0) + int(exponent or 0)
+    digits = int(whole + fraction) * _BINARY_FACTORS.get(binary, 1)
+    millis: int = min(digits * 10**power if power >= 0 else -(-digits // 10**-power), _LARGEST_MILLIS)
+    return -millis if sign == "-" else millis
+
+
+def in_scheduler_units(resource: str, millis: int) -> int:
+    """The scheduler counts CPU in thousandths and everything else in whole units."""
+    return millis if resource == "cpu" else -(-millis // 1000)
+
+
+def is_bytes(resource: str) -> bool:
+    return resource in ("memory", "ephemeral-storage", "storage") or resource.startswith("hugepages-")
+
+
+def readable(resource: str, amount: int) -> str:
+    """An amount in scheduler units, for a person."""
+    if resource == "cpu":
+        return f"{amount}m" if amount % 1000 else str(amount // 1000)
+    if is_bytes(resource):
+        for suffix, factor in reversed(_BINARY_FACTORS.items()):
+            if amount >= factor:
+                return f"{round(amount / factor, 2):g} {suffix}"
+    return str(amount)

@@ -1,0 +1,71 @@
+"""What every rule gives back."""
+
+from collections.abc import Iterable
+from typing import ClassVar
+
+from msgspec import Struct
+
+from scheduling.engine.candidate import Candidate
+from scheduling.engine.cluster import Cluster, NodeSet, Version
+from scheduling.engine.objects import Pod
+
+
+class Evidence(Struct, frozen=True):
+    """`text` never names another pod: those are in `pods`, so that each viewer is shown only their own."""
+
+    text: str
+    pods: Iterable[Pod] = ()
+
+
+class Reason(Struct, frozen=True):
+    """Why a rule rejects some nodes."""
+
+    rule: ClassVar[str]
+    message: ClassVar[str]  # kube-scheduler's words for it
+    advice: ClassVar[str] = ""
+    crowding: ClassVar[bool] = False  # other pods cause it, so an empty node would not have it
+    temporary: ClassVar[bool] = False  # it is expected to pass by itself
+    before_filters: ClassVar[bool] = False  # the scheduler gives up in PreFilter, without counting nodes
+
+    def scheduler_text(self, version: Version) -> str:
+        return self.message
+
+    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+        raise NotImplementedError
+
+
+class Unchecked(Struct, frozen=True):
+    rule: str
+    text: str
+
+
+Rejection = tuple[Reason, NodeSet]
+
+
+class Outcome(Struct, frozen=True):
+    """One rule's answer for one candidate. Rejections are in the order that the scheduler tests them."""
+
+    rejections: tuple[Rejection, ...] = ()
+    rejected: NodeSet = 0
+    unchecked: tuple[Unchecked, ...] = ()
+
+
+PASSES = Outcome()
+
+
+def outcome(results: Iterable[Rejection | Unchecked]) -> Outcome:
+    rejections, unchecked, rejected = [], [], 0
+    for result in results:
+        if isinstance(result, Unchecked):
+            unchecked.append(result)
+        elif result[1]:
+            rejections.append(result)
+            rejected |= result[1]
+    return Outcome(tuple(rejections), rejected, tuple(unchecked))
+
+
+def unknown_kind(cluster: Cluster, rule: str, *kinds: str) -> Unchecked | None:
+    for kind in kinds:
+        if why := cluster.facts.unknown.get(kind):
+            return Unchecked(rule, f"It depends on {kind} objects, and {why}.")
+    return None

@@ -1,0 +1,95 @@
+from collections.abc import Iterator
+
+from scheduling.engine import room
+from scheduling.engine.candidate import Candidate, nominees
+from scheduling.engine.cluster import Cluster, NodeSet, Version
+from scheduling.engine.quantity import readable
+from scheduling.engine.resources import is_extended
+from scheduling.engine.rules.base import Evidence, Outcome, Reason, Rejection, Unchecked, outcome
+
+RULE = "NodeResourcesFit"
+
+
+class Shortage(Reason):
+    rule = RULE
+
+    resource: str
+    needed: int
+
+    def scheduler_text(self, version: Version) -> str:
+        return "Too many pods" if self.resource == "pods" else f"Insufficient {self.resource}"
+
+    def _needs(self) -> str:
+        return f"needs {readable(self.resource, self.needed)} {self.resource}"
+
+
+class TooSmall(Shortage):
+    advice = "Add nodes that are large enough, or lower the request."
+
+    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+        most = room.allocatable(cluster, self.resource).most_among(nodes)
+        if self.resource == "pods":
+            return Evidence("the node reports room for no pods at all")
+        if not most:
+            return Evidence(f"{self._needs()}, and there is none here")
+        return Evidence(f"{self._needs()}, and even an empty node here has only {readable(self.resource, most)}")
+
+
+class Full(Shortage):
+    advice = "Add capacity, or wait for other pods to finish."
+    crowding = True
+
+    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+        holders = [pod for pod in nominees(cluster, candidate) if cluster.bit[pod.nominated] & nodes]
+        if self.resource == "pods":
+            text = f"the limit of {room.allocatable(cluster, 'pods').most_among(nodes)} pods is reached"
+        else:
+            left = readable(self.resource, max(0, most_free(cluster, candidate, self.resource, nodes)))
+            text = f"{self._needs()}, {'' if nodes.bit_count() == 1 else 'at most '}{left} free"
+        return Evidence(f"{text}, with room held for nominated pods" if holders else text, holders)
+
+
+def check(cluster: Cluster, candidate: Candidate) -> Outcome:
+    return outcome(_check(cluster, candidate))
+
+
+def _check(cluster: Cluster, candidate: Candidate) -> Iterator[Rejection | Unchecked]:
+    for resource, needed in (("pods", 1), *candidate.profile.requests.items()):
+        ranking = _free(cluster, candidate, resource)
+        short = ranking.below(needed)
+        if not short:
+            continue
+        for node in _nodes_given_back(candidate):
+            if short & cluster.bit.get(node, 0) and _free_on(cluster, candidate, ranking, resource, node) >= needed:
+                short ^= cluster.bit[node]
+        too_small = room.allocatable(cluster, resource).below(needed)
+        if too_small == cluster.everywhere and cluster.version >= (1, 36) and is_extended(resource):
+            yield Unchecked("DynamicResources", f"No node offers {resource}, but a device class may provide it.")
+            continue
+        yield TooSmall(resource, needed), too_small
+        yield Full(resource, needed), short & ~too_small
+    if cluster.facts.partial_pods:
+        yield Unchecked(RULE, f"Other pods may hold room: {cluster.facts.partial_pods}.")
+
+
+def _free(cluster: Cluster, candidate: Candidate, resource: str) -> room.Ranking:
+    # The lowest priority among the nominees names them all, so that candidates share few rankings.
+    priority = None if candidate.node_name else room.lowest_nominee_from(cluster, candidate.profile.priority)
+    return room.free(cluster, resource, priority)
+
+
+def _nodes_given_back(candidate: Candidate) -> list[str]:
+    return [*candidate.leaving, candidate.pod.nominated] if candidate.pod.nominated else list(candidate.leaving)
+
+
+def _free_on(cluster: Cluster, candidate: Candidate, ranking: room.Ranking, resource: str, node: str) -> int:
+    own_reservation = [candidate.pod] if candidate.pod.nominated == node else []
+    given_back = cluster.held_by([*candidate.leaving.get(node, ()), *own_reservation])
+    return ranking.amounts[node] + given_back.get(resource, 0)
+
+
+def most_free(cluster: Cluster, candidate: Candidate, resource: str, nodes: NodeSet) -> int:
+    """The most of a resource that any of these nodes has left for the candidate."""
+    ranking = _free(cluster, candidate, resource)
+    vacated = [node for node in _nodes_given_back(candidate) if nodes & cluster.bit.get(node, 0)]
+    return max([ranking.most_among(nodes), *(_free_on(cluster, candidate, ranking, resource, n) for n in vacated)])

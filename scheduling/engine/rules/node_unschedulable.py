@@ -1,0 +1,23 @@
+from scheduling.engine.candidate import Candidate
+from scheduling.engine.cluster import Cluster, NodeSet, derived
+from scheduling.engine.node_index import cordoned
+from scheduling.engine.rules.base import PASSES, Evidence, Outcome, Reason, outcome
+from scheduling.engine.taints import CORDON, Toleration, first_match
+
+
+class Cordoned(Reason):
+    rule = "NodeUnschedulable"
+    message = "node(s) were unschedulable"
+    temporary = True
+
+    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+        return Evidence("cordoned")
+
+
+def check(cluster: Cluster, candidate: Candidate) -> Outcome:
+    return _check(cluster, candidate.profile.tolerations)
+
+
+@derived("nodes")
+def _check(cluster: Cluster, tolerations: tuple[Toleration, ...]) -> Outcome:
+    return PASSES if first_match(tolerations, CORDON) else outcome([(Cordoned(), cordoned(cluster))])

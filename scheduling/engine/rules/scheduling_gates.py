@@ -1,0 +1,14 @@
+from scheduling.engine.candidate import Candidate
+from scheduling.engine.cluster import Cluster
+from scheduling.engine.rules.base import PASSES, Outcome, Unchecked
+from scheduling.engine.wording import listing
+
+RULE = "SchedulingGates"
+
+
+def check(cluster: Cluster, candidate: Candidate) -> Outcome:
+    """A gate rejects no node, but its owner may narrow the pod's selectors before lifting it."""
+    if not candidate.profile.gates:
+        return PASSES
+    text = f"It is held by the scheduling gate {listing(candidate.profile.gates)}, whose owner may still change it."
+    return Outcome(unchecked=(Unchecked(RULE, text),))

@@ -1,0 +1,193 @@
+"""Workloads, and the candidates that stand for their pods."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from scheduling.engine.admission import admit
+from scheduling.engine.candidate import Candidate, by_node
+from scheduling.engine.cluster import Cluster, derived
+from scheduling.engine.evaluation import Evaluation, evaluate, is_transient_taint
+from scheduling.engine.objects import Controller, Owner, Pod, Profile
+from scheduling.engine.owners import controller_key, find_controller, owner_chain, template_of
+from scheduling.engine.rules.volume_zone import ZONE_LABELS
+
+# These stay workloads with no pods; a Job or ReplicaSet without any is over.
+_STANDING_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "CronJob")
+
+
+class Workload(Struct, gc=False):
+    kind: str
+    namespace: str
+    name: str
+    profiles: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> str:
+        return controller_key(self.kind, self.namespace, self.name)
+
+    @property
+    def subject(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+def top_owner(cluster: Cluster, profile: Profile) -> Owner | None:
+    """A DaemonSet is a workload even under an operator, since it is judged in a way of its own."""
+    if profile.owner is None or profile.owner.kind == "DaemonSet":
+        return profile.owner
+    return owner_chain(cluster, profile)[-1]
+
+
+def workload_key(cluster: Cluster, pod: Pod) -> str:
+    owner = top_owner(cluster, cluster.profile_of(pod)) or Owner("Pod", pod.name)
+    return controller_key(owner.kind, pod.namespace, owner.name)
+
+
+@derived("pods", "controllers")
+def workloads(cluster: Cluster) -> dict[str, Workload]:
+    """By key, in order of namespace and name."""
+    members: dict[tuple[str, str, str], list[str]] = defaultdict(list)
+    for digest, profile in cluster.objects.profiles.items():
+        owner = top_owner(cluster, profile)
+        for pod in cluster.pods_by_profile[digest].values():
+            if not pod.finished:
+                members[(pod.namespace, owner.name, owner.kind) if owner else (pod.namespace, pod.name, "Pod")].append(
+                    digest
+                )
+                if owner:
+                    break
+    for each in cluster.objects.controllers.values():
+        if each.kind in _STANDING_KINDS and each.template and (not each.owner or each.kind == "DaemonSet"):
+            members.setdefault((each.namespace, each.name, each.kind), [])
+    found = (
+        Workload(kind, space, name, tuple(sorted(members[space, name, kind]))) for space, name, kind in sorted(members)
+    )
+    return {workload.key: workload for workload in found}
+
+
+def find_workload(cluster: Cluster, kind: str, namespace: str, name: str) -> Workload | None:
+    """Also finds an owner that is not at the top, such as an operator's StatefulSet, and a Job with no pods."""
+    if workload := workloads(cluster).get(controller_key(kind, namespace, name)):
+        return workload
+    owner = Owner(kind, name)
+    digests = [
+        digest
+        for digest, profile in sorted(cluster.objects.profiles.items())
+        if profile.namespace == namespace and owner in owner_chain(cluster, profile)
+    ]
+    workload = Workload(kind, namespace, name, tuple(digests))
+    controller = find_controller(cluster, namespace, owner)
+    return workload if pods_of(cluster, workload) or (controller and controller.template) else None
+
+
+def pods_of(cluster: Cluster, workload: Workload) -> list[Pod]:
+    """Its live pods, in no particular order."""
+    if workload.kind == "Pod":
+        return [cluster.objects.pods[workload.subject]]
+    return [pod for digest in workload.profiles for pod in cluster.pods_by_profile[digest].values() if not pod.finished]
+
+
+def controller_of(cluster: Cluster, workload: Workload) -> Controller | None:
+    return cluster.objects.controllers.get(workload.key)
+
+
+def pod_candidate(cluster: Cluster, pod: Pod) -> Candidate:
+    """An unscheduled pod stands for itself, a placed one for its replacement."""
+    profile = cluster.profile_of(pod)
+    if not pod.node:
+        return Candidate(pod, profile)
+    node_name = pod.node if pod.static else _templated_node_name(cluster, pod.profile)
+    return Candidate(pod, profile, {} if pod.finished else {pod.node: [pod]}, node_name)
+
+
+@derived("pods", "controllers")
+def _templated_node_name(cluster: Cluster, digest: str) -> str:
+    template = template_of(cluster, cluster.objects.profiles[digest])
+    return template.node_name if template else ""
+
+
+def template_candidate(cluster: Cluster, controller: Controller, leaving: Iterable[Pod] = ()) -> Candidate:
+    assert controller.template
+    owner = None if controller.kind == "Pod" else Owner(controller.kind, controller.name)
+    profile = admit(cluster, replace(controller.template, owner=owner), daemon=controller.kind == "DaemonSet")
+    pod = Pod(controller.namespace, controller.name, phase="Pending", claims=controller.claims)
+    return Candidate(pod, profile, by_node(leaving), profile.node_name)
+
+
+def daemon_candidate(cluster: Cluster, workload: Workload) -> Candidate:
+    """A DaemonSet against every node, with its own pod taken off each."""
+    pods, controller = pods_of(cluster, workload), controller_of(cluster, workload)
+    if controller and controller.template:
+        return template_candidate(cluster, controller, pods)
+    newest = max(pods, key=lambda pod: (pod.created, pod.name))
+    return Candidate(Pod(workload.namespace, workload.name, phase="Pending"), cluster.profile_of(newest), by_node(pods))
+
+
+def alike(pod: Pod) -> Hashable:
+    """Unscheduled pods with the same key are judged alike."""
+    return pod.profile, pod.identity_labels, pod.claims, pod.pin, pod.nominated and (pod.nominated, pod.name)
+
+
+class Judged(Struct):
+    """An evaluation, and the pods that it speaks for."""
+
+    evaluation: Evaluation
+    pods: list[Pod]
+
+
+def judge(cluster: Cluster, workload: Workload) -> list[Judged]:
+    """The few evaluations that speak for all of a workload's pods. A DaemonSet's own comes first."""
+    pods = pods_of(cluster, workload)
+    waiting: dict[Hashable, list[Pod]] = {}
+    placed: dict[Hashable, list[Pod]] = {}
+    for pod in pods:
+        if not pod.node:
+            waiting.setdefault(alike(pod), []).append(pod)
+        elif pod.claims or pod.pin:
+            placed.setdefault((pod.profile, pod.pin, _reach_of_claims(cluster, pod)), []).append(pod)
+        else:
+            placed.setdefault(pod.profile, []).append(pod)
+    if workload.kind == "DaemonSet":
+        judged = [Judged(evaluate(cluster, daemon_candidate(cluster, workload)), pods)]
+    elif not pods and (controller := controller_of(cluster, workload)):
+        judged = [Judged(evaluate(cluster, template_candidate(cluster, controller)), [])]
+    else:
+        judged = [each for group in placed.values() for each in _judge_placed(cluster, group)]
+    return judged + [_judge_first(cluster, group) for group in waiting.values()]
+
+
+def _judge_first(cluster: Cluster, pods: list[Pod]) -> Judged:
+    first = pods[0] if len(pods) == 1 else min(pods, key=lambda pod: pod.name)
+    return Judged(evaluate(cluster, pod_candidate(cluster, first)), pods)
+
+
+def _judge_placed(cluster: Cluster, pods: list[Pod]) -> Iterator[Judged]:
+    """Where there is no spare node, a pod can come back only to its own, so those whose node now refuses them differ."""
+    judged = _judge_first(cluster, pods)
+    evaluation = judged.evaluation
+    if len(pods) == 1 or evaluation.fits & ~cluster.bit.get(evaluation.candidate.pod.node, 0):
+        yield judged
+        return
+    refusing = evaluation.rejected_for(lambda reason: not reason.crowding)
+    for_good = evaluation.rejected_for(lambda reason: not (reason.crowding or is_transient_taint(cluster, reason)))
+    parts = defaultdict(list)
+    for pod in pods:
+        bit = cluster.bit.get(pod.node, -1)
+        parts[bool(bit & refusing), bool(bit & for_good)].append(pod)
+    yield from [judged] if len(parts) == 1 else (_judge_first(cluster, parts[key]) for key in sorted(parts))
+
+
+def _reach_of_claims(cluster: Cluster, pod: Pod) -> Hashable:
+    return tuple(use.ephemeral or _reach(cluster, pod.namespace, use.name) for use in pod.claims)
+
+
+@derived("claims", "volumes")
+def _reach(cluster: Cluster, namespace: str, name: str) -> str:
+    """Equal for claims whose volumes the same nodes can reach, so that a StatefulSet is judged once a zone."""
+    claim = cluster.objects.claims.get(f"{namespace}/{name}")
+    volume = cluster.objects.volumes.get(claim.volume) if claim and claim.bound else None
+    if not (claim and volume) or claim.lost or claim.terminating:
+        return name
+    return repr((volume.node_terms, volume.driver, [volume.labels.get(key) for key in ZONE_LABELS]))

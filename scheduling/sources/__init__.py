@@ -1,0 +1,1 @@
+"""The live API and files, both giving a cluster's objects."""

@@ -1,0 +1,202 @@
+"""Read-only calls to a Kubernetes API server: GET is the only method here."""
+
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import urlsplit
+
+import msgspec
+import urllib3
+from msgspec import Raw, Struct, field
+
+from scheduling.sources.credentials import ClusterError, Target, configuration
+from scheduling.sources.kinds import Kind
+
+PAGE_SIZE = 2000
+_CONNECT_SECONDS = 10
+_WATCH_SECONDS = 45
+_METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1,application/json"
+
+
+class Forbidden(ClusterError):
+    pass
+
+
+class NotServed(ClusterError):
+    pass
+
+
+class Expired(ClusterError):
+    """The server no longer has the version that a continue token or a watch asked for."""
+
+
+class ListMetadata(Struct, rename="camel"):
+    resource_version: str
+    next_page: str = field(default="", name="continue")
+    remaining_item_count: int = 0
+
+
+class Page(Struct):
+    metadata: ListMetadata
+    items: list[Raw] | None
+
+
+class WatchEvent(Struct):
+    type: str
+    object: Raw
+
+
+class Api:
+    def __init__(self, target: Target, timeout: float = 60) -> None:
+        self._target, self._timeout = target, timeout
+        self._lock = threading.Lock()
+        self._connect()
+
+    def _connect(self) -> None:
+        from kubernetes.client.rest import RESTClientObject
+
+        self._configuration = configuration(self._target, self._timeout)
+        self._configuration.connection_pool_maxsize = 32
+        if not self._configuration.verify_ssl:
+            urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+        self._pool = RESTClientObject(self._configuration).pool_manager
+
+    @property
+    def server(self) -> str:
+        return str(urlsplit(self._configuration.host).netloc.rpartition("@")[2])
+
+    def version(self) -> str:
+        with self._explaining("its version"):
+            timeout = min(self._timeout, _CONNECT_SECONDS * 2)
+            return str(
+                msgspec.json.decode(
+                    self._get("/version", "its version", timeout=timeout).data, type=dict[str, Any]
+                ).get("gitVersion", "")
+            )
+
+    def pages(self, kind: Kind) -> Iterator[Page]:
+        """The next page is on its way while the caller reads this one."""
+        with ThreadPoolExecutor(1) as fetcher:
+            page = self._page(kind, "")
+            while page.metadata.next_page:
+                coming = fetcher.submit(self._page, kind, page.metadata.next_page)
+                yield page
+                page = coming.result()
+            yield page
+
+    def _page(self, kind: Kind, token: str) -> Page:
+        query = {"limit": str(PAGE_SIZE), "continue": token, "fieldSelector": kind.field_selector}
+        with self._explaining(kind.resource):
+            accept = _METADATA_ONLY.format("List") if kind.metadata_only else ""
+            return msgspec.json.decode(self._get(kind.path, kind.resource, query, accept).data, type=Page)
+
+    def watch(self, kind: Kind, version: str) -> Iterator[WatchEvent]:
+        """Ends cleanly after a short while, so that silence can be told from a dead connection."""
+        seconds = max(1, min(_WATCH_SECONDS, int(self._timeout)))
+        query = {
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": version,
+            "timeoutSeconds": str(seconds),
+            "fieldSelector": kind.field_selector,
+        }
+        with self._explaining(kind.resource):
+            accept = _METADATA_ONLY.format("") if kind.metadata_only else ""
+            response = self._get(
+                kind.path, kind.resource, query, accept, seconds + min(self._timeout, _CONNECT_SECONDS)
+            )
+            try:
+                for line in response:
+                    event = msgspec.json.decode(line, type=WatchEvent)
+                    if event.type == "ERROR":
+                        raise Expired(f"The watch of {kind.resource} was ended by the API server.")
+                    yield event
+            except BaseException:
+                response.close()
+                raise
+
+    def _get(
+        self, path: str, what: str, query: dict[str, str] | None = None, accept: str = "", timeout: float = 0
+    ) -> urllib3.BaseHTTPResponse:
+        used = self._configuration
+        response = self._send(path, query or {}, accept, timeout or self._timeout)
+        if response.status == 401:
+            # Tokens expire: a token file or a plugin may have a newer one.
+            response.drain_conn()
+            with self._lock:
+                if self._configuration is used:
+                    self._connect()
+            response = self._send(path, query or {}, accept, timeout or self._timeout)
+        if response.status != 200:
+            response.drain_conn()
+            raise self._refusal(response.status, what)
+        return response
+
+    def _send(self, path: str, query: dict[str, str], accept: str, timeout: float) -> urllib3.BaseHTTPResponse:
+        headers = {"Accept": accept or "application/json", "User-Agent": "podfit"}
+        if token := self._configuration.auth_settings().get("BearerToken"):
+            headers["Authorization"] = token["value"].strip()
+        # Compression pays on a network, and only costs the server time on loopback.
+        if not self.server.startswith(("127.", "localhost", "[::1]")):
+            headers["Accept-Encoding"] = "gzip"
+        retries = urllib3.Retry(
+            total=6,
+            connect=1,
+            read=False,
+            other=0,
+            redirect=False,
+            status_forcelist=(429,),
+            backoff_factor=0.25,
+            raise_on_status=False,
+            retry_after_max=int(self._timeout),
+        )
+        response: urllib3.BaseHTTPResponse = self._pool.request(
+            "GET",
+            self._configuration.host + path,
+            fields={name: value for name, value in query.items() if value},
+            headers=headers,
+            timeout=urllib3.Timeout(connect=min(timeout, _CONNECT_SECONDS), read=timeout),
+            retries=retries,
+            redirect=False,
+            preload_content=False,
+        )
+        return response
+
+    def _refusal(self, status: int, what: str) -> ClusterError:
+        server = f"The API server at {self.server}"
+        match status:
+            case 401:
+                return ClusterError(f"{server} refused the credentials (401): they may have expired, so sign in again.")
+            case 403:
+                return Forbidden(
+                    f"{server} forbids reading {what} (403): grant list and watch on them, in all namespaces."
+                )
+            case 404:
+                return NotServed(f"{server} does not serve {what} (404): check the server address in the kubeconfig.")
+            case 410:
+                return Expired(f"{server} kept expiring the list of {what} (410): try again when it is less busy.")
+            case 429:
+                return ClusterError(f"{server} is overloaded (429), and stayed so through several tries: try later.")
+        return ClusterError(f"{server} answered {status} when asked for {what}: check its health, and try again.")
+
+    @contextmanager
+    def _explaining(self, what: str) -> Iterator[None]:
+        server, errors = f"the API server at {self.server}", urllib3.exceptions
+        try:
+            yield
+        except (errors.HTTPError, OSError) as error:
+            cause = error.reason if isinstance(error, errors.MaxRetryError) else error
+            if isinstance(cause, errors.SSLError):
+                problem = f"Cannot trust the certificate of {server}: check the kubeconfig's certificate authority."
+            elif isinstance(cause, errors.ReadTimeoutError):
+                problem = f"No answer in time from {server} when asked for {what}: check its health."
+            elif isinstance(cause, errors.ProtocolError):
+                problem = f"The connection to {server} broke while reading {what}: check the network, and try again."
+            else:
+                problem = f"Cannot reach {server}: check that it is up, and your network or VPN."
+            raise ClusterError(problem) from error
+        except msgspec.DecodeError as error:
+            problem = f"The answer of {server} for {what} was cut short or is not Kubernetes': check any proxy between."
+            raise ClusterError(problem) from error

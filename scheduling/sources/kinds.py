@@ -1,0 +1,122 @@
+"""Every kind that podfit reads. deploy/helm/podfit's ClusterRole grants exactly these."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from msgspec import Struct
+
+from scheduling.sources.wire import controllers, nodes, pods, surroundings, volumes
+from scheduling.sources.wire.common import Metadata, Object, group_of
+
+
+class Kind(Struct, frozen=True):
+    name: str
+    api_version: str
+    resource: str
+    table: str  # in Objects
+    wire: type[Object]
+    convert: Callable[[Any], object] | None  # None for pods, whose reader has state
+    namespaced: bool = False
+    required: bool = False  # without it there is no snapshot
+    metadata_only: bool = False
+    field_selector: str = ""
+
+    @property
+    def group(self) -> str:
+        return group_of(self.api_version)
+
+    @property
+    def path(self) -> str:
+        return f"/{'apis' if self.group else 'api'}/{self.api_version}/{self.resource}"
+
+    @property
+    def key_prefix(self) -> str:
+        return f"{self.name}/" if self.table == "controllers" else ""
+
+    def key(self, meta: Metadata) -> str:
+        return self.key_prefix + (meta.key if self.namespaced else meta.name)
+
+    def is_served_as(self, api_version: str) -> bool:
+        """Other projects have a Node or a NodePool of their own."""
+        return not api_version or group_of(api_version) == self.group or group_of(api_version) == "extensions"
+
+
+def _controller(name: str, api_version: str, metadata_only: bool = False) -> Kind:
+    convert = partial(controllers.to_controller, name)
+    resource = f"{name.lower()}s"
+    return Kind(name, api_version, resource, "controllers", controllers.Controller, convert, True, False, metadata_only)
+
+
+_STORAGE = "storage.k8s.io/v1"
+NODE = Kind("Node", "v1", "nodes", "nodes", nodes.Node, nodes.to_node, required=True)
+POD = Kind("Pod", "v1", "pods", "pods", pods.Pod, None, namespaced=True, required=True)
+NAMESPACE = Kind("Namespace", "v1", "namespaces", "namespaces", Object, surroundings.to_namespace)
+NODE_POOL = Kind("NodePool", "karpenter.sh/v1", "nodepools", "node_pools", nodes.NodePool, nodes.to_node_pool)
+
+KINDS = {
+    kind.name: kind
+    for kind in (
+        NODE,
+        POD,
+        NAMESPACE,
+        _controller("Deployment", "apps/v1"),
+        _controller("ReplicaSet", "apps/v1", metadata_only=True),
+        _controller("StatefulSet", "apps/v1"),
+        _controller("DaemonSet", "apps/v1"),
+        _controller("Job", "batch/v1", metadata_only=True),
+        _controller("CronJob", "batch/v1"),
+        _controller("ReplicationController", "v1"),
+        Kind("PersistentVolumeClaim", "v1", "persistentvolumeclaims", "claims", volumes.Claim, volumes.to_claim, True),
+        Kind("PersistentVolume", "v1", "persistentvolumes", "volumes", volumes.Volume, volumes.to_volume),
+        Kind(
+            "StorageClass",
+            _STORAGE,
+            "storageclasses",
+            "storage_classes",
+            volumes.StorageClass,
+            volumes.to_storage_class,
+        ),
+        Kind("CSINode", _STORAGE, "csinodes", "csi_nodes", volumes.CsiNode, volumes.to_csi_node),
+        Kind("CSIDriver", _STORAGE, "csidrivers", "csi_drivers", volumes.CsiDriver, volumes.to_csi_driver),
+        Kind(
+            "CSIStorageCapacity",
+            _STORAGE,
+            "csistoragecapacities",
+            "capacities",
+            volumes.Capacity,
+            volumes.to_capacity,
+            True,
+        ),
+        Kind(
+            "VolumeAttachment", _STORAGE, "volumeattachments", "attachments", volumes.Attachment, volumes.to_attachment
+        ),
+        Kind(
+            "RuntimeClass",
+            "node.k8s.io/v1",
+            "runtimeclasses",
+            "runtime_classes",
+            surroundings.RuntimeClass,
+            surroundings.to_runtime_class,
+        ),
+        Kind(
+            "MutatingWebhookConfiguration",
+            "admissionregistration.k8s.io/v1",
+            "mutatingwebhookconfigurations",
+            "webhooks",
+            surroundings.WebhookConfiguration,
+            surroundings.to_webhook,
+        ),
+        Kind(
+            "Event",
+            "v1",
+            "events",
+            "events",
+            surroundings.Event,
+            surroundings.to_event,
+            namespaced=True,
+            field_selector="involvedObject.kind=Pod,source!=kubelet,source!=default-scheduler",
+        ),
+        NODE_POOL,
+    )
+}

@@ -1,0 +1,85 @@
+"""Listing a live cluster."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import msgspec
+from msgspec import Struct, field
+
+from scheduling.engine.delta import Facts, Objects
+from scheduling.engine.errors import InputError
+from scheduling.sources.api import Api, Expired, Forbidden, NotServed
+from scheduling.sources.credentials import ClusterError
+from scheduling.sources.intake import Intake, decode
+from scheduling.sources.kinds import KINDS, NODE, NODE_POOL, POD, Kind
+from scheduling.sources.wire.common import Metadata
+
+Progress = Callable[[str], None]
+_LIST_ATTEMPTS = 3
+
+
+class Listing(Struct):
+    """Every object of one kind."""
+
+    kind: Kind
+    objects: Objects = field(default_factory=Objects)
+    version: str = ""  # where a watch takes over; empty where there is nothing to watch
+    unknown: str = ""
+
+
+def list_kind(api: Api, kind: Kind, progress: Progress = lambda text: None) -> Listing:
+    for attempt in range(1, _LIST_ATTEMPTS + 1):
+        try:
+            return _list_once(api, kind, progress)
+        except Expired:
+            # The token that the server offers in its place would give a list with holes.
+            if attempt == _LIST_ATTEMPTS:
+                raise
+        except (Forbidden, NotServed) as error:
+            if kind.required:
+                raise
+            if isinstance(error, Forbidden):
+                return Listing(kind, unknown="podfit is not allowed to list them")
+            return Listing(kind, unknown="" if kind is NODE_POOL else "this cluster does not serve them")
+    raise AssertionError
+
+
+def _list_once(api: Api, kind: Kind, progress: Progress) -> Listing:
+    intake, done, version = Intake(), 0, ""
+    for page in api.pages(kind):
+        for raw in page.items or ():
+            take(intake, kind, raw)
+        done, version = done + len(page.items or ()), page.metadata.resource_version
+        if left := page.metadata.remaining_item_count:
+            progress(f"Listing {kind.resource}: {done:,} of {done + left:,}")
+    return Listing(kind, intake.objects, version)
+
+
+def take(intake: Intake, kind: Kind, raw: msgspec.Raw) -> Metadata:
+    try:
+        item = decode(kind, raw)
+        intake.add(kind, item)
+    except (msgspec.DecodeError, InputError) as error:
+        raise ClusterError(
+            f"The API server sent a {kind.name} that podfit cannot read ({error}): please report it."
+        ) from error
+    return item.metadata
+
+
+def list_cluster(api: Api, context: str = "", progress: Progress = lambda text: None) -> tuple[Objects, Facts]:
+    """All or nothing: a list that fails raises, and is never taken for an empty one."""
+    progress(f"Connecting to {api.server}")
+    version = api.version()
+    listings = [list_kind(api, NODE, progress)]
+    with ThreadPoolExecutor(2) as others:
+        coming = [others.submit(list_kind, api, kind) for kind in KINDS.values() if kind not in (NODE, POD)]
+        try:
+            listings.append(list_kind(api, POD, progress))
+            listings += [each.result() for each in coming]
+        finally:
+            others.shutdown(cancel_futures=True)
+    objects = Objects()
+    for listing in listings:
+        for name, table in listing.objects.tables():
+            objects.table(name).update(table)
+    return objects, Facts(version, context, {each.kind.name: each.unknown for each in listings if each.unknown})

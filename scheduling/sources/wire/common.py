@@ -1,0 +1,116 @@
+from datetime import UTC, datetime
+from hashlib import blake2b
+
+from msgspec import Struct, field
+
+from scheduling.engine.objects import Owner
+from scheduling.engine.quantity import in_scheduler_units, parse_millis
+from scheduling.engine.selectors import NodeTerm, Selector, from_labels
+
+Quantity = str | int | float
+Quantities = dict[str, Quantity]
+
+_BUILT_IN_GROUPS = ("", "apps", "batch", "extensions")
+_BUILT_IN_OWNERS = ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job", "CronJob", "Node", "Pod")
+
+
+class Wire(Struct, rename="camel", gc=False, omit_defaults=True):
+    pass
+
+
+class OwnerReference(Wire):
+    kind: str
+    name: str
+    api_version: str = ""
+    uid: str = ""
+    controller: bool = False
+
+
+class Annotations(Wire):
+    mirror: str | None = field(default=None, name="kubernetes.io/config.mirror")
+    helm_release: str = field(default="", name="meta.helm.sh/release-name")
+    argo_tracking: str = field(default="", name="argocd.argoproj.io/tracking-id")
+    bind_completed: str | None = field(default=None, name="pv.kubernetes.io/bind-completed")
+    selected_node: str = field(default="", name="volume.kubernetes.io/selected-node")
+    storage_class: str | None = field(default=None, name="volume.beta.kubernetes.io/storage-class")
+
+
+class Metadata(Wire):
+    name: str = ""
+    generate_name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = None
+    labels: dict[str, str] = {}
+    annotations: Annotations = field(default_factory=Annotations)
+    owner_references: tuple[OwnerReference, ...] = ()
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace or 'default'}/{self.name}"
+
+    @property
+    def controller(self) -> OwnerReference | None:
+        for reference in self.owner_references:
+            if reference.controller:
+                return reference
+        return None
+
+
+class Object(Wire, kw_only=True):
+    kind: str = ""
+    api_version: str = ""
+    metadata: Metadata = field(default_factory=Metadata)
+
+
+class Condition(Wire):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    message: str = ""
+    last_transition_time: datetime | None = None
+
+
+class LabelSelector(Wire):
+    match_labels: dict[str, str] = {}
+    match_expressions: Selector = ()
+
+
+class NodeSelector(Wire):
+    node_selector_terms: tuple[NodeTerm, ...] = ()
+
+
+def group_of(api_version: str) -> str:
+    return api_version.rpartition("/")[0]
+
+
+def to_owner(reference: OwnerReference | None) -> Owner | None:
+    if reference is None:
+        return None
+    # Other projects have a Job or a StatefulSet of their own, which kubectl must not take for the built-in one.
+    group = group_of(reference.api_version)
+    is_namesake = reference.kind in _BUILT_IN_OWNERS and group not in _BUILT_IN_GROUPS
+    return Owner(f"{reference.kind}.{group}" if is_namesake else reference.kind, reference.name)
+
+
+def to_selector(selector: LabelSelector | None) -> Selector | None:
+    return None if selector is None else from_labels(selector.match_labels) + selector.match_expressions
+
+
+def epoch(time: datetime | None) -> int:
+    return max(0, int((time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp())) if time else 0
+
+
+def to_millis(quantities: Quantities) -> dict[str, int]:
+    return {resource: parse_millis(quantity) for resource, quantity in quantities.items()}
+
+
+def to_bytes(quantity: Quantity) -> int:
+    return in_scheduler_units("storage", parse_millis(quantity))
+
+
+def disguised(identifier: str) -> str:
+    """Disk identifiers are only compared, and can hold account names and addresses."""
+    return blake2b(identifier.encode(), digest_size=8).hexdigest()

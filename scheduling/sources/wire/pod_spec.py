@@ -1,0 +1,264 @@
+"""A pod's or a template's spec, and the profile that it comes to."""
+
+from collections.abc import Iterator, Mapping
+from typing import Literal
+
+from msgspec import field
+
+from scheduling.engine import objects
+from scheduling.engine.resources import container_millis, total_requests
+from scheduling.engine.selectors import NodeTerm, Requirement, Selector, from_labels
+from scheduling.engine.taints import Toleration
+from scheduling.sources.wire.common import (
+    LabelSelector,
+    NodeSelector,
+    Quantities,
+    Wire,
+    disguised,
+    to_millis,
+    to_selector,
+)
+
+
+class Resources(Wire):
+    requests: Quantities = {}
+    limits: Quantities = {}
+
+
+class Port(Wire):
+    container_port: int = 0
+    host_port: int = 0
+    protocol: str = ""
+    host_ip: str = field(default="", name="hostIP")
+
+
+class Container(Wire):
+    name: str = ""
+    resources: Resources | None = None
+    ports: tuple[Port, ...] = ()
+    restart_policy: str = ""
+
+
+class PodTerm(Wire):
+    topology_key: str = ""
+    label_selector: LabelSelector | None = None
+    namespaces: tuple[str, ...] = ()
+    namespace_selector: LabelSelector | None = None
+    match_label_keys: tuple[str, ...] = ()
+    mismatch_label_keys: tuple[str, ...] = ()
+
+
+class PodAffinity(Wire):
+    required: tuple[PodTerm, ...] = field(default=(), name="requiredDuringSchedulingIgnoredDuringExecution")
+
+
+class Preference(Wire):
+    preference: NodeTerm = NodeTerm()
+
+
+class NodeAffinity(Wire):
+    required: NodeSelector | None = field(default=None, name="requiredDuringSchedulingIgnoredDuringExecution")
+    preferred: tuple[Preference, ...] = field(default=(), name="preferredDuringSchedulingIgnoredDuringExecution")
+
+
+class Affinity(Wire):
+    node_affinity: NodeAffinity | None = None
+    pod_affinity: PodAffinity | None = None
+    pod_anti_affinity: PodAffinity | None = None
+
+
+class Spread(Wire):
+    topology_key: str = ""
+    max_skew: int = 1
+    when_unsatisfiable: str = ""
+    label_selector: LabelSelector | None = None
+    min_domains: int = 1
+    node_affinity_policy: str = ""
+    node_taints_policy: str = ""
+    match_label_keys: tuple[str, ...] = ()
+
+
+class Disk(Wire):
+    pd_name: str = ""
+    volume_id: str = field(default="", name="volumeID")
+    disk_uri: str = field(default="", name="diskURI")
+    iqn: str = ""
+    pool: str = "rbd"
+    image: str = ""
+    monitors: tuple[str, ...] = ()
+    read_only: bool = False
+
+    @property
+    def identity(self) -> str:
+        return disguised(self.pd_name or self.volume_id or self.disk_uri or self.iqn or f"{self.pool}/{self.image}")
+
+
+class DiskSources(Wire):
+    gce_persistent_disk: Disk | None = None
+    aws_elastic_block_store: Disk | None = None
+    azure_disk: Disk | None = None
+    cinder: Disk | None = None
+    iscsi: Disk | None = None
+    rbd: Disk | None = None
+
+    @property
+    def disk(self) -> Disk | None:
+        cloud = self.gce_persistent_disk or self.aws_elastic_block_store or self.azure_disk
+        return cloud or self.cinder or self.iscsi or self.rbd
+
+    @property
+    def disk_kind(self) -> str:
+        names = zip(DiskSources.__struct_fields__, DiskSources.__struct_encode_fields__, strict=True)
+        return next((kind for attribute, kind in names if getattr(self, attribute)), "")
+
+
+class ClaimSource(Wire):
+    claim_name: str = ""
+
+
+class Named(Wire):
+    name: str = ""
+
+
+class Volume(DiskSources):
+    name: str = ""
+    persistent_volume_claim: ClaimSource | None = None
+    ephemeral: Wire | None = None
+
+
+class PodSpec(Wire):
+    node_name: str = ""
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    resources: Resources | None = None
+    overhead: Quantities = {}
+    tolerations: tuple[Toleration, ...] = ()
+    node_selector: dict[str, str] = {}
+    affinity: Affinity | None = None
+    topology_spread_constraints: tuple[Spread, ...] = ()
+    volumes: list[Volume] = []
+    host_network: bool = False
+    priority: int = 0
+    preemption_policy: str = ""
+    scheduler_name: str = ""
+    runtime_class_name: str = ""
+    scheduling_gates: tuple[Named, ...] = ()
+    resource_claims: tuple[Wire, ...] = ()
+    workload_ref: Wire | None = None
+    scheduling_group: Wire | None = None
+
+
+def to_claims(spec: PodSpec, pod_name: str) -> tuple[objects.ClaimUse, ...]:
+    return tuple(
+        objects.ClaimUse(volume.persistent_volume_claim.claim_name)
+        if volume.persistent_volume_claim
+        else objects.ClaimUse(f"{pod_name}-{volume.name}", ephemeral=True)
+        for volume in spec.volumes
+        if volume.persistent_volume_claim or volume.ephemeral
+    )
+
+
+def to_profile(namespace: str, labels: dict[str, str], owner: objects.Owner | None, spec: PodSpec) -> objects.Profile:
+    """Also applies the API server's defaults, which a live pod has had already and a template has not."""
+    affinity = spec.affinity or Affinity()
+    node_affinity = affinity.node_affinity or NodeAffinity()
+    containers = tuple(_containers(spec))
+    pod_millis, overhead = _pod_level_requests(spec, containers), to_millis(spec.overhead)
+    sidecars = tuple(each for each in spec.init_containers if each.restart_policy == "Always")
+    return objects.Profile(
+        namespace=namespace,
+        owner=owner,
+        labels=labels,
+        tolerations=spec.tolerations,
+        node_selector=from_labels(spec.node_selector),
+        node_terms=node_affinity.required.node_selector_terms if node_affinity.required else None,
+        node_name=spec.node_name,
+        prefers_nodes=tuple(each.preference for each in node_affinity.preferred),
+        containers=containers,
+        pod_request_millis=pod_millis,
+        overhead_millis=overhead,
+        requests=total_requests(containers, pod_millis, overhead),
+        ports=_host_ports(spec.containers, spec.host_network),
+        sidecar_ports=_host_ports(sidecars, spec.host_network),
+        host_network=spec.host_network,
+        affinity=_pod_terms(affinity.pod_affinity, namespace, labels),
+        anti_affinity=_pod_terms(affinity.pod_anti_affinity, namespace, labels),
+        spread=tuple(
+            _spread(each, labels)
+            for each in spec.topology_spread_constraints
+            if each.when_unsatisfiable != "ScheduleAnyway"
+        ),
+        disks=tuple(
+            objects.Disk(volume.disk_kind, disk.identity, disk.read_only, tuple(map(disguised, disk.monitors)))
+            for volume in spec.volumes
+            if (disk := volume.disk)
+        ),
+        priority=spec.priority,
+        never_preempts=spec.preemption_policy == "Never",
+        scheduler="" if spec.scheduler_name == "default-scheduler" else spec.scheduler_name,
+        runtime_class=spec.runtime_class_name,
+        gates=tuple(gate.name for gate in spec.scheduling_gates),
+        claims_devices=bool(spec.resource_claims),
+        in_pod_group=bool(spec.workload_ref or spec.scheduling_group),
+    )
+
+
+def _containers(spec: PodSpec) -> Iterator[objects.Container]:
+    def convert(container: Container, role: Literal["app", "init", "sidecar"]) -> objects.Container:
+        resources = container.resources
+        return objects.Container(
+            container.name, role, to_millis(resources.limits | resources.requests) if resources else {}
+        )
+
+    for each in spec.init_containers:
+        yield convert(each, "sidecar" if each.restart_policy == "Always" else "init")
+    for each in spec.containers:
+        yield convert(each, "app")
+
+
+def _pod_level_requests(spec: PodSpec, containers: tuple[objects.Container, ...]) -> dict[str, int]:
+    if not spec.resources:
+        return {}
+    own = container_millis(containers)
+    limits = {name: limit for name, limit in spec.resources.limits.items() if name not in own or "hugepages-" in name}
+    return to_millis(limits | spec.resources.requests)
+
+
+def _host_ports(containers: tuple[Container, ...], host_network: bool) -> tuple[objects.HostPort, ...]:
+    return tuple(
+        objects.HostPort(port.host_port or port.container_port, port.protocol or "TCP", port.host_ip or "0.0.0.0")
+        for container in containers
+        for port in container.ports
+        if port.host_port > 0 or host_network
+    )
+
+
+def _narrowed(
+    selector: Selector | None, labels: Mapping[str, str], keys: tuple[str, ...], operator: str
+) -> Selector | None:
+    """Merges matchLabelKeys in, unless the API server has."""
+    if selector is None:
+        return None
+    added = [Requirement(key, operator, (labels[key],)) for key in keys if key in labels]
+    return selector + tuple(each for each in added if each not in selector)
+
+
+def _pod_terms(affinity: PodAffinity | None, namespace: str, labels: Mapping[str, str]) -> tuple[objects.PodTerm, ...]:
+    terms = []
+    for term in affinity.required if affinity else ():
+        selector = _narrowed(to_selector(term.label_selector), labels, term.match_label_keys, "In")
+        selector = _narrowed(selector, labels, term.mismatch_label_keys, "NotIn")
+        namespaces = term.namespaces or (() if term.namespace_selector else (namespace,))
+        terms.append(objects.PodTerm(term.topology_key, selector, namespaces, to_selector(term.namespace_selector)))
+    return tuple(terms)
+
+
+def _spread(spread: Spread, labels: Mapping[str, str]) -> objects.Spread:
+    return objects.Spread(
+        spread.topology_key,
+        spread.max_skew,
+        _narrowed(to_selector(spread.label_selector), labels, spread.match_label_keys, "In"),
+        spread.min_domains,
+        honours_affinity=spread.node_affinity_policy != "Ignore",
+        honours_taints=spread.node_taints_policy == "Honor",
+    )

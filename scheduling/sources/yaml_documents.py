@@ -1,0 +1,122 @@
+"""YAML, turned into JSON so that everything is decoded one way.
+
+It works on the parser's events rather than its finished trees: that is what lets it refuse deep nesting and
+alias bombs before building them, and hold a large list one item at a time.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+import yaml
+
+from scheduling.engine.errors import InputError
+from scheduling.sources.limits import DEEPEST_NESTING, LARGEST_ALIAS_EXPANSION
+
+# Plain scalars as kubectl reads them. Dates stay text, as they do there.
+_WORDS: dict[str, bool | None] = {
+    spelling: meaning
+    for words, meaning in (
+        (("", "~", "null"), None),
+        (("true", "yes", "on", "y"), True),
+        (("false", "no", "off", "n"), False),
+    )
+    for word in words
+    for spelling in (word, word.upper(), word.capitalize())
+    if len(word) != 1 or word == "~"
+}
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,18})(\.[0-9]{1,18})?")
+
+
+def yaml_documents(data: bytes) -> Iterator[tuple[int, bytes]]:
+    """Each document's first line, and its JSON."""
+    events = yaml.parse(data, Loader=yaml.CSafeLoader)
+    builder = _Builder(events)
+    for event in events:
+        if isinstance(event, yaml.MappingStartEvent):
+            yield from builder.top_level_mappings(event)
+        elif isinstance(event, yaml.NodeEvent) and (value := builder.value(event, 0)) is not None:
+            yield _line(event), msgspec.json.encode(value)
+
+
+def _line(event: yaml.Event) -> int:
+    return event.start_mark.line + 1 if event.start_mark else 0
+
+
+class _Builder:
+    def __init__(self, events: Iterator[Any]) -> None:
+        self._events = events
+        self._anchors: dict[str, Any] = {}
+        self._expansion = 0
+
+    def top_level_mappings(self, start: yaml.MappingStartEvent) -> Iterator[tuple[int, bytes]]:
+        """A key that comes twice starts a new document: `kubectl get -o yaml >>` writes no separator."""
+        line, document = _line(start), dict[str, Any]()
+        while not isinstance(event := next(self._events), yaml.MappingEndEvent):
+            key = self._key(event)
+            if key in document and key in ("apiVersion", "kind"):
+                yield line, msgspec.json.encode(document)
+                line, document = _line(event), {}
+            event = next(self._events)
+            if key == "items" and isinstance(event, yaml.SequenceStartEvent):
+                document[key] = [msgspec.Raw(msgspec.json.encode(item)) for item in self._items(2)]
+            else:
+                self._assign(document, key, self.value(event, 1))
+        yield line, msgspec.json.encode(document)
+
+    def value(self, event: Any, depth: int) -> Any:
+        kind, value = type(event), None
+        if kind is yaml.ScalarEvent:
+            value = _plain(event.value) if event.implicit[0] else event.value
+        elif depth >= DEEPEST_NESTING:
+            raise InputError(f"line {_line(event)} is nested more than {DEEPEST_NESTING} deep, which is the limit")
+        elif kind is yaml.AliasEvent:
+            return self._expand(event)
+        elif kind is yaml.SequenceStartEvent:
+            value = list(self._items(depth + 1))
+        else:
+            value = {}
+            while type(inner := next(self._events)) is not yaml.MappingEndEvent:
+                key = self._key(inner)
+                self._assign(value, key, self.value(next(self._events), depth + 1))
+        if event.anchor:
+            self._anchors[event.anchor] = value
+        return value
+
+    def _items(self, depth: int) -> Iterator[Any]:
+        while type(event := next(self._events)) is not yaml.SequenceEndEvent:
+            yield self.value(event, depth)
+
+    def _key(self, event: Any) -> str:
+        if type(event) is not yaml.ScalarEvent:
+            raise InputError(f"line {_line(event)} has a key that is not plain text")
+        return str(event.value)
+
+    @staticmethod
+    def _assign(mapping: dict[str, Any], key: str, value: Any) -> None:
+        if key != "<<":
+            mapping[key] = value
+            return
+        for merged in value if isinstance(value, list) else [value]:
+            for name, item in merged.items() if isinstance(merged, dict) else ():
+                mapping.setdefault(name, item)
+
+    def _expand(self, event: yaml.AliasEvent) -> Any:
+        if event.anchor not in self._anchors:
+            raise InputError(f"line {_line(event)} uses the alias *{event.anchor}, which is not defined above it")
+        value = self._anchors[event.anchor]
+        self._expansion += len(msgspec.json.encode(value))
+        if self._expansion > LARGEST_ALIAS_EXPANSION:
+            raise InputError(
+                f"its YAML aliases expand to more than {LARGEST_ALIAS_EXPANSION >> 20} MiB, which is the limit"
+            )
+        return value
+
+
+def _plain(text: str) -> Any:
+    if text in _WORDS:
+        return _WORDS[text]
+    if number := _NUMBER.fullmatch(text):
+        return float(text) if number[2] else int(text)
+    return text
