@@ -1,0 +1,1 @@
+"""What Kubernetes would do, and what it did. Knows nothing of pages or commands."""

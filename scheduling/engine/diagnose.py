@@ -212,7 +212,12 @@ def _about_pod(diagnosis: Diagnosis, evaluation: Evaluation, now: float) -> Diag
     cluster, candidate, pod = evaluation.cluster, evaluation.candidate, evaluation.candidate.pod
     state = pod_state(cluster, pod)
     diagnosis = replace(
-        diagnosis, state=state, pod=pod.key, node=pod.node, created=pod.created, workload=workload_key(cluster, pod)
+        diagnosis,
+        state=state,
+        pod=pod.key,
+        node=pod.node,
+        created=pod.created,
+        workload=workload_key(cluster, pod, candidate.profile),
     )
     if pod.node:
         diagnosis.headline = _placed_headline(evaluation, state)

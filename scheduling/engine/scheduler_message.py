@@ -11,7 +11,6 @@ from scheduling.engine.evaluation import Evaluation
 from scheduling.engine.objects import Condition
 from scheduling.engine.rules import node_resources_fit, taint_toleration, volume_binding
 from scheduling.engine.rules.base import Outcome, Reason
-from scheduling.engine.rules.node_affinity import NotNamed
 from scheduling.engine.rules.taint_toleration import Untolerated
 from scheduling.engine.wording import count
 
@@ -64,9 +63,9 @@ def first_failures(evaluation: Evaluation) -> dict[str, NodeSet]:
         for reason, nodes in outcome.rejections:
             if reason.before_filters:
                 return {}
-            if isinstance(reason, NotNamed):
+            if reason.narrows:
                 left &= ~nodes
-                by_text[reason.message] = nodes if cluster.version >= (1, 32) else 0
+                by_text[reason.scheduler_text(cluster.version)] = nodes if cluster.version >= (1, 32) else 0
     for outcome in evaluation.outcomes:
         if outcome.rejected & left:
             for reason, nodes in _reported(evaluation, outcome, left):

@@ -45,6 +45,7 @@ class Volume(Record):
     available: bool = False
     terminating: bool = False
     driver: str = ""
+    in_tree: bool = False  # the driver only stands in for a built-in plugin
     handle: str = ""  # a digest: real handles can hold account names
 
 

@@ -13,6 +13,7 @@ from scheduling.engine.evaluation import Evaluation, evaluate, is_transient_tain
 from scheduling.engine.objects import Controller, Owner, Pod, Profile
 from scheduling.engine.owners import controller_key, find_controller, owner_chain, template_of
 from scheduling.engine.rules.volume_zone import ZONE_LABELS
+from scheduling.engine.selectors import Selector, matches
 
 # These stay workloads with no pods; a Job or ReplicaSet without any is over.
 _STANDING_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "CronJob")
@@ -40,8 +41,8 @@ def top_owner(cluster: Cluster, profile: Profile) -> Owner | None:
     return owner_chain(cluster, profile)[-1]
 
 
-def workload_key(cluster: Cluster, pod: Pod) -> str:
-    owner = top_owner(cluster, cluster.profile_of(pod)) or Owner("Pod", pod.name)
+def workload_key(cluster: Cluster, pod: Pod, profile: Profile) -> str:
+    owner = top_owner(cluster, profile) or Owner("Pod", pod.name)
     return controller_key(owner.kind, pod.namespace, owner.name)
 
 
@@ -191,3 +192,19 @@ def _reach(cluster: Cluster, namespace: str, name: str) -> str:
     if not (claim and volume) or claim.lost or claim.terminating:
         return name
     return repr((volume.node_terms, volume.driver, [volume.labels.get(key) for key in ZONE_LABELS]))
+
+
+def profiles_of(cluster: Cluster, workload: Workload) -> list[Profile]:
+    """What its pods are like or, for a DaemonSet or where it has none, what its template would make."""
+    controller = controller_of(cluster, workload)
+    if controller and controller.template and (workload.kind == "DaemonSet" or not workload.profiles):
+        return [template_candidate(cluster, controller).profile]
+    return [cluster.objects.profiles[digest] for digest in workload.profiles]
+
+
+def selected_workloads(cluster: Cluster, selector: Selector) -> set[str]:
+    return {
+        key
+        for key, workload in workloads(cluster).items()
+        if any(matches(selector, profile.labels) for profile in profiles_of(cluster, workload))
+    }

@@ -16,7 +16,7 @@ from scheduling.sources.kinds import Kind
 
 PAGE_SIZE = 2000
 _CONNECT_SECONDS = 10
-_WATCH_SECONDS = 45
+WATCH_SECONDS = 20
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1,application/json"
 
 
@@ -94,7 +94,7 @@ class Api:
 
     def watch(self, kind: Kind, version: str) -> Iterator[WatchEvent]:
         """Ends cleanly after a short while, so that silence can be told from a dead connection."""
-        seconds = max(1, min(_WATCH_SECONDS, int(self._timeout)))
+        seconds = max(1, min(WATCH_SECONDS, int(self._timeout)))
         query = {
             "watch": "true",
             "allowWatchBookmarks": "true",

@@ -35,8 +35,7 @@ class Target(Struct, frozen=True):
         """The context that is meant: IN_CLUSTER for a pod's own, "" where there is none."""
         if self.kubeconfig and not any(path.is_file() for path in self.paths):
             raise InputError(f"There is no kubeconfig at {self.kubeconfig}: check the path.")
-        configs = self._configs()
-        names = [each["name"] for config in configs for each in config.get("contexts") or ()]
+        configs, names = self._configs(), self.context_names()
         # As in kubectl, the first file that names a current context decides.
         name = self.context or next(filter(None, (config.get("current-context") for config in configs)), "")
         if name in ("", IN_CLUSTER) and name not in names and "KUBERNETES_SERVICE_HOST" in os.environ:
@@ -45,6 +44,9 @@ class Target(Struct, frozen=True):
             choices = f"choose from {listing(names, 10, 'or')}" if names else "set KUBECONFIG or pass --kubeconfig"
             raise InputError(f"The kubeconfig has no context {name}: {choices}.")
         return str(name)
+
+    def context_names(self) -> list[str]:
+        return [str(each["name"]) for config in self._configs() for each in config.get("contexts") or ()]
 
     def required_context(self) -> str:
         if name := self.context_name():

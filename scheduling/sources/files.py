@@ -15,7 +15,7 @@ from scheduling.engine.delta import Facts, Objects
 from scheduling.engine.errors import InputError
 from scheduling.engine.wording import count, listing
 from scheduling.sources.documents import Document, documents, read_bytes
-from scheduling.sources.intake import Intake, decode
+from scheduling.sources.intake import Intake, Progress, decode
 from scheduling.sources.kinds import KINDS, NODE, POD, Kind
 from scheduling.sources.limits import LARGEST_FILE
 from scheduling.sources.wire.common import Object
@@ -57,8 +57,8 @@ def open_paths(paths: Iterable[str]) -> Iterator[tuple[str, IO[bytes], bool]]:
 class Dump:
     """Gathers the objects of any number of files into one cluster."""
 
-    def __init__(self, limit: int = LARGEST_FILE) -> None:
-        self._limit = limit
+    def __init__(self, limit: int = LARGEST_FILE, progress: Progress = lambda text: None) -> None:
+        self._limit, self._progress = limit, progress
         self._intake = Intake()
         self._names: list[str] = []
         self._listed: set[str] = set()
@@ -100,6 +100,8 @@ class Dump:
             return True
         found, kind = bool(listed), listed
         for position, raw in enumerate(document.items):
+            if position % 10_000 == 0:
+                self._progress(f"Reading objects: {position:,} of {len(document.items):,}")
             try:
                 kind, item = self._identify(raw, listed, kind)
                 if kind and item:

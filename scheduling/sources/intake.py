@@ -1,5 +1,6 @@
 """The one door by which objects come in, from a list, a watch or a file."""
 
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -9,6 +10,8 @@ from scheduling.engine.delta import Objects
 from scheduling.sources.kinds import KINDS, Kind
 from scheduling.sources.wire.common import Object
 from scheduling.sources.wire.pods import PodReader
+
+Progress = Callable[[str], None]
 
 _DECODERS = {name: msgspec.json.Decoder(kind.wire) for name, kind in KINDS.items()}
 

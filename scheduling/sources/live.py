@@ -1,6 +1,5 @@
 """Listing a live cluster."""
 
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
@@ -10,11 +9,10 @@ from scheduling.engine.delta import Facts, Objects
 from scheduling.engine.errors import InputError
 from scheduling.sources.api import Api, Expired, Forbidden, NotServed
 from scheduling.sources.credentials import ClusterError
-from scheduling.sources.intake import Intake, decode
+from scheduling.sources.intake import Intake, Progress, decode
 from scheduling.sources.kinds import KINDS, NODE, NODE_POOL, POD, Kind
 from scheduling.sources.wire.common import Metadata
 
-Progress = Callable[[str], None]
 _LIST_ATTEMPTS = 3
 
 

@@ -26,6 +26,7 @@ class Reason(Struct, frozen=True):
     crowding: ClassVar[bool] = False  # other pods cause it, so an empty node would not have it
     temporary: ClassVar[bool] = False  # it is expected to pass by itself
     before_filters: ClassVar[bool] = False  # the scheduler gives up in PreFilter, without counting nodes
+    narrows: ClassVar[bool] = False  # PreFilter rules the nodes out, so no filter sees them
 
     def scheduler_text(self, version: Version) -> str:
         return self.message

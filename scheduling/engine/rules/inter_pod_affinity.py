@@ -14,7 +14,7 @@ from scheduling.engine.pod_index import (
     term_matches_pod,
 )
 from scheduling.engine.rules.base import Evidence, Outcome, Reason, Rejection, Unchecked, outcome, unknown_kind
-from scheduling.engine.selectors import describe
+from scheduling.engine.selectors import describe, matches
 
 RULE = "InterPodAffinity"
 _Label = tuple[str, str] | None
@@ -89,9 +89,11 @@ def check(cluster: Cluster, candidate: Candidate) -> Outcome:
 
 def _check(cluster: Cluster, candidate: Candidate) -> Iterator[Rejection | Unchecked]:
     profile = candidate.profile
-    if profile.affinity:
-        yield from _affinity(cluster, candidate)
-    for term in profile.anti_affinity:
+    lonely = list(_affinity(cluster, candidate)) if profile.affinity else []
+    # The scheduler first tries a node with its nominated pods, so where one is a companion, anti-affinity fails first.
+    promised = _with_nominated_companion(cluster, candidate) if lonely else 0
+    yield from ((reason, nodes & ~promised) for reason, nodes in lonely)
+    for term in _as_read(cluster, profile.anti_affinity):
         if _is_decidable(cluster, term):
             counts = _match_counts(cluster, (term,), term.topology_key)
             present = _occupied(cluster, term.topology_key, counts, leaving_matches(cluster, candidate, [term]))
@@ -109,9 +111,23 @@ def _check(cluster: Cluster, candidate: Candidate) -> Iterator[Rejection | Unche
             against[term.topology_key] |= _reserved(cluster, term, _nominated_holders(cluster, candidate, term))
     for key in sorted(against):
         yield AvoidedByPod(key), against[key]
+    yield from ((reason, nodes & promised) for reason, nodes in lonely)
     unknown = unknown_kind(cluster, RULE, "Namespace")
     if unknown and not all(_is_decidable(cluster, t) for t in (*profile.affinity, *profile.anti_affinity, *existing)):
         yield unknown
+
+
+def _as_read(cluster: Cluster, terms: tuple[PodTerm, ...]) -> tuple[PodTerm, ...]:
+    """From 1.34 the scheduler also tries the incoming pod's namespaceSelector on no labels at all.
+
+    So one that only excludes (NotIn, DoesNotExist) selects every namespace: kubernetes/kubernetes#141526.
+    """
+    if not terms or not (1, 34) <= cluster.version < (1, 38):
+        return terms
+    return tuple(
+        _in_any_namespace(term) if term.namespace_selector and matches(term.namespace_selector, {}) else term
+        for term in terms
+    )
 
 
 def _is_decidable(cluster: Cluster, term: PodTerm) -> bool:
@@ -122,7 +138,7 @@ def _is_decidable(cluster: Cluster, term: PodTerm) -> bool:
 
 def _affinity(cluster: Cluster, candidate: Candidate) -> Iterator[Rejection]:
     """One pod must match every term. The first pod of a group that is drawn to itself may go anywhere."""
-    terms = candidate.profile.affinity
+    terms = _as_read(cluster, candidate.profile.affinity)
     gone = leaving_matches(cluster, candidate, terms)
     keys = [term.topology_key for term in terms]
     present = {key: _occupied(cluster, key, _match_counts(cluster, terms, key), gone) for key in keys}
@@ -132,6 +148,14 @@ def _affinity(cluster: Cluster, candidate: Candidate) -> Iterator[Rejection]:
     anywhere = is_first or not all(_is_decidable(cluster, term) for term in terms)
     for key, term in dict(zip(keys, terms, strict=True)).items():
         yield NoCompanion(term), cluster.everywhere & ~(having_label(cluster, key) if anywhere else present[key])
+
+
+def _with_nominated_companion(cluster: Cluster, candidate: Candidate) -> NodeSet:
+    pods, nodes = nominees(cluster, candidate), cluster.everywhere
+    for term in _as_read(cluster, candidate.profile.affinity):
+        pods = [pod for pod in pods if term_matches_pod(cluster, term, pod)]
+        nodes &= _reserved(cluster, term, pods)
+    return nodes
 
 
 @derived("pods", "namespaces")

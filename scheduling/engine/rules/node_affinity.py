@@ -40,6 +40,7 @@ class NotNamed(_Unwanted):
     """The pod lists nodes by name, and the scheduler does not look at the others."""
 
     message = "node(s) didn't satisfy plugin(s) [NodeAffinity]"
+    narrows = True
 
     names: tuple[str, ...]
 

@@ -102,9 +102,9 @@ def _limits(cluster: Cluster, driver: str) -> dict[str, int]:
 @derived("attachments", "volumes")
 def _attached(cluster: Cluster, driver: str) -> dict[str, set[str]]:
     by_node = defaultdict(set)
-    for attachment in cluster.objects.attachments.values() if cluster.version >= (1, 29) else ():
+    for attachment in cluster.objects.attachments.values() if cluster.version >= (1, 32) else ():
         volume = cluster.objects.volumes.get(attachment.volume)
-        if attachment.driver == driver and volume and volume.driver:
+        if attachment.driver == driver and volume and not volume.in_tree:
             by_node[attachment.node].add(volume.handle)
     return dict(by_node)
 

@@ -10,6 +10,8 @@ from scheduling.engine.rules.unbound_claims import RULE, check_unbound
 from scheduling.engine.storage import Claim
 from scheduling.engine.wording import listing
 
+_HOSTNAME = "kubernetes.io/hostname"
+
 
 class ClaimUnusable(Reason):
     rule = RULE
@@ -56,6 +58,12 @@ class VolumeElsewhere(Reason):
         return Evidence(f"the volume of claim {self.claim} can be reached only from {where}")
 
 
+class NotTheVolumesHost(VolumeElsewhere):
+    """From 1.27 to 1.31 the scheduler takes the host names in a volume's affinity for node names."""
+
+    narrows = True
+
+
 class VolumeMissing(Reason):
     rule = RULE
     message = "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"
@@ -92,6 +100,8 @@ def _check(cluster: Cluster, candidate: Candidate) -> Iterator[Rejection | Unche
             waiting.append((use.name, claim))
         else:
             yield ClaimUnbound(use.name), cluster.everywhere
+    if (1, 27) <= cluster.version < (1, 32):
+        yield from _other_hosts(cluster, candidate)
     if waiting:
         yield from check_unbound(cluster, candidate.pod.namespace, waiting)
 
@@ -122,3 +132,14 @@ def _check_bound(cluster: Cluster, name: str, claim: Claim) -> Rejection | Unche
         )
     reachable = cluster.everywhere if volume.node_terms is None else matching_terms(cluster, volume.node_terms, True)
     return VolumeElsewhere(name, claim.volume), cluster.everywhere & ~reachable
+
+
+def _other_hosts(cluster: Cluster, candidate: Candidate) -> Iterator[Rejection]:
+    for use, claim in existing_claims(cluster, candidate):
+        volume = cluster.objects.volumes.get(claim.volume) if claim.bound else None
+        hosts: set[str] = set()
+        for term in volume.node_terms or () if volume else ():
+            lists = [set(r.values) for r in term.match_expressions if (r.key, r.operator) == (_HOSTNAME, "In")]
+            hosts |= set.intersection(*lists) if lists else set()
+        if hosts:
+            yield NotTheVolumesHost(use.name, claim.volume), cluster.everywhere & ~cluster.node_set(hosts)

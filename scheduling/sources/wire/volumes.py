@@ -113,6 +113,7 @@ def to_volume(volume: Volume) -> storage.Volume:
         available=volume.status.phase == "Available",
         terminating=volume.metadata.deletion_timestamp is not None,
         driver=driver,
+        in_tree=spec.csi is None,
         handle=handle,
     )
 

@@ -1,0 +1,76 @@
+"""Turns what the watches tell into steps for the store, dropping whatever changes nothing that podfit keeps."""
+
+from datetime import datetime
+from typing import Any
+
+from msgspec.structs import replace
+
+from scheduling.engine.cluster import Cluster
+from scheduling.engine.delta import Delta, Facts, Objects
+from scheduling.sources.kinds import KINDS, NODE, Kind
+from scheduling.sources.watch import Changed, Listed, News
+from scheduling.store.update import Step
+
+
+class Backlog:
+    def __init__(self, stored: Cluster, facts: Facts) -> None:
+        self._tables = {name: dict(table) for name, table in stored.objects.tables() if name != "profiles"}
+        self._stored_facts, self._facts = stored.facts, facts
+        self._awaited = set(KINDS)
+        self.steps: list[Step] = []
+        self.is_urgent = False
+        self.nodes_seen_at: datetime | None = None
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every kind has been listed: until then the steps would leave half of a cluster."""
+        return not self._awaited
+
+    def add(self, news: News) -> None:
+        kind = news.listing.kind if isinstance(news, Listed) else news.kind
+        if isinstance(news, Listed):
+            self._add_listing(kind, news)
+        elif isinstance(news, Changed):
+            # A deleted pod's last state can say that a taint evicted it.
+            self._add_step(Step(news.at, self._difference(kind, news.objects, [])))
+            if news.deleted:
+                self._add_step(Step(news.at, self._difference(kind, Objects(), [news.deleted])))
+        if kind is NODE:
+            self.nodes_seen_at = news.at
+
+    def _add_listing(self, kind: Kind, news: Listed) -> None:
+        listing, table = news.listing, self._tables[kind.table]
+        listed = listing.objects.table(kind.table)
+        gone = [key for key in table if key.startswith(kind.key_prefix) and key not in listed]
+        unknown = {name: why for name, why in self._facts.unknown.items() if name != kind.name}
+        self._facts = replace(self._facts, unknown=unknown | ({kind.name: listing.unknown} if listing.unknown else {}))
+        step = Step(news.at, self._difference(kind, listing.objects, gone))
+        if kind is NODE:
+            step.lists_nodes, step.follows_break, step.last_seen = True, news.is_watched, self.nodes_seen_at
+        self._awaited.discard(kind.name)
+        if self.is_complete and self._facts != self._stored_facts:
+            step.delta.facts = self._stored_facts = self._facts
+        self._add_step(step)
+
+    def _difference(self, kind: Kind, objects: Objects, gone: list[str]) -> Delta:
+        table: dict[str, Any] = self._tables[kind.table]
+        put = {key: item for key, item in objects.table(kind.table).items() if table.get(key) != item}
+        gone = [key for key in gone if key in table]
+        if kind is NODE:
+            self.is_urgent |= any(key not in table or table[key].taints != node.taints for key, node in put.items())
+        table.update(put)
+        for key in gone:
+            del table[key]
+        delta = Delta(gone={kind.table: gone} if gone else {})
+        setattr(delta.put, kind.table, put)
+        if objects.profiles:
+            delta.put.profiles = {pod.profile: objects.profiles[pod.profile] for pod in put.values()}
+        return delta
+
+    def _add_step(self, step: Step) -> None:
+        if step.delta or step.lists_nodes:
+            self.steps.append(step)
+            self.is_urgent |= step.lists_nodes
+
+    def clear(self) -> None:
+        self.steps, self.is_urgent = [], False

@@ -1,0 +1,29 @@
+"""The periodic work. Celery runs it on beat's schedule, and `podfit serve` on a timer of its own."""
+
+import logging
+
+from django.utils import timezone
+
+from scheduling.collection.snapshots import take_snapshot
+from scheduling.engine.errors import InputError
+from scheduling.models import StoredCluster
+from scheduling.sources.credentials import ClusterError, Target
+from scheduling.store import retention
+from scheduling.store.lease import LeaseLost
+
+NOTIFY_SECONDS = 5
+PRUNE_SECONDS = 3600
+
+logger = logging.getLogger(__name__)
+
+
+def snapshot(target: Target, name: str = "") -> None:
+    try:
+        take_snapshot(target, name)
+    except (ClusterError, InputError, LeaseLost) as error:
+        logger.warning("No snapshot of %s: %s", name or target.context, error)
+
+
+def prune() -> None:
+    for stored in StoredCluster.objects.all():
+        retention.prune(stored, timezone.now())

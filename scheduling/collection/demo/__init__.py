@@ -1,0 +1,34 @@
+"""A made-up cluster with a week of history, fed through the same pipeline as a real one."""
+
+import io
+import json
+from datetime import timedelta
+
+from django.utils import timezone
+
+from scheduling.collection.demo.story import story
+from scheduling.collection.snapshots import held
+from scheduling.engine.delta import Facts
+from scheduling.models import StoredCluster
+from scheduling.sources.files import Dump
+from scheduling.store import clusters, recording, states
+from scheduling.store.update import Step
+
+NAME = "demo"
+_KEPT_FOR = timedelta(hours=1)
+
+
+def load_demo() -> StoredCluster:
+    """Its story ends now, so one that has grown old is told again."""
+    stored, now = clusters.named(NAME, StoredCluster.Source.DEMO), timezone.now()
+    with held(stored) as lease:
+        stored.refresh_from_db()
+        if stored.taken_at and now - stored.taken_at < _KEPT_FOR:
+            return stored
+        clusters.clear(stored)
+        for at, items, is_listed in story(now):
+            dump = Dump()
+            dump.add_file(NAME, io.BytesIO(json.dumps({"items": items}).encode()))
+            delta = states.newest_state(stored).delta_to(dump.objects, Facts("v1.34.3"))
+            stored = recording.record(lease, [Step(at, delta, lists_nodes=is_listed)], at)
+    return stored

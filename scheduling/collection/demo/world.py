@@ -1,0 +1,117 @@
+"""The demo's objects, as Kubernetes would write them, and the few things that can happen to them."""
+
+import random
+from datetime import datetime
+from typing import Any
+
+Json = dict[str, Any]
+POOL = "eks.amazonaws.com/nodegroup"
+ZONE = "topology.kubernetes.io/zone"
+HOST = "kubernetes.io/hostname"
+_DEFAULT_TOLERATIONS = [
+    {"key": f"node.kubernetes.io/{name}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}
+    for name in ("not-ready", "unreachable")
+]
+
+
+def taint(text: str) -> Json:
+    rest, _, effect = text.rpartition(":")
+    key, _, value = rest.partition("=")
+    return {"key": key, "value": value, "effect": effect}
+
+
+class World:
+    def __init__(self, now: datetime) -> None:
+        self.now = now
+        self.nodes: dict[str, Json] = {}
+        self.pods: list[Json] = []
+        self.owners: dict[str, Json] = {}
+        self.others: list[Json] = []
+        self._random = random.Random(7)
+
+    @property
+    def items(self) -> list[Json]:
+        return [*self.nodes.values(), *self.pods, *self.owners.values(), *self.others]
+
+    def _suffix(self, length: int) -> str:
+        return "".join(self._random.choices("bcdfghjklmnpqrstvwxz2456789", k=length))
+
+    def _meta(self, name: str, **fields: object) -> Json:
+        return {"name": name, "uid": self._suffix(16), "creationTimestamp": self.now.isoformat(), **fields}
+
+    def add_node(self, name: str, size: Json, *taints: str) -> None:
+        pool, _, number = name.rpartition("-")
+        role = {"node-role.kubernetes.io/control-plane": ""} if pool == "control-plane" else {POOL: pool}
+        labels = {HOST: name, ZONE: f"eu-west-1{'abc'[(int(number) - 1) % 3]}", "kubernetes.io/os": "linux", **role}
+        status = {"allocatable": {"pods": "110", **size}, "conditions": [{"type": "Ready", "status": "True"}]}
+        spec = {"taints": [taint(text) for text in taints]}
+        self.nodes[name] = {"kind": "Node", "metadata": self._meta(name, labels=labels), "spec": spec, "status": status}
+
+    def remove_node(self, name: str) -> None:
+        del self.nodes[name]
+        self.pods = [pod for pod in self.pods if pod["spec"].get("nodeName") != name]
+
+    def pool(self, *names: str) -> list[str]:
+        return [node for node in self.nodes if node.rpartition("-")[0] in names]
+
+    def set_taint(self, nodes: list[str], text: str, writer: str = "kubectl-taint") -> None:
+        """As kubectl would: a trailing "-" removes."""
+        new = taint(text.removesuffix("-"))
+        for node in map(self.nodes.__getitem__, nodes):
+            kept = [each for each in node["spec"]["taints"] if each["key"] != new["key"]]
+            node["spec"]["taints"] = kept if text.endswith("-") else [*kept, new]
+            node["metadata"]["managedFields"] = [{"manager": writer, "fieldsV1": {"f:spec": {"f:taints": {}}}}]
+
+    def add_workload(self, key: str, requests: Json, *, helm: bool = False, **spec: object) -> None:
+        kind, namespace, name = key.split("/")
+        container = {"name": name, "resources": {"requests": requests}}
+        template = {"metadata": {"labels": {"app": name}}, "spec": {"containers": [container], **spec}}
+        meta = self._meta(name, namespace=namespace, annotations={"meta.helm.sh/release-name": name} if helm else {})
+        self.owners[key] = {"kind": kind, "metadata": meta, "spec": {"template": template}}
+
+    def run(self, key: str, nodes: list[str], **spec: object) -> None:
+        """Adds a pod of the workload on each node; "" leaves one Pending."""
+        kind, namespace, name = key.split("/")
+        template = self.owners[key]["spec"]["template"]
+        labels, owner = dict(template["metadata"]["labels"]), {"kind": kind, "name": name, "controller": True}
+        if kind == "Deployment":
+            labels["pod-template-hash"] = self.owners[key]["metadata"]["uid"][:9]
+            owner |= {"kind": "ReplicaSet", "name": f"{name}-{labels['pod-template-hash']}"}
+        for node in nodes:
+            ordinal = sum(pod["metadata"]["ownerReferences"] == [owner] for pod in self.pods)
+            pod_name = f"{owner['name']}-{ordinal if kind == 'StatefulSet' else self._suffix(5)}"
+            tolerations = [*template["spec"].get("tolerations", ()), *_DEFAULT_TOLERATIONS]
+            self.pods.append(
+                {
+                    "kind": "Pod",
+                    "metadata": self._meta(pod_name, namespace=namespace, labels=labels, ownerReferences=[owner]),
+                    "spec": template["spec"] | {"tolerations": tolerations, "nodeName": node} | spec,
+                    "status": {"phase": "Running" if node else "Pending"},
+                }
+            )
+
+    def spread(self, key: str, replicas: int, nodes: list[str]) -> None:
+        self.run(key, self._random.sample(nodes * (replicas // len(nodes) + 1), replicas))
+
+    def refuse(self, counts: str) -> None:
+        """Gives the newest pod the scheduler's message."""
+        message = f"0/{len(self.nodes)} nodes are available: {counts}."
+        condition = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message}
+        self.pods[-1]["status"]["conditions"] = [condition | {"lastTransitionTime": self.now.isoformat()}]
+
+    def add_local_volume(self, namespace: str, claim: str, node: str) -> Json:
+        term = {"matchExpressions": [{"key": HOST, "operator": "In", "values": [node]}]}
+        bound = {"pv.kubernetes.io/bind-completed": "yes"}
+        self.others += [
+            {
+                "kind": "PersistentVolume",
+                "metadata": self._meta(f"pv-{claim}"),
+                "spec": {"nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}},
+            },
+            {
+                "kind": "PersistentVolumeClaim",
+                "metadata": self._meta(claim, namespace=namespace, annotations=bound),
+                "spec": {"volumeName": f"pv-{claim}"},
+            },
+        ]
+        return {"name": "data", "persistentVolumeClaim": {"claimName": claim}}

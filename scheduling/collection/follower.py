@@ -1,0 +1,120 @@
+"""Holds a cluster's watches under its lease, and stores changes as they come."""
+
+import logging
+import threading
+import time
+from queue import Empty, SimpleQueue
+
+from django.conf import settings
+from django.db import Error, connection
+
+from scheduling import environment
+from scheduling.collection.backlog import Backlog
+from scheduling.collection.snapshots import context_for_commands, reporting_failure
+from scheduling.engine.delta import Facts
+from scheduling.engine.errors import InputError
+from scheduling.models import StoredCluster
+from scheduling.sources.api import Api
+from scheduling.sources.credentials import ClusterError, Target
+from scheduling.sources.kinds import KINDS, Kind
+from scheduling.sources.watch import News, follow_kind
+from scheduling.store import clusters, recording, states
+from scheduling.store.lease import FOLLOWER, Lease, LeaseLost
+
+# A taint is stored almost at once. Other changes wait, the longer the more a snapshot of this cluster costs.
+_TAINT_DELAY_SECONDS = 0.25
+_LEAST_DELAY_SECONDS = 2
+_DELAY_PER_SECOND_OF_WORK = 15
+_LONGEST_BACKOFF_SECONDS = 30
+
+logger = logging.getLogger(__name__)
+
+
+def follow(target: Target, name: str, stop: threading.Event) -> None:
+    """Runs until stopped. After any fault it lists again from what is stored, and the history marks the gap."""
+    backoff = 1.0
+    while not stop.is_set():
+        began = time.monotonic()
+        try:
+            lease = Lease(clusters.named(name, StoredCluster.Source.LIVE), FOLLOWER)
+            if not lease.acquire():
+                stop.wait(1)
+                continue
+            with lease.kept(), reporting_failure(lease.stored):
+                _Session(target, lease, stop).run()
+        except (ClusterError, InputError, LeaseLost, Error) as error:
+            logger.warning("Following %s: %s", name, error)
+        except Exception:
+            logger.exception("Following %s failed", name)
+        connection.close()
+        backoff = 1 if time.monotonic() - began > 60 else min(backoff * 1.5, _LONGEST_BACKOFF_SECONDS)
+        stop.wait(min(backoff, settings.PODFIT_INTERVAL))
+
+
+class _Session:
+    def __init__(self, target: Target, lease: Lease, stop: threading.Event) -> None:
+        self._lease, self._stop, self._over = lease, stop, threading.Event()
+        self._news: SimpleQueue[News | Exception] = SimpleQueue()
+        self._api = Api(target, environment.api_timeout())
+        facts = Facts(self._api.version(), context_for_commands(target))
+        lease.stored.refresh_from_db()
+        self._backlog = Backlog(states.newest_state(lease.stored), facts)
+        self._delay: float = _LEAST_DELAY_SECONDS
+        self._waiting_since = self._urgent_since = 0.0
+
+    def run(self) -> None:
+        for kind in KINDS.values():
+            threading.Thread(target=self._relay, args=(kind,), daemon=True).start()
+        try:
+            while not self._stop.is_set():
+                if self._lease.lost.is_set():
+                    raise LeaseLost("Another process has taken over.")
+                fault = self._take_news()
+                if fault or self._is_due():
+                    self._store()
+                if fault:
+                    raise fault
+            self._store()
+        finally:
+            self._over.set()
+
+    def _relay(self, kind: Kind) -> None:
+        try:
+            for news in follow_kind(
+                self._api, kind, self._over, settings.PODFIT_INTERVAL, settings.PODFIT_RELIST_SECONDS
+            ):
+                self._news.put(news)
+        except Exception as error:
+            self._news.put(error)
+
+    def _take_news(self) -> Exception | None:
+        backlog, seen_at = self._backlog, self._backlog.nodes_seen_at
+        try:
+            for _ in range(max(1, self._news.qsize())):
+                if isinstance(news := self._news.get(timeout=0.1), Exception):
+                    return news
+                backlog.add(news)
+        except Empty:
+            pass
+        if backlog.is_complete and not backlog.steps and backlog.nodes_seen_at != seen_at:
+            self._lease.row.update(seen_at=backlog.nodes_seen_at)
+        return None
+
+    def _is_due(self) -> bool:
+        now, backlog = time.monotonic(), self._backlog
+        if not backlog.steps:
+            self._waiting_since = now
+        if not backlog.is_urgent:
+            self._urgent_since = now
+        return now - self._urgent_since >= _TAINT_DELAY_SECONDS or now - self._waiting_since >= self._delay
+
+    def _store(self) -> None:
+        backlog, began = self._backlog, time.monotonic()
+        if not (backlog.is_complete and backlog.steps and backlog.nodes_seen_at):
+            return
+        stored = recording.record(self._lease, backlog.steps, backlog.nodes_seen_at)
+        backlog.clear()
+        self._waiting_since = self._urgent_since = time.monotonic()
+        work = self._waiting_since - began
+        self._delay = min(max(_LEAST_DELAY_SECONDS, work * _DELAY_PER_SECOND_OF_WORK), settings.PODFIT_INTERVAL)
+        logger.debug("Stored snapshot %s of %s in %.2f s", stored.head, stored.name, work)

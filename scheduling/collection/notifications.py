@@ -1,0 +1,75 @@
+"""Sends what is in the outbox to the webhook, at least once."""
+
+import logging
+from datetime import timedelta
+from html import escape
+
+import urllib3
+from django.conf import settings
+from django.utils import timezone
+
+from scheduling.engine.wording import count, listing, sentence
+from scheduling.models import Consequence, Notification
+from scheduling.store import history
+
+_MOST_ATTEMPTS = 30
+_LONGEST_WAIT = timedelta(hours=1)
+_TIMEOUT_SECONDS = 10
+
+logger = logging.getLogger(__name__)
+
+
+def send_due() -> None:
+    if not settings.PODFIT_WEBHOOK_URL:
+        return
+    due = Notification.objects.filter(due_at__lte=timezone.now()).select_related("cluster", "action")
+    for notification in due.order_by("pk")[:50]:
+        # Booking the next attempt first keeps a second sender away, and covers a crash in the middle of this one.
+        wait = min(timedelta(seconds=(_TIMEOUT_SECONDS + 5) * 2**notification.attempts), _LONGEST_WAIT)
+        row = Notification.objects.filter(pk=notification.pk)
+        if not row.filter(attempts=notification.attempts).update(
+            attempts=notification.attempts + 1, due_at=timezone.now() + wait
+        ):
+            continue
+        if _post(payload(notification)) or notification.attempts + 1 >= _MOST_ATTEMPTS:
+            row.update(due_at=None)
+
+
+def _post(body: dict[str, object]) -> bool:
+    try:
+        response = urllib3.request(
+            "POST", settings.PODFIT_WEBHOOK_URL, json=body, timeout=_TIMEOUT_SECONDS, retries=False, redirect=False
+        )
+    except urllib3.exceptions.HTTPError as error:
+        # Its text has the address, which is a secret.
+        logger.warning("The webhook cannot be reached (%s); the message will be tried again.", type(error).__name__)
+        return False
+    if response.status >= 300:
+        logger.warning("The webhook answered %s; the message will be tried again.", response.status)
+    return response.status < 300
+
+
+def payload(notification: Notification) -> dict[str, object]:
+    action, stored = notification.action, notification.cluster
+    link = f"{settings.PODFIT_URL}/c/{stored.slug}/{f'history/{action.pk}/' if action else 'audit/'}"
+    harmed: dict[str, list[str]] = {Consequence.Kind.STRANDED: [], Consequence.Kind.EVICTED: []}
+    for each in action.consequences.filter(kind__in=harmed).order_by("pk") if action else ():
+        harmed[each.kind].append(f"{each.namespace}/{each.pod}" if each.pod else each.workload)
+    stranded, evicted = (list(dict.fromkeys(names)) for names in harmed.values())
+    text = f"In {stored.name}, {history.describe(action)}." if action else f"{stored.name}: {notification.text}"
+    if stranded:
+        text += " " + sentence(f"it left {count(len(stranded), 'workload')} with no node: {listing(stranded)}")
+    if evicted:
+        text += " " + sentence(f"it evicted {count(len(evicted), 'pod')}: {listing(evicted)}")
+    if settings.PODFIT_WEBHOOK_FORMAT == "slack":
+        return {"text": f"{escape(text, quote=False)} <{link}|Open in podfit>", "mrkdwn": False}
+    return {
+        "id": notification.pk,
+        "cluster": stored.name,
+        "text": text,
+        "link": link,
+        "change": action.change if action else "stuck",
+        "taint": action.taint if action else None,
+        "stranded": stranded[:1000],
+        "evicted": evicted[:1000],
+    }

@@ -1,0 +1,95 @@
+"""Taking one snapshot."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from django.conf import settings
+from django.utils import timezone
+from msgspec.structs import replace
+
+from scheduling import environment
+from scheduling.engine.errors import InputError
+from scheduling.models import StoredCluster
+from scheduling.sources.api import WATCH_SECONDS, Api
+from scheduling.sources.credentials import IN_CLUSTER, ClusterError, Target
+from scheduling.sources.files import Dump
+from scheduling.sources.intake import Progress
+from scheduling.sources.live import list_cluster
+from scheduling.store import clusters, recording
+from scheduling.store.lease import Lease, followed
+
+logger = logging.getLogger(__name__)
+
+
+def configured_targets(chosen: Target | None = None) -> list[Target]:
+    """The contexts that PODFIT_CONTEXTS names, or else the current one, if there is one."""
+    chosen = chosen or Target()
+    names = [] if chosen.context else list(settings.PODFIT_CONTEXTS)
+    if "*" in names:
+        names = [*(name for name in names if name != "*"), *chosen.context_names()]
+    return [replace(chosen, context=name) for name in dict.fromkeys(names or [chosen.context_name()]) if name]
+
+
+def register(chosen: Target, name: str = "") -> dict[StoredCluster, Target]:
+    """Gives each configured cluster its place in the store, so that pages can tell of it before its first snapshot."""
+    targets = configured_targets(chosen)
+    if name and len(targets) > 1:
+        raise InputError("--cluster names one cluster, but PODFIT_CONTEXTS lists several: pass --context as well.")
+    return {clusters.named(name or target.context, StoredCluster.Source.LIVE): target for target in targets}
+
+
+def context_for_commands(target: Target) -> str:
+    """Pages are read far from the shell whose current context was meant, so their commands name it."""
+    return "" if target.context == IN_CLUSTER else target.context
+
+
+@contextmanager
+def reporting_failure(stored: StoredCluster) -> Iterator[None]:
+    try:
+        yield
+    except (ClusterError, InputError) as error:
+        recording.record_failure(stored, error)
+        raise
+
+
+def take_snapshot(
+    target: Target, name: str = "", *, wait: bool = False, progress: Progress = lambda text: None
+) -> StoredCluster | None:
+    """Lists the cluster, unless a follower keeps it current. None: another process is collecting it just now."""
+    stored = clusters.named(name or target.context, StoredCluster.Source.LIVE)
+    lease = Lease(stored, "lister")
+    while not lease.acquire():
+        if confirmed := recording.confirm(stored, timezone.now() - timedelta(seconds=2 * WATCH_SECONDS)):
+            return confirmed
+        if not wait:
+            return None
+        if error := followed(stored).exclude(error="").values_list("error", flat=True).first():
+            raise ClusterError(error)
+        progress("Waiting for another podfit that is collecting this cluster")
+        time.sleep(0.5)
+    with lease.kept(), reporting_failure(stored):
+        api = Api(target, environment.api_timeout())
+        started = timezone.now()
+        objects, facts = list_cluster(api, context_for_commands(target), progress)
+        progress("Evaluating and storing")
+        return recording.record_listing(lease, objects, facts, started)
+
+
+def import_dump(dump: Dump, name: str = "") -> StoredCluster:
+    facts = dump.facts()
+    stored = clusters.named(name, StoredCluster.Source.FILES) if name else clusters.for_unnamed_dump(dump.objects)
+    with held(stored) as lease:
+        return recording.record_listing(lease, dump.objects, facts, timezone.now())
+
+
+@contextmanager
+def held(stored: StoredCluster) -> Iterator[Lease]:
+    """Waits for the lease of a cluster that has no follower."""
+    lease = Lease(stored, "importer")
+    while not lease.acquire():
+        time.sleep(0.2)
+    with lease.kept():
+        yield lease

@@ -1,0 +1,60 @@
+"""The settings that judging and collecting need. They work without Django, as `podfit explain` does."""
+
+import math
+import os
+from pathlib import Path
+
+import msgspec
+
+from scheduling.engine.catalogue import KnownTaint
+from scheduling.engine.errors import InputError
+from scheduling.engine.policy import Policy
+
+
+def words(name: str) -> tuple[str, ...]:
+    return tuple(filter(None, map(str.strip, os.environ.get(name, "").split(","))))
+
+
+def number(name: str, default: float) -> float:
+    try:
+        value = float(os.environ.get(name) or default)
+    except ValueError:
+        value = 0
+    if not 0 < value < math.inf:
+        raise InputError(f"{name} must be a number above zero, such as {default:g}.")
+    return value
+
+
+def flag(name: str) -> bool:
+    try:
+        return msgspec.convert((os.environ.get(name) or "false").lower(), bool, strict=False)
+    except msgspec.ValidationError:
+        raise InputError(f"{name} must be true or false.") from None
+
+
+def api_timeout() -> float:
+    return number("PODFIT_API_TIMEOUT", 60)
+
+
+def policy() -> Policy:
+    return Policy(
+        pool_labels=words("PODFIT_POOL_LABELS"),
+        scheduler_names=words("PODFIT_SCHEDULER_NAMES"),
+        reserved_pools=words("PODFIT_RESERVED_POOLS"),
+        known_taints=_own_catalogue(os.environ.get("PODFIT_TAINT_CATALOGUE", "")),
+        extended_resource_toleration=flag("PODFIT_EXTENDED_RESOURCE_TOLERATION"),
+        stuck_after_seconds=int(number("PODFIT_STUCK_AFTER_MINUTES", 60) * 60),
+    )
+
+
+def _own_catalogue(path: str) -> tuple[KnownTaint, ...]:
+    if not path:
+        return ()
+    try:
+        entries = msgspec.yaml.decode(Path(path).read_bytes(), type=tuple[KnownTaint, ...] | None) or ()
+    except (OSError, msgspec.DecodeError) as error:
+        raise InputError(f"Cannot use the taint catalogue {path}: {error}. See docs/settings.md.") from error
+    for entry in entries:
+        if entry.runbook and not entry.runbook.startswith(("https://", "http://")):
+            raise InputError(f"In the taint catalogue {path}, the runbook of {entry.key} must be an http(s) address.")
+    return tuple(entries)

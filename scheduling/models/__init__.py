@@ -1,0 +1,14 @@
+from scheduling.models.history import Action, Consequence, Gap, Notification, TaintChange, TaintSpan
+from scheduling.models.snapshots import Report, Snapshot, StoredCluster
+
+__all__ = [
+    "Action",
+    "Consequence",
+    "Gap",
+    "Notification",
+    "Report",
+    "Snapshot",
+    "StoredCluster",
+    "TaintChange",
+    "TaintSpan",
+]

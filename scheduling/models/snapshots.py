@@ -1,0 +1,58 @@
+from uuid import uuid4
+
+from django.db import models
+
+
+class StoredCluster(models.Model):
+    class Source(models.TextChoices):
+        LIVE = "live"
+        FILES = "files"
+        DEMO = "demo"
+
+    name = models.CharField(max_length=253, unique=True)
+    slug = models.SlugField(max_length=80, unique=True)
+    source = models.CharField(max_length=8, choices=Source)
+    uid = models.CharField(max_length=64, blank=True, help_text="Of the kube-system namespace, once seen.")
+    lineage = models.UUIDField(default=uuid4, help_text="Changes when snapshot numbers start again.")
+    head = models.BigIntegerField(default=0, help_text="The newest snapshot's number.")
+    state = models.BigIntegerField(default=0, help_text="The number of the newest snapshot that changed anything.")
+    taken_at = models.DateTimeField(null=True)
+    seen_at = models.DateTimeField(null=True, help_text="Every taint change up to here is stored.")
+    error = models.TextField(blank=True)
+    failures = models.BigIntegerField(default=0)
+    lease_holder = models.CharField(max_length=64, blank=True)
+    lease_until = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ("name",)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Snapshot(models.Model):
+    """A cluster at one instant: what changed since the one before, nothing if nothing did, now and then everything."""
+
+    cluster = models.ForeignKey(StoredCluster, models.CASCADE, related_name="snapshots", db_index=False)
+    number = models.BigIntegerField()
+    state = models.BigIntegerField(help_text="Snapshots with the same state hold the same objects.")
+    taken_at = models.DateTimeField()
+    body = models.BinaryField(null=True)
+    is_whole = models.BooleanField(default=False)
+    replay_cost = models.BigIntegerField(default=0, help_text="Of the changes since the last whole snapshot.")
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=("cluster", "number"), name="snapshot_number"),)
+        indexes = (
+            models.Index(fields=("cluster", "taken_at"), name="snapshot_time"),
+            models.Index(fields=("cluster", "number"), condition=models.Q(is_whole=True), name="snapshot_whole"),
+        )
+
+
+class Report(models.Model):
+    """What the collector worked out for the newest snapshot, so that overview pages need not load the cluster."""
+
+    cluster = models.OneToOneField(StoredCluster, models.CASCADE, primary_key=True)
+    digest = models.CharField(max_length=32)
+    assessment = models.BinaryField()
+    memory = models.BinaryField(help_text="Of nodes that came and went, for telling when a taint is lost.")

@@ -1,0 +1,1 @@
+"""Snapshots and history in the database."""

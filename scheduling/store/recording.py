@@ -1,0 +1,121 @@
+"""The one path by which lists, watch events and files become a snapshot."""
+
+from datetime import datetime
+from hashlib import blake2b
+
+from django.db import transaction
+from django.db.models import F
+from django.utils import timezone
+
+from scheduling.engine.assessment import Assessment, assess
+from scheduling.engine.cluster import Cluster
+from scheduling.engine.delta import Delta, Facts, Objects, combined
+from scheduling.engine.findings.base import Clock
+from scheduling.engine.taint_changes import Memory
+from scheduling.models import Report, Snapshot, StoredCluster
+from scheduling.store import codec, outbox, states
+from scheduling.store.clusters import check_identity, identity
+from scheduling.store.history_writer import HistoryWriter
+from scheduling.store.lease import Lease, followed
+from scheduling.store.update import Step
+
+# Replaying a row costs about as much as decoding this many objects.
+_COST_OF_A_ROW = 10
+_LEAST_COST_FOR_A_WHOLE_SNAPSHOT = 5000
+
+
+def record_listing(lease: Lease, objects: Objects, facts: Facts, at: datetime) -> StoredCluster:
+    lease.stored.refresh_from_db()
+    delta = states.newest_state(lease.stored).delta_to(objects, facts)
+    return record(lease, [Step(at, delta, lists_nodes=True)], at)
+
+
+def record(lease: Lease, steps: list[Step], seen_at: datetime) -> StoredCluster:
+    """Stores the steps as one snapshot, whole or not at all. The slow work comes before the transaction."""
+    stored = lease.stored
+    stored.refresh_from_db()
+    before, delta = states.newest_state(stored), combined(step.delta for step in steps)
+    after = before.apply(delta) if delta else before
+    check_identity(stored, after.objects)
+    at = max(step.at for step in steps)
+    report = Report.objects.filter(cluster=stored).values_list("memory", flat=True).first()
+    memory = codec.decode(report, Memory) if report else Memory()
+    history = HistoryWriter(stored, before, after, steps, memory)
+    assessment = assess(
+        after, Clock(at.timestamp(), history.first_seen(states.first_seen(stored, max(at, stored.taken_at or at))))
+    )
+    snapshot = _new_snapshot(stored, after, delta)
+    earlier_state, earlier_assessment = stored.state, states.newest_assessment(stored)
+    with transaction.atomic():
+        stored = lease.lock()
+        stored.uid, stored.error, stored.seen_at = stored.uid or identity(after.objects), "", seen_at
+        _append(stored, snapshot, at)
+        history.write()
+        _save_report(stored, earlier_assessment, assessment, codec.encode(memory))
+    states.remember(stored, stored.state, after, in_place_of=earlier_state)
+    return stored
+
+
+def confirm(stored: StoredCluster, trusted_since: datetime) -> StoredCluster | None:
+    """The periodic snapshot of a cluster whose follower is in good health: no list, and one small row."""
+    healthy = followed(stored).filter(error="", seen_at__gte=trusted_since)
+    if not (current := healthy.first()):
+        return None
+    now = timezone.now()
+    # Findings such as a stuck taint come with time alone.
+    assessment = assess(states.newest_state(current), Clock(now.timestamp(), states.first_seen(current, now)))
+    with transaction.atomic():
+        if not (locked := healthy.select_for_update().first()):
+            return None
+        if locked.head == current.head:
+            _append(locked, Snapshot(replay_cost=_replay_cost(locked)), now)
+            _save_report(locked, states.newest_assessment(locked), assessment)
+    return locked
+
+
+def record_failure(stored: StoredCluster, error: Exception) -> None:
+    StoredCluster.objects.filter(pk=stored.pk).update(error=str(error), failures=F("failures") + 1)
+
+
+def whole_body(cluster: Cluster) -> bytes:
+    return codec.encode(Delta(cluster.objects, facts=cluster.facts))
+
+
+def _size(objects: Objects) -> int:
+    return sum(len(table) for _, table in objects.tables())
+
+
+def _replay_cost(stored: StoredCluster) -> int:
+    return stored.snapshots.filter(number=stored.head).values_list("replay_cost", flat=True).first() or 0
+
+
+def _new_snapshot(stored: StoredCluster, after: Cluster, delta: Delta) -> Snapshot:
+    """Stores everything once the changes add up to as much, so that no state takes more than twice that to load."""
+    cost = _replay_cost(stored)
+    if stored.head and not delta:
+        return Snapshot(replay_cost=cost)
+    cost += _COST_OF_A_ROW + _size(delta.put)
+    if stored.head and cost < max(_size(after.objects), _LEAST_COST_FOR_A_WHOLE_SNAPSHOT):
+        return Snapshot(body=codec.encode(delta), replay_cost=cost)
+    return Snapshot(body=whole_body(after), is_whole=True)
+
+
+def _append(stored: StoredCluster, snapshot: Snapshot, at: datetime) -> None:
+    stored.head += 1
+    stored.state = stored.head if snapshot.body else stored.state
+    stored.taken_at = max(at, stored.taken_at or at)
+    stored.save(update_fields=("uid", "error", "seen_at", "head", "state", "taken_at"))
+    snapshot.cluster, snapshot.number, snapshot.state = stored, stored.head, stored.state
+    snapshot.taken_at = stored.taken_at
+    snapshot.save()
+
+
+def _save_report(stored: StoredCluster, earlier: Assessment, assessment: Assessment, memory: bytes = b"") -> None:
+    reports = Report.objects.filter(cluster=stored)
+    if assessment != earlier or stored.head == 1:
+        body = codec.encode(assessment)
+        fields = {"digest": blake2b(body, digest_size=16).hexdigest(), "assessment": body}
+        Report.objects.update_or_create(cluster=stored, defaults=fields)
+        outbox.announce_stuck_taints(stored, earlier, assessment)
+    if memory:
+        reports.exclude(memory=memory).update(memory=memory)

@@ -1,0 +1,44 @@
+"""Drops what is older than the settings say, a batch at a time so that no writer waits long."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db.models import QuerySet
+
+from scheduling.models import Action, Consequence, Gap, Notification, StoredCluster, TaintChange, TaintSpan
+from scheduling.store import states
+from scheduling.store.recording import whole_body
+
+_BATCH = 500
+
+
+def prune(stored: StoredCluster, now: datetime) -> None:
+    _prune_snapshots(stored, now - timedelta(days=settings.PODFIT_SNAPSHOT_DAYS))
+    cutoff = now - timedelta(days=settings.PODFIT_HISTORY_DAYS)
+    for rows in (
+        TaintChange.objects.filter(at__lt=cutoff),
+        Consequence.objects.filter(at__lt=cutoff),
+        TaintSpan.objects.filter(end__lt=cutoff),
+        Action.objects.filter(at__lt=cutoff, last_at__lt=cutoff),
+        Gap.objects.filter(end__lt=cutoff),
+        Notification.objects.filter(created_at__lt=cutoff),
+    ):
+        _delete(rows.filter(cluster=stored))
+
+
+def _prune_snapshots(stored: StoredCluster, cutoff: datetime) -> None:
+    """The snapshot in force at the cutoff stays, and is made whole before those that it builds on go."""
+    oldest = states.snapshot_at(stored, cutoff)
+    if oldest is None or not (earlier := stored.snapshots.filter(number__lt=oldest.number)).exists():
+        return
+    if not oldest.is_whole:
+        body = whole_body(states.state_of(stored, oldest.number, oldest.state))
+        stored.snapshots.filter(pk=oldest.pk).update(body=body, is_whole=True)
+    # Newest first, so that whatever is left at any moment can still be rebuilt.
+    _delete(earlier.order_by("-number"))
+
+
+def _delete(rows: QuerySet[Any]) -> None:
+    while batch := list(rows.values_list("pk", flat=True)[:_BATCH]):
+        rows.model._default_manager.filter(pk__in=batch).delete()

@@ -1,0 +1,89 @@
+"""Keeps the life of each taint on each node and pool, which the timeline draws."""
+
+from collections import Counter, defaultdict
+from datetime import datetime
+from functools import cached_property
+
+from scheduling.engine.cluster import Cluster
+from scheduling.engine.objects import Node
+from scheduling.engine.pools import node_groups, pool_of, without_timestamp
+from scheduling.models import StoredCluster, TaintChange, TaintSpan
+
+_Key = tuple[str, str, str]  # pool, node, taint
+_BATCH = 500
+
+
+class SpanWriter:
+    def __init__(self, stored: StoredCluster, before: Cluster) -> None:
+        self._stored, self._before = stored, before
+        self._new: list[TaintSpan] = []
+        self._open: dict[_Key, TaintSpan] = {}  # of the new ones
+        self._ended: dict[_Key, datetime] = {}  # of those stored earlier
+        self._moves: Counter[_Key] = Counter()
+
+    @cached_property
+    def _carriers(self) -> Counter[_Key]:
+        """How many nodes of each pool carry each taint."""
+        carriers: Counter[_Key] = Counter()
+        for group in node_groups(self._before):
+            carriers.update({(group.pool, "", str(taint)): group.nodes.bit_count() for taint in group.taints})
+        return carriers
+
+    def follow(self, old: Node | None, new: Node | None, at: datetime, earliest: datetime | None) -> None:
+        was, now = self._keys(old), self._keys(new)
+        is_replaced = old and new and old.uid != new.uid
+        for key in was.keys() - (() if is_replaced else now.keys()):
+            self._end(key, at)
+            self._moves[was[key]] -= 1
+        for key in now.keys() - (() if is_replaced else was.keys()):
+            self._start(key, at, earliest)
+            self._moves[now[key]] += 1
+
+    def settle_pools(self, at: datetime, earliest: datetime | None) -> None:
+        """After a whole step, so that one node's going and another's coming do not break a pool's bar."""
+        for key, move in self._moves.items():
+            had = self._carriers[key]
+            self._carriers[key] += move
+            if had and not self._carriers[key]:
+                self._end(key, at)
+            elif self._carriers[key] and not had:
+                self._start(key, at, earliest)
+        self._moves.clear()
+
+    def _keys(self, node: Node | None) -> dict[_Key, _Key]:
+        """Each of the node's spans, and the pool's span that it counts towards."""
+        if not (node and node.taints):
+            return {}
+        pool = pool_of(node, self._before.policy).name
+        return {(pool, node.name, str(t)): (pool, "", str(without_timestamp(self._before, t))) for t in node.taints}
+
+    def _start(self, key: _Key, at: datetime, earliest: datetime | None) -> None:
+        pool, node, taint = key
+        span = TaintSpan(cluster=self._stored, pool=pool, node=node, taint=taint, start=at, earliest_start=earliest)
+        self._open[key] = span
+        self._new.append(span)
+
+    def _end(self, key: _Key, at: datetime) -> None:
+        if key in self._open:
+            self._open.pop(key).end = at
+        else:
+            self._ended[key] = at
+
+    def opened(self) -> dict[tuple[str, str], float]:
+        return {(node, taint): span.start.timestamp() for (_, node, taint), span in self._open.items()}
+
+    def write(self, changes: list[TaintChange]) -> None:
+        ending = defaultdict(list)
+        for (pool, node, taint), at in self._ended.items():
+            # A node's span is found without its pool, which a change of settings may have renamed.
+            ending[taint, at, "" if node else pool].append(node)
+        for (taint, at, pool), nodes in ending.items():
+            spans = TaintSpan.objects.filter(
+                cluster=self._stored, end=None, taint=taint, **({"pool": pool} if pool else {})
+            )
+            for first in range(0, len(nodes), _BATCH):
+                spans.filter(node__in=nodes[first : first + _BATCH]).update(end=at)
+        causes = {(each.node, each.taint, each.at): each.action for each in changes}
+        for span in self._new:
+            span.action = causes.get((span.node, span.taint, span.start))
+        TaintSpan.objects.bulk_create(self._new, _BATCH)

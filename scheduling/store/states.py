@@ -1,0 +1,122 @@
+"""From stored snapshots back to clusters.
+
+Each process keeps the clusters that it last used, and moves one forward by applying only what changed since.
+"""
+
+import threading
+from collections import OrderedDict, defaultdict
+from datetime import datetime
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce
+
+from scheduling.engine.assessment import Assessment, assess
+from scheduling.engine.cluster import Cluster
+from scheduling.engine.delta import Delta, combined
+from scheduling.engine.findings.base import Clock
+from scheduling.models import Report, Snapshot, StoredCluster, TaintSpan
+from scheduling.store import codec
+
+_MOST_CACHED_OBJECTS = 500_000
+_MOST_CACHED_STATES = 48
+
+_states: OrderedDict[tuple[UUID, int], Cluster] = OrderedDict()
+_assessments: dict[tuple[UUID, bool], tuple[object, Assessment]] = {}
+_cache_lock = threading.Lock()
+# Twenty people who open the same cold cluster should load it once.
+_loading: dict[UUID, threading.RLock] = defaultdict(threading.RLock)
+
+
+def snapshot_at(stored: StoredCluster, time: datetime) -> Snapshot | None:
+    return stored.snapshots.filter(taken_at__lte=time).defer("body").order_by("-taken_at", "-number").first()
+
+
+def newest_state(stored: StoredCluster) -> Cluster:
+    return state_of(stored, stored.head, stored.state)
+
+
+def state_of(stored: StoredCluster, number: int, state: int) -> Cluster:
+    if not number:
+        return Cluster(settings.PODFIT_POLICY)
+    if cluster := _cached(stored, state):
+        return cluster
+    with _loading[stored.lineage]:
+        if not (cluster := _cached(stored, state)):
+            cluster = _load(stored, number, state)
+        return cluster
+
+
+def _cached(stored: StoredCluster, state: int) -> Cluster | None:
+    with _cache_lock:
+        if cluster := _states.get((stored.lineage, state)):
+            _states.move_to_end((stored.lineage, state))
+        return cluster
+
+
+def _load(stored: StoredCluster, number: int, state: int) -> Cluster:
+    with _cache_lock:
+        earlier = [(key[1], cluster) for key, cluster in _states.items() if key[0] == stored.lineage and key[1] < state]
+    known, base = max(earlier, key=lambda item: item[0], default=(0, Cluster(settings.PODFIT_POLICY)))
+    snapshots = stored.snapshots.filter(number__gt=known, number__lte=number)
+    # One query, so that pruning cannot take rows away between finding the whole snapshot and reading on from it.
+    last_whole = Subquery(snapshots.filter(is_whole=True).order_by("-number").values("number")[:1])
+    rows = snapshots.filter(number__gte=Coalesce(last_whole, 0), body__isnull=False).order_by("number")
+    bodies = list(rows.values_list("is_whole", "body"))
+    if not bodies:
+        raise Snapshot.DoesNotExist
+    if bodies[0][0]:
+        base = Cluster(settings.PODFIT_POLICY)
+    cluster = base.apply(combined(codec.decode(body, Delta) for _, body in bodies if body))
+    remember(stored, state, cluster, in_place_of=known if state == stored.state else 0)
+    return cluster
+
+
+def remember(stored: StoredCluster, state: int, cluster: Cluster, in_place_of: int) -> None:
+    with _cache_lock:
+        replaced = _states.pop((stored.lineage, in_place_of), cluster)
+        if replaced is not cluster:
+            # Cached evaluations point back at their cluster, and would keep it until a full garbage collection.
+            replaced.cache = {}
+        _states[stored.lineage, state] = cluster
+        while len(_states) > 2 and (
+            len(_states) > _MOST_CACHED_STATES
+            or sum(len(each.objects.pods) + len(each.names) for each in _states.values()) > _MOST_CACHED_OBJECTS
+        ):
+            _states.popitem(last=False)
+
+
+def spans_at(stored: StoredCluster, time: datetime) -> QuerySet[TaintSpan]:
+    spans = TaintSpan.objects.filter(cluster=stored, start__lte=time).exclude(node="")
+    return (
+        spans.filter(end=None)
+        if stored.taken_at and time >= stored.taken_at
+        else spans.filter(Q(end=None) | Q(end__gt=time))
+    )
+
+
+def first_seen(stored: StoredCluster, time: datetime) -> dict[tuple[str, str], float]:
+    rows = spans_at(stored, time).values_list("node", "taint", "start")
+    return {(node, taint): start.timestamp() for node, taint, start in rows}
+
+
+def newest_assessment(stored: StoredCluster) -> Assessment:
+    """The collector's, which needs no cluster in memory."""
+    reports, slot = Report.objects.filter(cluster=stored), (stored.lineage, True)
+    digest = reports.values_list("digest", flat=True).first()
+    if digest is None:
+        return Assessment([], [], {}, 0)
+    if slot not in _assessments or _assessments[slot][0] != digest:
+        digest, body = reports.values_list("digest", "assessment").get()
+        _assessments[slot] = digest, codec.decode(body, Assessment)
+    return _assessments[slot][1]
+
+
+def past_assessment(stored: StoredCluster, snapshot: Snapshot) -> Assessment:
+    slot = (stored.lineage, False)
+    with _loading[stored.lineage]:
+        if slot not in _assessments or _assessments[slot][0] != snapshot.number:
+            clock = Clock(snapshot.taken_at.timestamp(), first_seen(stored, snapshot.taken_at))
+            _assessments[slot] = snapshot.number, assess(state_of(stored, snapshot.number, snapshot.state), clock)
+        return _assessments[slot][1]
