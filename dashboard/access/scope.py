@@ -1,0 +1,53 @@
+"""What a viewer may see. Every read of cluster data takes a Scope."""
+
+from functools import cached_property
+from typing import TypeVar
+
+from django.contrib.auth.models import User
+from django.db.models import Model, Q, QuerySet
+from msgspec import Struct
+
+from dashboard.models import Grant
+from scheduling.models import StoredCluster
+
+M = TypeVar("M", bound=Model)
+
+
+class Scope(Struct, frozen=True):
+    """Within one cluster. Its nodes, with their labels and taints, are visible under any scope."""
+
+    namespaces: frozenset[str] | None = None  # None: all
+
+    @property
+    def is_whole(self) -> bool:
+        return self.namespaces is None
+
+    def sees(self, namespace: str) -> bool:
+        return self.namespaces is None or namespace in self.namespaces
+
+    def narrow(self, rows: QuerySet[M]) -> QuerySet[M]:
+        return rows if self.namespaces is None else rows.filter(namespace__in=self.namespaces)
+
+
+class Viewer:
+    def __init__(self, user: User) -> None:
+        self.user = user
+
+    @property
+    def is_administrator(self) -> bool:
+        return self.user.is_superuser
+
+    @cached_property
+    def _grants(self) -> list[Grant]:
+        return list(Grant.objects.filter(Q(user=self.user) | Q(group__in=self.user.groups.values("name"))))
+
+    def scope(self, stored: StoredCluster) -> Scope | None:
+        if self.is_administrator:
+            return Scope()
+        granted = [grant.namespaces for grant in self._grants if grant.cluster in (Grant.EVERY, stored.name)]
+        namespaces = frozenset(name.strip() for names in granted for name in names.split(","))
+        return Scope(None if Grant.EVERY in namespaces else namespaces) if granted else None
+
+    @cached_property
+    def clusters(self) -> list[StoredCluster]:
+        return [stored for stored in StoredCluster.objects.all() if self.scope(stored)]

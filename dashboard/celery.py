@@ -1,0 +1,44 @@
+"""The Celery application: `celery -A dashboard worker` and `celery -A dashboard beat`."""
+
+import os
+from typing import Any
+
+import django
+from celery import Celery, signals
+from django.conf import settings
+from django.db import connection
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
+django.setup()
+
+from scheduling import tasks  # noqa: E402
+from scheduling.collection.chores import NOTIFY_SECONDS, PRUNE_SECONDS  # noqa: E402
+
+app = Celery("podfit")
+app.config_from_object(settings, namespace="CELERY")
+app.conf.beat_scheduler = "celery.beat:Scheduler"
+app.conf.beat_schedule = {
+    task.name: {"task": task.name, "schedule": seconds, "options": {"expires": max(seconds, 10)}}
+    for task, seconds in (
+        (tasks.snapshot_all, settings.PODFIT_INTERVAL),
+        (tasks.notify, NOTIFY_SECONDS),
+        (tasks.prune, PRUNE_SECONDS),
+    )
+}
+
+
+@signals.beat_init.connect
+def _start_without_waiting(**_: Any) -> None:
+    tasks.snapshot_all.delay()
+    tasks.prune.delay()
+
+
+@signals.setup_logging.connect
+def _keep_djangos_logging(**_: Any) -> None:
+    """Celery leaves logging alone once anything listens to this signal."""
+
+
+@signals.task_postrun.connect
+def _release_connection(**_: Any) -> None:
+    """Or each of a worker's idle threads would hold one."""
+    connection.close()

@@ -1,0 +1,56 @@
+"""The command line. Commands import what they need when they run, so that --help stays quick."""
+
+from typing import Any
+
+import click
+
+from dashboard.cli import judging, running, storing
+from dashboard.cli.failures import reporting_failures
+
+
+class _Podfit(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        with reporting_failures():
+            return super().invoke(ctx)
+
+
+@click.group(cls=_Podfit, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="podfit")
+@click.option("--kubeconfig", hidden=True)
+@click.option("--context", hidden=True)
+@click.option("-n", "--namespace", hidden=True)
+@click.pass_context
+def main(ctx: click.Context, /, **flags: str | None) -> None:
+    """Why can't this pod run there? podfit only reads the cluster.
+
+    \b
+    Examples:
+      podfit explain                   every unscheduled pod
+      podfit explain -n shop deploy/checkout
+      podfit what-if taint --pool spot spot=true:NoExecute
+      podfit serve --demo
+
+    \b
+    Exit codes: 0 nothing known to be wrong; 1 something is blocked, evicted,
+    stranded or found; 2 bad usage or input; 3 cluster unreachable.
+
+    \b
+    Shell completion (also zsh_source and fish_source):
+      eval "$(_PODFIT_COMPLETE=bash_source podfit)"
+    """
+    # As with kubectl, these may come before the command as well as after it.
+    ctx.default_map = {ctx.invoked_subcommand or "": {name: value for name, value in flags.items() if value}}
+
+
+for _command in (
+    judging.explain,
+    judging.what_if,
+    judging.audit,
+    running.serve,
+    running.follow,
+    running.login_link,
+    storing.snapshot,
+    storing.history,
+    storing.forget,
+):
+    main.add_command(_command)

@@ -1,0 +1,46 @@
+"""Flags that several commands share, after kubectl's."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _contexts(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
+    from scheduling.sources.credentials import Target
+
+    return [name for name in Target(ctx.params.get("kubeconfig") or "").context_names() if name.startswith(typed)]
+
+
+def _all(*options: Callable[[F], F]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+live = _all(
+    click.option("--kubeconfig", default="", type=click.Path(), help="The kubeconfig, in place of KUBECONFIG."),
+    click.option("--context", default="", shell_complete=_contexts, help="The kube context, if not the current one."),
+)
+dump = click.option(
+    "--from",
+    "paths",
+    multiple=True,
+    type=click.Path(allow_dash=True, readable=False),
+    help="Read a dump (a file, a folder or -) in place of the live cluster. Repeatable.",
+)
+demo = click.option("--demo", is_flag=True, help="Use a made-up cluster.")
+namespaces = _all(
+    click.option("-n", "--namespace", default="", help="Report only this namespace."),
+    click.option("-A", "--all-namespaces", is_flag=True, help="Report every namespace, as is done without -n."),
+)
+output = click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text", help="The output format.")
+verbose = click.option("-v", "--verbose", is_flag=True, help="Leave nothing out of the text.")
+cluster_name = click.option(
+    "--cluster", "name", default="", help="The name that it is stored under; by default its context's."
+)

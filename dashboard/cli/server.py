@@ -1,0 +1,61 @@
+"""gunicorn, started from inside the process."""
+
+import os
+import socket
+from collections.abc import Callable
+from typing import Any
+
+from gunicorn.app.base import BaseApplication
+
+from scheduling import environment
+from scheduling.engine.errors import InputError
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "there is no such address"
+        raise InputError(f"Cannot listen on {host} port {port} ({cause}): choose another with --port.") from error
+
+
+class _Server(BaseApplication):  # type: ignore[misc]
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self._settings = settings
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in self._settings.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Any:
+        from django.urls import get_resolver
+
+        from dashboard.wsgi import application
+
+        # Imports every view now, and not during someone's first click.
+        assert get_resolver().url_patterns
+        return application
+
+
+def run(listener: socket.socket, on_exit: Callable[[], None] | None) -> None:
+    from django.db import connections
+
+    from dashboard import warming
+
+    connections.close_all()
+    _Server(
+        {
+            "bind": f"fd://{listener.detach()}",
+            "workers": int(environment.number("PODFIT_WEB_WORKERS", 2)),
+            "worker_class": "gthread",
+            "threads": 4,
+            "preload_app": True,
+            "timeout": 300,
+            "graceful_timeout": 5,
+            "loglevel": "warning",
+            "control_socket_disable": True,
+            "post_worker_init": lambda worker: warming.start(),
+            "on_exit": lambda server: on_exit and on_exit(),
+        }
+    ).run()

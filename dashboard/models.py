@@ -1,0 +1,62 @@
+from django.conf import settings
+from django.db import models
+
+from scheduling.models import StoredCluster
+
+
+class Grant(models.Model):
+    """Lets a group, or one local account, view a cluster."""
+
+    EVERY = "*"
+
+    group = models.CharField(max_length=150, blank=True)
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
+    cluster = models.CharField(max_length=253, help_text="A cluster's name, or * for all.")
+    namespaces = models.TextField(help_text="Names separated by commas, or * for all.")
+
+
+class Secret(models.Model):
+    """Only a hash is kept, so a copy of the database opens nothing."""
+
+    digest = models.CharField(max_length=64, unique=True)
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+    expires_at = models.DateTimeField(null=True)
+
+    class Meta:
+        abstract = True
+
+
+class LoginLink(Secret):
+    pass
+
+
+class ApiToken(Secret):
+    name = models.CharField(max_length=100)
+
+
+class PinnedDiagnosis(models.Model):
+    """A diagnosis whose link was copied. It is stored whole, so it outlives the pod, pruning and upgrades."""
+
+    slug = models.SlugField(unique=True)
+    cluster = models.ForeignKey(StoredCluster, models.CASCADE, related_name="+")
+    kind = models.TextField()
+    namespace = models.TextField()
+    name = models.TextField()
+    taken_at = models.DateTimeField()
+    body = models.BinaryField()
+
+
+class GuestLink(Secret):
+    diagnosis = models.ForeignKey(PinnedDiagnosis, models.CASCADE, related_name="+")
+
+
+class Mute(models.Model):
+    cluster = models.ForeignKey(StoredCluster, models.CASCADE, related_name="+")
+    finding = models.TextField()
+    note = models.TextField()
+    author = models.TextField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=("cluster", "finding"), name="one_mute_a_finding"),)

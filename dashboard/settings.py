@@ -1,0 +1,173 @@
+"""Django's settings, from the environment. docs/settings.md lists the variables."""
+
+import os
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import environ
+
+from dashboard import home
+from scheduling import environment
+from scheduling.engine.errors import InputError
+
+PODFIT_POLICY = environment.policy()
+PODFIT_CONTEXTS = environment.words("PODFIT_CONTEXTS")
+PODFIT_INTERVAL = environment.number("PODFIT_INTERVAL", 60)
+PODFIT_RELIST_SECONDS = environment.number("PODFIT_RELIST_HOURS", 6) * 3600
+PODFIT_SNAPSHOT_DAYS = environment.number("PODFIT_SNAPSHOT_DAYS", 14)
+PODFIT_HISTORY_DAYS = environment.number("PODFIT_HISTORY_DAYS", 400)
+PODFIT_LARGEST_UPLOAD = int(environment.number("PODFIT_LARGEST_UPLOAD_MIB", 1024) * 2**20)
+PODFIT_WEBHOOK_URL = os.environ.get("PODFIT_WEBHOOK_URL", "")
+PODFIT_WEBHOOK_FORMAT = os.environ.get("PODFIT_WEBHOOK_FORMAT") or "slack"
+PODFIT_GUEST_LINKS = environment.flag("PODFIT_GUEST_LINKS")
+PODFIT_METRICS_TOKEN = os.environ.get("PODFIT_METRICS_TOKEN", "")
+PODFIT_URL = (os.environ.get("PODFIT_URL") or "http://127.0.0.1:8000").rstrip("/")
+
+_public = urlsplit(PODFIT_URL)
+_is_https = _public.scheme == "https"
+if _public.scheme not in ("http", "https") or not _public.hostname:
+    raise InputError("PODFIT_URL must be the address that people open, such as https://example.com/podfit.")
+if PODFIT_WEBHOOK_FORMAT not in ("slack", "json"):
+    raise InputError("PODFIT_WEBHOOK_FORMAT must be slack or json.")
+
+DEBUG = False
+SECRET_KEY = os.environ.get("PODFIT_SECRET_KEY") or home.secret_key()
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", _public.hostname, *environment.words("PODFIT_ALLOWED_HOSTS")]
+FORCE_SCRIPT_NAME = _public.path or None
+ROOT_URLCONF = "dashboard.urls"
+WSGI_APPLICATION = "dashboard.wsgi.application"
+TIME_ZONE = "UTC"
+USE_I18N = False
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+DATA_UPLOAD_MAX_MEMORY_SIZE = 16 * 2**20
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django.contrib.humanize",
+    "django_htmx",
+    "axes",
+    "scheduling",
+    "dashboard",
+]
+
+MIDDLEWARE = [
+    "dashboard.probes.ProbeMiddleware",
+    "django.middleware.security.SecurityMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.middleware.gzip.GZipMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "dashboard.middleware.SignInMiddleware",
+    "dashboard.middleware.ProblemMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "axes.middleware.AxesMiddleware",
+]
+
+# A wheel carries templates/ and static/ inside this package; a clone has them beside it.
+_package = Path(__file__).parent
+_assets = _package if (_package / "templates").is_dir() else _package.parent
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_assets / "templates"],
+        "OPTIONS": {
+            "context_processors": ["django.template.context_processors.request"],
+            "builtins": [
+                "dashboard.templatetags.podfit",
+                "django.contrib.humanize.templatetags.humanize",
+                "django.templatetags.static",
+            ],
+        },
+    }
+]
+STATIC_URL = f"{_public.path}/static/"
+STATICFILES_DIRS = [_assets / "static"]
+WHITENOISE_USE_FINDERS = True
+
+_database: dict[str, Any] = (
+    environ.Env.db_url_config(url)
+    if (url := os.environ.get("DATABASE_URL"))
+    else {"ENGINE": "django.db.backends.sqlite3", "NAME": home.embedded_database()}
+)
+if not _database.get("ENGINE", "").endswith(("sqlite3", "postgresql")):
+    raise InputError("DATABASE_URL must look like postgres://user:password@host/database.")
+if _database["ENGINE"].endswith("sqlite3"):
+    _options = {"transaction_mode": "IMMEDIATE", "timeout": 30, "init_command": "PRAGMA journal_mode=WAL"}
+else:
+    _options = {"connect_timeout": 10, "keepalives_idle": 20, "tcp_user_timeout": 60_000}
+DATABASES = {
+    "default": _database
+    | {"OPTIONS": _options | _database.get("OPTIONS", {}), "CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True}
+}
+
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"} for name in ("MinimumLength", "CommonPassword")
+]
+LOGIN_URL = "login"
+LOGIN_REDIRECT_URL = "home"
+LOGOUT_REDIRECT_URL = "login"
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_RESET_ON_SUCCESS = True
+AXES_DISABLE_ACCESS_LOG = True
+AXES_LOCKOUT_TEMPLATE = "access/locked.html"
+
+SESSION_COOKIE_NAME = "podfit_session"
+CSRF_COOKIE_NAME = "podfit_csrf"
+SESSION_COOKIE_PATH = CSRF_COOKIE_PATH = f"{_public.path}/"
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _is_https
+CSRF_COOKIE_HTTPONLY = True
+CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"] if os.environ.get("PODFIT_URL") else []
+CSRF_FAILURE_VIEW = "dashboard.views.errors.csrf_failure"
+SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if _is_https else None
+SECURE_HSTS_SECONDS = 365 * 86400 if _is_https else 0
+# Whether other hosts of the domain must use TLS is not podfit's to declare.
+SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        **{name: ["'none'"] for name in ("default-src", "base-uri", "frame-ancestors")},
+        **{name: ["'self'"] for name in ("script-src", "style-src", "img-src", "connect-src", "form-action")},
+    }
+}
+
+CELERY_BROKER_URL = os.environ.get("REDIS_URL", "")
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+# Threads wait on slow clusters side by side, and share the clusters that the process holds in memory.
+CELERY_WORKER_POOL = "threads"
+CELERY_WORKER_CONCURRENCY = 24
+
+_formatters = {
+    "text": {"format": "{asctime} {levelname} {message}", "style": "{"},
+    "json": {
+        "()": "pythonjsonlogger.json.JsonFormatter",
+        "fmt": "%(levelname)s %(name)s %(message)s",
+        "timestamp": True,
+    },
+}
+_log_format = "json" if os.environ.get("PODFIT_LOG_FORMAT") == "json" else "text"
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"chosen": _formatters[_log_format]},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "chosen"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "scheduling": {"level": "INFO"},
+        "django": {"handlers": [], "level": "ERROR"},
+        "urllib3": {"level": "ERROR"},
+    },
+}
