@@ -9,6 +9,8 @@ from django.conf import settings
 from django.db import connection
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
+# Django's checks would import every page, which a worker never serves.
+os.environ.setdefault("CELERY_SKIP_CHECKS", "true")
 django.setup()
 
 from scheduling import tasks  # noqa: E402
@@ -25,6 +27,14 @@ app.conf.beat_schedule = {
         (tasks.prune, PRUNE_SECONDS),
     )
 }
+
+
+@signals.celeryd_init.connect
+@signals.beat_init.connect
+def _require_redis(**_: Any) -> None:
+    """Or Celery would wait for ever for a RabbitMQ on this machine."""
+    if not settings.CELERY_BROKER_URL:
+        raise SystemExit("podfit: Celery needs REDIS_URL. Without Redis, podfit serve collects by itself.")
 
 
 @signals.beat_init.connect

@@ -26,6 +26,10 @@ class Backlog:
         """Whether every kind has been listed: until then the steps would leave half of a cluster."""
         return not self._awaited
 
+    def set_version(self, version: str) -> None:
+        """It is stored with the next list."""
+        self._facts = replace(self._facts, version=version)
+
     def add(self, news: News) -> None:
         kind = news.listing.kind if isinstance(news, Listed) else news.kind
         if isinstance(news, Listed):
@@ -36,7 +40,7 @@ class Backlog:
             if news.deleted:
                 self._add_step(Step(news.at, self._difference(kind, Objects(), [news.deleted])))
         if kind is NODE:
-            self.nodes_seen_at = news.at
+            self.nodes_seen_at = news.began if isinstance(news, Listed) else news.at
 
     def _add_listing(self, kind: Kind, news: Listed) -> None:
         listing, table = news.listing, self._tables[kind.table]
@@ -46,7 +50,7 @@ class Backlog:
         self._facts = replace(self._facts, unknown=unknown | ({kind.name: listing.unknown} if listing.unknown else {}))
         step = Step(news.at, self._difference(kind, listing.objects, gone))
         if kind is NODE:
-            step.lists_nodes, step.follows_break, step.last_seen = True, news.is_watched, self.nodes_seen_at
+            step.lists_nodes, step.follows_break, step.last_seen = True, news.follows_break, self.nodes_seen_at
         self._awaited.discard(kind.name)
         if self.is_complete and self._facts != self._stored_facts:
             step.delta.facts = self._stored_facts = self._facts

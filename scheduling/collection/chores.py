@@ -2,14 +2,14 @@
 
 import logging
 
+from django.db import Error
 from django.utils import timezone
 
 from scheduling.collection.snapshots import take_snapshot
-from scheduling.engine.errors import InputError
+from scheduling.engine.errors import Conflict, InputError
 from scheduling.models import StoredCluster
 from scheduling.sources.credentials import ClusterError, Target
 from scheduling.store import retention
-from scheduling.store.lease import LeaseLost
 
 NOTIFY_SECONDS = 5
 PRUNE_SECONDS = 3600
@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 def snapshot(target: Target, name: str = "") -> None:
     try:
         take_snapshot(target, name)
-    except (ClusterError, InputError, LeaseLost) as error:
+    except (ClusterError, InputError, Conflict, Error) as error:
         logger.warning("No snapshot of %s: %s", name or target.context, error)
 
 

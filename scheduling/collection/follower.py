@@ -3,29 +3,36 @@
 import logging
 import threading
 import time
+from contextlib import suppress
+from datetime import timedelta
 from queue import Empty, SimpleQueue
 
 from django.conf import settings
 from django.db import Error, connection
+from msgspec import Struct
+from msgspec.structs import replace
 
 from scheduling import environment
 from scheduling.collection.backlog import Backlog
 from scheduling.collection.snapshots import context_for_commands, reporting_failure
-from scheduling.engine.delta import Facts
-from scheduling.engine.errors import InputError
+from scheduling.engine.delta import Facts, Objects
+from scheduling.engine.errors import Conflict, InputError
 from scheduling.models import StoredCluster
 from scheduling.sources.api import Api
 from scheduling.sources.credentials import ClusterError, Target
-from scheduling.sources.kinds import KINDS, Kind
-from scheduling.sources.watch import News, follow_kind
+from scheduling.sources.kinds import KINDS, NAMESPACE, Kind
+from scheduling.sources.live import list_kind
+from scheduling.sources.watch import Listed, News, follow_kind
 from scheduling.store import clusters, recording, states
-from scheduling.store.lease import FOLLOWER, Lease, LeaseLost
+from scheduling.store.lease import FOLLOWER, Lease
 
 # A taint is stored almost at once. Other changes wait, the longer the more a snapshot of this cluster costs.
 _TAINT_DELAY_SECONDS = 0.25
 _LEAST_DELAY_SECONDS = 2
 _DELAY_PER_SECOND_OF_WORK = 15
 _LONGEST_BACKOFF_SECONDS = 30
+_NOTE_LIFE_EVERY = timedelta(seconds=1)
+_KUBE_SYSTEM = replace(NAMESPACE, field_selector="metadata.name=kube-system")
 
 logger = logging.getLogger(__name__)
 
@@ -40,9 +47,9 @@ def follow(target: Target, name: str, stop: threading.Event) -> None:
             if not lease.acquire():
                 stop.wait(1)
                 continue
-            with lease.kept(), reporting_failure(lease.stored):
+            with lease.kept(), reporting_failure(lease):
                 _Session(target, lease, stop).run()
-        except (ClusterError, InputError, LeaseLost, Error) as error:
+        except (ClusterError, InputError, Conflict, Error) as error:
             logger.warning("Following %s: %s", name, error)
         except Exception:
             logger.exception("Following %s failed", name)
@@ -51,14 +58,21 @@ def follow(target: Target, name: str, stop: threading.Event) -> None:
         stop.wait(min(backoff, settings.PODFIT_INTERVAL))
 
 
+class _Server(Struct):
+    """Who answers at the address. A cluster can be upgraded, or replaced by another, while a watch is down."""
+
+    version: str
+    identity: Objects
+
+
 class _Session:
     def __init__(self, target: Target, lease: Lease, stop: threading.Event) -> None:
         self._lease, self._stop, self._over = lease, stop, threading.Event()
-        self._news: SimpleQueue[News | Exception] = SimpleQueue()
+        self._news: SimpleQueue[News | _Server | Exception] = SimpleQueue()
         self._api = Api(target, environment.api_timeout())
-        facts = Facts(self._api.version(), context_for_commands(target))
-        lease.stored.refresh_from_db()
-        self._backlog = Backlog(states.newest_state(lease.stored), facts)
+        self._stored = lease.refreshed()
+        self._backlog = Backlog(states.newest_state(self._stored), Facts(context=context_for_commands(target)))
+        self._take(self._server())
         self._delay: float = _LEAST_DELAY_SECONDS
         self._waiting_since = self._urgent_since = 0.0
 
@@ -67,38 +81,52 @@ class _Session:
             threading.Thread(target=self._relay, args=(kind,), daemon=True).start()
         try:
             while not self._stop.is_set():
-                if self._lease.lost.is_set():
-                    raise LeaseLost("Another process has taken over.")
+                self._lease.check()
                 fault = self._take_news()
                 if fault or self._is_due():
                     self._store()
                 if fault:
                     raise fault
-            self._store()
+                self._note_life()
+            if not self._take_news():
+                self._store()
         finally:
             self._over.set()
 
+    def _server(self) -> _Server:
+        return _Server(self._api.version(), list_kind(self._api, _KUBE_SYSTEM).objects)
+
     def _relay(self, kind: Kind) -> None:
         try:
-            for news in follow_kind(
-                self._api, kind, self._over, settings.PODFIT_INTERVAL, settings.PODFIT_RELIST_SECONDS
-            ):
+            told = follow_kind(self._api, kind, self._over, settings.PODFIT_INTERVAL, settings.PODFIT_RELIST_SECONDS)
+            for position, news in enumerate(told):
+                if position and isinstance(news, Listed):
+                    self._news.put(self._server())
                 self._news.put(news)
         except Exception as error:
             self._news.put(error)
 
     def _take_news(self) -> Exception | None:
-        backlog, seen_at = self._backlog, self._backlog.nodes_seen_at
-        try:
+        with suppress(Empty):
             for _ in range(max(1, self._news.qsize())):
                 if isinstance(news := self._news.get(timeout=0.1), Exception):
                     return news
-                backlog.add(news)
-        except Empty:
-            pass
-        if backlog.is_complete and not backlog.steps and backlog.nodes_seen_at != seen_at:
-            self._lease.row.update(seen_at=backlog.nodes_seen_at)
+                self._take(news)
         return None
+
+    def _take(self, news: News | _Server) -> None:
+        if isinstance(news, _Server):
+            clusters.check_identity(self._stored, news.identity)
+            self._backlog.set_version(news.version)
+        else:
+            self._backlog.add(news)
+
+    def _note_life(self) -> None:
+        """Moves the start of a gap that a crash would leave, and lets periodic snapshots go without a list."""
+        seen_at, noted = self._backlog.nodes_seen_at, self._stored.seen_at
+        if seen_at and noted and seen_at - noted >= _NOTE_LIFE_EVERY and not self._backlog.steps:
+            self._lease.row.update(seen_at=seen_at)
+            self._stored.seen_at = seen_at
 
     def _is_due(self) -> bool:
         now, backlog = time.monotonic(), self._backlog
@@ -112,7 +140,7 @@ class _Session:
         backlog, began = self._backlog, time.monotonic()
         if not (backlog.is_complete and backlog.steps and backlog.nodes_seen_at):
             return
-        stored = recording.record(self._lease, backlog.steps, backlog.nodes_seen_at)
+        self._stored = stored = recording.record(self._lease, backlog.steps, backlog.nodes_seen_at)
         backlog.clear()
         self._waiting_since = self._urgent_since = time.monotonic()
         work = self._waiting_since - began

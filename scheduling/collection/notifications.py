@@ -31,21 +31,25 @@ def send_due() -> None:
             attempts=notification.attempts + 1, due_at=timezone.now() + wait
         ):
             continue
-        if _post(payload(notification)) or notification.attempts + 1 >= _MOST_ATTEMPTS:
+        if _post(payload(notification)):
+            row.update(due_at=None)
+        elif notification.attempts + 1 >= _MOST_ATTEMPTS:
+            logger.error("A message about %s is given up after %s attempts.", notification.cluster, _MOST_ATTEMPTS)
             row.update(due_at=None)
 
 
 def _post(body: dict[str, object]) -> bool:
+    timeout = urllib3.Timeout(total=_TIMEOUT_SECONDS)
     try:
         response = urllib3.request(
-            "POST", settings.PODFIT_WEBHOOK_URL, json=body, timeout=_TIMEOUT_SECONDS, retries=False, redirect=False
+            "POST", settings.PODFIT_WEBHOOK_URL, json=body, timeout=timeout, retries=False, redirect=False
         )
-    except urllib3.exceptions.HTTPError as error:
+    except (urllib3.exceptions.HTTPError, ValueError) as error:
         # Its text has the address, which is a secret.
-        logger.warning("The webhook cannot be reached (%s); the message will be tried again.", type(error).__name__)
+        logger.warning("The webhook cannot be reached (%s).", type(error).__name__)
         return False
     if response.status >= 300:
-        logger.warning("The webhook answered %s; the message will be tried again.", response.status)
+        logger.warning("The webhook answered %s.", response.status)
     return response.status < 300
 
 
@@ -62,7 +66,7 @@ def payload(notification: Notification) -> dict[str, object]:
     if evicted:
         text += " " + sentence(f"it evicted {count(len(evicted), 'pod')}: {listing(evicted)}")
     if settings.PODFIT_WEBHOOK_FORMAT == "slack":
-        return {"text": f"{escape(text, quote=False)} <{link}|Open in podfit>", "mrkdwn": False}
+        return {"text": f"{escape(text, quote=False)} {link}", "mrkdwn": False}
     return {
         "id": notification.pk,
         "cluster": stored.name,

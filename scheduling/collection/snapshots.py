@@ -1,17 +1,17 @@
 """Taking one snapshot."""
 
-import logging
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 
 from django.conf import settings
+from django.db import Error
 from django.utils import timezone
 from msgspec.structs import replace
 
 from scheduling import environment
-from scheduling.engine.errors import InputError
+from scheduling.engine.errors import Conflict, InputError
 from scheduling.models import StoredCluster
 from scheduling.sources.api import WATCH_SECONDS, Api
 from scheduling.sources.credentials import IN_CLUSTER, ClusterError, Target
@@ -20,8 +20,6 @@ from scheduling.sources.intake import Progress
 from scheduling.sources.live import list_cluster
 from scheduling.store import clusters, recording
 from scheduling.store.lease import Lease, followed
-
-logger = logging.getLogger(__name__)
 
 
 def configured_targets(chosen: Target | None = None) -> list[Target]:
@@ -47,12 +45,22 @@ def context_for_commands(target: Target) -> str:
 
 
 @contextmanager
-def reporting_failure(stored: StoredCluster) -> Iterator[None]:
+def reporting_failure(lease: Lease) -> Iterator[None]:
     try:
         yield
-    except (ClusterError, InputError) as error:
-        recording.record_failure(stored, error)
+    except Exception as error:
+        with suppress(Error):
+            recording.record_failure(lease, _for_pages(error))
         raise
+
+
+def _for_pages(error: Exception) -> str:
+    """Only podfit's own sentences are shown: other text can quote what a viewer may not see."""
+    if isinstance(error, ClusterError | InputError | Conflict):
+        return str(error)
+    if isinstance(error, Error):
+        return "The database refused a snapshot: check its health and its disk, and the collector's log."
+    return f"Collecting failed unexpectedly ({type(error).__name__}): see the collector's log, and please report it."
 
 
 def take_snapshot(
@@ -70,12 +78,12 @@ def take_snapshot(
             raise ClusterError(error)
         progress("Waiting for another podfit that is collecting this cluster")
         time.sleep(0.5)
-    with lease.kept(), reporting_failure(stored):
+    with lease.kept(), reporting_failure(lease):
         api = Api(target, environment.api_timeout())
-        started = timezone.now()
+        began = timezone.now()
         objects, facts = list_cluster(api, context_for_commands(target), progress)
         progress("Evaluating and storing")
-        return recording.record_listing(lease, objects, facts, started)
+        return recording.record_listing(lease, objects, facts, timezone.now(), began)
 
 
 def import_dump(dump: Dump, name: str = "") -> StoredCluster:

@@ -18,6 +18,7 @@ class StoredCluster(models.Model):
     state = models.BigIntegerField(default=0, help_text="The number of the newest snapshot that changed anything.")
     taken_at = models.DateTimeField(null=True)
     seen_at = models.DateTimeField(null=True, help_text="Every taint change up to here is stored.")
+    was_followed = models.BooleanField(default=False, help_text="Whether a follower stored the newest change.")
     error = models.TextField(blank=True)
     failures = models.BigIntegerField(default=0)
     lease_holder = models.CharField(max_length=64, blank=True)

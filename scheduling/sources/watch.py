@@ -10,19 +10,21 @@ import msgspec
 from msgspec import Struct
 
 from scheduling.engine.delta import Objects
-from scheduling.sources.api import Api, Expired, Forbidden
+from scheduling.sources.api import Api, Forbidden
+from scheduling.sources.credentials import ClusterError
 from scheduling.sources.intake import Intake
 from scheduling.sources.kinds import Kind
 from scheduling.sources.live import Listing, list_kind, take
 from scheduling.sources.wire.common import Object
 
-_RETRY_UNREADABLE_SECONDS = 300
+_POLLS_BEFORE_RETRYING_UNREADABLE = 5
 
 
 class Listed(Struct):
+    began: datetime
     at: datetime
     listing: Listing
-    is_watched: bool
+    follows_break: bool  # false where the kind is only polled
 
 
 class Changed(Struct):
@@ -45,26 +47,27 @@ News = Listed | Changed | Alive
 def follow_kind(
     api: Api, kind: Kind, stop: threading.Event, poll_seconds: float, relist_seconds: float
 ) -> Iterator[News]:
-    is_watched = True
+    """Raises only where a list fails."""
+    follows_break, pause = True, 1.0
     while not stop.is_set():
-        started = datetime.now(UTC)
+        began = datetime.now(UTC)
         listing = list_kind(api, kind)
-        yield Listed(started, listing, is_watched)
+        yield Listed(began, datetime.now(UTC), listing, follows_break)
         if not listing.version:
-            stop.wait(_RETRY_UNREADABLE_SECONDS)
+            stop.wait(poll_seconds * _POLLS_BEFORE_RETRYING_UNREADABLE)
             continue
+        # Spread out, so that the kinds do not all heal their drift at once.
+        deadline, follows_break = time.monotonic() + relist_seconds * random.uniform(0.8, 1), False
         try:
-            # Spread out, so that the kinds do not all heal their drift at once.
-            yield from _watch(
-                api, kind, listing.version, stop, time.monotonic() + relist_seconds * random.uniform(0.8, 1)
-            )
-            is_watched = True
-        except Expired:
-            stop.wait(1)
+            for news in _watch(api, kind, listing.version, stop, deadline):
+                follows_break, pause = True, 1.0
+                yield news
         except Forbidden:
             # Someone who may list but not watch still gets a list every interval.
-            is_watched = False
             stop.wait(poll_seconds)
+        except ClusterError:
+            stop.wait(min(pause, poll_seconds))
+            follows_break, pause = True, min(pause * 2, poll_seconds)
 
 
 def _watch(api: Api, kind: Kind, version: str, stop: threading.Event, deadline: float) -> Iterator[News]:
@@ -80,7 +83,9 @@ def _watch(api: Api, kind: Kind, version: str, stop: threading.Event, deadline: 
             intake = Intake()
             meta = take(intake, kind, event.object)
             version = meta.resource_version
-            yield Changed(now, kind, intake.objects, kind.key(meta) if event.type == "DELETED" else "")
+            # An edit can also turn an object into one that podfit does not keep.
+            is_gone = event.type == "DELETED" or not intake.objects.table(kind.table)
+            yield Changed(now, kind, intake.objects, kind.key(meta) if is_gone else "")
         yield Alive(datetime.now(UTC), kind)
         # A proxy that ends every watch at once must not make this a busy loop.
         stop.wait(opened + 0.5 - time.monotonic())

@@ -20,19 +20,21 @@ def file_changes(stored: StoredCluster, cluster: Cluster, changes: list[TaintCha
     if not changes:
         return
     since = changes[0].at - _FLAPPING_WITHIN
-    recent = TaintChange.objects.filter(cluster=stored, at__gte=since).values_list("node", "taint", "action_id")
-    flips = Counter((node, taint) for node, taint, _ in recent)
-    members = {(action, node) for node, _, action in recent}
     ongoing = Action.objects.filter(cluster=stored, at__gte=since - _LONGEST_ACTION, last_at__gte=since).order_by("at")
     latest = {(action.change, action.taint, action.previous): action for action in ongoing}
+    earlier = TaintChange.objects.filter(cluster=stored, node__in={change.node for change in changes})
+    flips = Counter(earlier.filter(at__gte=since).exclude(change="lost").values_list("node", "action__taint"))
+    members = set(earlier.filter(action__in=latest.values()).values_list("action_id", "node").distinct())
     touched = {}
     for change in changes:
         taint = without_timestamp(cluster, Taint.from_text(change.taint))
-        is_flap = flips[change.node, change.taint] >= _FLAPS_BEFORE_FOLDING and change.change != "lost"
-        flips[change.node, change.taint] += 1
-        key = (Action.FLAPPING, str(taint), "") if is_flap else (change.change, str(taint), change.previous)
+        previous = change.previous and str(without_timestamp(cluster, Taint.from_text(change.previous)))
+        is_flap = flips[change.node, str(taint)] >= _FLAPS_BEFORE_FOLDING and change.change != "lost"
+        flips[change.node, str(taint)] += change.change != "lost"
+        key = (Action.FLAPPING, str(taint), "") if is_flap else (change.change, str(taint), previous)
         action = latest.get(key)
-        if not action or change.at - action.last_at > (_FLAPPING_WITHIN if is_flap else _SAME_ACTION_WITHIN):
+        within = _FLAPPING_WITHIN if is_flap else _SAME_ACTION_WITHIN
+        if not action or (change.after or change.at) - action.last_at > within:
             action = latest[key] = Action.objects.create(
                 cluster=stored,
                 change=key[0],

@@ -71,9 +71,10 @@ def check_identity(stored: StoredCluster, objects: Objects) -> None:
 @transaction.atomic
 def clear(stored: StoredCluster) -> None:
     """Drops its snapshots and history."""
+    # First, since it waits for a snapshot that is being written.
+    StoredCluster.objects.filter(pk=stored.pk).update(
+        lineage=uuid4(), uid="", head=0, state=0, taken_at=None, seen_at=None, was_followed=False, error=""
+    )
     for model in (Notification, Consequence, TaintSpan, TaintChange, Action, Gap, Snapshot, Report):
         model._default_manager.filter(cluster=stored).delete()
-    StoredCluster.objects.filter(pk=stored.pk).update(
-        lineage=uuid4(), uid="", head=0, state=0, taken_at=None, seen_at=None, error=""
-    )
     stored.refresh_from_db()

@@ -1,62 +1,70 @@
 """Works out what some steps add to the taint history, and then writes it."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.conf import settings
 
 from scheduling.engine.cluster import Cluster
+from scheduling.engine.objects import Node
 from scheduling.engine.pools import pool_of
-from scheduling.engine.taint_changes import ChangeFinder, Memory
+from scheduling.engine.taint_changes import Change, ChangeFinder, Memory
 from scheduling.models import Gap, StoredCluster, TaintChange
-from scheduling.store import actions, consequences
+from scheduling.store import actions, consequences, evictions
 from scheduling.store.spans import SpanWriter
 from scheduling.store.update import Step
 
 _INTERVALS_THAT_MAKE_A_GAP = 3
 
 
+class HistoryMemory(Memory, omit_defaults=True):
+    unexplained: list[evictions.Departure] = []
+
+
 class HistoryWriter:
     def __init__(
-        self, stored: StoredCluster, before: Cluster, after: Cluster, steps: list[Step], memory: Memory
+        self, stored: StoredCluster, before: Cluster, after: Cluster, steps: list[Step], memory: HistoryMemory
     ) -> None:
-        self._stored, self._before, self._after, self._steps = stored, before, after, steps
+        self._stored, self._before, self._after = stored, before, after
+        self._steps, self._memory = steps, memory
         self._changes: list[TaintChange] = []
         self._gaps: list[Gap] = []
         self._spans = SpanWriter(stored, before)
-        self._follow_nodes(memory)
+        self._follow_nodes()
+        self._departures = list(evictions.departures(before, after, steps)) if stored.head else []
         self._shifts = consequences.find_shifts(before, after, self._changes)
 
-    def _follow_nodes(self, memory: Memory) -> None:
-        stored, policy = self._stored, self._before.policy
-        finder, nodes, seen_at = ChangeFinder(self._before, memory), dict(self._before.objects.nodes), stored.seen_at
+    def _follow_nodes(self) -> None:
+        finder, seen_at = ChangeFinder(self._before, self._memory), self._stored.seen_at
         for step in self._steps:
-            put, gone = step.delta.put.nodes, step.delta.gone.get("nodes", [])
+            nodes: dict[str, Node | None] = dict.fromkeys(step.delta.gone.get("nodes", ()))
+            nodes.update(sorted(step.delta.put.nodes.items()))
+            if not (nodes or step.lists_nodes):
+                continue
             is_baseline, seen_at = seen_at is None, step.last_seen or seen_at
-            if step.lists_nodes and seen_at and (step.follows_break or step.at - seen_at > _longest_poll()):
-                self._gaps.append(Gap(cluster=stored, start=min(seen_at, step.at), end=step.at))
-            after = seen_at if step.lists_nodes else None
-            for name in (*gone, *sorted(put)):
-                old, new = nodes.pop(name, None), put.get(name)
-                nodes.update({name: new} if new else {})
-                self._spans.follow(old, new, step.at, None if is_baseline else after or step.at)
-                self._changes += [
-                    TaintChange(
-                        cluster=stored,
-                        node=name,
-                        node_uid=change.node.uid,
-                        pool=pool_of(change.node, policy).name,
-                        change=change.kind,
-                        taint=str(change.taint),
-                        previous=str(change.previous or ""),
-                        at=step.at,
-                        after=after,
-                        list_writer=change.node.taint_list_writer,
-                    )
-                    for change in (() if is_baseline else finder.between(old, new))
-                ]
-            if put or gone or step.lists_nodes:
-                self._spans.settle_pools(step.at, None if is_baseline else after or step.at)
-                seen_at = step.at
+            after = min(seen_at, step.at) if seen_at and step.lists_nodes else None
+            if after and (step.follows_break or step.at - after > _longest_poll()):
+                self._gaps.append(Gap(cluster=self._stored, start=after, end=step.at))
+            pairs = [(finder.nodes.get(name), node) for name, node in nodes.items()]
+            self._spans.follow(pairs, step.at, None if is_baseline else after or step.at)
+            if is_baseline:
+                finder.start_from(step.delta.put.nodes)
+            else:
+                self._changes += [self._row(change, step.at, after) for change in finder.step(pairs)]
+            seen_at = step.at
+
+    def _row(self, change: Change, at: datetime, after: datetime | None) -> TaintChange:
+        return TaintChange(
+            cluster=self._stored,
+            node=change.node.name,
+            node_uid=change.node.uid,
+            pool=pool_of(change.node, self._before.policy).name,
+            change=change.kind,
+            taint=str(change.taint),
+            previous=str(change.previous or ""),
+            at=at,
+            after=after,
+            list_writer=change.node.taint_list_writer,
+        )
 
     def first_seen(self, earlier: dict[tuple[str, str], float]) -> dict[tuple[str, str], float]:
         return earlier | self._spans.opened()
@@ -66,7 +74,8 @@ class HistoryWriter:
         actions.file_changes(self._stored, self._after, self._changes)
         self._spans.write(self._changes)
         consequences.write(self._stored, self._changes, self._shifts)
-        consequences.write_evictions(self._stored, self._before, self._after, self._steps)
+        departures, now = self._memory.unexplained + self._departures, self._steps[-1].at
+        self._memory.unexplained = evictions.write(self._stored, departures, now)
 
 
 def _longest_poll() -> timedelta:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 
+from django.conf import settings
 from django.db import Error, connection
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
@@ -14,8 +15,8 @@ from django.db.models.functions import Now
 from scheduling.engine.errors import Conflict
 from scheduling.models import StoredCluster
 
-LEASE_SECONDS = 15
 FOLLOWER = "follower"
+_LEASES_A_WRITER_MAY_STALL = 4
 
 logger = logging.getLogger(__name__)
 
@@ -28,8 +29,8 @@ class Lease:
     """Times are the database's, so the clocks of the machines that compete for it need not agree."""
 
     def __init__(self, stored: StoredCluster, role: str) -> None:
-        self.stored = stored
-        self.lost = threading.Event()
+        self.stored, self.role = stored, role
+        self._lost = threading.Event()
         self._holder = f"{role}:{secrets.token_hex(8)}"
 
     def acquire(self) -> bool:
@@ -41,11 +42,25 @@ class Lease:
         """The cluster's row, for as long as nobody else has taken the lease."""
         return StoredCluster.objects.filter(pk=self.stored.pk, lease_holder=self._holder)
 
+    def refreshed(self) -> StoredCluster:
+        if not self.row.exists():
+            raise self._taken()
+        self.stored.refresh_from_db()
+        return self.stored
+
     def lock(self) -> StoredCluster:
         """Inside a transaction: proves that the lease is still held, and keeps it so until the commit."""
-        if stored := self.row.select_for_update().first():
+        if stored := lock_first(self.row):
             return stored
-        raise LeaseLost(f"Another process has taken over {self.stored.name}.")
+        raise self._taken()
+
+    def check(self) -> None:
+        """Needs no query, and may be a renewal behind."""
+        if self._lost.is_set():
+            raise self._taken()
+
+    def _taken(self) -> LeaseLost:
+        return LeaseLost(f"Another process has taken over {self.stored.name}.")
 
     @contextmanager
     def kept(self) -> Iterator[None]:
@@ -63,18 +78,29 @@ class Lease:
                 self.row.update(lease_holder="", lease_until=None)
 
     def _extend(self, rows: QuerySet[StoredCluster]) -> bool:
-        return bool(rows.update(lease_holder=self._holder, lease_until=Now() + timedelta(seconds=LEASE_SECONDS)))
+        until = Now() + timedelta(seconds=settings.PODFIT_LEASE_SECONDS)
+        return bool(rows.update(lease_holder=self._holder, lease_until=until))
 
     def _renew_until(self, done: threading.Event) -> None:
-        while not done.wait(LEASE_SECONDS / 5):
+        while not done.wait(settings.PODFIT_LEASE_SECONDS / 5):
             try:
                 if not self._extend(self.row):
-                    self.lost.set()
+                    self._lost.set()
                     break
             except Error as error:
                 logger.warning("Cannot renew the lease on %s: %s", self.stored.name, error)
+            finally:
+                # Or each cluster would take two of the database's connections.
                 connection.close()
-        connection.close()
+
+
+def lock_first(rows: QuerySet[StoredCluster]) -> StoredCluster | None:
+    """Locks the row until the transaction ends, which Postgres sees to if this process freezes or is cut off."""
+    if connection.vendor == "postgresql":
+        milliseconds = round(settings.PODFIT_LEASE_SECONDS * _LEASES_A_WRITER_MAY_STALL * 1000)
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT set_config('idle_in_transaction_session_timeout', %s, true)", [str(milliseconds)])
+    return rows.select_for_update(no_key=True).first()
 
 
 def followed(stored: StoredCluster) -> QuerySet[StoredCluster]:

@@ -6,17 +6,17 @@ from hashlib import blake2b
 from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
+from msgspec.structs import replace
 
 from scheduling.engine.assessment import Assessment, assess
 from scheduling.engine.cluster import Cluster
 from scheduling.engine.delta import Delta, Facts, Objects, combined
 from scheduling.engine.findings.base import Clock
-from scheduling.engine.taint_changes import Memory
 from scheduling.models import Report, Snapshot, StoredCluster
 from scheduling.store import codec, outbox, states
 from scheduling.store.clusters import check_identity, identity
-from scheduling.store.history_writer import HistoryWriter
-from scheduling.store.lease import Lease, followed
+from scheduling.store.history_writer import HistoryMemory, HistoryWriter
+from scheduling.store.lease import FOLLOWER, Lease, LeaseLost, followed, lock_first
 from scheduling.store.update import Step
 
 # Replaying a row costs about as much as decoding this many objects.
@@ -24,36 +24,49 @@ _COST_OF_A_ROW = 10
 _LEAST_COST_FOR_A_WHOLE_SNAPSHOT = 5000
 
 
-def record_listing(lease: Lease, objects: Objects, facts: Facts, at: datetime) -> StoredCluster:
-    lease.stored.refresh_from_db()
-    delta = states.newest_state(lease.stored).delta_to(objects, facts)
-    return record(lease, [Step(at, delta, lists_nodes=True)], at)
+def record_listing(
+    lease: Lease, objects: Objects, facts: Facts, at: datetime, began: datetime | None = None
+) -> StoredCluster:
+    """A list shows the cluster at some instant between when it `began` and when it ended, `at`."""
+    stored = lease.refreshed()
+    delta = states.newest_state(stored).delta_to(objects, facts)
+    follows_break = stored.was_followed or bool(stored.error)
+    return record(lease, [Step(at, delta, lists_nodes=True, follows_break=follows_break)], began or at)
 
 
 def record(lease: Lease, steps: list[Step], seen_at: datetime) -> StoredCluster:
     """Stores the steps as one snapshot, whole or not at all. The slow work comes before the transaction."""
-    stored = lease.stored
-    stored.refresh_from_db()
+    stored = lease.refreshed()
+    steps = [_not_before_what_is_stored(stored, step) for step in steps]
     before, delta = states.newest_state(stored), combined(step.delta for step in steps)
     after = before.apply(delta) if delta else before
     check_identity(stored, after.objects)
     at = max(step.at for step in steps)
     report = Report.objects.filter(cluster=stored).values_list("memory", flat=True).first()
-    memory = codec.decode(report, Memory) if report else Memory()
+    memory = codec.decode(report, HistoryMemory) if report else HistoryMemory()
     history = HistoryWriter(stored, before, after, steps, memory)
     assessment = assess(
         after, Clock(at.timestamp(), history.first_seen(states.first_seen(stored, max(at, stored.taken_at or at))))
     )
     snapshot = _new_snapshot(stored, after, delta)
-    earlier_state, earlier_assessment = stored.state, states.newest_assessment(stored)
+    lineage, earlier_state = stored.lineage, stored.state
     with transaction.atomic():
         stored = lease.lock()
-        stored.uid, stored.error, stored.seen_at = stored.uid or identity(after.objects), "", seen_at
+        if stored.lineage != lineage:
+            raise LeaseLost(f"What was stored of {stored.name} has just been dropped.")
+        stored.uid, stored.error = stored.uid or identity(after.objects), ""
+        stored.seen_at, stored.was_followed = max(seen_at, stored.seen_at or seen_at), lease.role == FOLLOWER
         _append(stored, snapshot, at)
         history.write()
-        _save_report(stored, earlier_assessment, assessment, codec.encode(memory))
+        _save_report(stored, assessment, codec.encode(memory))
     states.remember(stored, stored.state, after, in_place_of=earlier_state)
     return stored
+
+
+def _not_before_what_is_stored(stored: StoredCluster, step: Step) -> Step:
+    """The last collector's clock may have been ahead of this one's, and the history must stay in order."""
+    earliest = stored.taken_at if step.lists_nodes else stored.seen_at
+    return replace(step, at=earliest) if earliest and step.at < earliest else step
 
 
 def confirm(stored: StoredCluster, trusted_since: datetime) -> StoredCluster | None:
@@ -65,16 +78,16 @@ def confirm(stored: StoredCluster, trusted_since: datetime) -> StoredCluster | N
     # Findings such as a stuck taint come with time alone.
     assessment = assess(states.newest_state(current), Clock(now.timestamp(), states.first_seen(current, now)))
     with transaction.atomic():
-        if not (locked := healthy.select_for_update().first()):
+        if not (locked := lock_first(healthy)):
             return None
         if locked.head == current.head:
             _append(locked, Snapshot(replay_cost=_replay_cost(locked)), now)
-            _save_report(locked, states.newest_assessment(locked), assessment)
+            _save_report(locked, assessment)
     return locked
 
 
-def record_failure(stored: StoredCluster, error: Exception) -> None:
-    StoredCluster.objects.filter(pk=stored.pk).update(error=str(error), failures=F("failures") + 1)
+def record_failure(lease: Lease, problem: str) -> None:
+    lease.row.update(error=problem, failures=F("failures") + 1)
 
 
 def whole_body(cluster: Cluster) -> bytes:
@@ -104,14 +117,14 @@ def _append(stored: StoredCluster, snapshot: Snapshot, at: datetime) -> None:
     stored.head += 1
     stored.state = stored.head if snapshot.body else stored.state
     stored.taken_at = max(at, stored.taken_at or at)
-    stored.save(update_fields=("uid", "error", "seen_at", "head", "state", "taken_at"))
+    stored.save(update_fields=("uid", "error", "seen_at", "was_followed", "head", "state", "taken_at"))
     snapshot.cluster, snapshot.number, snapshot.state = stored, stored.head, stored.state
     snapshot.taken_at = stored.taken_at
     snapshot.save()
 
 
-def _save_report(stored: StoredCluster, earlier: Assessment, assessment: Assessment, memory: bytes = b"") -> None:
-    reports = Report.objects.filter(cluster=stored)
+def _save_report(stored: StoredCluster, assessment: Assessment, memory: bytes = b"") -> None:
+    reports, earlier = Report.objects.filter(cluster=stored), states.newest_assessment(stored)
     if assessment != earlier or stored.head == 1:
         body = codec.encode(assessment)
         fields = {"digest": blake2b(body, digest_size=16).hexdigest(), "assessment": body}

@@ -1,12 +1,13 @@
 """Drops what is older than the settings say, a batch at a time so that no writer waits long."""
 
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 
 from django.conf import settings
 from django.db.models import QuerySet
 
-from scheduling.models import Action, Consequence, Gap, Notification, StoredCluster, TaintChange, TaintSpan
+from scheduling.models import Action, Consequence, Gap, Notification, Snapshot, StoredCluster, TaintChange, TaintSpan
 from scheduling.store import states
 from scheduling.store.recording import whole_body
 
@@ -14,7 +15,8 @@ _BATCH = 500
 
 
 def prune(stored: StoredCluster, now: datetime) -> None:
-    _prune_snapshots(stored, now - timedelta(days=settings.PODFIT_SNAPSHOT_DAYS))
+    with suppress(Snapshot.DoesNotExist):  # Another process has pruned further.
+        _prune_snapshots(stored, now - timedelta(days=settings.PODFIT_SNAPSHOT_DAYS))
     cutoff = now - timedelta(days=settings.PODFIT_HISTORY_DAYS)
     for rows in (
         TaintChange.objects.filter(at__lt=cutoff),

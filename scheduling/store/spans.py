@@ -7,6 +7,7 @@ from functools import cached_property
 from scheduling.engine.cluster import Cluster
 from scheduling.engine.objects import Node
 from scheduling.engine.pools import node_groups, pool_of, without_timestamp
+from scheduling.engine.taint_changes import NodePair, is_same_node
 from scheduling.models import StoredCluster, TaintChange, TaintSpan
 
 _Key = tuple[str, str, str]  # pool, node, taint
@@ -19,7 +20,6 @@ class SpanWriter:
         self._new: list[TaintSpan] = []
         self._open: dict[_Key, TaintSpan] = {}  # of the new ones
         self._ended: dict[_Key, datetime] = {}  # of those stored earlier
-        self._moves: Counter[_Key] = Counter()
 
     @cached_property
     def _carriers(self) -> Counter[_Key]:
@@ -29,26 +29,25 @@ class SpanWriter:
             carriers.update({(group.pool, "", str(taint)): group.nodes.bit_count() for taint in group.taints})
         return carriers
 
-    def follow(self, old: Node | None, new: Node | None, at: datetime, earliest: datetime | None) -> None:
-        was, now = self._keys(old), self._keys(new)
-        is_replaced = old and new and old.uid != new.uid
-        for key in was.keys() - (() if is_replaced else now.keys()):
-            self._end(key, at)
-            self._moves[was[key]] -= 1
-        for key in now.keys() - (() if is_replaced else was.keys()):
-            self._start(key, at, earliest)
-            self._moves[now[key]] += 1
-
-    def settle_pools(self, at: datetime, earliest: datetime | None) -> None:
-        """After a whole step, so that one node's going and another's coming do not break a pool's bar."""
-        for key, move in self._moves.items():
+    def follow(self, pairs: list[NodePair], at: datetime, earliest: datetime | None) -> None:
+        moves: Counter[_Key] = Counter()
+        for old, new in pairs:
+            was, now = self._keys(old), self._keys(new)
+            kept = was.keys() & now.keys() if is_same_node(old, new) else set()
+            for key in was.keys() - kept:
+                self._end(key, at)
+                moves[was[key]] -= 1
+            for key in now.keys() - kept:
+                self._start(key, at, earliest)
+                moves[now[key]] += 1
+        # Pools come last, so that one node's going and another's coming do not break a pool's bar.
+        for key, move in moves.items():
             had = self._carriers[key]
             self._carriers[key] += move
             if had and not self._carriers[key]:
                 self._end(key, at)
             elif self._carriers[key] and not had:
                 self._start(key, at, earliest)
-        self._moves.clear()
 
     def _keys(self, node: Node | None) -> dict[_Key, _Key]:
         """Each of the node's spans, and the pool's span that it counts towards."""

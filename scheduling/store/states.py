@@ -63,12 +63,13 @@ def _load(stored: StoredCluster, number: int, state: int) -> Cluster:
     # One query, so that pruning cannot take rows away between finding the whole snapshot and reading on from it.
     last_whole = Subquery(snapshots.filter(is_whole=True).order_by("-number").values("number")[:1])
     rows = snapshots.filter(number__gte=Coalesce(last_whole, 0), body__isnull=False).order_by("number")
-    bodies = list(rows.values_list("is_whole", "body"))
-    if not bodies:
+    bodies = list(rows.values_list("is_whole", "state", "body"))
+    # Where it has just been pruned, what is left before it would rebuild some other state.
+    if not bodies or bodies[-1][1] != state:
         raise Snapshot.DoesNotExist
     if bodies[0][0]:
         base = Cluster(settings.PODFIT_POLICY)
-    cluster = base.apply(combined(codec.decode(body, Delta) for _, body in bodies if body))
+    cluster = base.apply(combined(codec.decode(body, Delta) for _, _, body in bodies if body))
     remember(stored, state, cluster, in_place_of=known if state == stored.state else 0)
     return cluster
 
