@@ -29,6 +29,10 @@ class Scope(Struct, frozen=True):
         return rows if self.namespaces is None else rows.filter(namespace__in=self.namespaces)
 
 
+def display_name(user: User) -> str:
+    return user.first_name or user.username
+
+
 class Viewer:
     def __init__(self, user: User) -> None:
         self.user = user

@@ -1,0 +1,107 @@
+"""Tags and filters for every template. Without a Viewpoint, as on a guest's page, links become plain text."""
+
+import time
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from django import template
+from django.conf import settings
+from django.template import Context
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+
+from dashboard.access.scope import display_name
+from dashboard.glossary import GLOSSARY
+from dashboard.viewpoint import stamp, viewer_of
+from scheduling.engine import wording
+from scheduling.engine.catalogue import look_up
+from scheduling.engine.taints import Taint
+from scheduling.store import history
+
+register = template.Library()
+register.filter("count", wording.count)
+register.filter("duration", wording.duration)
+register.filter("listing", wording.listing)
+register.filter("stamp", stamp)
+register.filter("where", history.where)
+register.filter("viewer", viewer_of)
+register.filter("display_name", display_name)
+register.filter("get", lambda mapping, key: mapping.get(key))
+
+
+def _as_time(value: datetime | float) -> datetime:
+    return value.astimezone(UTC) if isinstance(value, datetime) else datetime.fromtimestamp(value, UTC)
+
+
+@register.filter
+def when(value: datetime | float) -> SafeString:
+    moment = _as_time(value)
+    form = "%b %-d, %H:%M:%S" if moment.year == time.gmtime().tm_year else "%b %-d %Y, %H:%M:%S"
+    return format_html('<time datetime="{}">{} UTC</time>', stamp(moment), moment.strftime(form))
+
+
+@register.filter
+def age(value: datetime | float, now: float | None = None) -> str:
+    return wording.duration((now or time.time()) - _as_time(value).timestamp())
+
+
+@register.filter
+def field_time(value: datetime | None) -> str:
+    return _as_time(value).strftime("%Y-%m-%dT%H:%M:%S") if value else ""
+
+
+@register.simple_tag(takes_context=True)
+def link(context: Context, name: str, /, *args: object, **query: object) -> str:
+    return str(context["v"].url(name, *args, **query))
+
+
+@register.simple_tag(takes_context=True)
+def named(context: Context, kind: str, subject: str) -> SafeString:
+    """A Kubernetes name, as a link to its page."""
+    if not (v := context.get("v")):
+        return format_html("<code>{}</code>", subject)
+    return format_html('<a class="name" href="{}">{}</a>', v.url_of(kind, subject), subject)
+
+
+@register.simple_tag(takes_context=True)
+def workload(context: Context, key: str) -> SafeString:
+    kind, _, subject = key.partition("/")
+    return format_html('<span class="kind">{}</span> {}', kind, named(context, kind, subject))
+
+
+@register.simple_tag(takes_context=True)
+def names(context: Context, kind: str, subjects: list[str], most: int = 8) -> SafeString:
+    shown = format_html_join(", ", "{}", ((named(context, kind, each),) for each in subjects[:most]))
+    return format_html("{} and {} more", shown, f"{len(subjects) - most:,}") if len(subjects) > most else shown
+
+
+@register.simple_tag(takes_context=True)
+def taint(context: Context, value: Taint | str) -> SafeString:
+    parsed = Taint.from_text(value) if isinstance(value, str) else value
+    v, entry = context.get("v"), look_up(parsed, settings.PODFIT_POLICY.known_taints)
+    hint = " ".join(filter(None, (entry and entry.meaning, GLOSSARY.get(parsed.effect))))
+    attributes = format_html('class="taint {}" title="{}"', parsed.effect, hint)
+    if not v:
+        return format_html("<span {}>{}</span>", attributes, parsed)
+    return format_html('<a {} href="{}">{}</a>', attributes, v.url("taint", parsed), parsed)
+
+
+@register.simple_tag
+def term(word: str, shown: str = "") -> SafeString:
+    """A Kubernetes term that explains itself on hover and on focus."""
+    if word not in GLOSSARY:
+        return format_html("{}", shown or word)
+    return format_html('<dfn tabindex="0" title="{}">{}</dfn>', GLOSSARY[word], shown or word)
+
+
+@register.filter
+def short_taint(value: Taint) -> str:
+    """For a narrow column, where the key's prefix would be all that showed."""
+    return "=".join(filter(None, (value.key.rpartition("/")[2], value.value)))
+
+
+@register.simple_tag
+def options(values: Iterable[str], chosen: str) -> SafeString:
+    return format_html_join(
+        "", '<option value="{0}"{1}>{0}</option>', ((each, " selected" * (each == chosen)) for each in values)
+    )

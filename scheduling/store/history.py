@@ -19,6 +19,7 @@ from scheduling.store.states import spans_at
 
 # A page of actions for a node or a pool is looked for among this many of its newest changes.
 _CHANGES_SEARCHED = 10_000
+_CONSEQUENCES_SEARCHED = 5_000
 
 
 class Filters(Struct, frozen=True):
@@ -60,6 +61,23 @@ def actions(stored: StoredCluster, filters: Filters) -> QuerySet[Action]:
         key=filters.key, effect=filters.effect, change=filters.change, at__gte=filters.since, at__lte=filters.until
     )
     return Action.objects.filter(cluster=stored, **conditions).order_by("-at", "-pk")
+
+
+def began(stored: StoredCluster) -> datetime | None:
+    """When the history starts, as far as can be told quickly."""
+    snapshot = stored.snapshots.order_by("number").values_list("taken_at", flat=True).first()
+    action = Action.objects.filter(cluster=stored).order_by("at").values_list("at", flat=True).first()
+    return min(filter(None, (snapshot, action)), default=None)
+
+
+def next_snapshot_time(stored: StoredCluster, time: datetime) -> datetime | None:
+    return stored.snapshots.filter(taken_at__gte=time).order_by("taken_at").values_list("taken_at", flat=True).first()
+
+
+def recent_evictions(stored: StoredCluster) -> QuerySet[Consequence]:
+    """Newest first, and few enough to search by part of a name."""
+    newest = Consequence.objects.filter(cluster=stored).order_by("-at").values("pk")[:_CONSEQUENCES_SEARCHED]
+    return Consequence.objects.filter(pk__in=newest, kind=Consequence.Kind.EVICTED).order_by("-at")
 
 
 def _rfc3339(time: datetime) -> str:

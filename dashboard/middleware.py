@@ -1,0 +1,58 @@
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.contrib.auth.middleware import LoginRequiredMiddleware
+from django.contrib.auth.views import redirect_to_login
+from django.db import InterfaceError, OperationalError
+from django.http import Http404, HttpRequest, HttpResponse
+from django.utils.cache import patch_cache_control, patch_vary_headers
+from django.utils.deprecation import MiddlewareMixin
+from django_htmx.http import HttpResponseClientRedirect
+
+from dashboard.views.errors import problem, unavailable
+from scheduling.engine.errors import Conflict, InputError
+from scheduling.models import Snapshot
+
+
+class SignInMiddleware(LoginRequiredMiddleware):
+    """Every view needs sign-in unless it says otherwise."""
+
+    def process_view(self, request: HttpRequest, *arguments: Any) -> Any:  # type: ignore[override]
+        try:
+            return super().process_view(request, *arguments)
+        except (OperationalError, InterfaceError):
+            return unavailable()
+
+    def handle_no_permission(self, request: HttpRequest, view_func: Callable[..., Any]) -> Any:
+        if "HX-Request" not in request.headers:
+            return super().handle_no_permission(request, view_func)
+        # The sign-in form must not land inside a fragment's place on the page.
+        page = urlsplit(request.headers.get("HX-Current-URL", ""))
+        return HttpResponseClientRedirect(redirect_to_login(f"{page.path}?{page.query}".rstrip("?")).url, status=401)
+
+
+class ProblemMiddleware(MiddlewareMixin):
+    """Turns foreseeable failures into a page or fragment that says what to do next."""
+
+    def process_request(self, request: HttpRequest) -> HttpResponse | None:
+        # Postgres cannot compare with a NUL, and no name has one.
+        if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
+            return problem(request, 400, "That address is not valid", "It has a NUL character in it.")
+        return None
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, Http404):
+            return problem(request, 404, "Not found", str(error))
+        if isinstance(error, Snapshot.DoesNotExist):
+            return problem(request, 404, "Not found", "That snapshot has just been pruned: choose a later time.")
+        if isinstance(error, InputError | Conflict):
+            return problem(request, 400, "That cannot be done", str(error))
+        return unavailable() if isinstance(error, OperationalError | InterfaceError) else None
+
+    def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
+        # One address serves a page and its fragments, and neither should outlast a sign-out in a cache.
+        patch_vary_headers(response, ["HX-Request", "HX-Target"])
+        patch_cache_control(response, private=True, no_store=True)
+        response.headers["X-Robots-Tag"] = "noindex, nofollow"
+        return response

@@ -1,0 +1,60 @@
+"""A pod's or a workload's diagnosis, live."""
+
+from heapq import nsmallest
+
+from django.http import HttpRequest, HttpResponse
+
+from dashboard.diagnosing import find_exactly, full_diagnoses, narrowed
+from dashboard.exports import markdown
+from dashboard.viewpoint import Viewpoint, cluster_page
+from scheduling.engine.workloads import Workload, pods_of
+from scheduling.models import Consequence
+
+_MOST_PODS = 20
+
+
+@cluster_page
+def pod(request: HttpRequest, v: Viewpoint, subject: str) -> HttpResponse:
+    return _page(request, v, "Pod", subject)
+
+
+@cluster_page
+def workload(request: HttpRequest, v: Viewpoint, key: str) -> HttpResponse:
+    kind, _, subject = key.partition("/")
+    return _page(request, v, kind, subject)
+
+
+def group_limit(request: HttpRequest) -> int:
+    return 150 if request.GET.get("all") else 8
+
+
+def _page(request: HttpRequest, v: Viewpoint, kind: str, subject: str) -> HttpResponse:
+    namespace, _, name = subject.partition("/")
+    evicted = v.scope.narrow(Consequence.objects.filter(cluster=v.stored, kind="evicted", at__lte=v.at or v.taken_at))
+    evicted = (
+        evicted.filter(namespace=namespace, pod=name) if kind == "Pod" else evicted.filter(workload=f"{kind}/{subject}")
+    )
+    evictions = list(evicted.select_related("action").order_by("-at")[:5])
+    context: dict[str, object] = {"kind": kind, "subject": subject, "evictions": evictions}
+    if not (found := find_exactly(v, kind, subject)):
+        return v.render(
+            request, "gone.html", context | {"stem": name.rpartition("-")[0] or name}, 200 if evictions else 404
+        )
+    diagnoses = narrowed(v, full_diagnoses(v, found))
+    key = diagnoses[0].workload
+    context |= {
+        "diagnoses": diagnoses,
+        "markdown": markdown(diagnoses, v.stored.name, v.now),
+        "most": group_limit(request),
+        "now": v.now,
+        "findings": [
+            v.told(each) for each in v.findings() if f"{each.kind}/{each.subject}" == key and each.id != "stranded"
+        ],
+    }
+    if isinstance(found, Workload):
+        pods = pods_of(v.cluster, found)
+        context |= {
+            "pods": nsmallest(_MOST_PODS, pods, key=lambda pod: (bool(pod.node), pod.name)),
+            "pod_count": len(pods),
+        }
+    return v.render(request, "diagnosis.html", context)

@@ -1,0 +1,64 @@
+from collections import Counter, defaultdict
+
+from django.http import HttpRequest, HttpResponse
+
+from dashboard.viewpoint import Viewpoint, cluster_page
+from dashboard.views.history import entries
+from scheduling.engine.diagnosis import naming_pods
+from scheduling.store import history
+
+_TITLES = {
+    "TaintToleration": "Blocked by a taint",
+    "NodeUnschedulable": "Waiting on a cordoned node",
+    "NodeAffinity": "No node matches the selector",
+    "NodeResourcesFit": "Not enough room",
+    "NodePorts": "A host port is taken",
+    "PodTopologySpread": "Would be spread too unevenly",
+    "InterPodAffinity": "Held back by pod affinity",
+    "SchedulingGates": "Gated",
+    "Scheduler": "A node fits, and the pod still waits",
+}
+_MOST_IN_A_GROUP, _MOST_IN_AN_OPEN_GROUP = 6, 200
+
+
+@cluster_page
+def overview(request: HttpRequest, v: Viewpoint) -> HttpResponse:
+    by_rule = defaultdict(list)
+    for stuck in sorted(v.stuck, key=lambda each: (not each.blocked, -each.since)):
+        by_rule[stuck.cause.rule].append(stuck)
+    groups = []
+    for rule, members in by_rule.items():
+        shown = members[: _MOST_IN_AN_OPEN_GROUP if request.GET.get("rule") == rule else _MOST_IN_A_GROUP]
+        groups.append(
+            {
+                "rule": rule,
+                "title": _TITLES.get(rule, "Held back by a volume" if "Volume" in rule else rule),
+                "pods": sum(each.pod_count for each in members),
+                "shown": [(each, naming_pods(each.cause, v.scope.sees)) for each in shown],
+                "others": len(members) - len(shown),
+            }
+        )
+    findings = v.findings()
+    stranded = [each for each in findings if each.id == "stranded"]
+    recent = history.actions(v.stored, history.Filters(until=v.at))[:6]
+    context = {
+        "groups": groups,
+        "waiting": sum(each.pod_count for each in v.stuck),
+        "blocked": sum(each.pod_count for each in v.stuck if each.blocked),
+        "stranded": stranded[:_MOST_IN_A_GROUP],
+        "stranded_count": len(stranded),
+        "findings": Counter(each.id for each in findings if each.id != "stranded").most_common(),
+        "entries": entries(v, recent),
+        "notice": request.session.pop("notice", ""),
+    }
+    return v.render(request, "overview.html", context)
+
+
+@cluster_page
+def status(request: HttpRequest, v: Viewpoint) -> HttpResponse:
+    """An open page polls this, to learn of a newer snapshot or of a failure."""
+    shown = request.GET.get("shown", "")
+    response = v.render(request, "parts/status.html", {"shown": shown, "is_newer": shown != str(v.stored.state)})
+    if shown == "0" and v.stored.head:
+        response["HX-Refresh"] = "true"
+    return response

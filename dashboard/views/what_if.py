@@ -1,0 +1,25 @@
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
+
+from dashboard.previewing import preview_for, scenario_from
+from dashboard.viewpoint import Viewpoint, cluster_page
+from scheduling.engine.errors import InputError
+from scheduling.engine.pools import pools
+from scheduling.engine.scenario import ACTIONS
+
+
+@cluster_page
+def what_if(request: HttpRequest, v: Viewpoint) -> HttpResponse:
+    """The whole scenario is in the address, so that it can be sent for review."""
+    query = request.GET
+    context: dict[str, object] = {"actions": ACTIONS, "pools": list(pools(v.cluster))[:1000]}
+    action = query.get("action", "")
+    # A link from a pool or a node fills the form in, and leaves the taint to the reader.
+    if action and ("taint" in query or action not in ("taint", "tolerate")):
+        fields = (query.get(name, "") for name in ("nodes", "selector", "pool", "taint", "workload"))
+        try:
+            context["preview"] = preview_for(v, scenario_from(action, *fields))
+            context["json_url"] = f"{reverse('api:what_if', args=[v.stored.slug])}?{query.urlencode()}"
+        except InputError as error:
+            return v.render(request, "what_if.html", context | {"error": error}, 400)
+    return v.render(request, "what_if.html", context)

@@ -1,0 +1,104 @@
+"""Who tolerates some taints, and whom they repel."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from scheduling.engine.candidate import Candidate
+from scheduling.engine.cluster import Cluster, NodeSet, derived
+from scheduling.engine.near_miss import near_miss
+from scheduling.engine.objects import Pod, Profile
+from scheduling.engine.resources import is_extended
+from scheduling.engine.rules.node_affinity import wanted
+from scheduling.engine.taints import Taint, Toleration, first_match
+from scheduling.engine.wording import listing
+from scheduling.engine.workloads import Workload, profiles_of, workloads
+
+_Member = tuple[Workload, Profile]
+
+
+class Guest(Struct):
+    workload: Workload
+    how: str  # the toleration that lets it in, or what is wrong with the nearest
+    pods_here: int
+    concern: str = ""  # why it probably should not be here
+
+
+class Audience(Struct):
+    """The lists hold the most notable; the counts are of all."""
+
+    admitted: list[Guest]
+    admitted_count: int
+    repelled: list[Guest]
+    repelled_count: int
+
+
+@derived("pods", "controllers", "runtime_classes")
+def by_tolerations(cluster: Cluster) -> dict[tuple[Toleration, ...], list[_Member]]:
+    members = defaultdict(list)
+    for workload in workloads(cluster).values():
+        for profile in profiles_of(cluster, workload)[:1]:
+            members[profile.tolerations].append((workload, profile))
+    return dict(members)
+
+
+@derived("pods", "controllers")
+def _workload_of_profile(cluster: Cluster) -> dict[str, str]:
+    return {digest: key for key, each in workloads(cluster).items() if each.kind != "Pod" for digest in each.profiles}
+
+
+@derived("pods", "controllers")
+def _pods_here(cluster: Cluster, nodes: NodeSet) -> Counter[str]:
+    keys = _workload_of_profile(cluster)
+    pods = (pod for name in cluster.names_in(nodes) for pod in cluster.pods_on(name) if not pod.finished)
+    return Counter(keys.get(pod.profile) or f"Pod/{pod.key}" for pod in pods)
+
+
+def audience(
+    cluster: Cluster, taints: list[Taint], nodes: NodeSet, may_see: Callable[[str], bool], most: int
+) -> Audience:
+    admitted: list[_Member] = []
+    repelled: list[_Member] = []
+    slipped: list[_Member] = []
+    keys = {"", *(taint.key for taint in taints)}
+    for tolerations, members in by_tolerations(cluster).items():
+        relevant = [each for each in tolerations if each.key in keys]
+        is_admitted = all(first_match(relevant, taint) for taint in taints)
+        (admitted if is_admitted else slipped if relevant else repelled).extend(members)
+    here = _pods_here(cluster, nodes)
+    present = {key.partition("/")[2] for key in here}
+
+    def notable(members: list[_Member], first: int = 0) -> tuple[list[Guest], int]:
+        """Those with pods on the nodes, and the `first` ones, lead."""
+        visible = [(n >= first, member) for n, member in enumerate(members) if may_see(member[0].namespace)]
+        visible.sort(key=lambda item: (item[1][0].subject not in present, item[0]))
+        guests = [_guest(cluster, *member, taints, nodes, here[member[0].key]) for _, member in visible[: most * 4]]
+        return sorted(guests, key=lambda guest: (not guest.concern, -guest.pods_here))[:most], len(visible)
+
+    return Audience(*notable(admitted), *notable(slipped + repelled, len(slipped)))
+
+
+def _guest(
+    cluster: Cluster, workload: Workload, profile: Profile, taints: list[Taint], nodes: NodeSet, here: int
+) -> Guest:
+    matches = [first_match(profile.tolerations, taint) for taint in taints]
+    if not all(matches):
+        misses = [
+            near_miss(cluster, profile.tolerations, taint) for taint, m in zip(taints, matches, strict=True) if not m
+        ]
+        miss = next(filter(None, misses), None)
+        how = f"tolerates {miss.toleration}: {miss.difference}" if miss else ""
+        return Guest(workload, how, here, "runs here without tolerating it" if here else "")
+    how = listing(dict.fromkeys(map(str, matches))) or "no taint to tolerate"
+    targets = wanted(cluster, Candidate(Pod(workload.namespace, workload.name), profile))
+    if not targets & nodes:
+        return Guest(workload, f"{how}, but its selector sends it elsewhere", here)
+    concern = ""
+    if taints and workload.kind != "DaemonSet":
+        offered = [name for name in cluster.first_in(nodes).allocatable if is_extended(name) and "gpu" in name]
+        if any(match and not match.key for match in matches):
+            concern = "gets in by a blanket toleration"
+        elif offered and not any(name in profile.requests for name in offered):
+            concern = f"requests no {offered[0]}"
+    return Guest(workload, how, here, concern)

@@ -1,0 +1,151 @@
+"""The matrix: pods down, nodes across, each cell read off the one evaluation."""
+
+from hashlib import blake2b
+from typing import Literal
+
+from msgspec import Struct
+
+from scheduling.engine.cluster import Cluster, NodeSet, derived
+from scheduling.engine.delta import Objects
+from scheduling.engine.diagnose import distinct_cases, pod_state
+from scheduling.engine.evaluation import Evaluation, evaluate
+from scheduling.engine.objects import Pod
+from scheduling.engine.pools import NodeGroup, node_groups
+from scheduling.engine.rules import TAINTS_LENS, taint_toleration
+from scheduling.engine.taints import eviction_seconds, first_match
+from scheduling.engine.wording import count
+from scheduling.engine.workloads import judge, pod_candidate, workloads
+
+CellState = Literal["fit", "runs", "stranded", "avoided", "timed", "repelled", "refused", "unknown", "some"]
+
+
+class Column(Struct, frozen=True):
+    group: NodeGroup
+    group_id: str
+    nodes: NodeSet
+    node: str = ""  # set where the column is one node
+
+    @property
+    def id(self) -> str:
+        return self.node or f"~{self.group_id}"
+
+
+class Row(Struct, frozen=True):
+    id: str
+    kind: str
+    namespace: str
+    name: str
+    detail: str
+    evaluation: Evaluation
+    running_on: NodeSet
+    repelled: NodeSet  # by a taint
+    stranding: NodeSet  # of the nodes that it runs on, those that would not take it back even when empty
+    is_unchecked: bool
+
+    @property
+    def subject(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+class Cell(Struct, frozen=True):
+    state: CellState
+    fits: int = 0
+    total: int = 0
+    seconds: int = 0
+    runs_here: bool = False
+
+
+@derived("nodes")
+def group_columns(cluster: Cluster) -> list[Column]:
+    """A group's id comes from what it is, so a link to it still works in a later snapshot."""
+
+    def identify(group: NodeGroup) -> str:
+        return blake2b(
+            repr((group.pool, list(map(str, group.taints)), group.cordoned)).encode(), digest_size=4
+        ).hexdigest()
+
+    return [Column(group, identify(group), group.nodes) for group in node_groups(cluster)]
+
+
+def node_columns(cluster: Cluster, column: Column) -> list[Column]:
+    return [Column(column.group, column.group_id, cluster.bit[name], name) for name in cluster.names_in(column.nodes)]
+
+
+def find_column(cluster: Cluster, column_id: str) -> Column | None:
+    for column in group_columns(cluster):
+        if column.id == column_id:
+            return column
+        if column.nodes & cluster.bit.get(column_id, 0):
+            return Column(column.group, column.group_id, cluster.bit[column_id], column_id)
+    return None
+
+
+def _row(
+    row_id: str, kind: str, name: str, detail: str, evaluation: Evaluation, pods: list[Pod], taints_only: bool
+) -> Row:
+    cluster, candidate = evaluation.cluster, evaluation.candidate
+    if taints_only:
+        evaluation = evaluate(cluster, candidate, TAINTS_LENS)
+    running_on = cluster.node_set({pod.node for pod in pods})
+    doubtful = running_on & ~evaluation.fits
+    stranding = doubtful and doubtful & evaluation.rejected_for(lambda reason: not reason.crowding)
+    repelled = taint_toleration.check(cluster, candidate).rejected
+    namespace = candidate.pod.namespace
+    return Row(
+        row_id, kind, namespace, name, detail, evaluation, running_on, repelled, stranding, bool(evaluation.unchecked)
+    )
+
+
+def pod_row(cluster: Cluster, pod: Pod, taints_only: bool) -> Row:
+    state = pod_state(cluster, pod)
+    detail = {"unscheduled": "Pending", "running": ""}.get(state, state)
+    return _row(
+        f"Pod/{pod.key}", "Pod", pod.name, detail, evaluate(cluster, pod_candidate(cluster, pod)), [pod], taints_only
+    )
+
+
+@derived(*Objects.__struct_fields__)
+def workload_rows(cluster: Cluster, key: str, taints_only: bool) -> list[Row]:
+    """One for each way in which its pods differ, as during a rollout."""
+    workload = workloads(cluster)[key]
+    if workload.kind == "Pod":
+        return [pod_row(cluster, cluster.objects.pods[workload.subject], taints_only)]
+    rows = []
+    for position, case in enumerate(distinct_cases(judge(cluster, workload))[:4]):
+        judged = case.evaluation.candidate.pod
+        detail = f"{len(case.pods):,} Pending" if judged.profile and not judged.node else count(len(case.pods), "pod")
+        row_id = f"{key}~{position}" if position else key
+        rows.append(_row(row_id, workload.kind, workload.name, detail, case.evaluation, case.pods, taints_only))
+    return rows
+
+
+def find_row(cluster: Cluster, row_id: str, taints_only: bool) -> Row | None:
+    key = row_id.partition("~")[0]
+    if key.startswith("Pod/"):
+        pod = cluster.objects.pods.get(key.removeprefix("Pod/"))
+        return pod_row(cluster, pod, taints_only) if pod else None
+    rows = workload_rows(cluster, key, taints_only) if key in workloads(cluster) else []
+    return next((row for row in rows if row.id == row_id), rows[0] if rows else None)
+
+
+def cell(row: Row, column: Column) -> Cell:
+    nodes = column.nodes
+    fits, runs_here = row.evaluation.fits & nodes, bool(row.running_on & nodes)
+    if row.stranding & nodes and not fits:
+        return Cell("stranded", runs_here=True)
+    if runs_here and not nodes & (nodes - 1):
+        return Cell("runs", fits.bit_count(), 1, runs_here=True)
+    if not fits:
+        return Cell("repelled" if row.repelled & nodes else "refused", runs_here=runs_here)
+    counts = fits.bit_count(), nodes.bit_count()
+    if row.is_unchecked:
+        return Cell("unknown", *counts, runs_here=runs_here)
+    if fits != nodes:
+        return Cell("some", *counts, runs_here=runs_here)
+    if taints := column.group.taints:
+        tolerations = row.evaluation.candidate.profile.tolerations
+        if (seconds := eviction_seconds(tolerations, taints)) is not None:
+            return Cell("timed", *counts, seconds, runs_here)
+        if any(not (taint.blocks or first_match(tolerations, taint)) for taint in taints):
+            return Cell("avoided", *counts, runs_here=runs_here)
+    return Cell("fit", *counts, runs_here=runs_here)
