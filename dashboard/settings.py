@@ -12,6 +12,16 @@ from dashboard import home
 from scheduling import environment
 from scheduling.engine.errors import InputError
 
+
+def _secret(name: str) -> str:
+    """From the variable, or else from the file that NAME_FILE names."""
+    value, path = os.environ.get(name, ""), os.environ.get(f"{name}_FILE")
+    try:
+        return Path(path).read_text(errors="replace").strip() if path and not value else value
+    except OSError as error:
+        raise InputError(f"{name}_FILE names {path}, which cannot be read ({error.strerror}).") from None
+
+
 PODFIT_POLICY = environment.policy()
 PODFIT_CONTEXTS = environment.words("PODFIT_CONTEXTS")
 PODFIT_INTERVAL = environment.number("PODFIT_INTERVAL", 60)
@@ -20,10 +30,10 @@ PODFIT_LEASE_SECONDS = environment.number("PODFIT_LEASE_SECONDS", 15)
 PODFIT_SNAPSHOT_DAYS = environment.number("PODFIT_SNAPSHOT_DAYS", 14)
 PODFIT_HISTORY_DAYS = environment.number("PODFIT_HISTORY_DAYS", 400)
 PODFIT_LARGEST_UPLOAD = int(environment.number("PODFIT_LARGEST_UPLOAD_MIB", 1024) * 2**20)
-PODFIT_WEBHOOK_URL = os.environ.get("PODFIT_WEBHOOK_URL", "")
+PODFIT_WEBHOOK_URL = _secret("PODFIT_WEBHOOK_URL")
 PODFIT_WEBHOOK_FORMAT = os.environ.get("PODFIT_WEBHOOK_FORMAT") or "slack"
 PODFIT_GUEST_LINKS = environment.flag("PODFIT_GUEST_LINKS")
-PODFIT_METRICS_TOKEN = os.environ.get("PODFIT_METRICS_TOKEN", "")
+PODFIT_METRICS_TOKEN = _secret("PODFIT_METRICS_TOKEN")
 PODFIT_URL = (os.environ.get("PODFIT_URL") or "http://127.0.0.1:8000").rstrip("/")
 
 _public = urlsplit(PODFIT_URL)
@@ -33,8 +43,28 @@ if _public.scheme not in ("http", "https") or not _public.hostname:
 if PODFIT_WEBHOOK_FORMAT not in ("slack", "json"):
     raise InputError("PODFIT_WEBHOOK_FORMAT must be slack or json.")
 
+_proxy_count = os.environ.get("PODFIT_PROXY_COUNT") or "0"
+if not _proxy_count.isdecimal():
+    raise InputError("PODFIT_PROXY_COUNT must be the number of proxies in front of podfit, such as 1.")
+PODFIT_PROXY_COUNT = int(_proxy_count)
+
+PODFIT_OIDC_ISSUER = os.environ.get("PODFIT_OIDC_ISSUER", "").rstrip("/")
+PODFIT_OIDC_CLIENT_ID = os.environ.get("PODFIT_OIDC_CLIENT_ID", "")
+PODFIT_OIDC_CLIENT_SECRET = _secret("PODFIT_OIDC_CLIENT_SECRET")
+PODFIT_OIDC_ADMIN_GROUPS = environment.words("PODFIT_OIDC_ADMIN_GROUPS")
+PODFIT_OIDC_GROUPS_CLAIM = os.environ.get("PODFIT_OIDC_GROUPS_CLAIM") or "groups"
+PODFIT_OIDC_SCOPES = (os.environ.get("PODFIT_OIDC_SCOPES") or "openid profile email").replace(",", " ").split()
+PODFIT_OIDC_SESSION = timedelta(hours=min(environment.number("PODFIT_OIDC_SESSION_HOURS", 8), 365 * 24))
+PODFIT_OIDC_TIMEOUT = environment.number("PODFIT_OIDC_TIMEOUT", 10)
+if PODFIT_OIDC_ISSUER:
+    _issuer = urlsplit(PODFIT_OIDC_ISSUER)
+    if _issuer.scheme != "https" and _issuer.hostname not in ("localhost", "127.0.0.1", "::1"):
+        raise InputError("PODFIT_OIDC_ISSUER must be the provider's https:// address.")
+    if not PODFIT_OIDC_CLIENT_ID:
+        raise InputError("PODFIT_OIDC_ISSUER needs PODFIT_OIDC_CLIENT_ID: register podfit with the provider.")
+
 DEBUG = False
-SECRET_KEY = os.environ.get("PODFIT_SECRET_KEY") or home.secret_key()
+SECRET_KEY = _secret("PODFIT_SECRET_KEY") or home.secret_key()
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", _public.hostname, *environment.words("PODFIT_ALLOWED_HOSTS")]
 FORCE_SCRIPT_NAME = _public.path or None
 ROOT_URLCONF = "dashboard.urls"
@@ -96,7 +126,7 @@ WHITENOISE_USE_FINDERS = True
 
 _database: dict[str, Any] = (
     environ.Env.db_url_config(url)
-    if (url := os.environ.get("DATABASE_URL"))
+    if (url := _secret("DATABASE_URL"))
     else {"ENGINE": "django.db.backends.sqlite3", "NAME": home.embedded_database()}
 )
 if not _database.get("ENGINE", "").endswith(("sqlite3", "postgresql")):
@@ -120,6 +150,8 @@ LOGOUT_REDIRECT_URL = "login"
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_CLIENT_IP_CALLABLE = "dashboard.views.accounts.client_address"
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_RESET_ON_SUCCESS = True
 AXES_DISABLE_ACCESS_LOG = True
 AXES_LOCKOUT_TEMPLATE = "access/locked.html"
@@ -132,6 +164,8 @@ CSRF_COOKIE_HTTPONLY = True
 CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"] if os.environ.get("PODFIT_URL") else []
 CSRF_FAILURE_VIEW = "dashboard.views.errors.csrf_failure"
 SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if _is_https else None
+USE_X_FORWARDED_HOST = _is_https
+SECURE_SSL_HOST = _public.netloc
 SECURE_HSTS_SECONDS = 365 * 86400 if _is_https else 0
 # Whether other hosts of the domain must use TLS is not podfit's to declare.
 SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
@@ -142,7 +176,7 @@ CONTENT_SECURITY_POLICY = {
     }
 }
 
-CELERY_BROKER_URL = os.environ.get("REDIS_URL", "")
+CELERY_BROKER_URL = _secret("REDIS_URL")
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False

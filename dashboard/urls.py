@@ -2,6 +2,7 @@ from django.contrib.auth.views import LogoutView
 from django.urls import include, path, register_converter
 from django.urls.converters import StringConverter
 
+from dashboard.access import oidc
 from dashboard.api import docs, endpoints
 from dashboard.views import (
     accounts,
@@ -63,6 +64,8 @@ urlpatterns = [
     path("g/<slug:secret>/", sharing.guest, name="guest"),
     path("login/", accounts.SignIn.as_view(), name="login"),
     path("login/<slug:secret>/", accounts.login_link, name="login-link"),
+    path("oidc/start/", oidc.start, name="oidc-start"),
+    path("oidc/callback/", oidc.callback, name="oidc-callback"),
     path("logout/", LogoutView.as_view(), name="logout"),
     path("account/", accounts.account, name="account"),
     path("account/tokens/<int:pk>/revoke/", accounts.revoke_token, name="revoke-token"),

@@ -1,9 +1,11 @@
 """Signing in, and a person's own tokens and guest links."""
 
 from datetime import timedelta
-from typing import TypeVar
+from ipaddress import ip_address
+from typing import Any, TypeVar
 from urllib.parse import urlencode
 
+from django.conf import settings
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.views import LoginView
@@ -24,6 +26,18 @@ _TOKEN_DAYS = {"30": 30, "90": 90, "365": 365, "never": 0}
 
 class SignIn(LoginView):
     template_name = "access/login.html"
+
+    def get_context_data(self, **given: Any) -> dict[str, Any]:
+        return super().get_context_data(**given, has_sign_on=bool(settings.PODFIT_OIDC_ISSUER))
+
+
+def client_address(request: HttpRequest) -> str | None:
+    """For throttling. Each trusted proxy adds one entry to X-Forwarded-For; any before those could be forged."""
+    hops = [*request.headers.get("X-Forwarded-For", "").split(","), request.META.get("REMOTE_ADDR", "")]
+    try:
+        return str(ip_address(hops[-1 - settings.PODFIT_PROXY_COUNT].strip()))
+    except (IndexError, ValueError):
+        return request.META.get("REMOTE_ADDR")
 
 
 @login_not_required
