@@ -4,15 +4,14 @@ from celery import shared_task
 from django.conf import settings
 
 from scheduling.collection import chores, notifications
-from scheduling.collection.snapshots import configured_targets
 from scheduling.sources.credentials import Target
 
 
 @shared_task
 def snapshot_all() -> None:
     """A task for each cluster, so that they spread over the workers and a slow one holds up no other."""
-    for target in configured_targets():
-        snapshot.apply_async((target.context,), expires=settings.PODFIT_INTERVAL)
+    for context in chores.contexts():
+        snapshot.apply_async((context,), expires=settings.PODFIT_INTERVAL)
 
 
 @shared_task

@@ -5,7 +5,7 @@ import logging
 from django.db import Error
 from django.utils import timezone
 
-from scheduling.collection.snapshots import take_snapshot
+from scheduling.collection.snapshots import configured_targets, take_snapshot
 from scheduling.engine.errors import Conflict, InputError
 from scheduling.models import StoredCluster
 from scheduling.sources.credentials import ClusterError, Target
@@ -15,6 +15,14 @@ NOTIFY_SECONDS = 5
 PRUNE_SECONDS = 3600
 
 logger = logging.getLogger(__name__)
+
+
+def contexts() -> list[str]:
+    try:
+        return [target.context for target in configured_targets()]
+    except InputError as error:
+        logger.warning("No snapshots: %s", error)
+        return []
 
 
 def snapshot(target: Target, name: str = "") -> None:

@@ -88,8 +88,8 @@ class _Session:
                 if fault:
                     raise fault
                 self._note_life()
-            if not self._take_news():
-                self._store()
+            self._take_news()
+            self._store()
         finally:
             self._over.set()
 

@@ -84,6 +84,11 @@ class Deployment:
             for _ in range(times):
                 app.send_task(f"scheduling.tasks.{task}", args, task_id=task_id)
 
+    def worker_count(self):
+        """How many workers answer just now."""
+        with Celery(broker=self.redis_url, set_as_current=False) as app:
+            return len(app.control.ping(timeout=0.5))
+
     def query(self, sql, *parameters):
         """Rows as dicts. Parameters are written %s."""
         if self.database_url:

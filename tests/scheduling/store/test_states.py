@@ -36,7 +36,10 @@ def test_any_past_snapshot_is_rebuilt_as_it_was_stored(store, seed, monkeypatch)
     for number in range(1, 41):
         seen = [edit(rng, world) for _ in range(rng.randrange(4))]
         objects = [node("always"), *world.values()]
-        store.watch(*seen) if seen and number > 1 and rng.random() < 0.5 else store.list(objects)
+        if seen and number > 1 and rng.random() < 0.5:
+            store.watch(*seen)
+        else:
+            store.list(objects)
         truth[number] = contents(cluster(objects))
 
     def check(cold):
@@ -46,6 +49,10 @@ def test_any_past_snapshot_is_rebuilt_as_it_was_stored(store, seed, monkeypatch)
             if cold:
                 states._states.clear()
             assert contents(states.state_of(store.stored, snapshot.number, snapshot.state)) == truth[snapshot.number]
+            nodes = truth[snapshot.number][0].nodes.values()
+            assert sorted(states.spans_at(store.stored, snapshot.taken_at).values_list("node", "taint")) == sorted(
+                (each.name, str(taint)) for each in nodes for taint in each.taints
+            )
 
     assert Snapshot.objects.filter(is_whole=True).count() > 1
     for oldest in (1, *sorted(rng.sample(range(2, 40), 2)), 40):

@@ -1,0 +1,60 @@
+import os
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from tests.faults.staging import first_snapshot, signed_in
+from tests.support.deployment import Deployment
+
+
+def collectors_of(web):
+    found = []
+    for command in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):
+            if os.getpgid(pid := int(command.parent.name)) == web.pid and b"\0follow\0" in command.read_bytes():
+                found.append(pid)
+    return found
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL], ids=lambda each: each.name)
+def test_serve_follows_the_current_context_with_one_collector_that_ends_with_it(plane, edits, tmp_path, ending):
+    with Deployment(tmp_path, plane.kubeconfig, PODFIT_WEB_WORKERS=2) as site:
+        web = site.web()
+        site.wait_until(lambda: site.cluster()["was_followed"])
+        edits.remove(edits.add())
+        edits.assert_all_stored(site)
+        assert len(collectors_of(web)) == 1
+        os.kill(web.pid, ending)
+        site.wait_until(lambda: not collectors_of(web), "the collector to end")
+        assert site.cluster()["lease_holder"] == ""
+
+
+def test_pages_keep_the_last_good_snapshot_while_the_api_server_is_down(plane, edits, deploy, tmp_path):
+    polled = deploy()
+    polled.worker(), polled.beat()
+    with Deployment(tmp_path, plane.kubeconfig) as embedded:
+        page, sites = signed_in(embedded.web()), (embedded, polled)
+        for site in sites:
+            first_snapshot(site)
+        taint = edits.add()
+        for site in sites:
+            edits.assert_all_stored(site)
+
+        plane.stop_api_server()
+        for site in sites:
+            failing = site.wait_until(lambda site=site: "Cannot reach" in site.cluster()["error"] and site.cluster())
+            site.wait_until(lambda site=site, failing=failing: site.cluster()["failures"] > failing["failures"])
+            assert site.cluster()["head"] == failing["head"]
+        shown = page(f"/c/test/nodes/{edits.name}/")
+        assert taint in shown
+        assert "The last good snapshot is" in shown
+        assert "Cannot reach the API server" in shown
+
+        plane.start_api_server()
+        edits.remove(taint)
+        for site in sites:
+            edits.assert_all_stored(site)
+            assert site.rows("gap")
+        embedded.wait_until(lambda: "Collection is failing" not in page("/c/test/"))
