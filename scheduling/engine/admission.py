@@ -49,12 +49,36 @@ def admit(cluster: Cluster, template: Profile, *, daemon: bool) -> Profile:
         tolerations += [each for each in extended if each not in tolerations]
     if not (runtime := cluster.objects.runtime_classes.get(template.runtime_class)):
         return replace(template, tolerations=tuple(tolerations))
+    schedules = runtime.tolerations or runtime.node_selector
     return replace(
         template,
-        tolerations=tuple(dict.fromkeys((*tolerations, *runtime.tolerations))),
+        tolerations=_merged([*tolerations, *runtime.tolerations]) if schedules else tuple(tolerations),
         node_selector=tuple(dict.fromkeys(template.node_selector + runtime.node_selector)),
         overhead_millis=runtime.overhead_millis,
         requests=total_requests(template.containers, template.pod_request_millis, runtime.overhead_millis),
+    )
+
+
+def _merged(tolerations: list[Toleration]) -> tuple[Toleration, ...]:
+    """Drops those that another covers. Eviction goes by the first match, so this can lengthen a pod's stay."""
+    kept: list[Toleration] = []
+    for position, each in enumerate(tolerations):
+        later = [other for other in tolerations[position + 1 :] if other != each]
+        if not any(_covers(other, each) for other in kept + later):
+            kept.append(each)
+    return tuple(kept)
+
+
+def _covers(wide: Toleration, narrow: Toleration) -> bool:
+    if wide == narrow:
+        return True
+    limit, asked = wide.toleration_seconds, narrow.toleration_seconds
+    is_same_value = wide.operator in ("", "Equal") and (narrow.operator, narrow.value) == ("Equal", wide.value)
+    return (
+        wide.key in ("", narrow.key)
+        and wide.effect in ("", narrow.effect)
+        and (limit is None or (asked is not None and asked <= limit))
+        and (wide.operator == "Exists" or is_same_value)
     )
 
 

@@ -6,12 +6,10 @@ from typing import Literal
 from msgspec import Struct
 
 from scheduling.engine.cluster import Cluster
-from scheduling.engine.diagnose import find_cause
+from scheduling.engine.diagnose import find_cause, gate_cause
 from scheduling.engine.diagnosis import Cause
 from scheduling.engine.findings import CLUSTER_CHECKS, WORKLOAD_CHECKS
 from scheduling.engine.findings.base import SEVERITIES, Clock, Finding
-from scheduling.engine.rules import scheduling_gates
-from scheduling.engine.wording import listing
 from scheduling.engine.workloads import Judged, Workload, judge, workloads
 
 Trouble = Literal["blocked", "waiting", "stranded", "gap"]
@@ -88,10 +86,10 @@ def _stuck(workload: Workload, judged: list[Judged]) -> Iterator[Stuck]:
 
 def _cause(judged: Judged) -> Cause:
     evaluation = judged.evaluation
+    if gates := evaluation.candidate.profile.gates:
+        return gate_cause(gates)
     if not evaluation.fits and (cause := find_cause(evaluation)):
         return cause
-    if gates := evaluation.candidate.profile.gates:
-        return Cause(rule=scheduling_gates.RULE, text=f"The scheduling gate {listing(gates)} holds it.")
     if evaluation.candidate.pod.refusal:
         return Cause(rule="Scheduler", text="The scheduler refused it, although podfit finds a node that fits.")
     return Cause(rule="Scheduler", text="A node fits, and no scheduler has placed it yet.")

@@ -145,6 +145,9 @@ BUILT_IN = (
     start_up("node.cluster.x-k8s.io/uninitialized", "Cluster API"),
     _leaving("node.cluster.x-k8s.io/outdated-revision", "Cluster API", "A rollout is about to replace the node."),
     _passing("weave.works/kured-node-reboot", "kured", "The node awaits a reboot.", "Wait for the reboot."),
+    # Other agents name their start-up taints after those above.
+    start_up("*/*not-ready", "its start-up agent"),
+    start_up("*/uninitialized", "its start-up agent"),
 )
 
 

@@ -4,21 +4,17 @@ from typing import Literal
 
 from msgspec import Struct
 
-from scheduling.engine.cluster import Cluster, NodeSet, derived
-from scheduling.engine.evaluation import Evaluation, Group, will_pass
-from scheduling.engine.near_miss import key_difference, looks_like, near_miss
-from scheduling.engine.node_index import domains, is_lasting, known, label_keys, meeting
+from scheduling.engine.cluster import NodeSet
+from scheduling.engine.evaluation import Evaluation, Group, refused_for_good, will_pass
+from scheduling.engine.intent import guards, is_selection, meant_nodes
 from scheduling.engine.pools import describe_nodes
-from scheduling.engine.resources import is_extended
-from scheduling.engine.room import allocatable
-from scheduling.engine.rules import node_affinity, volume_binding, volume_zone
+from scheduling.engine.rules import node_affinity
 from scheduling.engine.rules.base import Evidence, Reason
 from scheduling.engine.rules.node_name import NamesAnotherNode
 from scheduling.engine.rules.node_resources_fit import Shortage
 from scheduling.engine.rules.node_unschedulable import Cordoned
-from scheduling.engine.rules.taint_toleration import Untolerated, untolerated
-from scheduling.engine.selectors import Requirement
-from scheduling.engine.taints import CORDON, Toleration
+from scheduling.engine.rules.taint_toleration import Untolerated
+from scheduling.engine.taints import CORDON
 from scheduling.engine.wording import sentence
 
 Horizon = Literal["not now", "no current node"]
@@ -27,73 +23,6 @@ Horizon = Literal["not now", "no current node"]
 class Blame(Struct, frozen=True):
     reason: Reason
     nodes: NodeSet
-
-
-class _Guards(Struct, frozen=True):
-    """Nodes by the kind of lasting taint that keeps a pod off them."""
-
-    system: NodeSet = 0
-    other_teams: NodeSet = 0
-    mistyped: NodeSet = 0  # the pod tried to tolerate the taint
-
-
-@derived("nodes", "node_pools")
-def _guards(cluster: Cluster, tolerations: tuple[Toleration, ...]) -> _Guards:
-    system = other_teams = mistyped = 0
-    for reason, nodes in untolerated(cluster, tolerations, False).rejections:
-        assert isinstance(reason, Untolerated)
-        if not is_lasting(cluster, reason.taint):
-            continue
-        if known(cluster, reason.taint).system:
-            system |= nodes
-        elif (miss := near_miss(cluster, tolerations, reason.taint)) and miss.is_slip:
-            mistyped |= nodes
-        else:
-            other_teams |= nodes
-    return _Guards(system, other_teams, mistyped)
-
-
-def corrected(cluster: Cluster, requirement: Requirement) -> Requirement | None:
-    """What a requirement that no node meets was probably meant to say."""
-    if requirement.operator != "In" or meeting(cluster, requirement):
-        return None
-    keys = [requirement.key]
-    if not domains(cluster, requirement.key):
-        keys = [key for key in label_keys(cluster) if key_difference(requirement.key, key)]
-    for key in keys:
-        values = sorted(domains(cluster, key))
-        for test in (str.__eq__, looks_like):
-            if similar := [value for value in values if any(test(written, value) for written in requirement.values)]:
-                return Requirement(key, "In", (similar[0],))
-    return None
-
-
-def _is_selection(reason: Reason) -> bool:
-    return reason.rule in (node_affinity.RULE, NamesAnotherNode.rule)
-
-
-def meant_nodes(evaluation: Evaluation) -> NodeSet:
-    """Narrows the cluster by each sign of where the pod belongs, as long as some node remains."""
-    cluster, profile = evaluation.cluster, evaluation.candidate.profile
-    guards = _guards(cluster, profile.tolerations)
-    unwanted = with_volumes = 0
-    for outcome in evaluation.outcomes:
-        rule = outcome.rejections[0][0] if outcome.rejections else None
-        if rule and _is_selection(rule):
-            unwanted |= outcome.rejected
-        elif rule and rule.rule in (volume_binding.RULE, volume_zone.RULE):
-            with_volumes |= outcome.rejected
-    signs = [~unwanted]
-    if unwanted == cluster.everywhere:
-        written = [*profile.node_selector, *(r for term in profile.node_terms or () for r in term.match_expressions)]
-        signs += [meeting(cluster, corrected(cluster, each) or each) for each in written]
-    signs += [~allocatable(cluster, resource).below(1) for resource in profile.requests if is_extended(resource)]
-    # A volume on one tainted node makes that node the pod's; a zone with only system nodes left does not.
-    signs += [~with_volumes & ~guards.system, ~guards.system, ~guards.other_teams]
-    meant = cluster.everywhere
-    for sign in signs:
-        meant = meant & sign or meant
-    return meant
 
 
 def blocker_count(reasons: tuple[Reason, ...]) -> int:
@@ -111,16 +40,21 @@ def blocker_count(reasons: tuple[Reason, ...]) -> int:
 
 def nearest_first(evaluation: Evaluation, groups: list[Group], meant: NodeSet) -> list[Group]:
     cluster = evaluation.cluster
-    mistyped = _guards(cluster, evaluation.candidate.profile.tolerations).mistyped
+    guarded = guards(cluster, evaluation.candidate.profile.tolerations)
+    # The node that a pod runs on, or one whose taint it tried to tolerate, is plainly where it was meant to be.
+    home = cluster.bit.get(evaluation.candidate.pod.node, 0)
 
-    def distance(group: Group) -> tuple[object, ...]:
+    def distance(group: Group) -> tuple[int, ...]:
         reasons, nodes = group
         blockers = blocker_count(reasons)
+        is_passing = all(will_pass(cluster, reason) for reason in reasons)
         if not nodes & meant:
-            return 3, blockers, -nodes.bit_count(), nodes
-        if nodes & mistyped and blockers == 1:
-            return 0, blockers, -nodes.bit_count(), nodes
-        return 1 if all(will_pass(cluster, reason) for reason in reasons) else 2, blockers, -nodes.bit_count(), nodes
+            rank = 3
+        elif (nodes & guarded.mistyped and blockers == 1) or (nodes & home and not is_passing):
+            rank = 0
+        else:
+            rank = 1 if is_passing else 2
+        return rank, blockers, not nodes & (guarded.invited | guarded.mistyped | home), -nodes.bit_count(), nodes
 
     return sorted(groups, key=distance)
 
@@ -133,16 +67,14 @@ def blame(evaluation: Evaluation, among: NodeSet | None = None) -> Blame | None:
         return None
 
     def weight(reason: Reason) -> tuple[bool, ...]:
-        return not reason.before_filters, not _is_selection(reason), will_pass(cluster, reason)
+        return not reason.before_filters, not is_selection(reason), will_pass(cluster, reason)
 
     reason = min(groups[0][0], key=weight)
     return Blame(reason, sum(nodes for reasons, nodes in groups if reason in reasons))
 
 
 def horizon(evaluation: Evaluation) -> Horizon:
-    cluster = evaluation.cluster
-    for_good = evaluation.rejected_for(lambda reason: not will_pass(cluster, reason))
-    return "no current node" if for_good == cluster.everywhere else "not now"
+    return "no current node" if refused_for_good(evaluation) == evaluation.cluster.everywhere else "not now"
 
 
 def state_cause(evaluation: Evaluation, blamed: Blame) -> Evidence:
@@ -154,7 +86,7 @@ def state_cause(evaluation: Evaluation, blamed: Blame) -> Evidence:
         clause = evidence.text
     elif isinstance(reason, Untolerated | Cordoned):
         clause = f"{where} {'is' if where.startswith(('node ', 'pool ')) else 'are'} {evidence.text}"
-    elif _is_selection(reason):
+    elif is_selection(reason):
         clause = f"no node has the labels that it asks for: on {where}, {evidence.text}"
     else:
         clause = f"on {where}, {'the pod ' if evidence.text.startswith('needs') else ''}{evidence.text}"

@@ -4,29 +4,22 @@ from scheduling.engine.catalogue import CONTROL_PLANE_KEYS
 from scheduling.engine.cluster import Cluster, NodeSet, derived
 from scheduling.engine.evaluation import Evaluation
 from scheduling.engine.near_miss import near_miss
-from scheduling.engine.node_index import is_lasting, known, tainted
+from scheduling.engine.node_index import carrying, is_lasting, known, tainted
 from scheduling.engine.pools import CONTROL_PLANE, pools
 from scheduling.engine.rules.node_affinity import wanted
 from scheduling.engine.rules.taint_toleration import Untolerated
-from scheduling.engine.taints import Taint, first_match
+from scheduling.engine.taints import first_match
 
 
 @derived("nodes", "node_pools")
 def virtual_nodes(cluster: Cluster) -> NodeSet:
-    return _carrying(cluster, [taint for taint in tainted(cluster) if known(cluster, taint).virtual])
+    return carrying(cluster, [taint for taint in tainted(cluster) if known(cluster, taint).virtual])
 
 
 @derived("nodes")
 def _control_plane(cluster: Cluster) -> NodeSet:
     guards = [taint for taint in tainted(cluster) if taint.key in (*CONTROL_PLANE_KEYS, "node-role.kubernetes.io/etcd")]
-    return pools(cluster).get(CONTROL_PLANE, 0) | _carrying(cluster, guards)
-
-
-def _carrying(cluster: Cluster, taints: list[Taint]) -> NodeSet:
-    nodes = 0
-    for taint in taints:
-        nodes |= tainted(cluster)[taint]
-    return nodes
+    return pools(cluster).get(CONTROL_PLANE, 0) | carrying(cluster, guards)
 
 
 def repelled(evaluation: Evaluation) -> NodeSet:

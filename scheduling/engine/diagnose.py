@@ -20,6 +20,7 @@ from scheduling.engine.diagnosis import (
 )
 from scheduling.engine.evaluation import Evaluation, evaluate, verdict
 from scheduling.engine.fixes import find_fixes
+from scheduling.engine.intent import meant_nodes
 from scheduling.engine.near_miss import near_miss
 from scheduling.engine.node_index import known
 from scheduling.engine.objects import Pod
@@ -29,7 +30,7 @@ from scheduling.engine.rules import scheduling_gates
 from scheduling.engine.rules.base import Reason, Unchecked
 from scheduling.engine.rules.taint_toleration import Untolerated
 from scheduling.engine.taints import Taint, eviction_seconds, first_match
-from scheduling.engine.wording import count, listing
+from scheduling.engine.wording import count
 from scheduling.engine.workloads import (
     Judged,
     Workload,
@@ -149,6 +150,11 @@ def find_cause(evaluation: Evaluation, among: NodeSet | None = None) -> Cause | 
     )
 
 
+def gate_cause(gates: tuple[str, ...]) -> Cause:
+    """It comes before any other, since the gate's owner may yet give the pod tolerations or a selector."""
+    return Cause(rule=scheduling_gates.RULE, text=scheduling_gates.holding(gates), horizon="not now")
+
+
 def rejected_nodes(evaluation: Evaluation, among: NodeSet = -1) -> list[RejectedNodes]:
     cluster = evaluation.cluster
     taint_notes: dict[Reason, ReasonNote] = {}
@@ -173,7 +179,7 @@ def rejected_nodes(evaluation: Evaluation, among: NodeSet = -1) -> list[Rejected
             cause.blocker_count(reasons),
             [note(reason, nodes) for reason in reasons],
         )
-        for reasons, nodes in cause.nearest_first(evaluation, evaluation.groups(among), cause.meant_nodes(evaluation))
+        for reasons, nodes in cause.nearest_first(evaluation, evaluation.groups(among), meant_nodes(evaluation))
     ]
 
 
@@ -225,9 +231,9 @@ def _about_pod(diagnosis: Diagnosis, evaluation: Evaluation, now: float) -> Diag
         return diagnosis
     diagnosis.notes = list(outlook.notes_on_unscheduled(evaluation, now))
     if state == "gated":
-        text = f"The scheduling gate {listing(candidate.profile.gates)} keeps the pod from the scheduler."
         diagnosis.headline = f"Gated. Once it is released, {diagnosis.headline.lower()}"
-        diagnosis.cause = diagnosis.cause or Cause(rule=scheduling_gates.RULE, text=text, horizon="not now")
+        diagnosis.notes += [f"After the gate: {diagnosis.cause.text}"] if diagnosis.cause else []
+        diagnosis.cause = gate_cause(candidate.profile.gates)
     elif pod.refusal:
         diagnosis.scheduler = scheduler_message.compare(evaluation, pod.refusal, now)
         if evaluation.fits and diagnosis.scheduler.agreement == "differs":

@@ -101,3 +101,7 @@ def is_transient_taint(cluster: Cluster, reason: Reason) -> bool:
 def will_pass(cluster: Cluster, reason: Reason) -> bool:
     """Whether the reason means "not now": the node is full, starting up or draining."""
     return reason.crowding or reason.temporary or reason == Untolerated(CORDON) or is_transient_taint(cluster, reason)
+
+
+def refused_for_good(evaluation: Evaluation) -> NodeSet:
+    return evaluation.rejected_for(lambda reason: not will_pass(evaluation.cluster, reason))

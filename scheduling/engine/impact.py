@@ -70,4 +70,5 @@ def _fate(
     if running is None:
         return seconds, taint, False
     # A countdown that is running keeps its deadline, unless a taint comes that the pod does not tolerate at all.
-    return (running, taint, True) if first_match(tolerations, taint) else (0, taint, False)
+    untolerated = [each for _, each in limits if not first_match(tolerations, each)]
+    return (0, untolerated[0], False) if untolerated else (running, taint, True)

@@ -59,6 +59,14 @@ def _unchecked(cluster: Cluster, controller: Controller) -> Iterator[Unchecked]:
                 "so its pods would be refused: create it, or correct the name."
             )
         yield unknown
+    elif runtime_class:
+        imposed = cluster.objects.runtime_classes[runtime_class].node_selector
+        for own in controller.template.node_selector:
+            if clash := next((each for each in imposed if each.key == own.key and each != own), None):
+                raise InputError(
+                    f"{controller.kind} {controller.name} selects {own}, but its RuntimeClass {runtime_class} selects "
+                    f"{clash}, so its pods would be refused: drop that entry from the nodeSelector."
+                )
     if why := cluster.facts.unknown.get("MutatingWebhookConfiguration"):
         yield Unchecked(_ADMISSION, f"A mutating webhook could change the pod; of their configurations, {why}.")
     elif hooks := sorted(name for name, hook in cluster.objects.webhooks.items() if hook.mutates_pods):

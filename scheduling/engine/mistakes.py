@@ -1,15 +1,18 @@
 """The mistakes that people make when they write tolerations, named with their place and their cure."""
 
 import json
+import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Any
 
 from scheduling.engine.owners import POD_SPEC_PATHS
+from scheduling.engine.selectors import LABEL_KEY
 from scheduling.engine.taints import EFFECTS, NO_EXECUTE, OPERATORS
 
 _FIELDS = ("key", "operator", "value", "effect", "tolerationSeconds")
 _PLACEMENT_FIELDS = ("tolerations", "nodeSelector", "affinity", "topologySpreadConstraints")
+_AFFINITY_FIELDS = ("nodeAffinity", "podAffinity", "podAntiAffinity")
 # Below these the keys are the author's own, or belong to another schema.
 _FREE_FORM = ("labels", "annotations", "matchLabels", "volumes", "volumeClaimTemplates", "managedFields", "status")
 
@@ -23,6 +26,8 @@ def mistakes_in(manifest: dict[str, Any]) -> Iterator[str]:
             yield f"{_join(place, key)} is at the wrong level, where Kubernetes does not read it: move it to {home}."
         elif place == home and key.lower() in ("toleration", "tolerations", "taints") and key != "tolerations":
             yield f"{_join(place, key)} is not a field: write tolerations."
+        elif place == home and key in _AFFINITY_FIELDS:
+            yield f"{_join(place, key)} is at the wrong level: move it to {home}.affinity."
         elif key == "tolerations":
             yield from _in_tolerations(_join(place, key), value)
         elif key == "nodeSelector" and isinstance(value, dict):
@@ -65,10 +70,12 @@ def _in_tolerations(place: str, tolerations: Any) -> Iterator[str]:
 
 
 def _in_toleration(place: str, toleration: dict[str, Any]) -> Iterator[str]:
-    for name in toleration.keys() - set(_FIELDS):
+    for name in sorted(toleration.keys() - set(_FIELDS)):
         yield f"{place}.{name} is not a field: {_suggestion(name, _FIELDS)}."
     yield from _unquoted(f"{place}.key", toleration.get("key"))
     yield from _unquoted(f"{place}.value", toleration.get("value"))
+    if isinstance(key := toleration.get("key"), str) and key and not re.fullmatch(LABEL_KEY, key):
+        yield f"{place}.key is {key[:80]}, which Kubernetes refuses: key, value and effect each have their own field."
     operator, effect = toleration.get("operator") or "Equal", toleration.get("effect", "")
     if operator not in OPERATORS:
         yield f"{place}.operator is {operator}, which Kubernetes refuses: {_suggestion(str(operator), OPERATORS)}."

@@ -1,5 +1,6 @@
 """The toleration that comes closest to matching a taint, and what keeps it from doing so."""
 
+import re
 from difflib import SequenceMatcher
 from typing import Literal
 
@@ -8,10 +9,13 @@ from msgspec import Struct
 from scheduling.engine.admission import is_added_by_kubernetes
 from scheduling.engine.catalogue import CONTROL_PLANE_KEYS, look_up
 from scheduling.engine.cluster import Cluster, derived
-from scheduling.engine.node_index import taints_by_key
+from scheduling.engine.node_index import tainted, taints_by_key
 from scheduling.engine.taints import Taint, Toleration
 
 Field = Literal["key", "value", "effect"]
+
+_DIGITS = re.compile("[0-9]+")
+_WAYS_TO_SAY_YES = {"true", "yes", "1", "present", "enabled", "exists"}
 
 
 class NearMiss(Struct, frozen=True):
@@ -24,21 +28,26 @@ class NearMiss(Struct, frozen=True):
 def looks_like(one: str, other: str) -> bool:
     """Whether two words differ by no more than a slip of the keyboard."""
     one, other = one.lower(), other.lower()
-    if sorted(one) == sorted(other):
-        return True
-    # Siblings such as team-a and team-b are not typos of each other.
-    if abs(len(one) - len(other)) > 2 or one.rpartition("-")[0] == other.rpartition("-")[0] != "":
+    if abs(len(one) - len(other)) > 2 or _DIGITS.findall(one) != _DIGITS.findall(other):
         return False
-    return one.rstrip("0123456789") != other.rstrip("0123456789") and SequenceMatcher(None, one, other).ratio() >= 0.8
+    # Siblings such as team-a and team-b are not typos of each other, so a shared beginning counts for nothing.
+    (stem, _, end), (other_stem, _, other_end) = one.rpartition("-"), other.rpartition("-")
+    if stem == other_stem:
+        one, other = end, other_end
+    return sorted(one) == sorted(other) or SequenceMatcher(None, one, other).ratio() >= 0.8
 
 
 def key_difference(written: str, wanted: str) -> str:
     """How a label or taint key was mistyped, or "" where it is simply another key."""
     (prefix, _, name), (wanted_prefix, _, wanted_name) = written.rpartition("/"), wanted.rpartition("/")
+    if {written, wanted} <= CONTROL_PLANE_KEYS:
+        return f"the key says {name} where the taint says {wanted_name}"
     if written.lower() == wanted.lower():
         return "the key differs in case"
     if name == wanted_name and not (prefix and wanted_prefix):
         return "the key's prefix is missing" if wanted_prefix else "the key has an extra prefix"
+    if name == wanted_name and prefix.endswith("kubernetes.io") and wanted_prefix.endswith("kubernetes.io"):
+        return "the key's prefix differs"
     if (prefix == wanted_prefix and looks_like(name, wanted_name)) or (
         name == wanted_name and looks_like(prefix, wanted_prefix)
     ):
@@ -46,7 +55,7 @@ def key_difference(written: str, wanted: str) -> str:
     return ""
 
 
-@derived("nodes")
+@derived("nodes", "node_pools")
 def near_miss(cluster: Cluster, tolerations: tuple[Toleration, ...], taint: Taint) -> NearMiss | None:
     misses = [miss for toleration in _written(cluster, tolerations) if (miss := _compare(cluster, toleration, taint))]
     return min(misses, key=lambda miss: (not miss.is_slip, miss.field == "key"), default=None)
@@ -61,7 +70,7 @@ def _compare(cluster: Cluster, toleration: Toleration, taint: Taint) -> NearMiss
     if toleration.key not in ("", taint.key):
         difference = _other_key(cluster, toleration.key, taint.key)
         return NearMiss(toleration, "key", difference, True) if difference else None
-    is_idle = bool(toleration.key) and not any(map(toleration.tolerates, taints_by_key(cluster).get(taint.key, ())))
+    is_idle = bool(toleration.key) and not _has_other_use(cluster, toleration, taint)
     if not toleration.covers_value(taint):
         difference, is_slip = _value_difference(toleration, taint)
         also = "" if toleration.covers_effect(taint) else ", and so does the effect"
@@ -71,12 +80,23 @@ def _compare(cluster: Cluster, toleration: Toleration, taint: Taint) -> NearMiss
     return None
 
 
-@derived("nodes")
+def _has_other_use(cluster: Cluster, toleration: Toleration, taint: Taint) -> bool:
+    """Whether it matches a taint of some other node, or of a pool that may be scaled to zero."""
+    others = ~tainted(cluster).get(taint, 0)
+    present = (each for each in taints_by_key(cluster).get(taint.key, ()) if tainted(cluster)[each] & others)
+    other_pools = [pool for pool in cluster.objects.node_pools.values() if taint not in pool.taints]
+    declared = (each for pool in other_pools for each in pool.taints)
+    return any(map(toleration.tolerates, (*present, *declared)))
+
+
+@derived("nodes", "node_pools")
 def _other_key(cluster: Cluster, written: str, wanted: str) -> str:
-    if {written, wanted} <= CONTROL_PLANE_KEYS:
-        return f"the key says {written.rpartition('/')[2]} where the taint says {wanted.rpartition('/')[2]}"
-    is_real_key = written in taints_by_key(cluster) or look_up(Taint(written), cluster.policy.known_taints)
-    return "" if is_real_key else key_difference(written, wanted)
+    is_real_key = (
+        written in taints_by_key(cluster)
+        or any(taint.key == written for pool in cluster.objects.node_pools.values() for taint in pool.taints)
+        or look_up(Taint(written), cluster.policy.known_taints)
+    )
+    return "" if is_real_key and not {written, wanted} <= CONTROL_PLANE_KEYS else key_difference(written, wanted)
 
 
 def _value_difference(toleration: Toleration, taint: Taint) -> tuple[str, bool]:
@@ -90,6 +110,8 @@ def _value_difference(toleration: Toleration, taint: Taint) -> tuple[str, bool]:
         return "the taint has no value", True
     if toleration.value.lower() == taint.value.lower():
         return "the value differs in case", True
+    if {toleration.value.lower(), taint.value.lower()} <= _WAYS_TO_SAY_YES:
+        return "the value differs", True
     if looks_like(toleration.value, taint.value):
         return "the value looks like a typo", True
     return "the value differs", False

@@ -1,12 +1,14 @@
 """Which nodes carry a label or a taint, and what is known of those taints."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 from scheduling.engine.catalogue import KnownTaint, look_up, start_up
 from scheduling.engine.cluster import Cluster, NodeSet, derived
 from scheduling.engine.selectors import NodeTerm, Requirement, Selector
 from scheduling.engine.taints import Taint
 
+HOSTNAME = "kubernetes.io/hostname"
 _UNKNOWN_TAINT = KnownTaint("")
 
 
@@ -72,6 +74,13 @@ def tainted(cluster: Cluster) -> dict[Taint, NodeSet]:
         for taint in cluster.objects.nodes[name].taints:
             by_taint[taint] |= bit
     return dict(sorted(by_taint.items()))
+
+
+def carrying(cluster: Cluster, taints: Iterable[Taint]) -> NodeSet:
+    nodes = 0
+    for taint in taints:
+        nodes |= tainted(cluster)[taint]
+    return nodes
 
 
 @derived("nodes")

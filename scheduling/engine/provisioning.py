@@ -2,6 +2,7 @@
 
 from scheduling.engine.cluster import Cluster
 from scheduling.engine.diagnosis import Provisioning
+from scheduling.engine.node_index import HOSTNAME
 from scheduling.engine.objects import NodePool, Profile
 from scheduling.engine.pools import KARPENTER_LABEL
 from scheduling.engine.selectors import Requirement, Selector, from_labels
@@ -9,6 +10,7 @@ from scheduling.engine.taints import first_match
 
 # Karpenter gives a node these labels even where its pool does not mention them.
 _WELL_KNOWN_DOMAINS = ("kubernetes.io", "k8s.io", "karpenter.sh", "k8s.aws", "azure.com", "csi.aws.com")
+_OWN_DOMAINS = ("node-role.kubernetes.io", "node-restriction.kubernetes.io")
 
 
 def provisioning(cluster: Cluster, profile: Profile) -> list[Provisioning]:
@@ -39,13 +41,16 @@ def _objection(name: str, pool: NodePool, profile: Profile) -> str:
 def _can_meet(key: str, wanted: Selector, offered: Selector) -> bool:
     asked = [each for each in wanted if each.key == key]
     given = [each for each in offered if each.key == key]
+    if key == HOSTNAME:
+        return all(each.accepts("a-new-name") for each in asked)
     domain = key.rpartition("/")[0]
-    if not given and (not domain.endswith(_WELL_KNOWN_DOMAINS) or domain == "node-role.kubernetes.io"):
+    if not given and (not domain.endswith(_WELL_KNOWN_DOMAINS) or domain in _OWN_DOMAINS):
         return all(each.accepts(None) for each in asked)
     return any(all(each.accepts(value) for each in asked + given) for value in _values_worth_trying(asked + given))
 
 
 def _values_worth_trying(requirements: list[Requirement]) -> list[str | None]:
     named = [value for each in requirements for value in each.values]
-    neighbours = [str(int(value) + step) for value in named if value.isdecimal() for step in (-1, 1)]
+    numbers = [int(value) for value in named if value.isdecimal() and len(value) < 20]
+    neighbours = [str(number + step) for number in numbers for step in (-1, 1)]
     return [None, "any-other-value", *named, *neighbours]

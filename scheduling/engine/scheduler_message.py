@@ -47,7 +47,7 @@ class Message(Struct, frozen=True):
 def parse_message(text: str) -> Message:
     head = _HEAD.match(text)
     if not head:
-        return Message(None, {}, text)
+        return Message(0 if text.startswith("no nodes available") else None, {}, text)
     body = text[head.end() :].partition(". ")[0].rstrip(".")
     items = [_ITEM.fullmatch(item) for item in re.split(r", (?=[0-9]+ )", body)]
     counts = {item[2]: int(item[1]) for item in items if item}
@@ -123,12 +123,14 @@ def compare(evaluation: Evaluation, refusal: Condition, now: float) -> Scheduler
     said = message.counts or {message.countless: len(cluster.names)}
     counts = [_open_count(evaluation, first, text, number) for text, number in said.items()]
     unmatched = next((each for each in counts if len(each.nodes) < each.count), None)
-    outdated = _sign_of_age(evaluation, message, refusal, counts)
+    outdated = _sign_of_age(evaluation, message, counts)
     if not (outdated or unmatched or evaluation.fits):
         return SchedulerView(refusal.message, refusal.since, "agrees", "The scheduler and podfit agree.", counts)
     if outdated and now - refusal.since > _RETRY_SECONDS:
         return SchedulerView(refusal.message, refusal.since, "stale", f"The message is stale: {outdated}.", counts)
-    if unmatched:
+    if unmatched and not message.counts:
+        gap = "podfit finds no such problem"
+    elif unmatched:
         gap = f'it counts {unmatched.count} for "{unmatched.text}" where podfit finds {len(unmatched.nodes)}'
     else:
         gap = outdated or f"podfit finds {count(evaluation.fits.bit_count(), 'node')} that would do"
@@ -139,11 +141,11 @@ def compare(evaluation: Evaluation, refusal: Condition, now: float) -> Scheduler
     return SchedulerView(refusal.message, refusal.since, "differs", text, counts)
 
 
-def _sign_of_age(evaluation: Evaluation, message: Message, refusal: Condition, counts: list[MessageCount]) -> str:
+def _sign_of_age(evaluation: Evaluation, message: Message, counts: list[MessageCount]) -> str:
     """Proof that the message describes an earlier cluster: podfit sees every node, taint and cordon."""
     total = len(evaluation.cluster.names)
-    if refusal.message.startswith("no nodes available") or message.node_count not in (None, total):
-        return f"it speaks of {count(message.node_count or 0, 'node')}, and there are {total:,} now"
+    if message.node_count is not None and message.node_count != total:
+        return f"it speaks of {count(message.node_count, 'node')}, and the cluster has {total:,} now"
     for each in counts:
         if len(each.nodes) < each.count and _topic(each.text) in ("taint", "node(s) were unschedulable"):
             return f'it counts {each.count} for "{each.text}", which is true of {len(each.nodes)} now'

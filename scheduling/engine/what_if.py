@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
+from scheduling.engine.candidate import by_node
 from scheduling.engine.cluster import Cluster, NodeSet
 from scheduling.engine.daemon_sets import repelled
 from scheduling.engine.errors import InputError
@@ -80,14 +81,11 @@ def what_if(cluster: Cluster, scenario: Scenario) -> Preview:
     what = f"{scenario.action.capitalize()} {describe_nodes(cluster, nodes)}"
     preview = Preview(f"{what}: {' '.join(scenario.taints)}" if scenario.action == "taint" else what)
     if scenario.action == "drain":
-        preview.evicted = [Evicted(pod.key, 0, pod.node) for pod in _drained(cluster, nodes)]
+        preview.evicted = [_evicted(cluster, pod, 0, False) for pod in _drained(cluster, nodes)]
         preview.notes.append("A drain honours PodDisruptionBudgets, which podfit does not read, so it may take longer.")
     else:
         preview.evicted = [
-            Evicted(
-                each.pod.key, each.seconds, each.pod.node, "at most: a countdown is running" * each.already_counting
-            )
-            for each in doomed(cluster, after, nodes)
+            _evicted(cluster, each.pod, each.seconds, each.already_counting) for each in doomed(cluster, after, nodes)
         ]
     if any(text.endswith(NO_EXECUTE) for text in scenario.taints):
         preview.notes.append("A NoExecute taint deletes pods outright: it ignores PodDisruptionBudgets.")
@@ -96,6 +94,15 @@ def what_if(cluster: Cluster, scenario: Scenario) -> Preview:
     preview.evicted.sort(key=lambda each: (each.after_seconds, each.pod))
     _add_placements(preview, cluster, after)
     return preview
+
+
+def _evicted(cluster: Cluster, pod: Pod, seconds: int, already_counting: bool) -> Evicted:
+    notes = ["at most: a countdown is running"] if already_counting else []
+    if pod.static:
+        notes.append("only the mirror of a static pod goes")
+    elif not (pod.finished or cluster.profile_of(pod).owner):
+        notes.append("nothing will replace it")
+    return Evicted(pod.key, seconds, pod.node, "; ".join(notes))
 
 
 def _drained(cluster: Cluster, nodes: NodeSet) -> Iterable[Pod]:
@@ -116,10 +123,18 @@ def _add_placements(preview: Preview, before: Cluster, after: Cluster) -> None:
             if not (evaluation.fits and pod.node):
                 found.append(Shift(workload, judged.pods, with_other_taints(evaluation, before), evaluation))
             if is_replaced and (moving := [each for each in judged.pods if each.key in evicted]):
-                batches.append((evaluation, moving))
+                batches.append((_once_gone(evaluation, moving), moving))
         _add_shifts(preview, workload, found)
     preview.displaced = sorted(pod.key for _, pods in batches for pod in pods)
     preview.unplaced = sorted(pod.key for pod in left_over(after, batches))
+
+
+def _once_gone(evaluation: Evaluation, pods: list[Pod]) -> Evaluation:
+    """Pods that leave together no longer keep one another out of a zone."""
+    candidate = evaluation.candidate
+    if not (candidate.profile.anti_affinity or candidate.profile.spread):
+        return evaluation
+    return evaluate(evaluation.cluster, replace(candidate, leaving=by_node(pods)))
 
 
 def _add_shifts(preview: Preview, workload: Workload, found: list[Shift]) -> None:

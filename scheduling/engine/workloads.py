@@ -10,6 +10,7 @@ from scheduling.engine.admission import admit
 from scheduling.engine.candidate import Candidate, by_node
 from scheduling.engine.cluster import Cluster, derived
 from scheduling.engine.evaluation import Evaluation, evaluate, is_transient_taint
+from scheduling.engine.node_index import HOSTNAME, label_values
 from scheduling.engine.objects import Controller, Owner, Pod, Profile
 from scheduling.engine.owners import controller_key, find_controller, owner_chain, template_of
 from scheduling.engine.rules.volume_zone import ZONE_LABELS
@@ -155,8 +156,14 @@ def judge(cluster: Cluster, workload: Workload) -> list[Judged]:
     elif not pods and (controller := controller_of(cluster, workload)):
         judged = [Judged(evaluate(cluster, template_candidate(cluster, controller)), [])]
     else:
-        judged = [each for group in placed.values() for each in _judge_placed(cluster, group)]
-    return judged + [_judge_first(cluster, group) for group in waiting.values()]
+        judged = [each for group in _in_order(placed) for each in _judge_placed(cluster, group)]
+    return judged + [_judge_first(cluster, group) for group in _in_order(waiting)]
+
+
+def _in_order(groups: dict[Hashable, list[Pod]]) -> Iterable[list[Pod]]:
+    if len(groups) < 2:
+        return groups.values()
+    return sorted(groups.values(), key=lambda pods: min(pod.name for pod in pods))
 
 
 def _judge_first(cluster: Cluster, pods: list[Pod]) -> Judged:
@@ -165,19 +172,30 @@ def _judge_first(cluster: Cluster, pods: list[Pod]) -> Judged:
 
 
 def _judge_placed(cluster: Cluster, pods: list[Pod]) -> Iterator[Judged]:
-    """Where there is no spare node, a pod can come back only to its own, so those whose node now refuses them differ."""
+    """A spare node takes any of the pods. Failing one, those whose own node now refuses them differ from the rest."""
     judged = _judge_first(cluster, pods)
     evaluation = judged.evaluation
-    if len(pods) == 1 or evaluation.fits & ~cluster.bit.get(evaluation.candidate.pod.node, 0):
+    keys = _keys_beyond_a_node(evaluation.candidate.profile) if len(pods) > 1 else ()
+    if len(pods) == 1 or (not keys and evaluation.fits & ~cluster.bit.get(evaluation.candidate.pod.node, 0)):
         yield judged
         return
     refusing = evaluation.rejected_for(lambda reason: not reason.crowding)
-    for_good = evaluation.rejected_for(lambda reason: not (reason.crowding or is_transient_taint(cluster, reason)))
-    parts = defaultdict(list)
+    for_good = refusing and evaluation.rejected_for(lambda r: not (r.crowding or is_transient_taint(cluster, r)))
+    parts: dict[tuple[object, ...], list[Pod]] = defaultdict(list)
     for pod in pods:
-        bit = cluster.bit.get(pod.node, -1)
-        parts[bool(bit & refusing), bool(bit & for_good)].append(pod)
+        if refusing & (bit := cluster.bit.get(pod.node, -1)):
+            parts[bool(bit & for_good), *(label_values(cluster, key).get(pod.node, "") for key in keys)].append(pod)
+        else:
+            parts[()].append(pod)
     yield from [judged] if len(parts) == 1 else (_judge_first(cluster, parts[key]) for key in sorted(parts))
+
+
+def _keys_beyond_a_node(profile: Profile) -> tuple[str, ...]:
+    """The topology keys by which a pod's leaving changes which other nodes fit, so that no node is spare for all."""
+    if not (profile.spread or profile.affinity or profile.anti_affinity):
+        return ()
+    wide = [term for term in profile.anti_affinity if term.topology_key != HOSTNAME]
+    return tuple([each.topology_key for each in profile.spread] + [t.topology_key for t in (*profile.affinity, *wide)])
 
 
 def _reach_of_claims(cluster: Cluster, pod: Pod) -> Hashable:

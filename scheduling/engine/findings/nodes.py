@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from scheduling.engine.cluster import Cluster, NodeSet
 from scheduling.engine.diagnosis import pod_names
 from scheduling.engine.findings.base import Clock, Finding
-from scheduling.engine.node_index import cordoned, is_lasting, known, tainted
+from scheduling.engine.node_index import carrying, cordoned, is_lasting, known, tainted
 from scheduling.engine.objects import Node, Pod
 from scheduling.engine.pools import NO_POOL, describe_nodes, pool_by_node, pools, pools_in
 from scheduling.engine.rules.node_affinity import wanted
@@ -80,10 +80,7 @@ def _is_stray(cluster: Cluster, pod: Pod, special: NodeSet) -> bool:
 def unguarded_pool(cluster: Cluster, clock: Clock) -> Iterator[Finding]:
     accelerated = cluster.node_set(name for name, node in cluster.objects.nodes.items() if _has_accelerator(node))
     reserved = sum(pools(cluster).get(name, 0) for name in set(cluster.policy.reserved_pools))
-    guarded = 0
-    for taint, nodes in tainted(cluster).items():
-        if taint.blocks and is_lasting(cluster, taint):
-            guarded |= nodes
+    guarded = carrying(cluster, (taint for taint in tainted(cluster) if taint.blocks and is_lasting(cluster, taint)))
     special = accelerated | reserved
     # Where every usable node is special, ordinary pods have nowhere else to go.
     if not cluster.everywhere & ~special & ~guarded and not reserved:
@@ -94,6 +91,7 @@ def unguarded_pool(cluster: Cluster, clock: Clock) -> Iterator[Finding]:
             p for node in cluster.names_in(nodes) for p in cluster.pods_on(node) if _is_stray(cluster, p, special)
         ]
         what = "is reserved" if nodes & reserved else "has accelerators"
+        which = "A node" if name == NO_POOL else "The pool"
         whom = (
             f"{count(len(strays), 'pod')} that did not ask for it landed there" if strays else "any pod can land there"
         )
@@ -103,7 +101,7 @@ def unguarded_pool(cluster: Cluster, clock: Clock) -> Iterator[Finding]:
             severity="medium" if strays else "low",
             kind="Pool",
             subject=name,
-            text=f"{'A node' if name == NO_POOL else 'The pool'} {what} but no taint guards {describe_nodes(cluster, nodes)}: {whom}.",
+            text=f"{which} {what} but no taint guards {describe_nodes(cluster, nodes)}: {whom}.",
             remedy="Taint the pool, after giving its own workloads the toleration. The what-if page shows the effect.",
             pods=pods,
             pod_count=pod_count,

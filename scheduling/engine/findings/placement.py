@@ -7,6 +7,7 @@ from scheduling.engine.cluster import Cluster
 from scheduling.engine.daemon_sets import gaps, virtual_nodes
 from scheduling.engine.evaluation import Evaluation, is_transient_taint
 from scheduling.engine.findings.base import Finding, about
+from scheduling.engine.node_index import is_lasting
 from scheduling.engine.pools import describe_nodes
 from scheduling.engine.provisioning import provisioning
 from scheduling.engine.rules.taint_toleration import Untolerated
@@ -33,9 +34,9 @@ def stranded(cluster: Cluster, workload: Workload, judged: list[Judged]) -> Iter
     able = [each.pool for each in provisioning(cluster, evaluation.candidate.profile) if each.admits]
     if able:
         text += f" A node could be provisioned in {listing(able, conjunction='or')}."
-    is_lasting = not able and cause.horizon(evaluation) == "no current node"
+    is_for_good = not able and cause.horizon(evaluation) == "no current node"
     remedy = "Apply a fix from its diagnosis before the next restart, eviction or rollout."
-    yield about(workload, "stranded", "high" if is_lasting else "medium", text, remedy)
+    yield about(workload, "stranded", "high" if is_for_good else "medium", text, remedy)
 
 
 def daemonset_gap(cluster: Cluster, workload: Workload, judged: list[Judged]) -> Iterator[Finding]:
@@ -45,7 +46,11 @@ def daemonset_gap(cluster: Cluster, workload: Workload, judged: list[Judged]) ->
     evaluation = judged[0].evaluation
     if not (missed := gaps(evaluation)):
         return
-    taints = [str(r.taint) for r, nodes in evaluation.rejections if isinstance(r, Untolerated) and nodes & missed]
+    taints = [
+        str(reason.taint)
+        for reason, nodes in evaluation.rejections
+        if isinstance(reason, Untolerated) and nodes & missed and is_lasting(cluster, reason.taint)
+    ]
     text = f"{listing(taints)} {'keeps' if len(taints) == 1 else 'keep'} it off {describe_nodes(cluster, missed)}."
     if lingering := (missed & cluster.node_set(evaluation.candidate.leaving)).bit_count():
         text += f" On {count(lingering, 'node')} an earlier pod still runs, and would not be replaced."

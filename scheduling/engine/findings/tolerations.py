@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 from scheduling.engine.candidate import Candidate
-from scheduling.engine.cluster import Cluster, NodeSet, derived
+from scheduling.engine.cluster import Cluster, derived
+from scheduling.engine.evaluation import refused_for_good
 from scheduling.engine.findings.base import Finding, about
+from scheduling.engine.intent import dedicated_taints
 from scheduling.engine.near_miss import NearMiss, near_miss
-from scheduling.engine.node_index import is_lasting, known, matching_terms, tainted
+from scheduling.engine.node_index import carrying, is_lasting, matching_terms, tainted
 from scheduling.engine.pools import describe_nodes
 from scheduling.engine.rules.node_affinity import wanted
 from scheduling.engine.rules.taint_toleration import tolerated
@@ -44,9 +46,10 @@ def _timed(cluster: Cluster, tolerations: Tolerations) -> list[tuple[Taint, int]
 
 
 def eviction_loop(cluster: Cluster, workload: Workload, judged: list[Judged]) -> Iterator[Finding]:
-    for candidate in _candidates(judged):
-        for taint, seconds in _timed(cluster, candidate.profile.tolerations):
-            if nodes := tainted(cluster)[taint] & wanted(cluster, candidate):
+    for evaluation in (each.evaluation for each in judged if not each.evaluation.candidate.pod.static):
+        for taint, seconds in _timed(cluster, evaluation.candidate.profile.tolerations):
+            # Where something else keeps the pod from coming back, it is evicted only once.
+            if nodes := tainted(cluster)[taint] & ~refused_for_good(evaluation):
                 text = (
                     f"It tolerates {taint} for only {duration(seconds)}, and that taint stays: on "
                     f"{describe_nodes(cluster, nodes)} it is placed, evicted and placed again."
@@ -65,26 +68,19 @@ def near_misses(cluster: Cluster, workload: Workload, judged: list[Judged]) -> I
     for candidate in _candidates(judged):
         for taint, miss in _slips(cluster, candidate.profile.tolerations):
             if nodes := tainted(cluster)[taint] & wanted(cluster, candidate):
-                text = f"It tolerates {miss.toleration}, but the taint on {describe_nodes(cluster, nodes)} is {taint}: {miss.difference}."
+                where = describe_nodes(cluster, nodes)
+                text = f"It tolerates {miss.toleration}, but the taint on {where} is {taint}: {miss.difference}."
                 yield about(workload, "near-miss", "medium", text, f"Tolerate {Toleration.of(taint)}.", taint)
-
-
-@derived("nodes", "node_pools")
-def _dedicated(cluster: Cluster, tolerations: Tolerations) -> tuple[Taint | None, NodeSet]:
-    """A taint of a dedicated pool that the pod tolerates by name, and the nodes of all such pools."""
-    first, nodes = None, 0
-    for taint in sorted(tolerated(cluster, tuple(each for each in tolerations if each.key))):
-        entry = known(cluster, taint)
-        if taint.blocks and is_lasting(cluster, taint) and not (entry.system or entry.shared):
-            first, nodes = first or taint, nodes | tainted(cluster)[taint]
-    return first, nodes
 
 
 def not_steered(cluster: Cluster, workload: Workload, judged: list[Judged]) -> Iterator[Finding]:
     for evaluation in (each.evaluation for each in judged if workload.kind != "DaemonSet"):
         profile = evaluation.candidate.profile
-        taint, dedicated = _dedicated(cluster, profile.tolerations)
-        if not taint or evaluation.candidate.node_name or not dedicated & wanted(cluster, evaluation.candidate):
+        taints = dedicated_taints(cluster, profile.tolerations)
+        if not taints or evaluation.candidate.node_name:
+            continue
+        dedicated = carrying(cluster, taints) & ~refused_for_good(evaluation)
+        if not (taint := next((each for each in taints if tainted(cluster)[each] & dedicated), None)):
             continue
         elsewhere = evaluation.fits & ~dedicated
         if elsewhere and not matching_terms(cluster, profile.prefers_nodes, False) & dedicated:

@@ -1,18 +1,18 @@
 """The changes that could lift each kind of reason."""
 
-import re
 from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from scheduling.engine.cause import corrected
 from scheduling.engine.cluster import Cluster, NodeSet
 from scheduling.engine.evaluation import Evaluation
 from scheduling.engine.fixes.commands import nameable
+from scheduling.engine.intent import corrected, left_behind
 from scheduling.engine.near_miss import near_miss
 from scheduling.engine.node_index import cordoned, known, meeting, tainted
 from scheduling.engine.objects import Node, Profile
+from scheduling.engine.owners import template_of
 from scheduling.engine.pools import KARPENTER_LABEL, PROVIDER_LABELS, describe_nodes, pool_by_node, pools
 from scheduling.engine.quantity import in_scheduler_units, readable
 from scheduling.engine.resources import total_requests
@@ -24,7 +24,6 @@ from scheduling.engine.rules.taint_toleration import Untolerated, tolerated
 from scheduling.engine.selectors import NodeTerm, Requirement
 from scheduling.engine.taints import CORDON, Taint, Toleration
 
-_SOUNDS_TEMPORARY = re.compile(r"maint|drain|temp|tmp|debug|quarantine|upgrad|repair|broken|investigat", re.IGNORECASE)
 # Requests are lowered to round figures, and never to less than this share of what the author asked for.
 _REQUEST_STEPS = {"cpu": 10, "memory": 2**20, "ephemeral-storage": 2**20}
 _SMALLEST_SHARE = 0.25
@@ -37,12 +36,13 @@ class Change(Struct, frozen=True):
     edit_node: Callable[[Node], Node] | None = None
     node_command: tuple[str, ...] = ()  # kubectl's verb, and what follows the nodes
     by_hand: bool = False  # no command makes this change, so it can only be advice
+    untried: bool = False  # it edits nothing that the engine could evaluate again
     tolerates: Taint | None = None
     note: str = ""
 
 
 def changes_for(evaluation: Evaluation, reason: Reason, nodes: NodeSet) -> list[Change]:
-    cluster = evaluation.cluster
+    cluster, authored = evaluation.cluster, _authored(evaluation)
     match reason:
         case Cordoned():
             return [_uncordon(cluster, nodes)]
@@ -50,13 +50,26 @@ def changes_for(evaluation: Evaluation, reason: Reason, nodes: NodeSet) -> list[
             return [_uncordon(cluster, nodes)]
         case Untolerated(taint):
             return list(_for_taint(evaluation, taint, nodes))
-        case node_affinity.SelectorUnmet(requirement):
+        case node_affinity.SelectorUnmet(requirement) if requirement in authored.node_selector:
             return [_for_selector(cluster, requirement, nodes)]
-        case node_affinity.TermsUnmet(terms):
+        case node_affinity.TermsUnmet(terms) if terms == authored.node_terms:
             return list(_for_terms(cluster, terms, nodes))
         case Shortage(resource):
             return list(_lower_request(evaluation, resource, nodes))
     return []
+
+
+def _authored(evaluation: Evaluation) -> Profile:
+    """What an edit of the workload can reach: not what a webhook or a RuntimeClass adds to each pod."""
+    cluster, candidate = evaluation.cluster, evaluation.candidate
+    profile = (candidate.applied and template_of(cluster, candidate.profile)) or candidate.profile
+    runtime = cluster.objects.runtime_classes.get(profile.runtime_class)
+    imposed = runtime.node_selector if runtime else ()
+    return replace(profile, node_selector=tuple(each for each in profile.node_selector if each not in imposed))
+
+
+def advice_for(reason: Reason) -> Change:
+    return Change(reason.advice[:1].lower() + reason.advice[1:-1], 10, by_hand=True, untried=True)
 
 
 def _where(cluster: Cluster, nodes: NodeSet) -> str:
@@ -88,7 +101,7 @@ def _for_taint(evaluation: Evaluation, taint: Taint, nodes: NodeSet) -> Iterator
         what = (
             f"repair the {entry.condition} condition of {where}"
             if entry.condition
-            else f"let {taint.key} clear from {where}"
+            else f"wait for {taint.key} to clear from {where}"
         )
         note = f"{entry.meaning} {entry.remedy}".strip()
         yield Change(what, 3, edit_node=_without(taint), node_command=("describe",), by_hand=True, note=note)
@@ -120,11 +133,7 @@ def _tolerate(evaluation: Evaluation, taint: Taint, *, is_stale: bool) -> Change
 
 
 def _is_stale(cluster: Cluster, taint: Taint, nodes: NodeSet) -> bool:
-    """Whether the taint looks left behind: by its name, or because most of the pool lacks it."""
-    pool = pool_by_node(cluster)[cluster.first_in(nodes).name]
-    members = pools(cluster)[pool.name]
-    is_rare = pool.is_uniform and (members & tainted(cluster)[taint]).bit_count() * 2 < members.bit_count()
-    return not known(cluster, taint).key and (is_rare or bool(_SOUNDS_TEMPORARY.search(str(taint))))
+    return not nodes & ~left_behind(cluster, taint)
 
 
 def _declared_by(cluster: Cluster, taint: Taint, nodes: NodeSet) -> str:
@@ -193,9 +202,11 @@ def _requiring(terms: tuple[NodeTerm, ...] | None) -> Callable[[Profile], Profil
 
 def _lower_request(evaluation: Evaluation, resource: str, nodes: NodeSet) -> Iterator[Change]:
     profile, step = evaluation.candidate.profile, _REQUEST_STEPS.get(resource)
-    if not step or resource in profile.pod_request_millis or not profile.containers:
+    own_names = {container.name for container in _authored(evaluation).containers}
+    editable = [container for container in profile.containers if container.name in own_names]
+    if not step or resource in profile.pod_request_millis or not editable:
         return
-    largest = max(profile.containers, key=lambda container: container.request_millis.get(resource, 0))
+    largest = max(editable, key=lambda container: container.request_millis.get(resource, 0))
     asked = in_scheduler_units(resource, largest.request_millis.get(resource, 0))
     excess = profile.requests[resource] - most_free(evaluation.cluster, evaluation.candidate, resource, nodes)
     lowered = (asked - excess) // step * step

@@ -61,9 +61,12 @@ def patch(cluster: Cluster, candidate: Candidate, after: Profile) -> Patch:
     target = next((owner for owner in reversed(chain) if owner.kind in POD_SPEC_PATHS), Owner("Pod", pod.name))
     template = template_of(cluster, before) if candidate.applied else None
     spec = _spec_changes(before, after, _authored(before, template, target))
-    result = Patch(snippet=yaml.safe_dump(_nested(POD_SPEC_PATHS[target.kind], _without_nulls(spec)), sort_keys=False))
-    if not candidate.applied:
-        result.notes.append("Make this edit in the manifest.")
+    # A patch lists what changes, but a person pastes the snippet over the whole selector.
+    selector = {each.key: each.values[0] for each in after.node_selector}
+    shown = _without_nulls(spec | {"nodeSelector": selector} if "nodeSelector" in spec else spec)
+    result = Patch(snippet=yaml.safe_dump(_nested(POD_SPEC_PATHS[target.kind], shown), sort_keys=False))
+    if pod.static or not candidate.applied:
+        result.notes.append(f"Make this edit in the manifest{f' on node {pod.node}' if pod.static else ''}.")
         return result
     added = [each for each in after.tolerations if each not in before.tolerations]
     # A pod that exists can gain tolerations, and nothing else.

@@ -6,6 +6,7 @@ from scheduling.engine.cluster import Cluster, NodeSet, Version
 from scheduling.engine.quantity import readable
 from scheduling.engine.resources import is_extended
 from scheduling.engine.rules.base import Evidence, Outcome, Reason, Rejection, Unchecked, outcome
+from scheduling.engine.wording import count
 
 RULE = "NodeResourcesFit"
 
@@ -42,7 +43,7 @@ class Full(Shortage):
     def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
         holders = [pod for pod in nominees(cluster, candidate) if cluster.bit[pod.nominated] & nodes]
         if self.resource == "pods":
-            text = f"the limit of {room.allocatable(cluster, 'pods').most_among(nodes)} pods is reached"
+            text = f"the limit of {count(room.allocatable(cluster, 'pods').most_among(nodes), 'pod')} is reached"
         else:
             left = readable(self.resource, max(0, most_free(cluster, candidate, self.resource, nodes)))
             text = f"{self._needs()}, {'' if nodes.bit_count() == 1 else 'at most '}{left} free"

@@ -6,6 +6,10 @@ from scheduling.engine.wording import listing
 RULE = "SchedulingGates"
 
 
+def holding(gates: tuple[str, ...]) -> str:
+    return f"The scheduling gate {listing(gates)} keeps the pod from the scheduler."
+
+
 def check(cluster: Cluster, candidate: Candidate) -> Outcome:
     """A gate rejects no node, but its owner may narrow the pod's selectors before lifting it."""
     if not candidate.profile.gates:

@@ -2,15 +2,13 @@ from collections.abc import Iterator
 
 from scheduling.engine.candidate import Candidate
 from scheduling.engine.cluster import Cluster, NodeSet, Version
-from scheduling.engine.node_index import matching_terms
+from scheduling.engine.node_index import HOSTNAME, matching_terms
 from scheduling.engine.objects import ClaimUse
 from scheduling.engine.rules.base import PASSES, Evidence, Outcome, Reason, Rejection, Unchecked, outcome, unknown_kind
 from scheduling.engine.rules.claims import existing_claims, find_claim, is_made_anew
 from scheduling.engine.rules.unbound_claims import RULE, check_unbound
 from scheduling.engine.storage import Claim
 from scheduling.engine.wording import listing
-
-_HOSTNAME = "kubernetes.io/hostname"
 
 
 class ClaimUnusable(Reason):
@@ -39,6 +37,16 @@ class ClaimUnbound(Reason):
 
     def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
         return Evidence(f"claim {self.claim} is not bound to a volume yet")
+
+
+class ClassMissing(ClaimUnbound):
+    advice = "Create the storage class, or recreate the claim with one that exists."
+    temporary = False
+
+    storage_class: str
+
+    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+        return Evidence(f"claim {self.claim} has no volume, and its storage class {self.storage_class} does not exist")
 
 
 class VolumeElsewhere(Reason):
@@ -98,6 +106,8 @@ def _check(cluster: Cluster, candidate: Candidate) -> Iterator[Rejection | Unche
             yield unknown
         elif storage_class and storage_class.waits_for_pod and not claim.volume:
             waiting.append((use.name, claim))
+        elif claim.storage_class and not (storage_class or claim.volume):
+            yield ClassMissing(use.name, claim.storage_class), cluster.everywhere
         else:
             yield ClaimUnbound(use.name), cluster.everywhere
     if (1, 27) <= cluster.version < (1, 32):
@@ -139,7 +149,7 @@ def _other_hosts(cluster: Cluster, candidate: Candidate) -> Iterator[Rejection]:
         volume = cluster.objects.volumes.get(claim.volume) if claim.bound else None
         hosts: set[str] = set()
         for term in volume.node_terms or () if volume else ():
-            lists = [set(r.values) for r in term.match_expressions if (r.key, r.operator) == (_HOSTNAME, "In")]
+            lists = [set(r.values) for r in term.match_expressions if (r.key, r.operator) == (HOSTNAME, "In")]
             hosts |= set.intersection(*lists) if lists else set()
         if hosts:
             yield NotTheVolumesHost(use.name, claim.volume), cluster.everywhere & ~cluster.node_set(hosts)

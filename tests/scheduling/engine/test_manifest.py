@@ -1,0 +1,69 @@
+import pytest
+
+from scheduling.engine.errors import InputError
+from scheduling.engine.manifest import diagnose_manifest
+from scheduling.engine.policy import Policy
+from tests.support.builders import claim, cluster, daemon_set, deployment, node, pod, resource, with_pods
+from tests.support.questions import manifest, table
+
+GPU = "nvidia.com/gpu"
+GPU_NODE = node("n1", f"{GPU}:NoSchedule", has={GPU: "4"})
+TRAINER = deployment("app", needs={GPU: "1"})
+KATA = resource(
+    "node.k8s.io/v1", "RuntimeClass", "kata", scheduling={"nodeSelector": {"vm": "yes"}, "tolerations": [{"key": "vm"}]}
+)
+HOOK = resource(
+    "admissionregistration.k8s.io/v1",
+    "MutatingWebhookConfiguration",
+    "mesh",
+    webhooks=[{"rules": [{"resources": ["pods"]}]}],
+)
+VERDICTS = {
+    "a rollout replaces its own pods": (
+        cluster(node("n1"), with_pods(deployment("app", cpu="4"), "n1")),
+        [deployment("app", cpu="3")],
+        "fits",
+    ),
+    "a DaemonSet passes a cordon": (cluster(node("n1", unschedulable=True)), [daemon_set("app")], "fits"),
+    "a RuntimeClass comes with the manifest": (
+        cluster(node("n1", "vm:NoSchedule", labels={"vm": "yes"})),
+        [KATA, pod("app", runtimeClassName="kata")],
+        "fits",
+    ),
+    "a claim comes with the manifest": (cluster(node("n1")), [claim("data"), pod("app", claims=["data"])], "unknown"),
+    "a claim is nowhere": (cluster(node("n1")), [pod("app", claims=["data"])], "blocked"),
+    "a webhook may change it": (cluster(node("n1"), HOOK), [pod("app")], "unknown"),
+    "a GPU request tolerates nothing": (cluster(GPU_NODE), [TRAINER], "blocked"),
+    "unless a setting says so": (
+        cluster(GPU_NODE, policy=Policy(extended_resource_toleration=True)),
+        [TRAINER],
+        "fits",
+    ),
+    "another author's toleration shows no plugin": (
+        cluster(GPU_NODE, pod("other", f"{GPU}:NoSchedule", on="n1", needs={GPU: "1"})),
+        [TRAINER],
+        "blocked",
+    ),
+}
+
+
+@pytest.mark.parametrize(("built", "objects", "verdict"), **table(VERDICTS))
+def test_the_verdict(built, objects, verdict):
+    assert [each.verdict for each in diagnose_manifest(built, manifest(*objects))] == [verdict]
+
+
+def test_a_fix_is_an_edit_of_the_file():
+    fix = diagnose_manifest(cluster(GPU_NODE), manifest(TRAINER))[0].fixes[0]
+    assert (fix.commands, fix.opens, fix.notes[-1]) == ([], ["n1"], "Make this edit in the manifest.")
+
+
+@pytest.mark.parametrize(
+    ("spec", "words"),
+    [
+        ({"runtimeClassName": "gvisor"}, "does not exist"),
+        ({"runtimeClassName": "kata", "selector": {"vm": "no"}}, "vm=yes"),
+    ],
+)
+def test_what_runtime_class_admission_refuses_is_refused(spec, words):
+    with pytest.raises(InputError, match=words):
+        diagnose_manifest(cluster(node("n1"), KATA), manifest(deployment("app", **spec)))
