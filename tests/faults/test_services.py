@@ -1,9 +1,8 @@
-import resource
 import subprocess
 import sys
 
 from tests.faults.staging import first_snapshot, following, signed_in
-from tests.support.deployment import Deployment, merge_kubeconfigs
+from tests.support.deployment import merge_kubeconfigs
 from tests.support.processes import clean_environment, free_port
 from tests.support.proxy import hang, lists
 
@@ -25,23 +24,6 @@ def test_redis_and_postgres_restarted(edits, deploy, database, redis_server):
         edits.assert_all_stored(polled)
         assert taint in page(f"/c/{polled.name}/nodes/{edits.name}/")
     edits.assert_all_stored(followed)
-
-
-def test_a_full_disk_under_sqlite(plane, edits, tmp_path):
-    with Deployment(tmp_path, plane.kubeconfig) as site:
-        follower = following(site)
-        edits.add()
-        edits.assert_all_stored(site)
-        # The log stays below this size, and no page of the database does.
-        resource.prlimit(follower.pid, resource.RLIMIT_FSIZE, (4096, resource.RLIM_INFINITY))
-        edits.remove(edits.add())
-        edits.add()
-        follower.wait_until(lambda: "Following test: " in follower.output)
-        assert len(site.changes()) == 1
-        resource.prlimit(follower.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
-        edits.assert_nothing_false_doubled_or_silently_missing(site)
-        assert site.query("PRAGMA integrity_check") == [{"integrity_check": "ok"}]
-        assert "Traceback" not in follower.output
 
 
 def test_of_20_clusters_on_two_workers_a_dead_and_a_hanging_one_delay_no_other(plane, edits, proxy, deploy):

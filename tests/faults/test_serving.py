@@ -1,6 +1,8 @@
 import os
+import resource
 import signal
-from contextlib import suppress
+import subprocess
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -58,3 +60,44 @@ def test_pages_keep_the_last_good_snapshot_while_the_api_server_is_down(plane, e
             edits.assert_all_stored(site)
             assert site.rows("gap")
         embedded.wait_until(lambda: "Collection is failing" not in page("/c/test/"))
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    (folder := tmp_path / "disk").mkdir()
+    mount = subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", folder], capture_output=True)
+    yield folder
+    if mount.returncode == 0:
+        subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+@contextmanager
+def full(disk, writer):
+    """Where no disk could be mounted, the writer's files cannot grow past a size that only its log stays below."""
+    if disk.is_mount():
+        with suppress(OSError):
+            (disk / "ballast").write_bytes(bytes(16 * 2**20))
+        yield
+        (disk / "ballast").unlink()
+    else:
+        limits = resource.prlimit(writer, resource.RLIMIT_FSIZE)
+        resource.prlimit(writer, resource.RLIMIT_FSIZE, (4096, limits[1]))
+        yield
+        resource.prlimit(writer, resource.RLIMIT_FSIZE, limits)
+
+
+def test_a_full_disk_under_sqlite(plane, edits, tmp_path, small_disk):
+    with Deployment(tmp_path, plane.kubeconfig, PODFIT_HOME=small_disk) as site:
+        web = site.web()
+        page = signed_in(web)
+        site.wait_until(lambda: site.cluster()["was_followed"])
+        taint = edits.add()
+        edits.assert_all_stored(site)
+        with full(small_disk, *collectors_of(web)):
+            # SQLite may have some room left in its own files.
+            web.wait_until(lambda: edits.at_random() or "Following test: " in web.output)
+            edits.remove(edits.add())
+            assert taint in page(f"/c/test/nodes/{edits.name}/")
+        edits.assert_nothing_false_doubled_or_silently_missing(site)
+        assert site.query("PRAGMA integrity_check") == [{"integrity_check": "ok"}]
+        assert "Traceback" not in web.output

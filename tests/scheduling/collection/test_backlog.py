@@ -6,12 +6,12 @@ from scheduling.sources.watch import Changed, Listed
 from tests.scheduling.store.recorder import evicted, second
 from tests.support.builders import cluster, daemon_set, deployment, node, pod
 
-OBJECTS = [node("n1"), pod("lone", on="n1"), deployment("web"), daemon_set("agent")]
-STORED = cluster(OBJECTS)
+STORED = cluster(node("n1"), pod("lone", on="n1"), deployment("web"), daemon_set("agent"))
 
 
 def listed(kind, at=0):
-    objects = cluster([each for each in OBJECTS if each["kind"] == kind.name]).objects
+    table = {key: each for key, each in STORED.objects.table(kind.table).items() if key.startswith(kind.key_prefix)}
+    objects = Objects(profiles=STORED.objects.profiles if kind is POD else {}, **{kind.table: table})
     return Listed(second(at), second(at + 1), Listing(kind, objects, "1"), follows_break=True)
 
 
@@ -42,7 +42,7 @@ def test_only_a_taint_is_urgent():
 
 def test_a_deleted_pods_last_state_is_kept():
     backlog = caught_up()
-    backlog.add(Changed(second(5), POD, cluster(evicted(pod("lone", on="n1"))).objects, "default/lone"))
+    backlog.add(Changed(second(5), POD, cluster(node("n1"), evicted(pod("lone", on="n1"))).objects, "default/lone"))
     last, gone = (step.delta for step in backlog.steps)
     assert last.put.pods["default/lone"].evicted_by_taint
     assert gone.gone == {"pods": ["default/lone"]}
