@@ -1,7 +1,7 @@
 """The settings that judging and collecting need. They work without Django, as `podfit explain` does."""
 
-import math
 import os
+import re
 from pathlib import Path
 
 import msgspec
@@ -9,6 +9,10 @@ import msgspec
 from scheduling.engine.catalogue import KnownTaint
 from scheduling.engine.errors import InputError
 from scheduling.engine.policy import Policy
+from scheduling.engine.selectors import LABEL_KEY
+from scheduling.sources.config_files import read_config
+
+_LARGEST_NUMBER = 1e9
 
 
 def words(name: str) -> tuple[str, ...]:
@@ -20,8 +24,8 @@ def number(name: str, default: float) -> float:
         value = float(os.environ.get(name) or default)
     except ValueError:
         value = 0
-    if not 0 < value < math.inf:
-        raise InputError(f"{name} must be a number above zero, such as {default:g}.")
+    if not 0 < value < _LARGEST_NUMBER:
+        raise InputError(f"{name} must be a number above zero and below a billion, such as {default:g}.")
     return value
 
 
@@ -50,11 +54,11 @@ def policy() -> Policy:
 def _own_catalogue(path: str) -> tuple[KnownTaint, ...]:
     if not path:
         return ()
-    try:
-        entries = msgspec.yaml.decode(Path(path).read_bytes(), type=tuple[KnownTaint, ...] | None) or ()
-    except (OSError, msgspec.DecodeError) as error:
-        raise InputError(f"Cannot use the taint catalogue {path}: {error}. See docs/settings.md.") from error
+    documents = read_config(Path(path), list[KnownTaint], "taint catalogue", "See docs/settings.md.")
+    entries = [entry for document in documents for entry in document]
     for entry in entries:
+        if not re.fullmatch(LABEL_KEY, entry.key.replace("*", "x")):
+            raise InputError(f"In the taint catalogue {path}, {entry.key!r} is no taint's key: check its spelling.")
         if entry.runbook and not entry.runbook.startswith(("https://", "http://")):
             raise InputError(f"In the taint catalogue {path}, the runbook of {entry.key} must be an http(s) address.")
     return tuple(entries)

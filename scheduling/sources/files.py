@@ -1,57 +1,46 @@
 """Dumps: files, folders and streams, as people bring them."""
 
 import re
-import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import PurePath
 from typing import IO, Any
 
 import msgspec
-from msgspec import Raw
+from msgspec import Raw, Struct
 
 from scheduling.engine.delta import Facts, Objects
 from scheduling.engine.errors import InputError
 from scheduling.engine.wording import count, listing
-from scheduling.sources.documents import Document, documents, read_bytes
+from scheduling.sources.decoding import UNDECODABLE, describe
+from scheduling.sources.documents import Document, documents
 from scheduling.sources.intake import Intake, Progress, decode
-from scheduling.sources.kinds import KINDS, NODE, POD, Kind
+from scheduling.sources.kinds import KINDS, NODE, POD, Kind, find_kind
 from scheduling.sources.limits import LARGEST_FILE
+from scheduling.sources.streams import blaming, is_named_as_data, open_paths, peek, read_bytes
 from scheduling.sources.wire.common import Object
+from scheduling.sources.wire.pods import Pod
 
-DUMP_COMMAND = "kubectl get nodes,pods,ns,deploy,sts,ds,pvc,pv,sc,csinodes,volumeattachments -A -o json > dump.json"
-_IS_LOG = re.compile(r"(^|\.)logs?(\.|$)")
-_MENTIONS_OBJECTS = re.compile(rb'(^|[{,])\s*"?(apiVersion|kind|items|metadata)"?\s*:', re.MULTILINE)
-_DATA_SUFFIXES = {".json", ".yaml", ".yml"}
-
-
-@contextmanager
-def blaming(name: str, advice: str = "") -> Iterator[None]:
-    """Names the file in whatever goes wrong with it."""
-    try:
-        yield
-    except OSError as error:
-        raise InputError(
-            f"Cannot read {name}: {error.strerror or error}. Check the path and its permissions."
-        ) from error
-    except InputError as error:
-        raise InputError(f"Cannot use {name}: {error}. {advice}".strip()) from error
+DUMP_COMMAND = (
+    "kubectl get nodes,pods,ns,deploy,rs,sts,ds,jobs,cj,pvc,pv,sc,csinodes,csidrivers,csistoragecapacities,"
+    "volumeattachments,runtimeclasses,mutatingwebhookconfigurations -A -o json > dump.json"
+)
+_ADVICE = f"Make a dump with: {DUMP_COMMAND}"
+_OBJECT_KEY = rb"""(apiVersion|kind|items|metadata)["']?\s*+:"""
+_MENTIONS_OBJECTS = re.compile(_OBJECT_KEY)
+_STARTS_WITH_OBJECTS = re.compile(rb"""(#[^\n]*+|[-\s\[{"'])*+""" + _OBJECT_KEY)
+_NAMED_AS_LOG = re.compile(r"(^|\.)logs?(\.|$)")
+_NAMED_AS_ESSENTIAL = re.compile(r"(.*_)?(nodes|pods)\.\w+(\.gz)?")
+_NO_KIND = "no kind"
 
 
-def open_paths(paths: Iterable[str]) -> Iterator[tuple[str, IO[bytes], bool]]:
-    """Each file's name and stream, and whether it was only found in a folder."""
-    for path in paths:
-        if path == "-":
-            yield "standard input", sys.stdin.buffer, False
-            continue
-        root = Path(path)
-        found = sorted(each for each in root.rglob("*") if each.is_file()) if root.is_dir() else [root]
-        for file in found:
-            with blaming(str(file)):
-                stream = file.open("rb")
-            with stream:
-                yield str(file), stream, root.is_dir()
+class _Header(Struct, rename="camel"):
+    kind: Any = None
+    api_version: Any = None
+
+
+_decode_header = msgspec.json.Decoder(_Header).decode
 
 
 class Dump:
@@ -60,86 +49,83 @@ class Dump:
     def __init__(self, limit: int = LARGEST_FILE, progress: Progress = lambda text: None) -> None:
         self._limit, self._progress = limit, progress
         self._intake = Intake()
-        self._names: list[str] = []
+        self._sources: list[str] = []
         self._listed: set[str] = set()
         self._versions: dict[str, dict[str, str]] = {name: {} for name in KINDS}
-        self._passed_over: Counter[str] = Counter()
-        self._skipped_files = 0
+        self._other_kinds: Counter[str] = Counter()
+        self._files_read = self._files_passed_over = 0
 
     @property
     def objects(self) -> Objects:
         return self._intake.objects
 
     def add_paths(self, paths: Iterable[str]) -> "Dump":
-        for name, stream, in_folder in open_paths(paths):
-            self.add_file(name, stream, in_folder)
+        for path in paths:
+            for name, stream, in_folder in open_paths([path]):
+                self.add_file(name, stream, in_folder)
+            if path not in ("-", *self._sources[-1:]):
+                self._sources.append(path)
         return self
 
     def add_file(self, name: str, stream: IO[bytes], in_folder: bool = False) -> None:
         """In a folder, files that are plainly something else are passed over. A broken dump never is."""
-        path = Path(name)
-        if in_folder and _IS_LOG.search(path.name) and not _DATA_SUFFIXES.intersection(path.suffixes):
-            self._skipped_files += 1
-            return
-        with blaming(name, f"Make a dump with: {DUMP_COMMAND}"):
-            data = read_bytes(stream, self._limit)
-            if in_folder and not _MENTIONS_OBJECTS.search(data, 0, 4096):
-                self._skipped_files += 1
-                return
-            found = [self._add_document(document) for document in documents(data)]
-            if not (in_folder or any(found)):
+        self._progress(f"Reading {name}")
+        with blaming(name, _ADVICE):
+            data = self._read_if_dump(name, stream) if in_folder else read_bytes(stream, self._limit)
+            is_dump = data is not None and sum(map(self._add_document, documents(data))) > 0
+            if not (is_dump or in_folder):
                 raise InputError("it holds no Kubernetes objects")
-        self._names.append(name)
+        self._files_read += is_dump
+        self._files_passed_over += not is_dump
+        if not in_folder:
+            self._sources.append(name)
+
+    def _read_if_dump(self, name: str, stream: IO[bytes]) -> bytes | None:
+        path = PurePath(name)
+        if is_named_as_data(name):
+            data = read_bytes(stream, self._limit)
+            return data if _NAMED_AS_ESSENTIAL.fullmatch(path.name) or _MENTIONS_OBJECTS.search(data) else None
+        # Logs can hold objects, whole or not. Sonobuoy names its own after the container.
+        is_log = _NAMED_AS_LOG.search(path.name) or "podlogs" in path.parts
+        return None if is_log or not _STARTS_WITH_OBJECTS.match(peek(stream)) else read_bytes(stream, self._limit)
 
     def _add_document(self, document: Document) -> bool:
-        listed = KINDS.get(document.item_kind)
-        if listed and listed.is_served_as(document.api_version):
+        """False where it is not Kubernetes' at all."""
+        listed = find_kind(document.item_kind, document.api_version)
+        if listed:
             self._listed.add(listed.name)
         elif document.item_kind:
-            self._passed_over[document.item_kind] += len(document.items)
+            self._other_kinds[document.item_kind] += len(document.items)
             return True
-        found, kind = bool(listed), listed
+        kind, objects_found = listed, not document.items
         for position, raw in enumerate(document.items):
-            if position % 10_000 == 0:
-                self._progress(f"Reading objects: {position:,} of {len(document.items):,}")
+            if position % 10_000 == 9_999:
+                self._progress(f"Reading objects: {position + 1:,} of {len(document.items):,}")
             try:
-                kind, item = self._identify(raw, listed, kind)
-                if kind and item:
-                    self._add_object(kind, item)
-                    found = True
-            except (msgspec.ValidationError, InputError) as error:
-                place = f"the document at line {document.line}" if document.line else "the list"
-                raise InputError(f"object {position + 1} of {place} is not valid: {error}") from error
-        return found or bool(self._passed_over)
-
-    def _identify(self, raw: Raw, listed: Kind | None, likely: Kind | None) -> tuple[Kind | None, Object | None]:
-        """Most objects are of the same kind as the one before, and then one pass over their bytes is enough."""
-        if listed:
-            return listed, decode(listed, raw)
-        try:
-            if likely and (item := decode(likely, raw)).kind == likely.name and likely.is_served_as(item.api_version):
-                return likely, item
-        except msgspec.ValidationError:
-            pass
-        kind = self._kind_of(raw)
-        return kind, kind and decode(kind, raw)
-
-    def _kind_of(self, raw: Raw) -> Kind | None:
-        header = msgspec.json.decode(raw)
-        if not isinstance(header, dict):
-            return None
-        name = str(header.get("kind") or _kind_by_shape(header))
-        kind = KINDS.get(name)
-        if kind and kind.is_served_as(str(header.get("apiVersion") or "")):
-            return kind
-        self._passed_over[name] += bool(name)
-        return None
+                item = decode(listed, raw) if listed else kind and _decode_if_of_kind(kind, raw)
+                if not item:
+                    name, api_version = _type_of(raw)
+                    if not (kind := find_kind(name, api_version)):
+                        self._other_kinds[name] += bool(name)
+                        objects_found |= bool(name)
+                        continue
+                    item = decode(kind, raw)
+                assert kind
+                self._add_object(kind, item)
+                objects_found = True
+            except UNDECODABLE as error:
+                raise InputError(f"in {document.place_of(position)}, {describe(error)}") from error
+        return objects_found
 
     def _add_object(self, kind: Kind, item: Object) -> None:
         meta, versions = item.metadata, self._versions[kind.name]
         if not meta.name:
-            raise InputError(f"this {kind.name} has no name, so the file may be cut short")
-        if kind is POD and not item.spec.containers:  # type: ignore[attr-defined]
+            # One that has not been applied yet is no part of the cluster.
+            if meta.generate_name:
+                self._other_kinds[f"unnamed {kind.name}"] += 1
+                return
+            raise InputError(f"the {kind.name} has no name, so the file may be cut short")
+        if isinstance(item, Pod) and not item.spec.containers:
             raise InputError(f"the pod {meta.key} has no containers, so the file may be cut short")
         self._listed.add(kind.name)
         # Of two copies of an object, the later version counts, whichever file came first.
@@ -151,10 +137,8 @@ class Dump:
     def facts(self) -> Facts:
         """Checks that the files came to a cluster, and says what they leave unknown."""
         if not self.objects.nodes:
-            files = listing(self._names) or "that folder"
-            raise InputError(
-                f"There are no nodes in {files}, so there is nothing to judge. Make a dump with: {DUMP_COMMAND}"
-            )
+            files = listing(self._sources) or "that folder"
+            raise InputError(f"There are no nodes in {files}, so there is nothing to judge. {_ADVICE}")
         namespaces = {profile.namespace for profile in self.objects.profiles.values()}
         partial = ""
         if POD.name not in self._listed:
@@ -165,12 +149,31 @@ class Dump:
         return Facts(unknown=unknown, partial_pods=partial)
 
     def summary(self) -> str:
-        others = sum(len(self._versions[name]) for name in KINDS if name not in (NODE.name, POD.name))
         read = [count(len(self.objects.nodes), "node"), count(len(self.objects.pods), "pod")]
-        text = f"Read {listing(read + [count(others, 'other object')] * bool(others))} from {count(len(self._names), 'file')}."
-        passed = [f"{number:,} {kind}" for kind, number in self._passed_over.most_common() if number]
-        passed[:0] = [count(self._skipped_files, "other file")] * bool(self._skipped_files)
-        return f"{text} Passed over {listing(passed, 6)}." if passed else text
+        if others := sum(len(self._versions[name]) for name in KINDS if name not in (NODE.name, POD.name)):
+            read.append(count(others, "other object"))
+        passed = [count(self._files_passed_over, "other file")] if self._files_passed_over else []
+        if kinds := [kind[:63] for kind, number in self._other_kinds.most_common() if number]:
+            passed.append(f"{count(self._other_kinds.total(), 'object')} that podfit does not read ({listing(kinds)})")
+        text = f"Read {listing(read)} from {count(self._files_read, 'file')}."
+        return f"{text} Passed over {listing(passed)}." if passed else text
+
+
+def _decode_if_of_kind(likely: Kind, raw: Raw) -> Object | None:
+    """Most objects are of the same kind as the one before, and then one pass over their bytes is enough."""
+    try:
+        item = decode(likely, raw)
+    except msgspec.ValidationError:
+        return None
+    return item if item.kind == likely.name and likely.is_served_as(item.api_version) else None
+
+
+def _type_of(raw: Raw) -> tuple[str, str]:
+    """The kind and apiVersion, both empty for what is no Kubernetes object."""
+    with suppress(msgspec.ValidationError):
+        header = _decode_header(raw)
+        return str(header.kind or _kind_by_shape(msgspec.json.decode(raw))), str(header.api_version or "")
+    return "", ""
 
 
 def _kind_by_shape(item: dict[str, Any]) -> str:
@@ -178,4 +181,6 @@ def _kind_by_shape(item: dict[str, Any]) -> str:
     spec, status = item.get("spec"), item.get("status")
     if isinstance(spec, dict) and "containers" in spec:
         return POD.name
-    return NODE.name if isinstance(status, dict) and "nodeInfo" in status else ""
+    if isinstance(status, dict) and not status.keys().isdisjoint(("nodeInfo", "allocatable")):
+        return NODE.name
+    return _NO_KIND if "metadata" in item else ""

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from scheduling.engine.errors import InputError
 from scheduling.sources.wire import controllers, nodes, pods, surroundings, volumes
 from scheduling.sources.wire.common import Metadata, Object, group_of
 
@@ -39,7 +40,7 @@ class Kind(Struct, frozen=True):
 
     def is_served_as(self, api_version: str) -> bool:
         """Other projects have a Node or a NodePool of their own."""
-        return not api_version or group_of(api_version) == self.group or group_of(api_version) == "extensions"
+        return not api_version or group_of(api_version) in (self.group, "extensions")
 
 
 def _controller(name: str, api_version: str, metadata_only: bool = False) -> Kind:
@@ -120,3 +121,16 @@ KINDS = {
         NODE_POOL,
     )
 }
+
+
+_BY_LOWER_CASE = {name.lower(): kind for name, kind in KINDS.items()}
+
+
+def find_kind(name: str, api_version: str) -> Kind | None:
+    """None for a kind that podfit does not read. A misspelt one must not be passed over as such."""
+    kind = _BY_LOWER_CASE.get(name.lower().strip(" ."))
+    if not (kind and kind.is_served_as(api_version)):
+        return None
+    if name != kind.name and api_version:
+        raise InputError(f"Kubernetes has no kind {name!r}: write {kind.name}")
+    return kind if name == kind.name else None

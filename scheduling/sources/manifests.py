@@ -1,7 +1,7 @@
 """Manifests that have not been applied yet, such as the output of helm template or kustomize."""
 
-import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import IO, Any
 
 import msgspec
@@ -11,69 +11,94 @@ from scheduling.engine.manifest import Manifest
 from scheduling.engine.mistakes import mistakes_in
 from scheduling.engine.objects import Controller
 from scheduling.engine.owners import POD_SPEC_PATHS
-from scheduling.sources.documents import documents, read_bytes
-from scheduling.sources.files import blaming
-from scheduling.sources.intake import Intake, decode
-from scheduling.sources.kinds import KINDS
+from scheduling.engine.wording import count
+from scheduling.sources.decoding import UNDECODABLE, decode_parsed, describe
+from scheduling.sources.documents import UNRENDERED, documents
+from scheduling.sources.intake import Intake, Progress, convert
+from scheduling.sources.kinds import POD, Kind, find_kind
+from scheduling.sources.limits import LARGEST_MANIFEST
+from scheduling.sources.streams import blaming, read_bytes
 from scheduling.sources.wire import controllers
+from scheduling.sources.wire.common import Object
 
-LARGEST_MANIFEST = 64 * 2**20
 # What else in a manifest bears on where its pods can go.
 _SUPPORTING_KINDS = ("RuntimeClass", "PersistentVolumeClaim", "Namespace")
+_MOST_MISTAKES = 50
 
 
-def read_manifests(files: Iterable[tuple[str, IO[bytes]]], namespace: str) -> Manifest:
-    intake = Intake()
+def read_manifests(
+    files: Iterable[tuple[str, IO[bytes]]], namespace: str, warn: Progress = lambda text: None
+) -> Manifest:
+    """`namespace` is for objects that name none. `warn` hears of each workload whose kind podfit cannot judge."""
+    intake, names = Intake(), []
     workloads: list[Controller] = []
     mistakes: list[str] = []
-    names = []
     for name, stream in files:
         names.append(name)
         with blaming(name):
-            for document in documents(read_bytes(stream, LARGEST_MANIFEST)):
-                for raw in document.items:
-                    item = msgspec.json.decode(raw)
-                    if not isinstance(item, dict):
-                        continue
-                    item["kind"] = str(item.get("kind") or document.item_kind)
-                    place = f"{name}{f', document at line {document.line}' if document.line else ''}: {_title(item)}"
-                    found = list(mistakes_in(item)) if _is_read(item) else []
-                    mistakes += [f"{place}: {mistake}" for mistake in found]
-                    if _is_read(item) and not found:
-                        try:
-                            workloads += _read(item, namespace, intake)
-                        except (msgspec.ValidationError, InputError) as error:
-                            mistakes.append(f"{place}: {error}.")
+            for line, item in _objects(read_bytes(stream, LARGEST_MANIFEST)):
+                place = f"{name}{f', document at line {line}' if line else ''}: {_title(item)}"
+                kind = find_kind(item["kind"], str(item.get("apiVersion") or ""))
+                if not kind or kind.name not in (*POD_SPEC_PATHS, *_SUPPORTING_KINDS):
+                    if _makes_pods(item):
+                        warn(f"{place} is not judged: podfit does not know this kind and apiVersion.")
+                elif found := [f"{place}: {mistake}" for mistake in mistakes_in(item)]:
+                    mistakes += found
+                else:
+                    try:
+                        workloads += _read(kind, item, namespace, intake)
+                    except UNDECODABLE as error:
+                        mistakes.append(f"{place}: {describe(error)}.")
     if mistakes:
-        raise InputError("\n".join(mistakes))
+        more = len(mistakes) - _MOST_MISTAKES
+        raise InputError("\n".join(mistakes[:_MOST_MISTAKES] + [f"And {count(more, 'more mistake')}."] * (more > 0)))
     if not workloads:
-        raise InputError(f"There is no pod or workload in {', '.join(names) or 'that folder'}: nothing to judge.")
+        raise InputError(f"There is no pod or workload in {', '.join(names[:5]) or 'that folder'}: nothing to judge.")
     return Manifest(workloads, intake.objects)
 
 
-def _is_read(item: dict[str, Any]) -> bool:
-    is_wanted = item["kind"] in (*POD_SPEC_PATHS, *_SUPPORTING_KINDS)
-    return is_wanted and KINDS[item["kind"]].is_served_as(str(item.get("apiVersion") or ""))
+def _objects(data: bytes) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each with the line at which its document starts, and with a kind even where only its list names one."""
+    for document in documents(data):
+        for position, raw in enumerate(document.items):
+            try:
+                item = msgspec.json.decode(raw)
+            except UNDECODABLE as error:
+                raise InputError(f"in {document.place_of(position)}, {describe(error)}") from error
+            if isinstance(item, dict):
+                yield document.line, item | {"kind": str(item.get("kind") or document.item_kind)}
 
 
 def _title(item: dict[str, Any]) -> str:
     meta = item.get("metadata")
-    return f"{item['kind']} {meta.get('name') or meta.get('generateName')}" if isinstance(meta, dict) else item["kind"]
+    name = (meta.get("name") or meta.get("generateName")) if isinstance(meta, dict) else None
+    return f"{item['kind'] or 'an object with no kind'} {name if isinstance(name, str) else ''}".strip()
 
 
-def _read(item: dict[str, Any], namespace: str, intake: Intake) -> list[Controller]:
-    name = item["kind"]
-    if name == "Pod":
+def _makes_pods(value: Any) -> bool:
+    """Whether a list of containers lies anywhere inside. In a CRD's schema, `containers` is a mapping."""
+    if isinstance(value, dict):
+        return isinstance(value.get("containers"), list) or any(map(_makes_pods, value.values()))
+    return isinstance(value, list) and any(map(_makes_pods, value))
+
+
+def _read(kind: Kind, item: dict[str, Any], namespace: str, intake: Intake) -> list[Controller]:
+    wire: Object
+    if kind is POD:
         # A pod is its own template.
-        item = {"metadata": item.get("metadata"), "spec": {"template": item}}
-    kind = KINDS["Deployment" if name == "Pod" else name]
-    wire = decode(kind, json.dumps(item).encode())
+        template = decode_parsed(controllers.Template, item)
+        wire = controllers.Controller(controllers.ControllerSpec(template), metadata=template.metadata)
+    else:
+        wire = decode_parsed(kind.wire, item)
     meta = wire.metadata
     meta.name, meta.namespace, meta.owner_references = meta.name or meta.generate_name, meta.namespace or namespace, ()
     if not isinstance(wire, controllers.Controller):
         intake.add(kind, wire)
         return []
-    workload = controllers.to_controller(name, wire)
+    workload = convert(partial(controllers.to_controller, kind.name), wire)
     if not (workload.name and workload.template and workload.template.containers):
-        raise InputError(f"it needs a name, and containers under {'.'.join(POD_SPEC_PATHS[name])}")
+        raise InputError(f"it needs a name, and containers under {'.'.join(POD_SPEC_PATHS[kind.name])}")
+    # In quotes, a template's actions are valid YAML. Nothing that scheduling reads may hold braces.
+    if b"{{" in msgspec.json.encode((workload.name, workload.template)):
+        raise InputError(UNRENDERED)
     return [workload]

@@ -14,17 +14,16 @@ import yaml
 from scheduling.engine.errors import InputError
 from scheduling.sources.limits import DEEPEST_NESTING, LARGEST_ALIAS_EXPANSION
 
-# Plain scalars as kubectl reads them. Dates stay text, as they do there.
+# Plain scalars as kubectl reads them, with dates as text. So are y and n, which other writers leave unquoted.
 _WORDS: dict[str, bool | None] = {
     spelling: meaning
     for words, meaning in (
         (("", "~", "null"), None),
-        (("true", "yes", "on", "y"), True),
-        (("false", "no", "off", "n"), False),
+        (("true", "yes", "on"), True),
+        (("false", "no", "off"), False),
     )
     for word in words
     for spelling in (word, word.upper(), word.capitalize())
-    if len(word) != 1 or word == "~"
 }
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,18})(\.[0-9]{1,18})?")
 
@@ -55,11 +54,11 @@ class _Builder:
         line, document = _line(start), dict[str, Any]()
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
             key = self._key(event)
-            if key in document and key in ("apiVersion", "kind"):
+            if key in document and key in ("apiVersion", "kind", "items"):
                 yield line, msgspec.json.encode(document)
                 line, document = _line(event), {}
             event = next(self._events)
-            if key == "items" and isinstance(event, yaml.SequenceStartEvent):
+            if key == "items" and isinstance(event, yaml.SequenceStartEvent) and not event.anchor:
                 document[key] = [msgspec.Raw(msgspec.json.encode(item)) for item in self._items(2)]
             else:
                 self._assign(document, key, self.value(event, 1))
@@ -104,7 +103,7 @@ class _Builder:
 
     def _expand(self, event: yaml.AliasEvent) -> Any:
         if event.anchor not in self._anchors:
-            raise InputError(f"line {_line(event)} uses the alias *{event.anchor}, which is not defined above it")
+            raise InputError(f"line {_line(event)} uses an alias that is not defined above it")
         value = self._anchors[event.anchor]
         self._expansion += len(msgspec.json.encode(value))
         if self._expansion > LARGEST_ALIAS_EXPANSION:

@@ -1,17 +1,26 @@
 from datetime import UTC, datetime
 from hashlib import blake2b
+from typing import Annotated, TypeVar
 
-from msgspec import Struct, field
+import msgspec
+from msgspec import Meta, Struct, field
 
 from scheduling.engine.objects import Owner
 from scheduling.engine.quantity import in_scheduler_units, parse_millis
 from scheduling.engine.selectors import NodeTerm, Selector, from_labels
 
+T = TypeVar("T")
+Int32 = Annotated[int, Meta(ge=-(2**31), lt=2**31)]
 Quantity = str | int | float
 Quantities = dict[str, Quantity]
 
 _BUILT_IN_GROUPS = ("", "apps", "batch", "extensions")
 _BUILT_IN_OWNERS = ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job", "CronJob", "Node", "Pod")
+_LAST_SECOND = 253_402_300_799  # of the year 9999
+# The store holds 64 bits. CPU is summed in thousandths, so it needs room to spare.
+_MOST_MILLIS, _MOST_CPU_MILLIS = 2**63 - 1, 2**48
+_BACKSLASH = ord("\\")
+_encode_json = msgspec.json.Encoder().encode
 
 
 class Wire(Struct, rename="camel", gc=False, omit_defaults=True):
@@ -100,11 +109,18 @@ def to_selector(selector: LabelSelector | None) -> Selector | None:
 
 
 def epoch(time: datetime | None) -> int:
-    return max(0, int((time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp())) if time else 0
+    if not time:
+        return 0
+    seconds = int((time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp())
+    return seconds if 0 <= seconds <= _LAST_SECOND else 0
 
 
 def to_millis(quantities: Quantities) -> dict[str, int]:
-    return {resource: parse_millis(quantity) for resource, quantity in quantities.items()}
+    """A request for more than any node has, such as 1Ei, is valid. It is capped, and still fits nowhere."""
+    return {
+        resource: max(0, min(parse_millis(quantity), _MOST_CPU_MILLIS if resource == "cpu" else _MOST_MILLIS))
+        for resource, quantity in quantities.items()
+    }
 
 
 def to_bytes(quantity: Quantity) -> int:
@@ -114,3 +130,12 @@ def to_bytes(quantity: Quantity) -> int:
 def disguised(identifier: str) -> str:
     """Disk identifiers are only compared, and can hold account names and addresses."""
     return blake2b(identifier.encode(), digest_size=8).hexdigest()
+
+
+def without_nuls(record: T) -> T:
+    """Postgres cannot hold a NUL, and the API server lets one into any message or annotation."""
+    text = _encode_json(record)
+    # The search for one byte is much the quicker, and nearly always settles it.
+    if _BACKSLASH in text and b"\\u0000" in text:
+        return msgspec.json.decode(text.replace(b"\\u0000", b"\\ufffd"), type=type(record))
+    return record

@@ -64,7 +64,7 @@ class Node(Object):
 def _taint(taint: WireTaint) -> Taint:
     if taint.effect not in EFFECTS:
         raise InputError(
-            f"the taint {taint.key} has the effect {taint.effect!r}, which is none of {', '.join(EFFECTS)}"
+            f"the taint {taint.key} has the effect {taint.effect[:63]!r}, which is none of {', '.join(EFFECTS)}"
         )
     return Taint(taint.key, taint.value, taint.effect)
 

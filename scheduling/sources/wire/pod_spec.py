@@ -10,6 +10,7 @@ from scheduling.engine.resources import container_millis, total_requests
 from scheduling.engine.selectors import NodeTerm, Requirement, Selector, from_labels
 from scheduling.engine.taints import Toleration
 from scheduling.sources.wire.common import (
+    Int32,
     LabelSelector,
     NodeSelector,
     Quantities,
@@ -17,6 +18,7 @@ from scheduling.sources.wire.common import (
     disguised,
     to_millis,
     to_selector,
+    without_nuls,
 )
 
 
@@ -26,8 +28,8 @@ class Resources(Wire):
 
 
 class Port(Wire):
-    container_port: int = 0
-    host_port: int = 0
+    container_port: Int32 = 0
+    host_port: Int32 = 0
     protocol: str = ""
     host_ip: str = field(default="", name="hostIP")
 
@@ -69,10 +71,10 @@ class Affinity(Wire):
 
 class Spread(Wire):
     topology_key: str = ""
-    max_skew: int = 1
+    max_skew: Int32 = 1
     when_unsatisfiable: str = ""
     label_selector: LabelSelector | None = None
-    min_domains: int = 1
+    min_domains: Int32 = 1
     node_affinity_policy: str = ""
     node_taints_policy: str = ""
     match_label_keys: tuple[str, ...] = ()
@@ -138,7 +140,7 @@ class PodSpec(Wire):
     topology_spread_constraints: tuple[Spread, ...] = ()
     volumes: list[Volume] = []
     host_network: bool = False
-    priority: int = 0
+    priority: Int32 = 0
     preemption_policy: str = ""
     scheduler_name: str = ""
     runtime_class_name: str = ""
@@ -165,7 +167,7 @@ def to_profile(namespace: str, labels: dict[str, str], owner: objects.Owner | No
     containers = tuple(_containers(spec))
     pod_millis, overhead = _pod_level_requests(spec, containers), to_millis(spec.overhead)
     sidecars = tuple(each for each in spec.init_containers if each.restart_policy == "Always")
-    return objects.Profile(
+    profile = objects.Profile(
         namespace=namespace,
         owner=owner,
         labels=labels,
@@ -201,6 +203,7 @@ def to_profile(namespace: str, labels: dict[str, str], owner: objects.Owner | No
         claims_devices=bool(spec.resource_claims),
         in_pod_group=bool(spec.workload_ref or spec.scheduling_group),
     )
+    return without_nuls(profile)
 
 
 def _containers(spec: PodSpec) -> Iterator[objects.Container]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from datetime import datetime
 from sys import intern
+from typing import get_args
 
 import msgspec
 from msgspec import field
@@ -15,6 +16,7 @@ from scheduling.sources.wire.pod_spec import PodSpec, Resources, to_claims, to_p
 
 _encode = msgspec.msgpack.Encoder().encode
 _LONGEST_MESSAGE = 20_000
+_PHASES: dict[str, objects.Phase] = {phase: phase for phase in get_args(objects.Phase)}
 
 
 class Waiting(Wire):
@@ -43,7 +45,7 @@ class PodCondition(Wire):
 
 
 class PodStatus(Wire):
-    phase: objects.Phase | None = None
+    phase: str = ""
     conditions: tuple[PodCondition, ...] = ()
     nominated_node_name: str = ""
     container_statuses: tuple[ContainerStatus, ...] = ()
@@ -78,7 +80,7 @@ class PodReader:
             profile = to_profile(namespace, labels, None if static else to_owner(reference), spec)
             digest = self._digests[shared] = profile.digest()
             self._profiles[digest] = profile
-        phase = status.phase or ("Running" if node else "Pending")
+        phase = _PHASES.get(status.phase or ("Running" if node else "Pending"), "Unknown")
         notable = [each for each in status.conditions if each.reason]
         return objects.Pod(
             namespace,

@@ -5,6 +5,7 @@ from msgspec import field
 from scheduling.engine import storage
 from scheduling.engine.selectors import NodeTerm, Requirement
 from scheduling.sources.wire.common import (
+    Int32,
     LabelSelector,
     NodeSelector,
     Object,
@@ -142,7 +143,7 @@ def to_storage_class(item: StorageClass) -> storage.StorageClass:
 
 
 class Allowance(Wire):
-    count: int | None = None
+    count: Int32 | None = None
 
 
 class NodeDriver(Wire):

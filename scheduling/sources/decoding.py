@@ -1,0 +1,66 @@
+"""Typed decoding as Kubernetes does it, and its failures in words for a person."""
+
+import re
+from typing import Any, TypeVar
+
+import msgspec
+import yaml
+
+from scheduling.engine.errors import InputError
+from scheduling.sources.limits import DEEPEST_NESTING
+
+T = TypeVar("T")
+TOO_DEEP = f"it is nested more than {DEEPEST_NESTING} deep, which is the limit"
+UNDECODABLE = (InputError, msgspec.DecodeError, yaml.YAMLError, UnicodeError)
+
+_LABEL_MAPS = ("labels", "matchLabels", "nodeSelector")
+_WRONG_TYPE = re.compile(r"Expected `(\w+)[^`]*`, got `(\w+)`")
+_TYPE_WORDS = {
+    "str": "text",
+    "int": "a whole number",
+    "float": "a decimal number",
+    "bool": "true or false",
+    "array": "a list",
+    "object": "a mapping",
+    "datetime": "a time",
+    "null": "empty",
+}
+
+
+def decode_parsed(wire: type[T], value: Any) -> T:
+    return msgspec.json.decode(msgspec.json.encode(_without_nulls(value)), type=wire)
+
+
+def _without_nulls(value: Any, name: str = "") -> Any:
+    """To Kubernetes a null field is an absent one, and a null label is an empty one."""
+    if isinstance(value, list):
+        return [_without_nulls(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if name in _LABEL_MAPS:
+        return {key: "" if item is None else item for key, item in value.items()}
+    return {key: _without_nulls(item, key) for key, item in value.items() if item is not None}
+
+
+def describe(error: Exception) -> str:
+    """The decoders' own texts speak of Python, and can quote secrets."""
+    if isinstance(error, msgspec.ValidationError):
+        return _describe_field(str(error))
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        # Newer builds of libyaml have a limit of their own, which their look-ahead can reach first.
+        if "nesting depth" in str(error.problem):
+            return TOO_DEEP
+        return f"it is not valid YAML, or is cut short: line {error.problem_mark.line + 1}: {error.problem}"
+    if isinstance(error, yaml.YAMLError | UnicodeError):
+        return "it is not JSON or YAML text in UTF-8"
+    return str(error)
+
+
+def _describe_field(message: str) -> str:
+    problem, _, path = message.partition(" - at `$")
+    place = path.strip(".`").replace("[...]", ".*") or "it"
+    if not (types := _WRONG_TYPE.match(problem)):
+        return f"{place} is not valid ({problem[:200]})"
+    wanted, found = (_TYPE_WORDS.get(name, name) for name in types.groups())
+    cure = ": put it in quotes" if types[1] == "str" and types[2] in ("int", "float", "bool") else ""
+    return f"{place} is {found} where {wanted} belongs{cure}"
