@@ -1,17 +1,18 @@
 """Read-only calls to a Kubernetes API server: GET is the only method here."""
 
+import ssl
 import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any
+from functools import partial
 from urllib.parse import urlsplit
 
 import msgspec
 import urllib3
 from msgspec import Raw, Struct, field
 
-from scheduling.sources.credentials import ClusterError, Target, configuration
+from scheduling.sources.background import in_background
+from scheduling.sources.credentials import ClusterError, Target, authorization, connect
 from scheduling.sources.kinds import Kind
 
 PAGE_SIZE = 2000
@@ -48,6 +49,10 @@ class WatchEvent(Struct):
     object: Raw
 
 
+class _Version(Struct, rename="camel"):
+    git_version: str
+
+
 class Api:
     def __init__(self, target: Target, timeout: float = 60) -> None:
         self._target, self._timeout = target, timeout
@@ -55,36 +60,31 @@ class Api:
         self._connect()
 
     def _connect(self) -> None:
-        from kubernetes.client.rest import RESTClientObject
-
-        self._configuration = configuration(self._target, self._timeout)
-        self._configuration.connection_pool_maxsize = 32
+        self._configuration, self._pool = connect(self._target, self._timeout)
         if not self._configuration.verify_ssl:
             urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
-        self._pool = RESTClientObject(self._configuration).pool_manager
 
     @property
     def server(self) -> str:
         return str(urlsplit(self._configuration.host).netloc.rpartition("@")[2])
 
     def version(self) -> str:
+        """Empty where it may not be read."""
         with self._explaining("its version"):
-            timeout = min(self._timeout, _CONNECT_SECONDS * 2)
-            return str(
-                msgspec.json.decode(
-                    self._get("/version", "its version", timeout=timeout).data, type=dict[str, Any]
-                ).get("gitVersion", "")
-            )
+            try:
+                answer = self._get("/version", "its version", timeout=min(self._timeout, _CONNECT_SECONDS * 2))
+            except Forbidden:
+                return ""
+            return msgspec.json.decode(answer.data, type=_Version).git_version
 
     def pages(self, kind: Kind) -> Iterator[Page]:
         """The next page is on its way while the caller reads this one."""
-        with ThreadPoolExecutor(1) as fetcher:
-            page = self._page(kind, "")
-            while page.metadata.next_page:
-                coming = fetcher.submit(self._page, kind, page.metadata.next_page)
-                yield page
-                page = coming.result()
+        page = self._page(kind, "")
+        while page.metadata.next_page:
+            coming = in_background(partial(self._page, kind, page.metadata.next_page))
             yield page
+            page = coming.result()
+        yield page
 
     def _page(self, kind: Kind, token: str) -> Page:
         query = {"limit": str(PAGE_SIZE), "continue": token, "fieldSelector": kind.field_selector}
@@ -136,8 +136,8 @@ class Api:
 
     def _send(self, path: str, query: dict[str, str], accept: str, timeout: float) -> urllib3.BaseHTTPResponse:
         headers = {"Accept": accept or "application/json", "User-Agent": "podfit"}
-        if token := self._configuration.auth_settings().get("BearerToken"):
-            headers["Authorization"] = token["value"].strip()
+        if token := authorization(self._configuration):
+            headers["Authorization"] = token
         # Compression pays on a network, and only costs the server time on loopback.
         if not self.server.startswith(("127.", "localhost", "[::1]")):
             headers["Accept-Encoding"] = "gzip"
@@ -183,20 +183,32 @@ class Api:
 
     @contextmanager
     def _explaining(self, what: str) -> Iterator[None]:
-        server, errors = f"the API server at {self.server}", urllib3.exceptions
+        server = f"the API server at {self.server}"
         try:
             yield
-        except (errors.HTTPError, OSError) as error:
-            cause = error.reason if isinstance(error, errors.MaxRetryError) else error
-            if isinstance(cause, errors.SSLError):
-                problem = f"Cannot trust the certificate of {server}: check the kubeconfig's certificate authority."
-            elif isinstance(cause, errors.ReadTimeoutError):
-                problem = f"No answer in time from {server} when asked for {what}: check its health."
-            elif isinstance(cause, errors.ProtocolError):
-                problem = f"The connection to {server} broke while reading {what}: check the network, and try again."
-            else:
-                problem = f"Cannot reach {server}: check that it is up, and your network or VPN."
-            raise ClusterError(problem) from error
-        except msgspec.DecodeError as error:
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            raise ClusterError(_network_problem(error, server, what)) from error
+        except (msgspec.DecodeError, UnicodeError) as error:
             problem = f"The answer of {server} for {what} was cut short or is not Kubernetes': check any proxy between."
             raise ClusterError(problem) from error
+
+
+def _network_problem(error: BaseException, server: str, what: str) -> str:
+    errors = urllib3.exceptions
+    match error.reason if isinstance(error, errors.MaxRetryError) else error:
+        case errors.SSLError(args=(ssl.SSLCertVerificationError() as cause,)):
+            return (
+                f"Cannot trust the certificate of {server} ({cause.verify_message.rstrip('.')}): "
+                "check the kubeconfig's server and certificate authority."
+            )
+        case errors.SSLError():
+            return f"Cannot set up TLS with {server}: check the kubeconfig's server, certificates and key."
+        case errors.ReadTimeoutError():
+            return f"No answer in time from {server} when asked for {what}: check its health."
+        case errors.ProtocolError() | errors.DecodeError():
+            return f"The connection to {server} broke while reading {what}: check the network, and try again."
+        case errors.ProxyError():
+            return f"Cannot reach {server} through the proxy: check proxy-url, HTTPS_PROXY and NO_PROXY."
+        case errors.NameResolutionError():
+            return f"Cannot reach {server}, whose name does not resolve: check the kubeconfig, and your DNS or VPN."
+    return f"Cannot reach {server}: check that it is up, and your network or VPN."

@@ -1,19 +1,23 @@
 """Listing a live cluster."""
 
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from contextlib import suppress
+from functools import partial
 
 import msgspec
 from msgspec import Struct, field
 
 from scheduling.engine.delta import Facts, Objects
-from scheduling.engine.errors import InputError
 from scheduling.sources.api import Api, Expired, Forbidden, NotServed
+from scheduling.sources.background import in_background
 from scheduling.sources.credentials import ClusterError
+from scheduling.sources.decoding import UNDECODABLE, describe
 from scheduling.sources.intake import Intake, Progress, decode
 from scheduling.sources.kinds import KINDS, NODE, NODE_POOL, POD, Kind
 from scheduling.sources.wire.common import Metadata
 
-_LIST_ATTEMPTS = 3
+_LIST_RESTARTS = 2
+_THREADS_BESIDE_PODS = 2
 
 
 class Listing(Struct):
@@ -26,20 +30,18 @@ class Listing(Struct):
 
 
 def list_kind(api: Api, kind: Kind, progress: Progress = lambda text: None) -> Listing:
-    for attempt in range(1, _LIST_ATTEMPTS + 1):
-        try:
-            return _list_once(api, kind, progress)
-        except Expired:
-            # The token that the server offers in its place would give a list with holes.
-            if attempt == _LIST_ATTEMPTS:
-                raise
-        except (Forbidden, NotServed) as error:
-            if kind.required:
-                raise
-            if isinstance(error, Forbidden):
-                return Listing(kind, unknown="podfit is not allowed to list them")
-            return Listing(kind, unknown="" if kind is NODE_POOL else "this cluster does not serve them")
-    raise AssertionError
+    try:
+        for _ in range(_LIST_RESTARTS):
+            # The token that the server offers in place of an expired one would give a list with holes.
+            with suppress(Expired):
+                return _list_once(api, kind, progress)
+        return _list_once(api, kind, progress)
+    except (Forbidden, NotServed) as error:
+        if kind.required:
+            raise
+        if isinstance(error, Forbidden):
+            return Listing(kind, unknown="podfit is not allowed to list them")
+        return Listing(kind, unknown="" if kind is NODE_POOL else "this cluster does not serve them")
 
 
 def _list_once(api: Api, kind: Kind, progress: Progress) -> Listing:
@@ -57,10 +59,9 @@ def take(intake: Intake, kind: Kind, raw: msgspec.Raw) -> Metadata:
     try:
         item = decode(kind, raw)
         intake.add(kind, item)
-    except (msgspec.DecodeError, InputError) as error:
-        raise ClusterError(
-            f"The API server sent a {kind.name} that podfit cannot read ({error}): please report it."
-        ) from error
+    except UNDECODABLE as error:
+        problem = f"The API server sent a {kind.name} that podfit cannot read ({describe(error)}): please report it."
+        raise ClusterError(problem) from error
     return item.metadata
 
 
@@ -69,13 +70,17 @@ def list_cluster(api: Api, context: str = "", progress: Progress = lambda text: 
     progress(f"Connecting to {api.server}")
     version = api.version()
     listings = [list_kind(api, NODE, progress)]
-    with ThreadPoolExecutor(2) as others:
-        coming = [others.submit(list_kind, api, kind) for kind in KINDS.values() if kind not in (NODE, POD)]
-        try:
-            listings.append(list_kind(api, POD, progress))
-            listings += [each.result() for each in coming]
-        finally:
-            others.shutdown(cancel_futures=True)
+    others, abandoned = [kind for kind in KINDS.values() if kind not in (NODE, POD)], threading.Event()
+
+    def list_share(first: int) -> list[Listing]:
+        return [list_kind(api, kind) for kind in others[first::_THREADS_BESIDE_PODS] if not abandoned.is_set()]
+
+    coming = [in_background(partial(list_share, first)) for first in range(_THREADS_BESIDE_PODS)]
+    try:
+        listings.append(list_kind(api, POD, progress))
+        listings += [listing for share in coming for listing in share.result()]
+    finally:
+        abandoned.set()
     objects = Objects()
     for listing in listings:
         for name, table in listing.objects.tables():
