@@ -1,6 +1,6 @@
 """From the names that people type to diagnoses, for the command line and the API alike."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from difflib import get_close_matches
 
 from scheduling.engine.candidate import labels_of
@@ -8,7 +8,7 @@ from scheduling.engine.cluster import Cluster
 from scheduling.engine.diagnose import diagnose_pods, diagnose_workload
 from scheduling.engine.diagnosis import Diagnosis
 from scheduling.engine.errors import InputError
-from scheduling.engine.objects import Pod
+from scheduling.engine.objects import Controller, Pod
 from scheduling.engine.selectors import Selector, matches
 from scheduling.engine.wording import listing
 from scheduling.engine.workloads import Workload, find_workload, workloads
@@ -37,32 +37,57 @@ def unscheduled_pods(cluster: Cluster, may_see: Callable[[str], bool], selector:
     )
 
 
+def with_kinds(words: Sequence[str]) -> list[str]:
+    """Turns kubectl's "deploy web api" into deploy/web and deploy/api."""
+    if len(words) > 1 and words[0].lower() in _KINDS and not any("/" in word for word in words):
+        return [f"{words[0]}/{name}" for name in words[1:]]
+    return list(words)
+
+
 def _kind_named(cluster: Cluster, word: str) -> str:
-    word = word.lower()
-    if kind := _KINDS.get(word.removesuffix(".apps").removesuffix(".batch")):
-        return kind
-    return next(
-        (each.kind for each in workloads(cluster).values() if word in (each.kind.lower(), f"{each.kind.lower()}s")), ""
-    )
+    """Takes a kind in any of kubectl's spellings, with or without its API group. "" where the word is none."""
+    name, _, group = word.lower().partition(".")
+    if name in _KINDS and group.removeprefix("v1").strip(".") in ("", "apps", "batch"):
+        return _KINDS[name]
+    # Another project's Job is known as Job.its.group.
+    kinds = sorted({each.kind for each in workloads(cluster).values()} - _SHORT_NAMES.keys())
+    for kind in kinds:
+        own_name, _, own_group = kind.lower().partition(".")
+        if name in (own_name, f"{own_name}s", f"{own_name}es") and own_group in ("", group):
+            return kind
+    return ""
 
 
 def _candidates(cluster: Cluster, kind: str, namespace: str, name: str) -> Iterator[Pod | Workload]:
-    """With no namespace, those in any."""
+    """An empty kind or namespace stands for any. Pods come first."""
+    pods = cluster.objects.pods
     if kind in ("", "Pod"):
-        pods = cluster.objects.pods
-        yield from [pods[key]] if (key := f"{namespace}/{name}") in pods else ()
-        yield from (pod for pod in pods.values() if pod.name == name) if not namespace else ()
-    if kind not in ("", "Pod") and namespace:
-        yield from filter(None, [find_workload(cluster, kind, namespace, name)])
-    elif kind != "Pod":
+        if not namespace:
+            yield from (pod for pod in pods.values() if pod.name == name)
+        elif pod := pods.get(f"{namespace}/{name}"):
+            yield pod
+    if not kind:
         for each in workloads(cluster).values():
-            if (
-                each.name == name
-                and each.kind != "Pod"
-                and kind in ("", each.kind)
-                and namespace in ("", each.namespace)
-            ):
+            if each.name == name and each.kind != "Pod" and namespace in ("", each.namespace):
                 yield each
+    elif kind != "Pod":
+        known: list[Workload | Controller] = [*workloads(cluster).values(), *cluster.objects.controllers.values()]
+        places = {namespace} if namespace else {each.namespace for each in known if each.name == name}
+        yield from filter(None, (find_workload(cluster, kind, place, name) for place in places))
+
+
+def _readings(cluster: Cluster, prefixes: list[str], namespace: str, usual: str) -> Iterator[tuple[str, str]]:
+    """The kinds and namespaces that a name's prefixes may stand for, likeliest first."""
+    kind = _kind_named(cluster, prefixes[0]) if prefixes else ""
+    if len(prefixes) == 2:
+        if kind:
+            yield kind, prefixes[1]
+        return
+    if kind or not prefixes:
+        yield from ((kind, place) for place in ([namespace] if namespace else [usual, ""]))
+    # A namespace may be called jobs.
+    if prefixes and prefixes[0]:
+        yield "", prefixes[0]
 
 
 def find_subject(
@@ -73,24 +98,22 @@ def find_subject(
     A name with no namespace is looked for in the usual one, and then wherever it is unique.
     """
     *prefixes, name = text.split("/", 2)
-    kind = _kind_named(cluster, prefixes[0]) if prefixes else ""
-    if len(prefixes) > bool(kind):
-        namespace = prefixes[-1]
-    for place in [namespace] if namespace else [usual_namespace, ""]:
+    for kind, place in _readings(cluster, prefixes, namespace, usual_namespace):
         found = [each for each in _candidates(cluster, kind, place, name) if may_see(each.namespace)]
         places = sorted({each.namespace for each in found})
         if len(places) > 1:
             raise InputError(f"There is a {text} in the namespaces {listing(places, 5)}: choose one with -n.")
         if found:
             return found[0]
-    raise NotFound(
-        f"There is no {text}{f' in namespace {namespace}' if namespace else ''}. {_hint(cluster, name, may_see)}"
-    )
+    where = f" in namespace {namespace}" if namespace else ""
+    raise NotFound(f"There is no pod or workload {text}{where}. {_hint(cluster, name, may_see)}")
 
 
 def _hint(cluster: Cluster, name: str, may_see: Callable[[str], bool]) -> str:
     known = {each.name: each.key for each in workloads(cluster).values() if may_see(each.namespace)}
-    close = [each for each in known if name in each][:3] or get_close_matches(name[:253], list(known)[:5000])
+    # A pod that has gone is named after its workload.
+    close = [each for each in known if name and (name in each or name.startswith(f"{each}-"))][:3]
+    close = close or get_close_matches(name[:253], list(known)[:5000])
     return f"Did you mean {listing((known[each] for each in close), conjunction='or')}?" if close else "Check the name."
 
 

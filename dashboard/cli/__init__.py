@@ -25,7 +25,7 @@ def main(ctx: click.Context, /, **flags: str | None) -> None:
 
     \b
     Examples:
-      podfit explain                   every unscheduled pod
+      podfit explain
       podfit explain -n shop deploy/checkout
       podfit what-if taint --pool spot spot=true:NoExecute
       podfit serve --demo

@@ -1,49 +1,56 @@
 """Every foreseeable failure ends in one sentence and an exit code, never a traceback."""
 
+import os
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import click
 
-from scheduling.engine.errors import InputError
+from dashboard.cli.terminal import printable
+from scheduling.engine.errors import Conflict, InputError
 
 FOUND_SOMETHING, BAD_INPUT, UNREACHABLE = 1, 2, 3
-
-
-def printable(text: str) -> str:
-    """A name or message must not be able to move the cursor or retitle the terminal."""
-    if text.isprintable():
-        return text
-    return "".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in text)
+# As a shell reports a program that the signal ended.
+INTERRUPTED, PIPE_CLOSED = 128 + signal.SIGINT, 128 + signal.SIGPIPE
 
 
 @contextmanager
 def reporting_failures() -> Iterator[None]:
     try:
         yield
-    except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
+    except (click.ClickException, click.Abort, click.exceptions.Exit):
         raise
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+    except BrokenPipeError:
+        # Python flushes stdout once more on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(PIPE_CLOSED)
     except Exception as error:
         if not (failure := _explain(error)):
             raise
-        click.echo(f"podfit: {printable(failure[0])}", err=True)
-        sys.exit(failure[1])
+        message, code = failure
+        for line in message.split("\n"):
+            click.echo(f"podfit: {printable(line)}", err=True)
+        sys.exit(code)
 
 
 def _explain(error: Exception) -> tuple[str, int] | None:
-    from django.db import Error as DatabaseError
-
-    from scheduling.engine.errors import Conflict
+    if isinstance(error, InputError | Conflict):
+        return str(error), BAD_INPUT
+    if isinstance(error, MemoryError):
+        return "There is not enough memory for this input: allow about twice its unzipped size.", BAD_INPUT
+    if isinstance(error, OSError) and error.filename:
+        return f"Cannot use {error.filename}: {error.strerror}. Check PODFIT_HOME and its permissions.", BAD_INPUT
     from scheduling.sources.credentials import ClusterError
 
     if isinstance(error, ClusterError):
         return str(error), UNREACHABLE
-    if isinstance(error, InputError | Conflict):
-        return str(error), BAD_INPUT
+    from django.db import Error as DatabaseError
+
     if isinstance(error, DatabaseError):
         cause = str(error).strip().partition("\n")[0]
         return f"The database cannot be used ({cause}): check DATABASE_URL, or PODFIT_HOME and its disk.", BAD_INPUT
-    if isinstance(error, OSError) and error.filename:
-        return f"Cannot use {error.filename}: {error.strerror}. Check PODFIT_HOME and its permissions.", BAD_INPUT
     return None

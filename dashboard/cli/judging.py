@@ -2,27 +2,22 @@
 
 import sys
 import time
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
-from dashboard.cli import options
 from dashboard.cli.failures import FOUND_SOMETHING
+from dashboard.cli.inquiry import Inquiry, with_inquiry
+from dashboard.cli.terminal import say
+from scheduling.engine.errors import InputError
+
+if TYPE_CHECKING:
+    from scheduling.engine.scenario import Action
+
+_NODE_WORDS = ("node", "nodes", "no")
 
 
-def _in_namespace(flags: dict[str, Any]) -> Any:
-    namespace = "" if flags["all_namespaces"] else flags["namespace"]
-    return lambda name: namespace in ("", name)
-
-
-def _read(flags: dict[str, Any]) -> Any:
-    from dashboard.cli.reading import read_cluster
-    from scheduling.sources.credentials import Target
-
-    return read_cluster(flags["paths"], Target(flags["kubeconfig"], flags["context"]))
-
-
-@click.command()
+@click.command(short_help="Say where pods can run, why not elsewhere, and what to change.")
 @click.argument("names", nargs=-1, metavar="[POD | KIND/NAME]...")
 @click.option(
     "-f",
@@ -33,12 +28,8 @@ def _read(flags: dict[str, Any]) -> Any:
     help="Judge the workloads of a manifest (a file, a folder or -) before it is applied.",
 )
 @click.option("-l", "--selector", default="", help="Report only pods with these labels.")
-@options.namespaces
-@options.dump
-@options.live
-@options.output
-@options.verbose
-def explain(names: tuple[str, ...], manifests: tuple[str, ...], selector: str, **flags: Any) -> None:
+@with_inquiry
+def explain(inquiry: Inquiry, names: tuple[str, ...], manifests: tuple[str, ...], selector: str) -> None:
     """Say where pods can run, why every other node refuses them, and what to change.
 
     With no name, it explains every unscheduled pod.
@@ -50,38 +41,39 @@ def explain(names: tuple[str, ...], manifests: tuple[str, ...], selector: str, *
       helm template ./chart | podfit explain -f -
     """
     from dashboard import subjects
-    from dashboard.cli import printing
+    from dashboard.cli import printing, reading
     from dashboard.shapes import Explanation
     from scheduling.engine.diagnose import diagnose_pods
     from scheduling.engine.diagnosis import for_viewer
     from scheduling.engine.manifest import diagnose_manifest
     from scheduling.engine.selectors import matches, parse_selector
-    from scheduling.sources.credentials import Target
-    from scheduling.sources.files import open_paths
-    from scheduling.sources.manifests import read_manifests
 
-    if "-" in manifests and "-" in flags["paths"]:
+    if "-" in manifests and "-" in inquiry.paths:
         raise click.UsageError("Only one of -f and --from can read standard input.")
     if names and selector:
         raise click.UsageError("Give names or -l, not both.")
-    wanted, namespace = parse_selector(selector), "" if flags["all_namespaces"] else flags["namespace"]
-    usual = "default" if flags["paths"] else Target(flags["kubeconfig"], flags["context"]).namespace()
-    manifest = None
-    if manifests:
-        manifest = read_manifests(((name, stream) for name, stream, _ in open_paths(manifests)), namespace or usual)
+    wanted = parse_selector(selector)
+    manifest = reading.read_manifest(manifests, inquiry.usual_namespace()) if manifests else None
+    if manifest:
         manifest.workloads = [w for w in manifest.workloads if w.template and matches(wanted, w.template.labels)]
-    cluster, now = _read(flags), time.time()
+        if not manifest.workloads:
+            raise InputError(f"No workload in the manifest has pods that match {selector}: check the selector.")
+    cluster, now = inquiry.read_cluster(), time.time()
     diagnoses = diagnose_manifest(cluster, manifest) if manifest else []
-    for name in names:
-        subject = subjects.find_subject(cluster, name, namespace, "" if flags["all_namespaces"] else usual, bool)
-        diagnoses += subjects.diagnose(cluster, subject, now)
+    for name in subjects.with_kinds(names):
+        diagnoses += subjects.diagnose(cluster, inquiry.find(cluster, name), now)
     if not (names or manifests):
-        diagnoses = diagnose_pods(cluster, subjects.unscheduled_pods(cluster, _in_namespace(flags), wanted), now)
+        inquiry.warn_of_blind_spots(cluster)
+        diagnoses = diagnose_pods(cluster, subjects.unscheduled_pods(cluster, inquiry.reports, wanted), now)
     diagnoses = [for_viewer(each) for each in diagnoses]
-    if flags["output"] == "json":
+    if inquiry.output == "json":
         printing.as_json(Explanation(diagnoses))
+    elif names or manifests:
+        printing.diagnoses(diagnoses, now, verbose=inquiry.verbose)
+    elif diagnoses:
+        printing.unscheduled(diagnoses, now, verbose=inquiry.verbose)
     else:
-        printing.diagnoses(diagnoses, now, verbose=flags["verbose"], named=bool(names))
+        say(f"No pod{inquiry.scope}{selector and f' that matches {selector}'} is waiting for a node.", "green")
     sys.exit(FOUND_SOMETHING * any(each.verdict == "blocked" for each in diagnoses))
 
 
@@ -90,12 +82,8 @@ def explain(names: tuple[str, ...], manifests: tuple[str, ...], selector: str, *
 @click.argument("words", nargs=-1, metavar="[NODE | KIND/NAME]... [TAINT]...")
 @click.option("-l", "--selector", default="", help="Choose the nodes by label.")
 @click.option("--pool", default="", help="Choose the nodes of a pool.")
-@options.namespaces
-@options.dump
-@options.live
-@options.output
-@options.verbose
-def what_if(action: Any, words: tuple[str, ...], selector: str, pool: str, **flags: Any) -> None:
+@with_inquiry
+def what_if(inquiry: Inquiry, action: "Action", words: tuple[str, ...], selector: str, pool: str) -> None:
     """Preview a change: who is evicted, stranded or unblocked. Nothing is changed.
 
     \b
@@ -112,39 +100,41 @@ def what_if(action: Any, words: tuple[str, ...], selector: str, pool: str, **fla
     from scheduling.engine.workloads import Workload, workload_key
 
     taints = tuple(word for word in words if "=" in word or ":" in word or word.endswith("-"))
-    names = [word.removeprefix("node/").removeprefix("nodes/") for word in words if word not in taints]
-    if taints and action not in ("taint", "tolerate"):
-        raise click.UsageError(f"{action} takes nodes, not a taint.")
-    if action == "tolerate" and len(names) != 1:
-        raise click.UsageError("Name one workload, and the taint that it would tolerate.")
-    cluster, workload = _read(flags), ""
+    names = [word for word in words if word not in taints]
+    if bool(taints) != (action in ("taint", "tolerate")):
+        raise click.UsageError(f"{action} takes {'nodes, not a taint' if taints else 'a taint: key=value:Effect'}.")
     if action == "tolerate":
-        subject = subjects.find_subject(cluster, names.pop(), flags["namespace"], "default", bool)
-        workload = (
-            subject.key
-            if isinstance(subject, Workload)
-            else workload_key(cluster, subject, cluster.profile_of(subject))
-        )
-    # kubectl taint wants the word "nodes" first, and habit brings it here.
-    nodes = tuple(name for name in names if name in cluster.bit or name not in ("node", "nodes"))
-    preview = engine.what_if(cluster, Scenario(action, nodes, selector, pool, taints, workload))
-    preview = preview.within(_in_namespace(flags))
-    if flags["output"] == "json":
+        names = subjects.with_kinds(names)
+        if len(names) != 1 or selector or pool:
+            raise click.UsageError("tolerate takes one workload, and the taint that it would tolerate.")
+    cluster = inquiry.read_cluster()
+    inquiry.warn_of_blind_spots(cluster)
+    if action == "tolerate":
+        found = inquiry.find(cluster, names[0])
+        key = found.key if isinstance(found, Workload) else workload_key(cluster, found, cluster.profile_of(found))
+        scenario = Scenario(action, taints=taints, workload=key)
+    else:
+        # kubectl wants "nodes NAME" or "node/NAME", and habit brings those here.
+        nodes = [_without_node_prefix(name) for name in names if name in cluster.bit or name not in _NODE_WORDS]
+        scenario = Scenario(action, tuple(nodes), selector, pool, taints)
+    preview = engine.what_if(cluster, scenario).within(inquiry.reports)
+    if inquiry.output == "json":
         printing.as_json(preview)
     else:
-        printing.preview(preview, verbose=flags["verbose"])
+        printing.preview(preview, inquiry.scope, verbose=inquiry.verbose)
     sys.exit(FOUND_SOMETHING * preview.is_harmful)
+
+
+def _without_node_prefix(name: str) -> str:
+    prefix, slash, rest = name.partition("/")
+    return rest if slash and prefix in _NODE_WORDS else name
 
 
 @click.command()
 @click.option("-l", "--selector", default="", help="Report only workloads whose pods have these labels.")
 @click.option("--ignore", "ignored", multiple=True, metavar="ID", help="Leave out findings with this id. Repeatable.")
-@options.namespaces
-@options.dump
-@options.live
-@options.output
-@options.verbose
-def audit(selector: str, ignored: tuple[str, ...], **flags: Any) -> None:
+@with_inquiry
+def audit(inquiry: Inquiry, selector: str, ignored: tuple[str, ...]) -> None:
     """List problems that have made no pod Pending yet.
 
     \b
@@ -160,18 +150,21 @@ def audit(selector: str, ignored: tuple[str, ...], **flags: Any) -> None:
     from scheduling.engine.selectors import parse_selector
     from scheduling.engine.workloads import selected_workloads
 
-    wanted, reported = parse_selector(selector), _in_namespace(flags)
-    cluster = _read(flags)
+    wanted = parse_selector(selector)
+    cluster = inquiry.read_cluster()
+    inquiry.warn_of_blind_spots(cluster)
     chosen = selected_workloads(cluster, wanted) if wanted else None
     findings = [
-        naming_pods(finding, bool)
+        naming_pods(finding, lambda namespace: True)
         for finding in assess(cluster, Clock(time.time())).findings
         if finding.id not in ignored
-        and reported(finding.namespace)
+        and inquiry.reports(finding.namespace)
         and (chosen is None or f"{finding.kind}/{finding.subject}" in chosen)
     ]
-    if flags["output"] == "json":
+    if inquiry.output == "json":
         printing.as_json(Audit(findings))
+    elif findings:
+        printing.findings(findings, verbose=inquiry.verbose)
     else:
-        printing.findings(findings, verbose=flags["verbose"])
+        say(f"No findings{inquiry.scope}.", "green")
     sys.exit(FOUND_SOMETHING * bool(findings))

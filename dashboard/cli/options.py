@@ -5,13 +5,18 @@ from typing import Any, TypeVar
 
 import click
 
+from scheduling.engine.errors import InputError
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _contexts(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
     from scheduling.sources.credentials import Target
 
-    return [name for name in Target(ctx.params.get("kubeconfig") or "").context_names() if name.startswith(typed)]
+    try:
+        return [name for name in Target(ctx.params.get("kubeconfig") or "").context_names() if name.startswith(typed)]
+    except InputError:
+        return []
 
 
 def _all(*options: Callable[[F], F]) -> Callable[[F], F]:
@@ -24,7 +29,9 @@ def _all(*options: Callable[[F], F]) -> Callable[[F], F]:
 
 
 live = _all(
-    click.option("--kubeconfig", default="", type=click.Path(), help="The kubeconfig, in place of KUBECONFIG."),
+    click.option(
+        "--kubeconfig", default="", type=click.Path(readable=False), help="The kubeconfig, in place of KUBECONFIG."
+    ),
     click.option("--context", default="", shell_complete=_contexts, help="The kube context, if not the current one."),
 )
 dump = click.option(
@@ -42,5 +49,5 @@ namespaces = _all(
 output = click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text", help="The output format.")
 verbose = click.option("-v", "--verbose", is_flag=True, help="Leave nothing out of the text.")
 cluster_name = click.option(
-    "--cluster", "name", default="", help="The name that it is stored under; by default its context's."
+    "--cluster", "name", default="", help="The name that the cluster is stored under; by default its context's."
 )

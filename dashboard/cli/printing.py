@@ -1,16 +1,17 @@
-"""Results for a terminal: aligned, short by default, and coloured only where a person is looking."""
+"""What each command prints: short by default, and whole with -v."""
 
-import os
+import json
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import groupby
 from typing import TypeVar
 
 import click
 import msgspec
 
-from dashboard.cli.failures import printable
-from scheduling.engine.assessment import Assessment
+from dashboard.cli.terminal import say, table, verbatim
 from scheduling.engine.diagnosis import Diagnosis, Fix
 from scheduling.engine.findings.base import Finding
 from scheduling.engine.pools import NO_POOL
@@ -19,161 +20,189 @@ from scheduling.engine.what_if import Affected, Preview
 from scheduling.engine.wording import count, duration, listing
 
 T = TypeVar("T")
+Row = tuple[str, ...]
 _COLOURS = {"fits": "green", "blocked": "red", "unknown": "yellow", "high": "red", "medium": "yellow", "low": "cyan"}
-_MOST_GROUPS, _MOST_ROWS, _MOST_IN_FULL = 4, 15, 3
+_WORST_FIRST = {"blocked": "blocked", "unknown": "not fully checked", "fits": "with a node that fits"}
+_MOST_GROUPS, _MOST_ROWS, _MOST_IN_FULL = 4, 10, 3
+_SHORT_NAME = 12
 
 
 def as_json(value: object) -> None:
     data = msgspec.json.encode(value)
-    sys.stdout.buffer.write(msgspec.json.format(data) if sys.stdout.isatty() else data)
-    sys.stdout.buffer.write(b"\n")
+    # For a terminal it is indented, and in ASCII, since JSON lets some control characters through.
+    click.echo(json.dumps(json.loads(data), indent=2) if sys.stdout.isatty() else data)
 
 
-def _say(text: str = "", colour: str | None = None, *, bold: bool = False, dim: bool = False) -> None:
-    text = printable(text)
-    is_styled = (colour or bold or dim) and not os.environ.get("NO_COLOR")
-    click.echo(click.style(text, colour, bold=bold, dim=dim) if is_styled else text)
+@contextmanager
+def _shortened(items: Sequence[T], most: int, verbose: bool, noun: str, indent: int = 2) -> Iterator[Sequence[T]]:
+    """Gives the items to show, and afterwards says how many were left out."""
+    is_whole = verbose or len(items) <= most + 1
+    yield items if is_whole else items[:most]
+    if not is_whole:
+        say(f"… and {count(len(items) - most, noun)}: -v shows all", indent=indent, dim=True)
 
 
-def _table(rows: Sequence[Sequence[str]], indent: str = "") -> Iterator[str]:
-    rows = [[printable(cell).replace("\n", " ") for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ((indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in rows)
-
-
-def _first(items: Sequence[T], most: int, verbose: bool, noun: str) -> tuple[Sequence[T], list[str]]:
-    """The items to show, and a line about the rest."""
-    if verbose or len(items) <= most + 1:
-        return items, []
-    return items[:most], [f"  … and {count(len(items) - most, noun)}: -v shows all"]
-
-
-def _lines(lines: Iterable[str], colour: str | None = None, *, dim: bool = False) -> None:
-    for line in lines:
-        _say(line, colour, dim=dim)
-
-
-def diagnoses(found: list[Diagnosis], now: float, *, verbose: bool, named: bool) -> None:
-    if not found:
-        _say("No pod is waiting for a node.", "green")
-        return
+def unscheduled(found: list[Diagnosis], now: float, *, verbose: bool) -> None:
+    """Pods that wait for the same reason are told of once, and the blocked come first."""
     alike: dict[object, list[Diagnosis]] = {}
-    for each in found:
-        key = (each.workload, each.headline, each.cause and each.cause.text)
-        alike.setdefault(key if each.state == "unscheduled" and not (verbose or named) else id(each), []).append(each)
-    in_full = verbose or named or len(alike) <= _MOST_IN_FULL
-    for position, (first, *others) in enumerate(alike.values()):
-        if position:
-            _say()
-        waited = (
-            f", Pending for {duration(now - first.created)}" if first.state == "unscheduled" and first.created else ""
-        )
-        more = f" and {len(others):,} more like it" if others else ""
-        _say(f"{first.kind} {first.subject}{more}: {first.verdict}{waited}", _COLOURS[first.verdict], bold=True)
-        _lines(f"  {text}" for text in (first.headline, first.cause and first.cause.text, first.since) if text)
-        if in_full:
-            _evidence(first, verbose)
-        for fix in first.fixes[: None if verbose else 2 if in_full else 1]:
-            _fix(fix, in_full)
+    for each in sorted(found, key=lambda each: list(_WORST_FIRST).index(each.verdict)):
+        key = (each.namespace, each.workload or each.subject, each.state, each.headline, each.cause and each.cause.text)
+        alike.setdefault(each.subject if verbose else key, []).append(each)
+    in_full = verbose or len(alike) <= _MOST_IN_FULL
     if not in_full:
-        _say("\nName a pod, or pass -v, for every node's reasons.", dim=True)
+        tally: Counter[str] = Counter(each.verdict for each in found)
+        verdicts = [f"{tally[verdict]:,} {words}" for verdict, words in _WORST_FIRST.items() if tally[verdict]]
+        say(f"{count(len(found), 'pod')} waiting for a node: {listing(verdicts)}.", bold=True)
+    with _shortened(list(alike.values()), _MOST_ROWS, verbose, "other", indent=0) as groups:
+        for position, group in enumerate(groups):
+            if position or not in_full:
+                say()
+            _diagnosis(group[0], now, len(group) - 1, in_full=in_full, verbose=verbose)
+        if not in_full:
+            say()
+    if not in_full:
+        say("Name a pod for every node's reasons, and the commands that fix it.", dim=True)
 
 
-def _where(nodes: list[str], pools: list[str], verbose: bool) -> str:
-    if verbose or len(nodes) <= 2 or NO_POOL in pools:
-        return listing(nodes, len(nodes) if verbose else 2)
-    return f"in {listing(pools, 2)}"
+def diagnoses(found: list[Diagnosis], now: float, *, verbose: bool) -> None:
+    for position, each in enumerate(found):
+        if position:
+            say()
+        _diagnosis(each, now, 0, in_full=True, verbose=verbose)
 
 
-def _evidence(diagnosis: Diagnosis, verbose: bool) -> None:
-    rows = []
-    fitting, more_fitting = _first(diagnosis.fitting, _MOST_GROUPS, verbose, "more group")
-    for group in fitting:
+def _diagnosis(diagnosis: Diagnosis, now: float, others: int, *, in_full: bool, verbose: bool) -> None:
+    more = f" and {others:,} more like it" if others else ""
+    title = f"{diagnosis.kind} {diagnosis.subject}{more}: {diagnosis.verdict}{_standing(diagnosis, now)}"
+    say(title, _COLOURS[diagnosis.verdict], bold=True)
+    for text in filter(None, (diagnosis.headline, diagnosis.cause.text if diagnosis.cause else "", diagnosis.since)):
+        say(text, indent=2)
+    if in_full:
+        say()
+        _nodes(diagnosis, verbose)
+        _remarks(diagnosis, verbose)
+    for fix in diagnosis.fixes[: None if verbose else 2 if in_full else 1]:
+        _fix(fix, in_full)
+
+
+def _standing(diagnosis: Diagnosis, now: float) -> str:
+    """Also what tells apart the diagnoses of one workload."""
+    if diagnosis.kind != "Pod" and diagnosis.pod:
+        return f" ({count(diagnosis.pod_count, f'{diagnosis.state} pod')}, judged by {diagnosis.pod})"
+    if diagnosis.state == "unscheduled" and diagnosis.created:
+        return f", Pending for {duration(now - diagnosis.created)}"
+    return ""
+
+
+def _nodes(diagnosis: Diagnosis, verbose: bool) -> None:
+    def rows(glyph: str, nodes: list[str], pools: list[str], texts: list[str]) -> list[Row]:
+        label = (glyph, count(len(nodes), "node"), _where(nodes, pools))
+        names = [f"nodes: {', '.join(nodes)}"] if verbose and len(nodes) > 1 else []
+        return [(*(("", "", "") if position else label), text) for position, text in enumerate(texts + names)]
+
+    fitting = []
+    for group in diagnosis.fitting:
         limit = [f"fits for {duration(group.seconds)}"] if group.seconds is not None else []
         avoided = [f"avoided for {listing(group.avoided)}"] if group.avoided else []
-        text = ", ".join(limit + avoided) or "fits"
-        rows.append(("✓", count(len(group.nodes), "node"), _where(group.nodes, group.pools, verbose), text))
-    rejections, more = _first(diagnosis.rejections, _MOST_GROUPS, verbose, "more group")
-    for rejected in rejections:
-        label = ("✕", count(len(rejected.nodes), "node"), _where(rejected.nodes, rejected.pools, verbose))
-        rows += [(*(("", "", "") if n else label), reason.text) for n, reason in enumerate(rejected.reasons)]
-    _say()
-    _lines(_table(rows, "  "))
-    _lines(more or more_fitting, dim=True)
+        fitting.append(rows("✓", group.nodes, group.pools, [", ".join(limit + avoided) or "fits"]))
+    rejected = [
+        rows("✕", group.nodes, group.pools, [reason.text for reason in group.reasons]) for group in diagnosis.rejections
+    ]
+    first = fitting[:_MOST_GROUPS] + rejected[:_MOST_GROUPS]
+    groups = fitting + rejected if verbose else first + fitting[_MOST_GROUPS:] + rejected[_MOST_GROUPS:]
+    with _shortened(groups, len(first), verbose, "more group") as shown:
+        table([row for group in shown for row in group], indent=2)
+
+
+def _where(nodes: list[str], pools: list[str]) -> str:
+    if len(nodes) > 1 and NO_POOL not in pools:
+        return f"in {listing(pools, 2)}"
+    # Cloud nodes' names are long, and would leave the reasons no room.
+    return listing(nodes, 2 if len(nodes[0]) <= _SHORT_NAME else 1)
+
+
+def _remarks(diagnosis: Diagnosis, verbose: bool) -> None:
     if entry := diagnosis.cause and diagnosis.known_taints.get(diagnosis.cause.taint or ""):
-        _say(f"  Set by {entry.owner or 'someone'}. {entry.meaning} {entry.runbook}".rstrip(), dim=True)
-    _lines((f"  ? Unchecked, {entry.rule}: {entry.text}" for entry in diagnosis.unchecked), "yellow")
-    _lines(f"  NodePool {each.pool}: {each.text}." for each in diagnosis.provisioning if each.admits or verbose)
-    _lines(f"  {note}" for note in diagnosis.notes)
+        parts = (entry.owner and f"Set by {entry.owner}.", entry.meaning, entry.runbook)
+        say(" ".join(filter(None, parts)), indent=2, dim=True)
+    for unchecked in diagnosis.unchecked:
+        say(f"Unchecked ({unchecked.rule}): {unchecked.text}", "yellow", indent=2)
+    for pool in diagnosis.provisioning:
+        if pool.admits or verbose:
+            say(f"NodePool {pool.pool}: {pool.text}.", indent=2)
+    for note in diagnosis.notes:
+        say(note, indent=2)
     if view := diagnosis.scheduler:
-        _lines([f"  The scheduler says: {view.message}"] * (verbose or view.agreement != "agrees"), dim=True)
-        _say(f"  {view.text}", dim=True)
+        if verbose or view.agreement != "agrees":
+            say(f"The scheduler says: {view.message}", indent=2, dim=True)
+        say(view.text, indent=2, dim=True)
 
 
 def _fix(fix: Fix, in_full: bool) -> None:
     label = f"Fix (checked: opens {count(len(fix.opens), 'node')})" if fix.checked else "Advice"
-    _say(f"{chr(10) * in_full}  {label}: {fix.text}", "green" if fix.checked else None)
     if in_full:
-        _lines(f"    {command}" for command in fix.commands or fix.snippet.splitlines())
-        _lines((f"    {note}" for note in fix.notes), dim=True)
+        say()
+    say(f"{label}: {fix.text}", "green" if fix.checked else None, indent=2)
+    if in_full:
+        for line in fix.commands or fix.snippet.splitlines():
+            verbatim(line, indent=4)
+        for note in fix.notes:
+            say(note, indent=4, dim=True)
 
 
-def preview(result: Preview, *, verbose: bool) -> None:
-    def rows(affected: list[Affected]) -> list[tuple[str, ...]]:
+def _section(title: str, colour: str, rows: Sequence[Row], verbose: bool) -> None:
+    say(f"{title}: {len(rows):,}", colour, bold=True)
+    with _shortened(rows, _MOST_ROWS, verbose, "other") as shown:
+        table(shown, indent=2)
+
+
+def preview(result: Preview, scope: str, *, verbose: bool) -> None:
+    def rows(affected: list[Affected]) -> list[Row]:
         return [(each.kind, each.subject, each.text) for each in affected]
 
-    evicted = [
+    evicted: list[Row] = [
         (each.pod, each.node, f"after {each.after_seconds:,} s" if each.after_seconds else "at once", each.note)
         for each in result.evicted
     ]
-    _say(result.summary, bold=True)
-    sections: tuple[tuple[str, str, Sequence[tuple[str, ...]]], ...] = (
+    say(result.summary, bold=True)
+    for title, colour, affected in (
         ("Evicted", "red", evicted),
         ("Left with no node", "red", rows(result.stranded)),
         ("DaemonSets that lose coverage", "yellow", rows(result.daemonset_gaps)),
         ("Unblocked", "green", rows(result.unblocked)),
-    )
-    for title, colour, table in sections:
-        if table:
-            shown, more = _first(table, _MOST_ROWS, verbose, "other")
-            _say(f"\n{title}: {len(table):,}", colour)
-            _lines([*_table(shown, "  "), *more])
+    ):
+        if affected:
+            say()
+            _section(title, colour, affected, verbose)
+    notes = list(filter(None, [result.estimate, *result.notes]))
+    if notes or not result.is_harmful:
+        say()
     if not result.is_harmful:
-        _say("\nNothing is evicted or left with no node.", "green")
-    _lines(filter(None, [result.estimate, *result.notes]), dim=True)
+        say(f"Nothing{scope} is evicted or left with no node.", "green")
+    for note in notes:
+        say(note, dim=True)
 
 
 def findings(found: list[Finding], *, verbose: bool) -> None:
-    if not found:
-        _say("No findings.", "green")
     for position, ((severity, name), group) in enumerate(groupby(found, lambda each: (each.severity, each.id))):
         members = list(group)
-        shown, more = _first(members, _MOST_ROWS, verbose, "other")
-        _say(f"{chr(10) * bool(position)}{name} ({severity}): {len(members):,}", _COLOURS[severity], bold=True)
-        _lines([*_table([(each.kind, each.subject, each.text) for each in shown], "  "), *more])
-        _lines((f"  → {remedy}" for remedy in dict.fromkeys(each.remedy for each in shown)), dim=True)
+        if position:
+            say()
+        _section(f"{name} ({severity})", _COLOURS[severity], [(f.kind, f.subject, f.text) for f in members], verbose)
+        remedies = list(dict.fromkeys(each.remedy for each in members))
+        with _shortened(remedies, _MOST_IN_FULL, verbose, "other step") as shown:
+            table([("→", remedy) for remedy in shown], indent=2)
 
 
 def changes(found: list[ChangeRecord]) -> None:
-    if not found:
-        _say("No taint has changed since the first snapshot.")
-        return
     rows = [
         (
             f"{each.at[:19]}Z",
+            f"{each.after[:19]}Z" if each.after else "",
             each.node,
             each.change,
             f"{each.previous} → {each.taint}" if each.previous else each.taint,
-            f"{each.after[:19]}Z" if each.after else "",
         )
         for each in found
     ]
-    _lines(_table([("SEEN AT", "NODE", "CHANGE", "TAINT", "UNSEEN SINCE"), *rows]))
-
-
-def stored(name: str, number: int, assessment: Assessment, output: str) -> None:
-    nodes, pods = assessment.node_count, sum(pods for _, pods in assessment.sizes.values())
-    if output == "json":
-        as_json({"cluster": name, "snapshot": number, "nodes": nodes, "pods": pods})
-    else:
-        _say(f"Stored snapshot {number} of {name}: {count(nodes, 'node')}, {count(pods, 'live pod')}.")
+    table([("SEEN AT", "NOT YET AT", "NODE", "CHANGE", "TAINT"), *rows])

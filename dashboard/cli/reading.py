@@ -1,50 +1,31 @@
-"""Getting a cluster for a command that needs no database."""
+"""Getting a cluster or a manifest, and saying on stderr what was read."""
 
 import gc
-import sys
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 
-import click
-
-from dashboard.cli.failures import printable
+from dashboard.cli.terminal import progress, tell
 from scheduling import environment
 from scheduling.engine.cluster import Cluster
+from scheduling.engine.manifest import Manifest
+from scheduling.engine.wording import listing
 from scheduling.sources.credentials import Target
 from scheduling.sources.files import Dump
-from scheduling.sources.intake import Progress
-
-_QUIET_SECONDS = 2
-
-
-@contextmanager
-def progress() -> Iterator[Progress]:
-    """One changing line on a terminal; elsewhere, a line every few seconds once the work has proved long."""
-    if sys.stderr.isatty():
-        from rich.console import Console
-        from rich.text import Text
-
-        with Console(stderr=True).status("") as status:
-            yield lambda text: status.update(Text(printable(text)))
-        return
-    last = time.monotonic()
-
-    def report(text: str) -> None:
-        nonlocal last
-        if time.monotonic() - last > _QUIET_SECONDS:
-            last = time.monotonic()
-            click.echo(printable(text), err=True)
-
-    yield report
+from scheduling.sources.kinds import KINDS
+from scheduling.sources.manifests import read_manifests
+from scheduling.sources.streams import is_named_as_data, open_paths
 
 
 def read_dump(paths: tuple[str, ...]) -> Dump:
     with progress() as report:
         dump = Dump(progress=report).add_paths(paths)
-    dump.facts()
-    click.echo(printable(dump.summary()), err=True)
+    dump.facts()  # Refuses one with no nodes.
+    tell(dump.summary())
     return dump
+
+
+def read_manifest(paths: tuple[str, ...], namespace: str) -> Manifest:
+    """As with kubectl, only a folder's JSON and YAML files count."""
+    files = ((name, stream) for name, stream, in_folder in open_paths(paths) if is_named_as_data(name) or not in_folder)
+    return read_manifests(files, namespace, tell)
 
 
 def read_cluster(paths: tuple[str, ...], target: Target) -> Cluster:
@@ -57,5 +38,10 @@ def read_cluster(paths: tuple[str, ...], target: Target) -> Cluster:
     from scheduling.sources.api import Api
     from scheduling.sources.live import list_cluster
 
+    # Before the progress line, which would overwrite what a credential plugin asks.
+    api = Api(target, environment.api_timeout())
     with progress() as report:
-        return Cluster.of(*list_cluster(Api(target, environment.api_timeout()), target.context, report), policy)
+        objects, facts = list_cluster(api, target.context, report)
+    if unread := [kind.resource for kind in KINDS.values() if kind.name in facts.unknown]:
+        tell(f"Could not list {listing(unread, 5)}: what depends on them is unchecked.")
+    return Cluster.of(objects, facts, policy)

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 import click
 
 from dashboard.cli import options
+from dashboard.cli.terminal import progress, say, tell
 from scheduling.engine.errors import InputError
+from scheduling.engine.wording import count, listing
 
 if TYPE_CHECKING:
     from scheduling.models import StoredCluster
@@ -37,10 +39,15 @@ def snapshot(name: str, paths: tuple[str, ...], kubeconfig: str, context: str, o
         stored = import_dump(reading.read_dump(paths), name)
     else:
         target = Target(kubeconfig, Target(kubeconfig, context).required_context())
-        with reading.progress() as progress:
-            stored = take_snapshot(target, name, wait=True, progress=progress)
+        with progress() as report:
+            stored = take_snapshot(target, name, wait=True, progress=report)
     assert stored
-    printing.stored(stored.name, stored.head, newest_assessment(stored), output)
+    assessment = newest_assessment(stored)
+    nodes, pods = assessment.node_count, sum(pods for _, pods in assessment.sizes.values())
+    if output == "json":
+        printing.as_json({"cluster": stored.name, "snapshot": stored.head, "nodes": nodes, "pods": pods})
+    else:
+        say(f"Stored snapshot {stored.head} of {stored.name}: {count(nodes, 'node')}, {count(pods, 'live pod')}.")
 
 
 @click.command()
@@ -64,18 +71,21 @@ def history(name: str, node: str, pool: str, key: str, kubeconfig: str, context:
     from dashboard.shapes import History
     from scheduling.store import history as stored_history
 
-    rows = stored_history.changes(_find(name or context, kubeconfig), stored_history.Filters(node, pool, key))
-    changes = list(stored_history.records(rows))
+    stored = _find(name or context or _usual_name(kubeconfig))
+    changes = list(stored_history.records(stored_history.changes(stored, stored_history.Filters(node, pool, key))))
     if output == "json":
         printing.as_json(History(changes))
-    else:
+    elif changes:
+        tell(f"Taint changes in {stored.name}:")
         printing.changes(changes)
+    else:
+        say(f"No {'such ' if node or pool or key else ''}taint change is stored for {stored.name}.")
 
 
 @click.command()
 @click.argument("name")
-@click.confirmation_option(prompt="Delete this cluster's snapshots, history and links from podfit?")
-def forget(name: str) -> None:
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+def forget(name: str, yes: bool) -> None:
     """Delete everything that podfit has stored of a cluster.
 
     \b
@@ -87,22 +97,35 @@ def forget(name: str) -> None:
     database.prepare()
     from scheduling.store.clusters import clear
 
-    stored = _find(name, "")
+    stored = _find(name)
+    if not yes:
+        click.confirm(f"Delete the snapshots, history and links of {name} from podfit?", abort=True, err=True)
     clear(stored)
     stored.delete()
+    say(f"Forgot {name}.")
 
 
-def _find(name: str, kubeconfig: str) -> "StoredCluster":
-    """With no name: the only one stored, or else the current context's."""
-    from scheduling.engine.wording import listing
+def _stored_clusters() -> "dict[str, StoredCluster]":
     from scheduling.models import StoredCluster
+
+    if known := {stored.name: stored for stored in StoredCluster.objects.all()}:
+        return known
+    raise InputError("Nothing is stored yet: run podfit snapshot or podfit serve first.")
+
+
+def _usual_name(kubeconfig: str) -> str:
+    """That of the only cluster stored, or else the current context's."""
     from scheduling.sources.credentials import Target
 
-    known = {stored.name: stored for stored in StoredCluster.objects.all()}
-    if not known:
-        raise InputError("Nothing is stored yet: run podfit snapshot or podfit serve first.")
-    chosen = name or (next(iter(known)) if len(known) == 1 else Target(kubeconfig).context_name())
-    if chosen not in known:
-        problem = f"No cluster is stored as {name}" if name else "Several clusters are stored"
-        raise InputError(f"{problem}: name {listing(known, 20, 'or')}.")
-    return known[chosen]
+    names = list(_stored_clusters())
+    name = names[0] if len(names) == 1 and not kubeconfig else Target(kubeconfig).context_name()
+    if name not in names:
+        raise InputError(f"Say which cluster: pass --cluster with {listing(names, 20, 'or')}.")
+    return name
+
+
+def _find(name: str) -> "StoredCluster":
+    known = _stored_clusters()
+    if name not in known:
+        raise InputError(f"No cluster is stored as {name!r}: name {listing(known, 20, 'or')}.")
+    return known[name]
