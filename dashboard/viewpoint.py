@@ -13,6 +13,7 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.dateparse import parse_datetime
+from msgspec.structs import replace
 
 from dashboard import warming
 from dashboard.access.scope import Scope, Viewer
@@ -114,11 +115,14 @@ class Viewpoint:
 
     @cached_property
     def stuck(self) -> list[Stuck]:
-        return [each for each in self._assessment.stuck if self.scope.sees(each.namespace)]
+        """The blocked first, and of those the latest, since that is what someone has just been paged for."""
+        visible = [each for each in self._assessment.stuck if self.scope.sees(each.namespace)]
+        return sorted(visible, key=lambda each: (not each.blocked, -each.since))
 
     @cached_property
     def trouble(self) -> dict[str, Trouble]:
-        return {key: kind for key, kind in self._assessment.trouble().items() if self.scope.sees(key.split("/")[1])}
+        trouble = replace(self._assessment, stuck=self.stuck).trouble()
+        return {key: kind for key, kind in trouble.items() if self.scope.sees(key.split("/")[1])}
 
     @cached_property
     def mutes(self) -> dict[str, Mute]:

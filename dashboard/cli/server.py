@@ -13,10 +13,13 @@ from scheduling.engine.errors import InputError
 
 def listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "there is no such address"
         raise InputError(f"Cannot listen on {host} port {port} ({cause}): choose another with --port.") from error
+    # gunicorn does this only for sockets of its own. Without it every response waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 class _Server(BaseApplication):  # type: ignore[misc]

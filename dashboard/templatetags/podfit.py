@@ -18,6 +18,8 @@ from scheduling.engine.catalogue import look_up
 from scheduling.engine.taints import Taint
 from scheduling.store import history
 
+_YEAR_GOES_WITHOUT_SAYING = 300 * 86400
+
 register = template.Library()
 register.filter("count", wording.count)
 register.filter("duration", wording.duration)
@@ -36,7 +38,11 @@ def _as_time(value: datetime | float) -> datetime:
 @register.filter
 def when(value: datetime | float) -> SafeString:
     moment = _as_time(value)
-    form = "%b %-d, %H:%M:%S" if moment.year == time.gmtime().tm_year else "%b %-d %Y, %H:%M:%S"
+    form = (
+        "%b %-d, %H:%M:%S"
+        if abs(time.time() - moment.timestamp()) < _YEAR_GOES_WITHOUT_SAYING
+        else "%b %-d %Y, %H:%M:%S"
+    )
     return format_html('<time datetime="{}">{} UTC</time>', stamp(moment), moment.strftime(form))
 
 
@@ -92,6 +98,12 @@ def term(word: str, shown: str = "") -> SafeString:
     if word not in GLOSSARY:
         return format_html("{}", shown or word)
     return format_html('<dfn tabindex="0" title="{}">{}</dfn>', GLOSSARY[word], shown or word)
+
+
+@register.filter
+def sentence(clause: str) -> str:
+    """A field's name, such as nodeSelector, keeps its own spelling."""
+    return wording.sentence(clause) if clause.partition(" ")[0].islower() else f"{clause}."
 
 
 @register.filter

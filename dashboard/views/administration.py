@@ -50,7 +50,7 @@ class GrantForm(forms.ModelForm):  # type: ignore[type-arg]
 def access(request: HttpRequest) -> HttpResponse:
     sent = request.POST.get("form")
     grant = GrantForm(request.POST if sent == "grant" else None, label_suffix="")
-    account = UserCreationForm[User](request.POST if sent == "account" else None, label_suffix="")
+    account: UserCreationForm[User] = UserCreationForm(request.POST if sent == "account" else None, label_suffix="")
     account.fields["username"].widget.attrs.pop("autofocus")
     for form in (grant, account):
         if form.is_valid():

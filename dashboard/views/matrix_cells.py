@@ -17,7 +17,7 @@ LEGEND: dict[CellState, tuple[str, str]] = {
     "timed": ("5m", "fits for a time"),
     "repelled": ("✕", "blocked by a taint"),
     "refused": ("–", "blocked by another rule"),
-    "stranded": ("!", "runs here, but could not come back here"),
+    "stranded": ("!", "runs here, and could not come back"),
     "unknown": ("?", "unknown"),
 }
 

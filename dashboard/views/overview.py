@@ -24,7 +24,7 @@ _MOST_IN_A_GROUP, _MOST_IN_AN_OPEN_GROUP = 6, 200
 @cluster_page
 def overview(request: HttpRequest, v: Viewpoint) -> HttpResponse:
     by_rule = defaultdict(list)
-    for stuck in sorted(v.stuck, key=lambda each: (not each.blocked, -each.since)):
+    for stuck in v.stuck:
         by_rule[stuck.cause.rule].append(stuck)
     groups = []
     for rule, members in by_rule.items():

@@ -89,7 +89,7 @@ def timeline(stored: StoredCluster, filters: Filters, start: datetime, end: date
     gaps = (
         Gap.objects.filter(cluster=stored, end__gte=start, start__lte=end).order_by("-end").values_list("start", "end")
     )
-    form = "%b %-d" if length > timedelta(days=5) else "%b %-d %H:%M" if length > timedelta(hours=1) else "%H:%M:%S"
+    form = "%b %-d %H:%M" if length > timedelta(hours=1) else "%H:%M:%S"
     return Timeline(
         [Track(*key, taints[key].effect, bars(lives[key])) for key in sorted(kept)],
         format_html_join("", _GAP, ((bar.x, bar.width, bar.title) for bar in bars(list(gaps[:_MOST_SPANS])))),

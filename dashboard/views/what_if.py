@@ -6,6 +6,8 @@ from dashboard.viewpoint import Viewpoint, cluster_page
 from scheduling.engine.errors import InputError
 from scheduling.engine.pools import pools
 from scheduling.engine.scenario import ACTIONS
+from scheduling.engine.what_if import Preview
+from scheduling.engine.wording import count, listing
 
 
 @cluster_page
@@ -18,8 +20,20 @@ def what_if(request: HttpRequest, v: Viewpoint) -> HttpResponse:
     if action and ("taint" in query or action not in ("taint", "tolerate")):
         fields = (query.get(name, "") for name in ("nodes", "selector", "pool", "taint", "workload"))
         try:
-            context["preview"] = preview_for(v, scenario_from(action, *fields))
+            preview = preview_for(v, scenario_from(action, *fields))
+            context |= {"preview": preview, "outcome": _outcome(preview)}
             context["json_url"] = f"{reverse('api:what_if', args=[v.stored.slug])}?{query.urlencode()}"
         except InputError as error:
             return v.render(request, "what_if.html", context | {"error": error}, 400)
     return v.render(request, "what_if.html", context)
+
+
+def _outcome(preview: Preview) -> str:
+    effects = (
+        (preview.evicted, "evict {}", "pod"),
+        (preview.stranded, "leave {} with no node", "workload"),
+        (preview.daemonset_gaps, "keep {} off some nodes", "DaemonSet"),
+        (preview.unblocked, "unblock {}", "workload"),
+    )
+    clauses = [text.format(count(len(members), noun)) for members, text, noun in effects if members]
+    return f"It would {listing(clauses, 4)}." if clauses else "Nothing would be evicted, stranded or unblocked."

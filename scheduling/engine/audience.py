@@ -90,12 +90,12 @@ def _guest(
         miss = next(filter(None, misses), None)
         how = f"tolerates {miss.toleration}: {miss.difference}" if miss else ""
         return Guest(workload, how, here, "runs here without tolerating it" if here else "")
-    how = listing(dict.fromkeys(map(str, matches))) or "no taint to tolerate"
+    how = f"tolerates {listing(dict.fromkeys(map(str, matches)))}"
     targets = wanted(cluster, Candidate(Pod(workload.namespace, workload.name), profile))
     if not targets & nodes:
         return Guest(workload, f"{how}, but its selector sends it elsewhere", here)
     concern = ""
-    if taints and workload.kind != "DaemonSet":
+    if workload.kind != "DaemonSet":
         offered = [name for name in cluster.first_in(nodes).allocatable if is_extended(name) and "gpu" in name]
         if any(match and not match.key for match in matches):
             concern = "gets in by a blanket toleration"

@@ -39,7 +39,6 @@ class Row(Struct, frozen=True):
     evaluation: Evaluation
     running_on: NodeSet
     repelled: NodeSet  # by a taint
-    stranding: NodeSet  # of the nodes that it runs on, those that would not take it back even when empty
     is_unchecked: bool
 
     @property
@@ -68,7 +67,9 @@ def group_columns(cluster: Cluster) -> list[Column]:
 
 
 def node_columns(cluster: Cluster, column: Column) -> list[Column]:
-    return [Column(column.group, column.group_id, cluster.bit[name], name) for name in cluster.names_in(column.nodes)]
+    """Shorter names first, so that node-2 comes before node-10."""
+    names = sorted(cluster.names_in(column.nodes), key=len)
+    return [Column(column.group, column.group_id, cluster.bit[name], name) for name in names]
 
 
 def find_column(cluster: Cluster, column_id: str) -> Column | None:
@@ -87,13 +88,9 @@ def _row(
     if taints_only:
         evaluation = evaluate(cluster, candidate, TAINTS_LENS)
     running_on = cluster.node_set({pod.node for pod in pods})
-    doubtful = running_on & ~evaluation.fits
-    stranding = doubtful and doubtful & evaluation.rejected_for(lambda reason: not reason.crowding)
     repelled = taint_toleration.check(cluster, candidate).rejected
     namespace = candidate.pod.namespace
-    return Row(
-        row_id, kind, namespace, name, detail, evaluation, running_on, repelled, stranding, bool(evaluation.unchecked)
-    )
+    return Row(row_id, kind, namespace, name, detail, evaluation, running_on, repelled, bool(evaluation.unchecked))
 
 
 def pod_row(cluster: Cluster, pod: Pod, taints_only: bool) -> Row:
@@ -131,9 +128,9 @@ def find_row(cluster: Cluster, row_id: str, taints_only: bool) -> Row | None:
 def cell(row: Row, column: Column) -> Cell:
     nodes = column.nodes
     fits, runs_here = row.evaluation.fits & nodes, bool(row.running_on & nodes)
-    if row.stranding & nodes and not fits:
+    if runs_here and not row.evaluation.fits:
         return Cell("stranded", runs_here=True)
-    if runs_here and not nodes & (nodes - 1):
+    if runs_here and not nodes & (nodes - 1) and not row.repelled & nodes:
         return Cell("runs", fits.bit_count(), 1, runs_here=True)
     if not fits:
         return Cell("repelled" if row.repelled & nodes else "refused", runs_here=runs_here)

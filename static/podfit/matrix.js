@@ -36,6 +36,8 @@
     markCell();
     if (!now.has("row")) byId("panel").replaceChildren();
     else if (isNewGrid || cellOf(was) !== cellOf(now)) await load("panel");
+    // The panel takes room from the matrix, and may have come to cover the very cell that it explains.
+    if (!isNewGrid) markCell()?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
 
   function go(params, { keepPlace = true, replace = false } = {}) {

@@ -33,7 +33,7 @@ class ControlPlane(KubeClient):
         self._etcd, self._api_server_program = program("etcd"), program("kube-apiserver")
         self._api_server_flags = api_server_flags
         self._etcd_quota_bytes = etcd_quota_bytes
-        self._etcd_url = f"http://127.0.0.1:{free_port()}"
+        self.etcd_url = f"http://127.0.0.1:{free_port()}"
         self._cleanup = ExitStack()
         self.folder = Path(tempfile.mkdtemp(prefix="podfit-control-plane-"))
         self._cleanup.callback(shutil.rmtree, self.folder)
@@ -110,10 +110,10 @@ class ControlPlane(KubeClient):
             *flags,
         )
 
-    def start_api_server(self):
+    def start_api_server(self, timeout=90):
         self._api_server = self.launch(
             self._api_server_program,
-            f"--etcd-servers={self._etcd_url}",
+            f"--etcd-servers={self.etcd_url}",
             f"--secure-port={self.port}",
             "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1",
@@ -131,6 +131,7 @@ class ControlPlane(KubeClient):
         self._api_server.wait_until(
             lambda: self.get("/readyz") and self.get("/api/v1/namespaces/default"),
             interval=0.1,
+            timeout=timeout,
             ignoring=(ApiError, urllib3.exceptions.HTTPError),
         )
 
@@ -152,8 +153,8 @@ class ControlPlane(KubeClient):
         etcd = self.launch(
             self._etcd,
             "--data-dir=etcd",
-            f"--listen-client-urls={self._etcd_url}",
-            f"--advertise-client-urls={self._etcd_url}",
+            f"--listen-client-urls={self.etcd_url}",
+            f"--advertise-client-urls={self.etcd_url}",
             f"--listen-peer-urls={peer_url}",
             f"--initial-advertise-peer-urls={peer_url}",
             f"--initial-cluster=default={peer_url}",
@@ -163,7 +164,7 @@ class ControlPlane(KubeClient):
             "--election-timeout=100",
         )
         etcd.wait_until(
-            lambda: urllib3.request("GET", f"{self._etcd_url}/health", retries=False).status == 200,
+            lambda: urllib3.request("GET", f"{self.etcd_url}/health", retries=False).status == 200,
             ignoring=urllib3.exceptions.HTTPError,
         )
 

@@ -68,6 +68,10 @@ class Postgres(_Service):
 
     stop_signal = signal.SIGINT  # SIGTERM would wait for every client to leave.
 
+    def __init__(self, fsync="off"):
+        super().__init__()
+        self._fsync = fsync
+
     @property
     def url(self):
         return self._url_of("postgres")
@@ -96,8 +100,8 @@ class Postgres(_Service):
                 "UTF8",
             ]
             subprocess.run([*initdb, data], cwd=self.folder, stdout=subprocess.DEVNULL, check=True, **account)
-        settings = ["--listen_addresses=127.0.0.1", f"--port={self.port}", "--unix_socket_directories=", "--fsync=off"]
-        command = [programs / "postgres", "-D", data, *settings]
+        settings = ["--listen_addresses=127.0.0.1", f"--port={self.port}", "--unix_socket_directories="]
+        command = [programs / "postgres", "-D", data, *settings, f"--fsync={self._fsync}"]
         self._process = Process(command, self.folder / "log", cwd=self.folder, **account)
         self._process.wait_until(lambda: psycopg.connect(self.url), ignoring=psycopg.OperationalError).close()
 

@@ -1,0 +1,60 @@
+import gzip
+
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from scheduling.models import Action, Gap, StoredCluster
+from scheduling.store import states
+from tests.support import builders as b
+
+
+def upload(client, *objects, name="", data=None):
+    file = SimpleUploadedFile("dump.json", data or gzip.compress(b.dump_text(*objects).encode("utf-16")))
+    return client.post("/upload/", {"files": [file], "name": name}, follow=True)
+
+
+def test_with_no_cluster_the_first_page_offers_an_upload_and_the_demo(owner, shopper):
+    assert all(text in owner.get("/").text for text in ("Upload a dump", "Try the demo"))
+    assert "have not been given access" in shopper.get("/").text
+
+
+def test_an_upload_says_what_it_read_and_a_later_one_adds_history(owner):
+    assert "Read 1 node and 1 pod from 1 file." in upload(owner, b.node("n1"), b.pod("web")).text
+    assert "a:NoSchedule" in upload(owner, b.node("n1", "a:NoSchedule"), b.pod("web")).text
+    assert Action.objects.get().change == "added"
+
+
+def test_unrelated_unnamed_uploads_stay_apart(owner):
+    upload(owner, b.node("n1"))
+    upload(owner, b.node("other"))
+    assert [each.name for each in StoredCluster.objects.all()] == ["dump", "dump-2"]
+    assert "dump-2" in owner.get("/").text
+
+
+def test_an_upload_is_never_merged_into_a_live_cluster(prod, owner):
+    response = upload(owner, b.node("n1"), name="prod")
+    assert (response.status_code, "taken by another cluster" in response.text) == (400, True)
+    assert StoredCluster.objects.get().head == prod.head
+
+
+def test_a_bad_or_oversized_upload_names_its_cause_and_stores_nothing(owner, settings):
+    assert "Cannot use dump.json: it is cut short" in upload(owner, data=b'{"items": [{"kind": "No').text
+    settings.PODFIT_LARGEST_UPLOAD = 2**20
+    assert "which is the limit" in upload(owner, data=gzip.compress(b" " * 2**21)).text
+    assert not StoredCluster.objects.exists()
+
+
+def test_the_demo_is_labelled_and_has_its_story(owner):
+    assert "made-up data" in owner.post("/demo/", follow=True).text
+    stored = StoredCluster.objects.get()
+    cluster, assessment = states.newest_state(stored), states.newest_assessment(stored)
+    assert len(cluster.names) == 40
+    assert 280 <= len(cluster.objects.pods) <= 320
+    assert len({each.cause.rule for each in assessment.stuck}) == 5
+    assert {each.change for each in Action.objects.all()} == {"added", "removed", "lost", "flapping"}
+    assert Gap.objects.count() == 1
+    assert (stored.taken_at - stored.snapshots.earliest("number").taken_at).days == 7
+
+
+def test_a_cluster_named_like_an_arn_gets_a_plain_address(owner):
+    response = upload(owner, b.node("n1"), name="arn:aws:eks:eu-west-1:123:cluster/prod")
+    assert response.redirect_chain[0][0].startswith("/c/arnawsekseu-west-1123clusterprod-")

@@ -1,0 +1,30 @@
+import yaml
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from tests.support import builders as b
+
+
+def paste(client, *objects):
+    return client.post("/c/prod/manifest/", {"manifest": yaml.safe_dump_all(objects).replace("\n", "\r\n")})
+
+
+def test_a_pasted_manifest_is_judged_and_enters_no_query_or_log(prod, owner, caplog):
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "stringData": {"token": "hunter2"}}
+    with CaptureQueriesContext(connection) as queries:
+        page = paste(owner, b.deployment("fine"), b.deployment("stuck", pool="payments"), secret).text
+    assert "1 of 2 workloads would fit on no node" in page
+    assert "Make this edit in the manifest." in page
+    assert all(query["sql"].startswith("SELECT") for query in queries)
+    assert "hunter2" not in caplog.text + str(queries.captured_queries)
+
+
+def test_a_mistake_is_named_and_the_text_is_kept(prod, owner):
+    response = paste(owner, b.deployment("typo", {"key": "gpu", "operator": "Exist"}))
+    assert response.status_code == 400
+    assert "tolerations[0].operator is Exist" in response.text
+    assert "name: typo" in response.text.partition("<textarea")[2]
+
+
+def test_a_limited_viewer_cannot_probe_another_namespace(prod, shopper):
+    assert "outside your namespaces" in paste(shopper, b.deployment("probe", namespace="private-team")).text

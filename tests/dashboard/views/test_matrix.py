@@ -1,0 +1,123 @@
+import csv
+import re
+from html import unescape
+
+import pytest
+
+from tests.support import builders as b
+from tests.support import site
+from tests.support.site import TAINT, fragment, text_of
+
+
+def table(client, query=""):
+    header, *rows = csv.reader(text_of(client.get(f"/c/prod/matrix.csv?{query}")).removeprefix("\ufeff").splitlines())
+    return {row[2]: dict(zip(header[4:], row[4:], strict=True)) for row in reversed(rows)}
+
+
+def test_a_small_cluster_shows_every_pod_and_node_with_each_kind_of_cell(owner):
+    site.store(
+        b.node("a-home"),
+        b.node("b-free"),
+        b.node("c-soft", "old:PreferNoSchedule"),
+        b.node("d-timed", "spot:NoExecute"),
+        b.node("e-tainted", "gpu:NoSchedule"),
+        b.node("f-small", cpu="1"),
+        b.pod("web", "spot:NoExecute:60", on="a-home", cpu="2"),
+        b.pod("other", schedulerName="volcano"),
+    )
+    cells = table(owner)
+    assert cells["web"] == {
+        "a-home": "runs here",
+        "b-free": "fits",
+        "c-soft": "fits but avoided",
+        "d-timed": "fits for 60 s",
+        "e-tainted": "blocked by a taint",
+        "f-small": "blocked by another rule",
+    }
+    assert cells["other"]["b-free"] == "unknown"
+    assert table(owner, "lens=taints")["web"]["f-small"] == "fits"
+
+
+@pytest.fixture
+def large(db):
+    many = [b.with_pods(b.deployment(f"app-{n:02}"), "big-1", "big-2", "big-3") for n in range(50)]
+    stuck = b.with_pods(b.deployment("zz-stuck", pool="nowhere"), None)
+    heavy = b.with_pods(b.deployment("heavy", cpu="3"), "big-1", "big-2", "big-3")
+    site.store(b.nodes("big", 20), b.nodes("gpu", 6, "gpu:NoSchedule"), many, stuck, heavy)
+
+
+def test_a_large_cluster_folds_with_trouble_first(large, owner):
+    cells = table(owner)
+    assert cells["heavy"] == {"big (20)": "18 of 20 fit, runs here", "gpu gpu:NoSchedule (6)": "blocked by a taint"}
+    page = owner.get("/c/prod/matrix/").text
+    assert page.index("zz-stuck") < page.index("app-00")
+    assert "Rows 1–40 of 52" in page
+
+
+def test_rows_and_columns_unfold_through_their_own_links(large, owner):
+    page = owner.get("/c/prod/matrix/").text
+    unfold = unescape(re.search(r'href="(\?unfold=\w+)"[^>]*>6 nodes', page)[1])
+    page = fragment(owner, f"/c/prod/matrix/{unfold}", "grid").text
+    assert "<html" not in page
+    assert "gpu-6" in page
+    opened = unescape(re.search(r'href="([^"]*open=Deployment/default/app-00)"', page)[1])
+    assert {"app-00-2", "gpu-6"} <= set(re.findall(r">([\w-]+)</a>", owner.get(f"/c/prod/matrix/{opened}").text))
+
+
+@pytest.mark.parametrize(
+    ("query", "rows", "columns"),
+    [
+        ("ns=shop&q=checkout-1", {"checkout-1"}, 5),
+        ("q=proxy&label=topology.kubernetes.io/zone in (a,b)", {"proxy"}, 2),
+        ("q=proxy&taint=PCI", {"proxy"}, 2),
+        ("q=proxy&pool=gpu", {"proxy"}, 1),
+        ("problems=1&fold=1", {"checkout", "proxy", "private-ledger", "private-agent"}, 3),
+    ],
+)
+def test_filters_narrow_rows_and_columns(prod, owner, query, rows, columns):
+    cells = table(owner, query)
+    assert set(cells) == rows
+    assert {len(row) for row in cells.values()} == {columns}
+
+
+def test_a_cell_opens_the_taint_and_the_nearest_toleration(prod, owner):
+    address = "/c/prod/matrix/?row=Pod/shop/checkout-1&col=payments-1"
+    panel = fragment(owner, address, "panel").text
+    assert "Blocked by a taint" in panel
+    assert re.findall(r'class="differs">(\w+)', panel) == ["pci", "PCI"]
+    assert panel in owner.get(address).text
+
+
+def test_every_cell_of_the_page_reads_as_its_panel_does(prod, owner):
+    for query in ("", "?fold=1", "?lens=taints"):
+        cells = re.findall(r'aria-label="([^"]+)" href="(\?[^"]*col=[^"]+)"', owner.get(f"/c/prod/matrix/{query}").text)
+        assert len(cells) > 20
+        for words, address in cells:
+            assert (
+                f"<strong>{words.capitalize()}</strong>"
+                in fragment(owner, f"/c/prod/matrix/{unescape(address)}", "panel").text
+            )
+
+
+def test_the_matrix_of_a_past_time_has_the_taints_of_then(prod, owner):
+    earlier = prod.snapshots.get(number=1).taken_at.strftime("%FT%T.%fZ")
+    assert TAINT in owner.get("/c/prod/matrix/").text
+    page = owner.get(f"/c/prod/matrix/?at={earlier}").text
+    assert TAINT not in page
+    assert "Looking back." in page
+
+
+@pytest.mark.parametrize(
+    ("query", "status", "words"),
+    [
+        ("label=a%3D%3D%3Db", 400, "is not a label selector"),
+        ("at=yesterday", 400, "is not a time"),
+        ("at=2001-01-01T00:00:00Z", 404, "No snapshot is that old"),
+        ("q=%00", 400, "NUL"),
+        ("q=nothing-like-it", 200, "No pod or workload matches"),
+        ("page=x&columns=-1&open=y&unfold=z", 200, "Rows 1"),
+    ],
+)
+def test_a_bad_address_gets_a_sentence_in_the_page_and_in_the_fragment(prod, owner, query, status, words):
+    for response in (owner.get(f"/c/prod/matrix/?{query}"), fragment(owner, f"/c/prod/matrix/?{query}", "grid")):
+        assert (response.status_code, words in response.text) == (status, True)

@@ -1,0 +1,55 @@
+from tests.support import builders as b
+from tests.support import site
+
+
+def sides(page):
+    admitted, _, repelled = page.partition("Who can land here")[2].partition("Who is repelled")
+    return admitted, repelled.partition("Its history")[0]
+
+
+def test_a_pool_shows_who_can_land_on_it_and_who_should_not(owner):
+    gpu = "nvidia.com/gpu"
+    site.store(
+        b.nodes("gpu", 2, f"{gpu}=present:NoSchedule", has={gpu: "2"}),
+        b.node("plain"),
+        b.with_pods(b.deployment("trainer", gpu, needs={gpu: "1"}), "gpu-1"),
+        b.with_pods(b.deployment("notebook", gpu), "gpu-2"),
+        b.with_pods(b.deployment("anywhere", "*"), "plain"),
+        b.with_pods(b.deployment("stray"), "gpu-2"),
+        b.with_pods(b.deployment("web"), "plain"),
+    )
+    admitted, repelled = sides(owner.get("/c/prod/pools/gpu/").text)
+    assert "3 workloads tolerate" in admitted
+    assert f'default/notebook</a> <span class="tag warn">▲ requests no {gpu}' in admitted
+    assert 'default/anywhere</a> <span class="tag warn">▲ gets in by a blanket' in admitted
+    assert "default/trainer</a></div>" in admitted
+    assert 'default/stray</a> <span class="tag warn">▲ runs here without' in repelled
+    assert "default/web</a></div>" in repelled
+
+
+def test_a_taints_page_shows_its_nodes_its_near_misses_and_its_history(prod, owner):
+    page = owner.get(f"/c/prod/taints/{site.TAINT}/").text
+    assert "On 2 nodes of" in page
+    assert "the value differs in case" in sides(page)[1]
+    assert "on 2 nodes of pool payments" in page
+
+
+def test_a_taint_with_a_slash_has_its_catalogue_entry_on_the_node_and_on_its_own_page(owner):
+    site.store(b.node("n1", "node.kubernetes.io/disk-pressure:NoSchedule", conditions={"DiskPressure": "True"}))
+    for path in ("nodes/n1/", "taints/node.kubernetes.io/disk-pressure:NoSchedule/"):
+        assert "Set by the node lifecycle controller, automatic and transient" in owner.get(f"/c/prod/{path}").text
+
+
+def test_a_node_that_has_left_keeps_its_history(prod, owner):
+    site.store(b.node("other"))
+    assert "patching:NoExecute" in owner.get("/c/prod/nodes/general-2/").text
+    assert owner.get("/c/prod/nodes/never/").status_code == 404
+
+
+def test_the_list_of_pools_leads_with_a_taint_that_an_upgrade_lost(owner):
+    site.store(b.nodes("gpu", 3, "gpu:NoSchedule"), minutes_ago=5)
+    assert "In every pool, the nodes carry the same" in owner.get("/c/prod/pools/").text
+    site.store(b.nodes("gpu", 2, "gpu:NoSchedule"), b.node("gpu-new", pool="gpu"))
+    page = owner.get("/c/prod/pools/").text
+    assert "In 1 pool, the nodes" in page
+    assert "on node gpu-new of pool gpu" in page.partition("Taints that new nodes came up without")[2]
