@@ -1,0 +1,62 @@
+{{- $reader := printf "%s-reader" (include "podfit.name" .) }}
+{{- /* A ClusterRole has no namespace, and two releases may share a name. */}}
+{{- $role := printf "%s:%s" .Release.Namespace $reader -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "podfit.metadata" (list . "reader") | nindent 2 }}
+  annotations: {{ toJson .Values.serviceAccount.annotations }}
+automountServiceAccountToken: false
+{{- if or .Values.clusters.local .Values.readerOnly }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ quote $role }}
+  labels:
+    {{- include "podfit.labels" . | nindent 4 }}
+# Exactly the kinds of scheduling/sources/kinds.py.
+rules:
+  - apiGroups: [""]
+    resources: [events, namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods, replicationcontrollers]
+    verbs: [list, watch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [daemonsets, deployments, replicasets, statefulsets]
+    verbs: [list, watch]
+  - apiGroups: [batch]
+    resources: [cronjobs, jobs]
+    verbs: [list, watch]
+  - apiGroups: [karpenter.sh]
+    resources: [nodepools]
+    verbs: [list, watch]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ quote $role }}
+  labels:
+    {{- include "podfit.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote $role }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $reader }}, namespace: {{ quote .Release.Namespace }}}
+{{- end }}
+{{- if .Values.readerOnly }}
+---
+# Kubernetes fills in the token, which lasts until this Secret is deleted.
+apiVersion: v1
+kind: Secret
+type: kubernetes.io/service-account-token
+metadata:
+  {{- include "podfit.metadata" (list . "reader") | nindent 2 }}
+  annotations:
+    kubernetes.io/service-account.name: {{ $reader }}
+{{- end }}
