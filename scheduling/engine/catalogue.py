@@ -23,6 +23,7 @@ class KnownTaint(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=
     virtual: bool = False  # its nodes run no DaemonSets
     shared: bool = False  # pods tolerate it as an option, without needing its nodes
     from_start: bool = False  # a node is born with it
+    leaving: bool = False  # it goes only when the node does
     condition: str = ""
     timestamp_value: bool = False
 
@@ -51,7 +52,8 @@ def start_up(key: str, agent: str) -> KnownTaint:
 
 
 def _leaving(key: str, owner: str, meaning: str = "The node is being taken away.", stamp: bool = False) -> KnownTaint:
-    return _passing(key, owner, meaning, f"Wait for other capacity; if the node stays, check {owner}.", stamp=stamp)
+    remedy = f"Wait for other capacity; if the node stays, check {owner}."
+    return replace(_passing(key, owner, meaning, remedy, stamp=stamp), leaving=True)
 
 
 def _system(key: str, owner: str, meaning: str) -> KnownTaint:

@@ -54,7 +54,7 @@ def nearest_first(evaluation: Evaluation, groups: list[Group], meant: NodeSet) -
             rank = 0
         else:
             rank = 1 if is_passing else 2
-        return rank, blockers, not nodes & (guarded.invited | guarded.mistyped | home), -nodes.bit_count(), nodes
+        return rank, blockers, not nodes & (guarded.hinted | home), -nodes.bit_count(), nodes
 
     return sorted(groups, key=distance)
 

@@ -121,9 +121,7 @@ def placement(evaluation: Evaluation, kind: str, subject: str) -> Diagnosis:
         state="template",
         node_count=len(cluster.names),
         fitting=fitting,
-        provisioning=[]
-        if fits or evaluation.candidate.pod.pin
-        else provisioning(cluster, evaluation.candidate.profile),
+        provisioning=[] if fits else provisioning(cluster, evaluation.candidate),
         known_taints={text: entry for text, entry in entries.items() if entry.key},
     )
 
@@ -197,7 +195,7 @@ def fitting_nodes(evaluation: Evaluation, among: NodeSet = -1) -> list[FittingNo
             FittingNodes(
                 cluster.names_in(nodes),
                 pools_in(cluster, nodes),
-                [TaintMatch(str(taint), match and str(match)) for taint, match in matches if match or taint.blocks],
+                [TaintMatch(str(t), str(match) if match else None) for t, match in matches if match or t.blocks],
                 [str(taint) for taint, match in matches if not (match or taint.blocks)],
                 None if evaluation.candidate.pod.static else eviction_seconds(tolerations, taints),
             )

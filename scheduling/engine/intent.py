@@ -33,12 +33,12 @@ class Guards(Struct, frozen=True):
     system: NodeSet = 0
     other_teams: NodeSet = 0
     mistyped: NodeSet = 0  # the pod tried to tolerate the taint
-    invited: NodeSet = 0  # the pod tolerates a taint there by name
+    hinted: NodeSet = 0  # a toleration of the pod names a taint there, whether or not it matches
 
 
 @derived("nodes", "node_pools")
 def guards(cluster: Cluster, tolerations: tuple[Toleration, ...]) -> Guards:
-    system = other_teams = mistyped = 0
+    system = other_teams = mistyped = hinted = 0
     for reason, nodes in untolerated(cluster, tolerations, False).rejections:
         assert isinstance(reason, Untolerated)
         if not is_lasting(cluster, reason.taint):
@@ -49,10 +49,11 @@ def guards(cluster: Cluster, tolerations: tuple[Toleration, ...]) -> Guards:
             mistyped |= nodes
         else:
             other_teams |= nodes & ~left_behind(cluster, reason.taint)
+            hinted |= nodes if miss and not tolerated(cluster, (miss.toleration,)) else 0
     invited = carrying(cluster, dedicated_taints(cluster, tolerations))
     # Where one pool's taints are all tolerated, a pool with further ones is somebody else's.
     ours = mistyped | (0 if invited & ~other_teams else invited)
-    return Guards(system, other_teams & ~ours, mistyped, invited)
+    return Guards(system, other_teams & ~ours, mistyped, hinted | mistyped | invited)
 
 
 @derived("nodes", "node_pools")

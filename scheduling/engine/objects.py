@@ -27,14 +27,14 @@ class Record(Struct, frozen=True, omit_defaults=True, gc=False):
     pass
 
 
-class Condition(Record):
+class Condition(Record, frozen=True):
     status: str = ""
     reason: str = ""
     message: str = ""
     since: int = 0
 
 
-class Node(Record):
+class Node(Record, frozen=True):
     name: str
     uid: str = ""
     created: int = 0
@@ -49,18 +49,18 @@ class Node(Record):
     kubelet_version: str = ""
 
 
-class Owner(Record):
+class Owner(Record, frozen=True):
     kind: str
     name: str
 
 
-class Container(Record):
+class Container(Record, frozen=True):
     name: str
     role: Literal["app", "init", "sidecar"] = "app"
     request_millis: dict[str, int] = {}
 
 
-class HostPort(Record):
+class HostPort(Record, frozen=True):
     port: int
     protocol: str = "TCP"
     address: str = "0.0.0.0"
@@ -69,7 +69,7 @@ class HostPort(Record):
         return f"{self.port}/{self.protocol}" + ("" if self.address == "0.0.0.0" else f" on {self.address}")
 
 
-class Disk(Record):
+class Disk(Record, frozen=True):
     """A disk named in the pod itself, not through a claim."""
 
     kind: str
@@ -78,14 +78,14 @@ class Disk(Record):
     monitors: tuple[str, ...] = ()
 
 
-class PodTerm(Record):
+class PodTerm(Record, frozen=True):
     topology_key: str
     selector: Selector | None = None
     namespaces: tuple[str, ...] = ()
     namespace_selector: Selector | None = None
 
 
-class Spread(Record):
+class Spread(Record, frozen=True):
     topology_key: str
     max_skew: int = 1
     selector: Selector | None = None
@@ -94,7 +94,7 @@ class Spread(Record):
     honours_taints: bool = False
 
 
-class Profile(Record):
+class Profile(Record, frozen=True):
     """The part of a pod that scheduling reads. Equal pods share one."""
 
     namespace: str
@@ -128,13 +128,13 @@ class Profile(Record):
         return blake2b(msgspec.msgpack.encode(self, order="deterministic"), digest_size=12).hexdigest()
 
 
-class ClaimUse(Record):
+class ClaimUse(Record, frozen=True):
     name: str
     ephemeral: bool = False
     future: bool = False  # it is created along with the pod
 
 
-class Pod(Record):
+class Pod(Record, frozen=True):
     namespace: str
     name: str
     profile: str = ""
@@ -166,7 +166,7 @@ class Pod(Record):
         return not (self.node or self.terminating or self.finished)
 
 
-class Controller(Record):
+class Controller(Record, frozen=True):
     """A Deployment, ReplicaSet, StatefulSet, DaemonSet, Job, CronJob or ReplicationController."""
 
     kind: str
@@ -178,12 +178,12 @@ class Controller(Record):
     claims: tuple[ClaimUse, ...] = ()
 
 
-class Namespace(Record):
+class Namespace(Record, frozen=True):
     uid: str = ""
     labels: dict[str, str] = {}
 
 
-class Event(Record):
+class Event(Record, frozen=True):
     """What an autoscaler said of a pod."""
 
     pod: str
@@ -192,13 +192,13 @@ class Event(Record):
     at: int = 0
 
 
-class RuntimeClass(Record):
+class RuntimeClass(Record, frozen=True):
     node_selector: Selector = ()
     tolerations: tuple[Toleration, ...] = ()
     overhead_millis: dict[str, int] = {}
 
 
-class NodePool(Record):
+class NodePool(Record, frozen=True):
     """A Karpenter NodePool."""
 
     labels: dict[str, str] = {}
@@ -207,5 +207,5 @@ class NodePool(Record):
     startup_taints: tuple[Taint, ...] = ()
 
 
-class Webhook(Record):
+class Webhook(Record, frozen=True):
     mutates_pods: bool = False

@@ -92,7 +92,7 @@ def without_timestamp(cluster: Cluster, taint: Taint) -> Taint:
     return Taint(taint.key, "", taint.effect) if known(cluster, taint).timestamp_value else taint
 
 
-@derived("nodes")
+@derived("nodes", "node_pools")
 def node_groups(cluster: Cluster) -> list[NodeGroup]:
     members: dict[tuple[str, tuple[Taint, ...], bool], NodeSet] = defaultdict(int)
     for name, pool in pool_by_node(cluster).items():

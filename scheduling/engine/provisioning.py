@@ -1,5 +1,6 @@
 """Which Karpenter NodePools could make a node for a pod. That is never counted as a fit."""
 
+from scheduling.engine.candidate import Candidate
 from scheduling.engine.cluster import Cluster
 from scheduling.engine.diagnosis import Provisioning
 from scheduling.engine.node_index import HOSTNAME
@@ -13,7 +14,15 @@ _WELL_KNOWN_DOMAINS = ("kubernetes.io", "k8s.io", "karpenter.sh", "k8s.aws", "az
 _OWN_DOMAINS = ("node-role.kubernetes.io", "node-restriction.kubernetes.io")
 
 
-def provisioning(cluster: Cluster, profile: Profile) -> list[Provisioning]:
+def admitting_pools(cluster: Cluster, candidate: Candidate) -> list[str]:
+    return [each.pool for each in provisioning(cluster, candidate) if each.admits]
+
+
+def provisioning(cluster: Cluster, candidate: Candidate) -> list[Provisioning]:
+    profile = candidate.profile
+    # No node is made for a DaemonSet's pod, nor for one that bypasses the scheduler.
+    if candidate.node_name or (profile.owner and profile.owner.kind == "DaemonSet"):
+        return []
     results = []
     for name, pool in sorted(cluster.objects.node_pools.items()):
         objection = _objection(name, pool, profile)

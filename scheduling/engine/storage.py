@@ -12,7 +12,7 @@ MIGRATED_PLUGINS = {
 }
 
 
-class Claim(Record):
+class Claim(Record, frozen=True):
     volume: str = ""
     bind_completed: bool = False
     storage_class: str = ""
@@ -32,7 +32,7 @@ class Claim(Record):
         return bool(self.volume) and self.bind_completed
 
 
-class Volume(Record):
+class Volume(Record, frozen=True):
     labels: dict[str, str] = {}
     node_terms: tuple[NodeTerm, ...] | None = None
     storage_class: str = ""
@@ -49,27 +49,27 @@ class Volume(Record):
     handle: str = ""  # a digest: real handles can hold account names
 
 
-class StorageClass(Record):
+class StorageClass(Record, frozen=True):
     provisioner: str = ""
     waits_for_pod: bool = False
     topologies: tuple[NodeTerm, ...] = ()
 
 
-class CsiNode(Record):
+class CsiNode(Record, frozen=True):
     limits: dict[str, int] = {}
 
 
-class CsiDriver(Record):
+class CsiDriver(Record, frozen=True):
     reports_capacity: bool = False
 
 
-class StorageCapacity(Record):
+class StorageCapacity(Record, frozen=True):
     storage_class: str = ""
     nodes: Selector | None = None
     largest_volume: int | None = None
 
 
-class Attachment(Record):
+class Attachment(Record, frozen=True):
     node: str = ""
     driver: str = ""
     volume: str = ""

@@ -180,7 +180,10 @@ def _judge_placed(cluster: Cluster, pods: list[Pod]) -> Iterator[Judged]:
         yield judged
         return
     refusing = evaluation.rejected_for(lambda reason: not reason.crowding)
-    for_good = refusing and evaluation.rejected_for(lambda r: not (r.crowding or is_transient_taint(cluster, r)))
+    if not refusing & cluster.node_set([pod.node for pod in pods]):
+        yield judged
+        return
+    for_good = evaluation.rejected_for(lambda reason: not (reason.crowding or is_transient_taint(cluster, reason)))
     parts: dict[tuple[object, ...], list[Pod]] = defaultdict(list)
     for pod in pods:
         if refusing & (bit := cluster.bit.get(pod.node, -1)):

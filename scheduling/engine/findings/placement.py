@@ -9,7 +9,7 @@ from scheduling.engine.evaluation import Evaluation, is_transient_taint
 from scheduling.engine.findings.base import Finding, about
 from scheduling.engine.node_index import is_lasting
 from scheduling.engine.pools import describe_nodes
-from scheduling.engine.provisioning import provisioning
+from scheduling.engine.provisioning import admitting_pools
 from scheduling.engine.rules.taint_toleration import Untolerated
 from scheduling.engine.wording import count, listing
 from scheduling.engine.workloads import Judged, Workload, controller_of
@@ -31,7 +31,7 @@ def stranded(cluster: Cluster, workload: Workload, judged: list[Judged]) -> Iter
         return
     pods = sum(len(each.pods) for each in cases)
     text = f"{count(pods, 'pod')} running now could not come back. {cause.state_cause(evaluation, blamed).text}"
-    able = [each.pool for each in provisioning(cluster, evaluation.candidate.profile) if each.admits]
+    able = admitting_pools(cluster, evaluation.candidate)
     if able:
         text += f" A node could be provisioned in {listing(able, conjunction='or')}."
     is_for_good = not able and cause.horizon(evaluation) == "no current node"

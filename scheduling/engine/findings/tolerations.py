@@ -77,7 +77,7 @@ def not_steered(cluster: Cluster, workload: Workload, judged: list[Judged]) -> I
     for evaluation in (each.evaluation for each in judged if workload.kind != "DaemonSet"):
         profile = evaluation.candidate.profile
         taints = dedicated_taints(cluster, profile.tolerations)
-        if not taints or evaluation.candidate.node_name:
+        if not (taints and evaluation.fits & ~carrying(cluster, taints)) or evaluation.candidate.node_name:
             continue
         dedicated = carrying(cluster, taints) & ~refused_for_good(evaluation)
         if not (taint := next((each for each in taints if tainted(cluster)[each] & dedicated), None)):

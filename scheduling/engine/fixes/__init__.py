@@ -7,16 +7,22 @@ from msgspec.structs import replace
 from scheduling.engine import cause
 from scheduling.engine.cluster import NodeSet
 from scheduling.engine.diagnosis import Fix
-from scheduling.engine.evaluation import Evaluation, Group, evaluate
+from scheduling.engine.evaluation import Evaluation, evaluate
 from scheduling.engine.fixes import commands
 from scheduling.engine.fixes.changes import Change, advice_for, changes_for, steering
-from scheduling.engine.intent import meant_nodes
+from scheduling.engine.intent import is_selection, meant_nodes
 from scheduling.engine.pools import describe_nodes, pools, pools_in
+from scheduling.engine.provisioning import admitting_pools
+from scheduling.engine.rules.base import Reason
+from scheduling.engine.rules.node_resources_fit import Shortage
 from scheduling.engine.wording import listing, sentence
 
 _MOST_GROUPS = 3
 _MOST_PLANS_FOR_A_GROUP = 2
 _MOST_FIXES = 5
+# From this cost on a change gives something up, as lowering a request does.
+_COSTLY = 5
+_SAFE, _PROVISIONING, _FOR_THE_CAUSE, _OTHER = range(4)
 
 Plan = tuple[Change, ...]
 
@@ -27,25 +33,35 @@ def find_fixes(evaluation: Evaluation, among: NodeSet | None = None) -> list[Fix
     groups = cause.nearest_first(evaluation, evaluation.groups(meant), meant)
     ranked: list[tuple[tuple[int, ...], Fix]] = []
     for rank, (reasons, nodes) in enumerate(groups[:_MOST_GROUPS]):
-        for plan in _plans(evaluation, (reasons, nodes)):
-            is_too_far = rank > 0 and any(change.untried for change in plan)
-            if not is_too_far and (fix := _try(evaluation, plan, nodes)):
-                ranked.append(((rank, _cost(plan)), fix))
-        ranked += [((rank, 1000), Fix(reason.advice)) for reason in reasons if reason.advice and rank == 0]
-    ranked.sort(key=lambda item: (not item[1].checked, item[0]))
+        options = {reason: changes_for(evaluation, reason, nodes) for reason in reasons}
+        remaining = [advice_for(evaluation.cluster, reason) for reason in reasons if not options[reason]]
+        if remaining and rank:
+            continue
+        tier = _OTHER if rank else _FOR_THE_CAUSE
+        for plan in _plans(evaluation, [changes for changes in options.values() if changes], nodes):
+            if fix := _try(evaluation, plan, nodes, remaining):
+                is_safe = fix.checked and _cost(plan) < _COSTLY
+                ranked.append(((_SAFE if is_safe else tier, not fix.checked, rank, _cost(plan)), fix))
+        if rank == 0:
+            advice = [*remaining, *(reason.advice for reason in reasons)]
+            ranked += [((tier, True, _MOST_GROUPS), Fix(text)) for text in advice if text]
+            ranked += [((_PROVISIONING,), fix) for fix in _wait_for_a_node(evaluation, reasons)]
+    ranked.sort(key=lambda item: item[0])
     return list({(*fix.commands, fix.snippet or fix.text): fix for _, fix in ranked}.values())[:_MOST_FIXES]
 
 
-def _plans(evaluation: Evaluation, group: Group) -> list[Plan]:
-    """One change for each blocker of the group, so that several blockers get one combined fix."""
-    reasons, nodes = group
-    options = [changes_for(evaluation, reason, nodes) for reason in reasons]
-    if not any(options):
+def _wait_for_a_node(evaluation: Evaluation, reasons: tuple[Reason, ...]) -> list[Fix]:
+    """Where a pool is scaled to zero, the pod's selector or request is right as it is."""
+    lacks_a_node = all(is_selection(reason) or isinstance(reason, Shortage) for reason in reasons)
+    if not (lacks_a_node and (able := admitting_pools(evaluation.cluster, evaluation.candidate))):
         return []
-    options = [
-        changes or [advice_for(reason)][: bool(reason.advice)] for reason, changes in zip(reasons, options, strict=True)
-    ]
-    plans = sorted(islice(product(*options), 64), key=_cost)[:_MOST_PLANS_FOR_A_GROUP]
+    which = listing(able, conjunction="or")
+    return [Fix(f"Wait for Karpenter to provision a node in {which}; if none comes, look at its limits and Events.")]
+
+
+def _plans(evaluation: Evaluation, options: list[list[Change]], nodes: NodeSet) -> list[Plan]:
+    """One change for each blocker, so that several blockers get one combined fix."""
+    plans = sorted(islice(product(*options), 64), key=_cost)[:_MOST_PLANS_FOR_A_GROUP] if options else []
     steered = [(*plan, change) for plan in plans if (change := steering(evaluation, plan, nodes))]
     return plans + steered[:1]
 
@@ -54,7 +70,8 @@ def _cost(plan: Plan) -> int:
     return sum({change.text: change.cost for change in plan}.values())
 
 
-def _try(evaluation: Evaluation, plan: Plan, nodes: NodeSet) -> Fix | None:
+def _try(evaluation: Evaluation, plan: Plan, nodes: NodeSet, remaining: list[str]) -> Fix | None:
+    """`remaining` is the advice for the blockers that the plan leaves."""
     cluster, candidate = evaluation.cluster, evaluation.candidate
     profile, targets = candidate.profile, commands.nameable(cluster, nodes)
     for change in plan:
@@ -65,20 +82,18 @@ def _try(evaluation: Evaluation, plan: Plan, nodes: NodeSet) -> Fix | None:
         edited = [edit(node) for node in edited]
     after = evaluate(cluster.with_nodes(edited) if edits else cluster, replace(candidate, profile=profile))
     opens = after.fits & ~evaluation.fits
-    untried = dict.fromkeys(sentence(change.text) for change in plan if change.untried)
-    if not (opens or untried):
+    if not (opens or remaining):
         return None
     # One act can lift several reasons, as an uncordon does a cordon and its taint.
-    text = sentence(listing(dict.fromkeys(change.text for change in plan if not change.untried), 9))
+    text = sentence(listing(dict.fromkeys(change.text for change in plan), 9))
     notes = list(dict.fromkeys(change.note for change in plan if change.note))
     node_commands = dict.fromkeys(change.node_command for change in plan if change.node_command)
     on_nodes = [commands.on_nodes(cluster, targets, *words) for words in node_commands]
     patch = commands.patch(cluster, candidate, profile)
-    if any(change.by_hand for change in plan):
-        if untried:
-            text = " ".join([text, "That alone is not enough.", *untried])
-        else:
-            notes.append(f"That should open {describe_nodes(cluster, opens)}.")
+    if remaining:
+        text = " ".join([text, "That alone is not enough.", *dict.fromkeys(remaining)])
+    if remaining or any(change.by_hand for change in plan):
+        notes += [f"That should open {describe_nodes(cluster, opens)}."] if opens else []
         return Fix(text, on_nodes + patch.commands, snippet=patch.snippet, notes=notes + patch.notes)
     if beyond := opens & ~sum(pools(cluster)[name] for name in pools_in(cluster, nodes)):
         notes.append(f"This opens more than the intended pool: also {describe_nodes(cluster, beyond)}.")

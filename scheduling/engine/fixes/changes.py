@@ -36,7 +36,6 @@ class Change(Struct, frozen=True):
     edit_node: Callable[[Node], Node] | None = None
     node_command: tuple[str, ...] = ()  # kubectl's verb, and what follows the nodes
     by_hand: bool = False  # no command makes this change, so it can only be advice
-    untried: bool = False  # it edits nothing that the engine could evaluate again
     tolerates: Taint | None = None
     note: str = ""
 
@@ -68,8 +67,12 @@ def _authored(evaluation: Evaluation) -> Profile:
     return replace(profile, node_selector=tuple(each for each in profile.node_selector if each not in imposed))
 
 
-def advice_for(reason: Reason) -> Change:
-    return Change(reason.advice[:1].lower() + reason.advice[1:-1], 10, by_hand=True, untried=True)
+def advice_for(cluster: Cluster, reason: Reason) -> str:
+    """What is left to say where no change lifts the reason."""
+    if not isinstance(reason, Untolerated):
+        return reason.advice
+    entry = known(cluster, reason.taint)
+    return f"{entry.meaning} {entry.remedy}".strip() or f"Ask whoever set {reason.taint.key} to take it off."
 
 
 def _where(cluster: Cluster, nodes: NodeSet) -> str:
@@ -95,9 +98,10 @@ def _for_taint(evaluation: Evaluation, taint: Taint, nodes: NodeSet) -> Iterator
     entry, where = known(cluster, taint), _where(cluster, nodes)
     if entry.tolerable and not entry.transient:
         yield _tolerate(evaluation, taint, is_stale=_is_stale(cluster, taint, nodes))
-    if entry.virtual or (entry.automatic and not entry.transient):
+    clears = (entry.transient and not entry.leaving) or taint == CORDON
+    if not clears and (entry.automatic or not entry.tolerable):
         return
-    if entry.transient or not entry.tolerable:
+    if clears:
         what = (
             f"repair the {entry.condition} condition of {where}"
             if entry.condition

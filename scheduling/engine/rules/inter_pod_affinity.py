@@ -20,7 +20,7 @@ RULE = "InterPodAffinity"
 _Label = tuple[str, str] | None
 
 
-class NoCompanion(Reason):
+class NoCompanion(Reason, frozen=True):
     rule = RULE
     message = "node(s) didn't match pod affinity rules"
     advice = "Start the pods that this one must run beside, or correct its pod affinity."
@@ -35,7 +35,7 @@ class NoCompanion(Reason):
         return Evidence(f"pod affinity needs {wanted} in the same {key}, and there is none")
 
 
-class AvoidsPod(Reason):
+class AvoidsPod(Reason, frozen=True):
     rule = RULE
     message = "node(s) didn't match pod anti-affinity rules"
     advice = "Add nodes, run fewer replicas, or make the anti-affinity preferred instead of required."
@@ -50,7 +50,7 @@ class AvoidsPod(Reason):
         return Evidence(text, _near(cluster, candidate.staying(pods), term.topology_key, nodes))
 
 
-class AvoidedByPod(Reason):
+class AvoidedByPod(Reason, frozen=True):
     rule = RULE
     message = "node(s) didn't satisfy existing pods anti-affinity rules"
     advice = "Add nodes, or change this pod's labels or the other pods' anti-affinity."

@@ -8,20 +8,20 @@ from scheduling.engine.wording import listing
 RULE = "NodeAffinity"
 
 
-class _Unwanted(Reason):
+class _Unwanted(Reason, frozen=True):
     rule = RULE
     message = "node(s) didn't match Pod's node affinity/selector"
     advice = "Correct the pod's selector, or add a node with the labels that it asks for."
 
 
-class SelectorUnmet(_Unwanted):
+class SelectorUnmet(_Unwanted, frozen=True):
     requirement: Requirement
 
     def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
         return Evidence(f"nodeSelector wants {self.requirement}{_instead(cluster, self.requirement, nodes)}")
 
 
-class TermsUnmet(_Unwanted):
+class TermsUnmet(_Unwanted, frozen=True):
     terms: tuple[NodeTerm, ...]
 
     def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
@@ -36,7 +36,7 @@ class TermsUnmet(_Unwanted):
         return Evidence(f"node affinity wants {listing(map(str, self.terms), conjunction='or')}")
 
 
-class NotNamed(_Unwanted):
+class NotNamed(_Unwanted, frozen=True):
     """The pod lists nodes by name, and the scheduler does not look at the others."""
 
     message = "node(s) didn't satisfy plugin(s) [NodeAffinity]"
@@ -49,7 +49,7 @@ class NotNamed(_Unwanted):
         return Evidence(f"the pod is pinned to node {listing(self.names, conjunction='or')}{gone}")
 
 
-class NamesConflict(_Unwanted):
+class NamesConflict(_Unwanted, frozen=True):
     message = "pod affinity terms conflict"
     before_filters = True
 

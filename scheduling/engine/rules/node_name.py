@@ -3,7 +3,7 @@ from scheduling.engine.cluster import Cluster, NodeSet
 from scheduling.engine.rules.base import Evidence, Outcome, Reason, outcome
 
 
-class NamesAnotherNode(Reason):
+class NamesAnotherNode(Reason, frozen=True):
     rule = "NodeName"
     message = "node(s) didn't match the requested node name"
     advice = "Remove spec.nodeName, or name a node that exists."

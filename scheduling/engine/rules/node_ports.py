@@ -6,7 +6,7 @@ from scheduling.engine.objects import HostPort, Pod, Profile
 from scheduling.engine.rules.base import PASSES, Evidence, Outcome, Reason, outcome
 
 
-class PortTaken(Reason):
+class PortTaken(Reason, frozen=True):
     rule = "NodePorts"
     message = "node(s) didn't have free ports for the requested pod ports"
     advice = "Drop the hostPort or choose another, or add a node: each node can give a port to one pod."

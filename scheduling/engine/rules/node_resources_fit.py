@@ -11,7 +11,7 @@ from scheduling.engine.wording import count
 RULE = "NodeResourcesFit"
 
 
-class Shortage(Reason):
+class Shortage(Reason, frozen=True):
     rule = RULE
 
     resource: str
@@ -24,7 +24,7 @@ class Shortage(Reason):
         return f"needs {readable(self.resource, self.needed)} {self.resource}"
 
 
-class TooSmall(Shortage):
+class TooSmall(Shortage, frozen=True):
     advice = "Add nodes that are large enough, or lower the request."
 
     def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
@@ -36,7 +36,7 @@ class TooSmall(Shortage):
         return Evidence(f"{self._needs()}, and even an empty node here has only {readable(self.resource, most)}")
 
 
-class Full(Shortage):
+class Full(Shortage, frozen=True):
     advice = "Add capacity, or wait for other pods to finish."
     crowding = True
 

@@ -5,7 +5,7 @@ from scheduling.engine.rules.base import PASSES, Evidence, Outcome, Reason, outc
 from scheduling.engine.taints import CORDON, Toleration, first_match
 
 
-class Cordoned(Reason):
+class Cordoned(Reason, frozen=True):
     rule = "NodeUnschedulable"
     message = "node(s) were unschedulable"
     temporary = True

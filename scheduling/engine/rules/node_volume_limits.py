@@ -15,7 +15,7 @@ _TABLES = ("pods", "claims", "volumes", "storage_classes", "csi_nodes", "attachm
 _DRIVER_OF_PLUGIN = dict(MIGRATED_PLUGINS.values())
 
 
-class TooManyVolumes(Reason):
+class TooManyVolumes(Reason, frozen=True):
     rule = RULE
     message = "node(s) exceed max volume count"
     advice = "Add nodes, or use a machine type that can attach more volumes."

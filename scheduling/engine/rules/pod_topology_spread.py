@@ -17,7 +17,7 @@ RULE = "PodTopologySpread"
 _MESSAGE = "node(s) didn't match pod topology spread constraints"
 
 
-class TopologyLabelMissing(Reason):
+class TopologyLabelMissing(Reason, frozen=True):
     rule = RULE
     message = f"{_MESSAGE} (missing required label)"
     advice = "Label the nodes with the constraint's topology key, or correct the key."
@@ -28,7 +28,7 @@ class TopologyLabelMissing(Reason):
         return Evidence(f"the pod spreads over {self.key}, and there is no such label here")
 
 
-class Skewed(Reason):
+class Skewed(Reason, frozen=True):
     rule = RULE
     message = _MESSAGE
     advice = (
@@ -116,7 +116,7 @@ def _tally(cluster: Cluster, candidate: Candidate, spread: Spread) -> _Tally:
     return _Tally(term, eligible, counts)
 
 
-@derived("pods")
+@derived("pods", "namespaces")
 def _counts(cluster: Cluster, term: PodTerm, eligible: NodeSet) -> Counter[str]:
     pods = [pod for pod in placed_matches(cluster, term) if not pod.terminating and cluster.bit[pod.node] & eligible]
     return count_by_domain(cluster, term.topology_key, pods)

@@ -8,7 +8,7 @@ from scheduling.engine.taints import NO_EXECUTE, Taint, Toleration
 RULE = "TaintToleration"
 
 
-class Untolerated(Reason):
+class Untolerated(Reason, frozen=True):
     rule = RULE
     message = "node(s) had untolerated taint(s)"
 

@@ -15,7 +15,7 @@ RULE = "VolumeBinding"
 _NO_PROVISIONER = ("", "kubernetes.io/no-provisioner")
 
 
-class NoVolumeToBind(Reason):
+class NoVolumeToBind(Reason, frozen=True):
     rule = RULE
     message = "node(s) didn't find available persistent volumes to bind"
     advice = "Create a volume that matches the claim, or use a storage class that can provision one for these nodes."
@@ -27,7 +27,7 @@ class NoVolumeToBind(Reason):
         return Evidence(f"claim {self.claim} can get no volume here: {self.why}")
 
 
-class NoStorageLeft(Reason):
+class NoStorageLeft(Reason, frozen=True):
     rule = RULE
     message = "node(s) did not have enough free storage"
     advice = "Add storage, or ask for a smaller volume."

@@ -4,14 +4,16 @@ from scheduling.engine.candidate import Candidate
 from scheduling.engine.cluster import Cluster, NodeSet, Version
 from scheduling.engine.node_index import HOSTNAME, matching_terms
 from scheduling.engine.objects import ClaimUse
+from scheduling.engine.rules import unbound_claims
 from scheduling.engine.rules.base import PASSES, Evidence, Outcome, Reason, Rejection, Unchecked, outcome, unknown_kind
 from scheduling.engine.rules.claims import existing_claims, find_claim, is_made_anew
-from scheduling.engine.rules.unbound_claims import RULE, check_unbound
 from scheduling.engine.storage import Claim
 from scheduling.engine.wording import listing
 
+RULE = unbound_claims.RULE
 
-class ClaimUnusable(Reason):
+
+class ClaimUnusable(Reason, frozen=True):
     rule = RULE
     advice = "Restore or recreate the claim."
     before_filters = True
@@ -26,7 +28,7 @@ class ClaimUnusable(Reason):
         return Evidence(self.text)
 
 
-class ClaimUnbound(Reason):
+class ClaimUnbound(Reason, frozen=True):
     rule = RULE
     message = "pod has unbound immediate PersistentVolumeClaims"
     advice = "Find out why the claim has no volume: look at its Events, its storage class and the provisioner."
@@ -39,7 +41,7 @@ class ClaimUnbound(Reason):
         return Evidence(f"claim {self.claim} is not bound to a volume yet")
 
 
-class ClassMissing(ClaimUnbound):
+class ClassMissing(ClaimUnbound, frozen=True):
     advice = "Create the storage class, or recreate the claim with one that exists."
     temporary = False
 
@@ -49,7 +51,7 @@ class ClassMissing(ClaimUnbound):
         return Evidence(f"claim {self.claim} has no volume, and its storage class {self.storage_class} does not exist")
 
 
-class VolumeElsewhere(Reason):
+class VolumeElsewhere(Reason, frozen=True):
     rule = RULE
     advice = "Add or free a node where the volume is, or move the data to a new volume."
 
@@ -66,13 +68,13 @@ class VolumeElsewhere(Reason):
         return Evidence(f"the volume of claim {self.claim} can be reached only from {where}")
 
 
-class NotTheVolumesHost(VolumeElsewhere):
+class NotTheVolumesHost(VolumeElsewhere, frozen=True):
     """From 1.27 to 1.31 the scheduler takes the host names in a volume's affinity for node names."""
 
     narrows = True
 
 
-class VolumeMissing(Reason):
+class VolumeMissing(Reason, frozen=True):
     rule = RULE
     message = "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"
     advice = "Restore the PersistentVolume, or recreate the claim."
@@ -113,7 +115,7 @@ def _check(cluster: Cluster, candidate: Candidate) -> Iterator[Rejection | Unche
     if (1, 27) <= cluster.version < (1, 32):
         yield from _other_hosts(cluster, candidate)
     if waiting:
-        yield from check_unbound(cluster, candidate.pod.namespace, waiting)
+        yield from unbound_claims.check_unbound(cluster, candidate.pod.namespace, waiting)
 
 
 def _problem(candidate: Candidate, use: ClaimUse, claim: Claim | None) -> ClaimUnusable | None:

@@ -11,7 +11,7 @@ RULE = "VolumeRestrictions"
 _EXCLUSIVE_KINDS = ("gcePersistentDisk", "awsElasticBlockStore", "iscsi", "rbd")
 
 
-class ClaimMissing(Reason):
+class ClaimMissing(Reason, frozen=True):
     rule = RULE
     advice = "Create the claim, or correct its name in the pod."
     before_filters = True
@@ -25,7 +25,7 @@ class ClaimMissing(Reason):
         return Evidence(f"its PersistentVolumeClaim {self.claim} does not exist")
 
 
-class DiskInUse(Reason):
+class DiskInUse(Reason, frozen=True):
     rule = RULE
     message = "node(s) had no available disk"
     advice = "Stop the other pod that mounts the disk, or give each pod its own."
@@ -38,7 +38,7 @@ class DiskInUse(Reason):
         return Evidence(f"its {self.disk.kind} disk is already mounted here", users)
 
 
-class ClaimInUse(Reason):
+class ClaimInUse(Reason, frozen=True):
     rule = RULE
     advice = "Stop the other pod that uses the claim, or give each pod its own."
     crowding = True

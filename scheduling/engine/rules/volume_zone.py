@@ -17,7 +17,7 @@ ZONE_LABELS = {
 }
 
 
-class WrongZone(Reason):
+class WrongZone(Reason, frozen=True):
     rule = RULE
     message = "node(s) had no available volume zone"
     advice = "Add or free a node in the volume's zone, or move the data to a new volume."
@@ -29,7 +29,7 @@ class WrongZone(Reason):
         return Evidence(f"the volume of claim {self.claim} is in {self.requirement}")
 
 
-class ZoneUnknowable(Reason):
+class ZoneUnknowable(Reason, frozen=True):
     rule = RULE
     advice = "Restore the PersistentVolume, or recreate the claim."
     before_filters = True

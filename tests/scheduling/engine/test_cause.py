@@ -59,6 +59,10 @@ INCIDENTS = {
         [GENERAL, nodes("db", 2, "db:NoSchedule", "db:NoExecute", cpu="16"), pod("app", "db:NoSchedule", cpu="8")],
         (TAINT, NEVER, "Pool db is tainted db:NoExecute"),
     ),
+    "it tolerates another value of one pool's key": (
+        [SEARCH, nodes("db", 1, "dedicated=postgres:NoSchedule"), pod("app", "dedicated=db")],
+        (TAINT, NEVER, "tolerates dedicated=db: the value differs"),
+    ),
     "a selector is mistyped": (
         [GENERAL, SEARCH, pod("app", "team", pool="serach")],
         (LABELS, NEVER, "the label here is search"),

@@ -1,5 +1,6 @@
 """What must hold of any cluster, tried on seeded random ones."""
 
+import inspect
 import random
 from functools import cache
 
@@ -110,6 +111,46 @@ def test_warm_caches_answer_as_a_fresh_cluster_does(table):
         everything_said(warm)
         after = warm.apply(without_some(warm, table, random.Random(seed)))
         assert everything_said(after) == everything_said(Cluster.of(after.objects, after.facts))
+
+
+def test_every_cached_function_declares_the_tables_that_it_reads(monkeypatch):
+    """A stale answer needs luck to show, so this watches the reads themselves."""
+    undeclared, watched = set(), set()
+
+    def blame_enclosing(frame, tables):
+        while frame and frame.f_code.co_name != "cached":
+            frame = frame.f_back
+        if frame:
+            function, declared = frame.f_locals["key"]
+            watched.add(function)
+            undeclared.update((function.__name__, table) for table in tables - declared)
+
+    class WatchedObjects:
+        def __init__(self, objects):
+            vars(self)["objects"] = objects
+
+        def __setattr__(self, name, value):
+            setattr(self.objects, name, value)
+
+        def __getattr__(self, name):
+            # Reading a node proves nothing: its labels and size need no mention.
+            blame_enclosing(inspect.currentframe(), {"pods" if name == "profiles" else name} - {"nodes"})
+            return getattr(self.objects, name)
+
+    def watch(cluster, name):
+        caller, value = inspect.currentframe().f_back, object.__getattribute__(cluster, name)
+        if name == "cache" and caller.f_code.co_name == "cached":
+            blame_enclosing(caller.f_back, caller.f_locals["key"][1])
+        elif name in ("pods_by_profile", "pods_by_node", "used"):
+            blame_enclosing(caller, {"pods"})
+        return WatchedObjects(value) if name == "objects" else value
+
+    cluster = b.cluster(objects_of(0))
+    monkeypatch.setattr(Cluster, "__getattribute__", watch, raising=False)
+    everything_said(cluster)
+
+    assert undeclared == set()
+    assert len(watched) > 50
 
 
 @pytest.mark.parametrize("seed", SEEDS)

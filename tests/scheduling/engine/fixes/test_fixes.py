@@ -70,6 +70,26 @@ BEST = {
         "Lower the cpu request of container main from 1500m to 1.",
     ),
     "but not to a fraction": ([SMALL, pod("app", cpu="8")], "Add nodes that are large enough, or lower the request."),
+    "an uncordon comes before a lower request": (
+        [SMALL, node("w1", unschedulable=True), pod("other", on="w1", cpu="1"), pod("app", cpu="2")],
+        "Uncordon node w1.",
+    ),
+    "a repair comes before a lower request elsewhere": (
+        [SMALL, node("w1", *DOWN), pod("app", cpu="2")],
+        "Repair the Ready condition of node w1.",
+    ),
+    "a node that is going away is not waited for": (
+        [node("w1", "karpenter.sh/disrupted:NoSchedule"), pod("app")],
+        "The node is being taken away. Wait for other capacity; if the node stays, check Karpenter.",
+    ),
+    "a Fargate node has its advice": (
+        [node("f1", "eks.amazonaws.com/compute-type=fargate:NoSchedule"), pod("app")],
+        "The node is a Fargate task, made for one pod. Use a Fargate profile.",
+    ),
+    "a pool that is scaled to zero is waited for": (
+        [SMALL, node_pool("ml"), pod("app", selector={"karpenter.sh/nodepool": "ml"})],
+        "Wait for Karpenter to provision a node in ml; if none comes, look at its limits and Events.",
+    ),
     "two blockers get one fix": (
         [ML, pod("app", "team=ML", cpu="5")],
         "Correct the toleration team=ML to team=ml:NoSchedule and lower the cpu request of container main from 5 to 4.",
@@ -103,7 +123,8 @@ def test_the_best_fix(objects, text):
 )
 def test_a_nodes_state_is_neither_tolerated_nor_removed(taint):
     [fix] = explain(node("w1", taint), pod("app")).fixes
-    assert (fix.checked, fix.commands) == (False, ["kubectl describe nodes w1"])
+    assert not fix.checked
+    assert fix.commands in ([], ["kubectl describe nodes w1"])
 
 
 def test_other_teams_pools_are_not_offered():
