@@ -158,7 +158,8 @@ AXES_LOCKOUT_TEMPLATE = "access/locked.html"
 
 SESSION_COOKIE_NAME = "podfit_session"
 CSRF_COOKIE_NAME = "podfit_csrf"
-SESSION_COOKIE_PATH = CSRF_COOKIE_PATH = f"{_public.path}/"
+# With no final slash, or the address as people type it would come without its cookies.
+SESSION_COOKIE_PATH = CSRF_COOKIE_PATH = _public.path or "/"
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _is_https
 CSRF_COOKIE_HTTPONLY = True
 CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"] if os.environ.get("PODFIT_URL") else []
