@@ -155,8 +155,9 @@ def _account(claims: Claims) -> User:
         for name in (claimed if isinstance(claimed, list) else [claimed])
         if _is_text(name) and len(name) <= _LONGEST_NAME
     }
+    name: str = next((claims[each] for each in _NAME_CLAIMS if _is_text(claims.get(each))), "Unnamed")
     details = {
-        "first_name": next(filter(_is_text, map(claims.get, _NAME_CLAIMS)), "Unnamed")[:_LONGEST_NAME],
+        "first_name": name[:_LONGEST_NAME],
         "is_superuser": not groups.isdisjoint(settings.PODFIT_OIDC_ADMIN_GROUPS),
     }
     identity = sha256(json.dumps([settings.PODFIT_OIDC_ISSUER, claims["sub"]]).encode()).hexdigest()
@@ -186,11 +187,13 @@ def _sign_on_step(view: _View) -> _View:
         except (requests.RequestException, msgspec.DecodeError, KeyError, TypeError) as error:
             logger.warning("The sign-on provider's answer cannot be used: %.500r", error)
             return _failure(
-                request, 502, "The sign-on provider gave an answer that podfit cannot use. Its log says why."
+                request, 502, "The sign-on provider gave an answer that podfit cannot use. The server's log says why."
             )
         except (jwt.PyJWTError, SuspiciousOperation) as error:
             logger.warning("A sign-on was rejected: %s", error)
-            return _failure(request, 403, "podfit cannot trust the sign-on provider's answer. Its log says why.")
+            return _failure(
+                request, 403, "podfit cannot trust the sign-on provider's answer. The server's log says why."
+            )
 
     return login_not_required(require_GET(step))
 
@@ -210,14 +213,14 @@ def start(request: HttpRequest) -> HttpResponse:
 
 @_sign_on_step
 def callback(request: HttpRequest) -> HttpResponse:
-    begun = request.session.get("oidc_states", {}).pop(request.GET.get("state"), None)
-    if not begun:
-        raise _Refused("That sign-on has been used, has expired, or was begun in another browser.", 400)
-    # Saved now, since Django saves no session with an error of the server's.
-    request.session.save()
     if not request.GET.get("code"):
         logger.warning("The sign-on provider refused someone: %.200r", request.GET.get("error"))
         raise _Refused("The sign-on provider did not let you in, or you cancelled.")
+    begun = request.session.get("oidc_states", {}).pop(request.GET.get("state"), None)
+    if not begun:
+        raise _Refused("That sign-on has been used, has expired, or was begun in another browser.", 400)
+    # A state is good for one try, even one that ends in a 502, with which Django saves no session.
+    request.session.save()
     user = _Exchange(_discover()).authenticate(request, nonce=begun["nonce"], code_verifier=begun["code_verifier"])
     if not user.is_active:
         raise _Refused("Your account has been disabled in podfit. Ask a podfit administrator.")
