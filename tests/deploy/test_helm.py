@@ -129,7 +129,7 @@ def plane():
         script = f"""{install}
             helm get hooks podfit --namespace podfit | kubectl apply --filename -
             {example("add-cluster")}
-            {example("--from-file=clusters")}"""
+            {example("--from-file")}"""
         given = {"DATABASE_URL": "unused", "REDIS_URL": "unused", "IMAGE": "podfit", "CONTEXT": "test"}
         run(script, plane.folder, KUBECONFIG=plane.kubeconfig, **given)
         plane.create(b.node("n1"))
@@ -140,7 +140,7 @@ def plane():
 def reader(request, plane):
     """A ServiceAccount's own token, and a kubeconfig that presents it."""
     if request.param == "remote":
-        return (plane.folder / "clusters/prod-eu.token").read_text(), plane.folder / "clusters/config"
+        return (plane.folder / "podfit-clusters/prod-eu.token").read_text(), plane.folder / "podfit-clusters/config"
     account = pod_specs(plane.items("apps/v1", "Deployment"))["follower"]["serviceAccountName"]
     token = plane.kubectl("--namespace=podfit", "create", "token", account).strip()
     return token, plane.kubeconfig_for(token)
@@ -191,7 +191,8 @@ def test_the_account_can_neither_read_secrets_nor_write(plane, reader, method, p
 def test_adding_a_remote_cluster_again_changes_nothing_and_keeps_its_token_private(plane):
     def files():
         return {
-            path.name: (path.read_text(), path.stat().st_mode & 0o777) for path in (plane.folder / "clusters").iterdir()
+            path.name: (path.read_text(), path.stat().st_mode & 0o777)
+            for path in (plane.folder / "podfit-clusters").iterdir()
         }
 
     before = files()
@@ -201,7 +202,7 @@ def test_adding_a_remote_cluster_again_changes_nothing_and_keeps_its_token_priva
     assert plane.token not in before["config"][0]
 
 
-def test_the_migration_and_the_follower_run_with_what_their_pods_are_given(plane, postgres, tmp_path):
+def test_the_migration_and_the_collectors_run_with_what_their_pods_are_given(plane, postgres, redis_server, tmp_path):
     specs = pod_specs(render(**TEAM | {"clusters": TEAM["clusters"] | {"local": False}}))
     secret = plane.get("/api/v1/namespaces/podfit/secrets/podfit-clusters")["data"]
     contents = {
@@ -213,7 +214,7 @@ def test_the_migration_and_the_follower_run_with_what_their_pods_are_given(plane
         for name, text in contents.get(mount["name"], {}).items():
             (folder / name).write_text(text)
 
-    with Deployment(tmp_path, database_url=postgres.create_database(), name="prod-eu") as site:
+    with Deployment(tmp_path, None, postgres.create_database(), redis_server.url, name="prod-eu") as site:
 
         def start(name):
             given = {key: value for key, value in variables(specs[name]).items() if value}
@@ -227,4 +228,11 @@ def test_the_migration_and_the_follower_run_with_what_their_pods_are_given(plane
         site.wait_until(lambda: site.cluster()["head"])
         plane.kubectl("taint", "node", "n1", "watched=yes:NoSchedule")
         assert site.wait_until(site.changes) == [("n1", "added", "watched=yes:NoSchedule")]
-        assert all(json.loads(line)["message"] for line in follower.output.splitlines())
+
+        follower.stop()
+        worker, _ = start("worker"), start("beat")
+        plane.kubectl("taint", "node", "n1", "watched-")
+        assert site.wait_until(lambda: site.changes()[1]) == ("n1", "removed", "watched=yes:NoSchedule")
+        (tmp_path / "etc/podfit/kube/prod-eu.token").write_text("revoked")
+        logged = site.wait_until(lambda: [line for line in worker.output.splitlines() if "No snapshot" in line])
+        assert json.loads(logged[0])["levelname"] == "WARNING"

@@ -2,6 +2,7 @@
 
 import re
 
+import psycopg
 import pytest
 import requests
 
@@ -68,3 +69,21 @@ def test_a_restored_database_has_the_same_history_and_pinned_diagnoses(engine, t
         web = new.web("--cluster=prod", "--from", tmp_path / "after.json")
         assert kept(signed_in(web), web, link) == (history, diagnosis)
         assert new.cluster("prod")["head"] == 3
+
+
+def test_the_compose_commands_replace_the_database_with_its_backup(postgres, tmp_path):
+    def in_place_of_the_container(commands):
+        script = "\n".join(line for line in commands.splitlines() if "exec -T postgres" in line)
+        run(script.replace("docker compose exec -T postgres", ""), tmp_path, PGHOST="127.0.0.1", PGPORT=postgres.port)
+
+    def sql(statement, database="podfit"):
+        with psycopg.connect(postgres.url, dbname=database, autocommit=True) as connection:
+            return connection.execute(statement)
+
+    program("pg_dump")
+    sql("CREATE DATABASE podfit", "postgres")
+    sql("CREATE TABLE kept AS SELECT 'before' AS state")
+    in_place_of_the_container(example("postgres pg_dump"))
+    sql("UPDATE kept SET state = 'after'")
+    in_place_of_the_container(example("postgres pg_restore"))
+    assert sql("SELECT state FROM kept").fetchall() == [("before",)]
