@@ -7,8 +7,13 @@ import threading
 import time
 from collections import deque
 from contextlib import suppress
+from itertools import chain
+from pathlib import Path
 
 from django.db import Error, connection
+from django.template import engines
+from django.template.loader import get_template
+from django.urls import get_resolver
 
 from scheduling.engine import audience, matrix, node_index, pools
 from scheduling.engine.workloads import workloads
@@ -24,6 +29,14 @@ logger = logging.getLogger(__name__)
 def note_visit(stored: StoredCluster) -> None:
     if stored.pk not in _watched:
         _watched.append(stored.pk)
+
+
+def load_code() -> None:
+    """Imports every view and compiles every template before the workers fork, not during someone's first click."""
+    get_resolver().reverse_dict  # noqa: B018
+    for folder in map(Path, engines["django"].dirs):
+        for path in folder.rglob("*.html"):
+            get_template(str(path.relative_to(folder)))
 
 
 def start() -> None:
@@ -55,8 +68,11 @@ def _keep_warm() -> None:
 def _warm(stored: StoredCluster) -> None:
     cluster = states.newest_state(stored)
     known = workloads(cluster)
-    daemon_sets = [key for key, workload in known.items() if workload.kind == "DaemonSet"]
-    for key in [*states.newest_assessment(stored).trouble(), *known][:_ROWS_PREPARED] + daemon_sets[:_ROWS_PREPARED]:
+    # DaemonSets have the most pods, and StatefulSets bring in the indexes of volumes.
+    slowest = [
+        [key for key in known if key.startswith(kind)][:_ROWS_PREPARED] for kind in ("DaemonSet/", "StatefulSet/")
+    ]
+    for key in chain([*states.newest_assessment(stored).trouble(), *known][:_ROWS_PREPARED], *slowest):
         if key in known:
             matrix.workload_rows(cluster, key, False)
     for prepare in (
@@ -65,5 +81,6 @@ def _warm(stored: StoredCluster) -> None:
         node_index.label_keys,
         pools.pools,
         audience.by_tolerations,
+        audience.workload_of_profile,
     ):
         prepare(cluster)

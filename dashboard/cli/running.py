@@ -2,7 +2,6 @@
 
 import os
 import signal
-import subprocess
 import sys
 import threading
 
@@ -77,14 +76,14 @@ def serve(
         targets = {} if shown else snapshots.register(Target(kubeconfig, context), name)
         shown += targets
         flags = ["--kubeconfig", kubeconfig, "--context", context, "--cluster", name] if targets else ["--no-clusters"]
-        collector = subprocess.Popen([sys.executable, "-P", "-m", "dashboard.cli", "follow", "--embedded", *flags])
+        collector = server.Companion([sys.executable, "-P", "-m", "dashboard.cli", "follow", "--embedded", *flags])
     if host == _LOOPBACK:
         landing = f"?cluster={shown[0].slug}" if len(shown) == 1 else ""
         click.echo(f"Sign in (the link works once): {owner_login_url(settings.PODFIT_URL)}{landing}")
     else:
         # Here the output is a container's log, which more people can read than should be administrators.
         click.echo("Run podfit login-link for a one-time sign-in URL.", err=True)
-    server.run(listener, on_exit=collector.terminate if collector else None)
+    server.run(listener, on_exit=collector.stop if collector else None)
 
 
 @click.command()

@@ -2,6 +2,8 @@
 
 import os
 import socket
+import subprocess
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +11,8 @@ from gunicorn.app.base import BaseApplication
 
 from scheduling import environment
 from scheduling.engine.errors import InputError
+
+_RESTART_SECONDS = 5
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -22,6 +26,23 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
+class Companion:
+    """A process that runs beside the server, and is started again if it dies."""
+
+    def __init__(self, command: list[str]) -> None:
+        self._command, self._stopping = command, threading.Event()
+        self._process = subprocess.Popen(command)
+        threading.Thread(target=self._keep_alive, daemon=True).start()
+
+    def _keep_alive(self) -> None:
+        while self._process.wait() is not None and not self._stopping.wait(_RESTART_SECONDS):
+            self._process = subprocess.Popen(self._command)
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._process.terminate()
+
+
 class _Server(BaseApplication):  # type: ignore[misc]
     def __init__(self, settings: dict[str, Any]) -> None:
         self._settings = settings
@@ -32,12 +53,10 @@ class _Server(BaseApplication):  # type: ignore[misc]
             self.cfg.set(name, value)
 
     def load(self) -> Any:
-        from django.urls import get_resolver
-
+        from dashboard import warming
         from dashboard.wsgi import application
 
-        # Imports every view now, and not during someone's first click.
-        assert get_resolver().url_patterns
+        warming.load_code()
         return application
 
 

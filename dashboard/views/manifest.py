@@ -21,8 +21,9 @@ def manifest(request: HttpRequest, v: Viewpoint) -> HttpResponse:
     context: dict[str, object] = {"text": text, "namespace": namespace, "most": 4, "now": v.now}
     if request.method != "POST":
         return v.render(request, "manifest.html", context)
+    context["skipped"] = skipped = list[str]()
     try:
-        found = read_manifests([("the manifest", io.BytesIO(text.encode(errors="replace")))], namespace)
+        found = read_manifests([("the manifest", io.BytesIO(text.encode(errors="replace")))], namespace, skipped.append)
         if len(found.workloads) > _MOST_WORKLOADS:
             raise InputError(f"That is more than {_MOST_WORKLOADS} workloads: use podfit explain -f for so many.")
         # Judging a pod in a namespace tells of the claims and pods there.

@@ -44,13 +44,13 @@ def by_tolerations(cluster: Cluster) -> dict[tuple[Toleration, ...], list[_Membe
 
 
 @derived("pods", "controllers")
-def _workload_of_profile(cluster: Cluster) -> dict[str, str]:
+def workload_of_profile(cluster: Cluster) -> dict[str, str]:
     return {digest: key for key, each in workloads(cluster).items() if each.kind != "Pod" for digest in each.profiles}
 
 
 @derived("pods", "controllers")
 def _pods_here(cluster: Cluster, nodes: NodeSet) -> Counter[str]:
-    keys = _workload_of_profile(cluster)
+    keys = workload_of_profile(cluster)
     pods = (pod for name in cluster.names_in(nodes) for pod in cluster.pods_on(name) if not pod.finished)
     return Counter(keys.get(pod.profile) or f"Pod/{pod.key}" for pod in pods)
 

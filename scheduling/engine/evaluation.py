@@ -1,6 +1,8 @@
 """The one evaluation that the matrix, diagnoses, fixes and what-ifs all derive from."""
 
 from collections.abc import Callable, Iterator
+from functools import reduce
+from operator import or_
 from typing import Literal
 
 from msgspec import Struct
@@ -30,6 +32,10 @@ class Evaluation(Struct, frozen=True):
     @property
     def unchecked(self) -> list[Unchecked]:
         return list(dict.fromkeys(entry for outcome in self.outcomes for entry in outcome.unchecked))
+
+    @property
+    def rejected_even_empty(self) -> NodeSet:
+        return reduce(or_, (outcome.rejected_even_empty for outcome in self.outcomes), 0)
 
     def rejected_for(self, test: Callable[[Reason], bool]) -> NodeSet:
         rejected = 0

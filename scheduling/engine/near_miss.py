@@ -1,6 +1,7 @@
 """The toleration that comes closest to matching a taint, and what keeps it from doing so."""
 
 import re
+from collections.abc import Collection
 from difflib import SequenceMatcher
 from typing import Literal
 
@@ -8,8 +9,8 @@ from msgspec import Struct
 
 from scheduling.engine.admission import is_added_by_kubernetes
 from scheduling.engine.catalogue import CONTROL_PLANE_KEYS, look_up
-from scheduling.engine.cluster import Cluster, derived
-from scheduling.engine.node_index import tainted, taints_by_key
+from scheduling.engine.cluster import Cluster, NodeSet, derived
+from scheduling.engine.node_index import carrying, tainted, taints_by_key
 from scheduling.engine.taints import Taint, Toleration
 
 Field = Literal["key", "value", "effect"]
@@ -82,11 +83,24 @@ def _compare(cluster: Cluster, toleration: Toleration, taint: Taint) -> NearMiss
 
 def _has_other_use(cluster: Cluster, toleration: Toleration, taint: Taint) -> bool:
     """Whether it matches a taint of some other node, or of a pool that may be scaled to zero."""
-    others = ~tainted(cluster).get(taint, 0)
-    present = (each for each in taints_by_key(cluster).get(taint.key, ()) if tainted(cluster)[each] & others)
+    if _nodes_matched(cluster, toleration) & ~tainted(cluster).get(taint, 0):
+        return True
     other_pools = [pool for pool in cluster.objects.node_pools.values() if taint not in pool.taints]
-    declared = (each for pool in other_pools for each in pool.taints)
-    return any(map(toleration.tolerates, (*present, *declared)))
+    return any(toleration.tolerates(each) for pool in other_pools for each in pool.taints)
+
+
+@derived("nodes")
+def _nodes_matched(cluster: Cluster, toleration: Toleration) -> NodeSet:
+    return carrying(cluster, filter(toleration.tolerates, taints_by_key(cluster).get(toleration.key, ())))
+
+
+@derived("nodes")
+def slip_suspects(cluster: Cluster, toleration: Toleration) -> Collection[Taint]:
+    """The taints that it may be a slip for. One that is in use can be so only for a taint of its own nodes."""
+    if is_added_by_kubernetes(toleration) or not toleration.key:
+        return ()
+    nodes = _nodes_matched(cluster, toleration)
+    return cluster.first_in(nodes).taints if nodes and toleration.key not in CONTROL_PLANE_KEYS else tainted(cluster)
 
 
 @derived("nodes", "node_pools")

@@ -106,6 +106,12 @@ def known(cluster: Cluster, taint: Taint) -> KnownTaint:
     return _UNKNOWN_TAINT
 
 
+@derived("nodes", "node_pools")
+def transiently_tainted(cluster: Cluster) -> NodeSet:
+    """By a taint that blocks."""
+    return carrying(cluster, [taint for taint in tainted(cluster) if taint.blocks and known(cluster, taint).transient])
+
+
 def is_lasting(cluster: Cluster, taint: Taint) -> bool:
     """Whether the taint says what a node is for, rather than what state it is in."""
     entry = known(cluster, taint)
@@ -115,3 +121,12 @@ def is_lasting(cluster: Cluster, taint: Taint) -> bool:
 @derived()
 def label_keys(cluster: Cluster) -> list[str]:
     return sorted({key for node in cluster.objects.nodes.values() for key in node.labels})
+
+
+@derived()
+def values_among(cluster: Cluster, key: str, nodes: NodeSet) -> list[str]:
+    """The values that a label has on these nodes, found from whichever side is the shorter."""
+    by_value, by_node = domains(cluster, key), label_values(cluster, key)
+    if len(by_value) > nodes.bit_count():
+        return sorted({by_node[name] for name in cluster.names_in(nodes) if name in by_node})
+    return sorted(value for value, members in by_value.items() if members & nodes)

@@ -43,7 +43,7 @@ def _events_by_pod(cluster: Cluster) -> dict[str, list[Event]]:
 def _preemption(evaluation: Evaluation) -> str:
     cluster, candidate = evaluation.cluster, evaluation.candidate
     priority = candidate.profile.priority
-    crowded = cluster.everywhere & ~evaluation.rejected_for(lambda reason: not reason.crowding)
+    crowded = cluster.everywhere & ~evaluation.rejected_even_empty
     if not crowded:
         return ""
     if candidate.profile.never_preempts:

@@ -1,24 +1,39 @@
 """How a pod's containers add up to what it requests."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from scheduling.engine.objects import Container, Resources
 from scheduling.engine.quantity import in_scheduler_units
 
 
-def container_millis(containers: Iterable[Container]) -> Counter[str]:
+def largest(*amounts: Mapping[str, int]) -> dict[str, int]:
+    result: dict[str, int] = {}
+    for each in amounts:
+        for resource, amount in each.items():
+            result[resource] = max(amount, result.get(resource, 0))
+    return result
+
+
+def _plus(one: Mapping[str, int], other: Mapping[str, int]) -> dict[str, int]:
+    result = dict(one)
+    for resource, amount in other.items():
+        result[resource] = result.get(resource, 0) + amount
+    return result
+
+
+def container_millis(containers: Iterable[Container]) -> dict[str, int]:
     """The most that runs at once: all apps and sidecars, or one init container beside the sidecars before it."""
-    apps: Counter[str] = Counter()
-    sidecars: Counter[str] = Counter()
-    init_peak: Counter[str] = Counter()
+    running: dict[str, int] = {}
+    sidecars: dict[str, int] = {}
+    init_peaks = []
     for container in containers:
         if container.role == "init":
-            init_peak |= sidecars + Counter(container.request_millis)
-        else:
-            (apps if container.role == "app" else sidecars).update(container.request_millis)
-    apps.update(sidecars)
-    return apps | init_peak if init_peak else apps
+            init_peaks.append(_plus(sidecars, container.request_millis))
+            continue
+        running = _plus(running, container.request_millis)
+        if container.role == "sidecar":
+            sidecars = _plus(sidecars, container.request_millis)
+    return largest(running, *init_peaks) if init_peaks else running
 
 
 def total_requests(
@@ -28,8 +43,8 @@ def total_requests(
     for resource, millis in pod_millis.items():
         if resource in ("cpu", "memory") or resource.startswith("hugepages-"):
             total[resource] = millis
-    total.update(overhead_millis)
-    return {resource: in_scheduler_units(resource, millis) for resource, millis in sorted(total.items()) if millis > 0}
+    amounts = sorted(_plus(total, overhead_millis).items())
+    return {resource: in_scheduler_units(resource, millis) for resource, millis in amounts if millis > 0}
 
 
 def is_extended(resource: str) -> bool:

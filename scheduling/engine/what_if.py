@@ -1,6 +1,7 @@
 """Previews a scenario: the same engine, run on the cluster as it would be."""
 
 from collections.abc import Callable, Iterable
+from operator import attrgetter
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,14 +11,14 @@ from scheduling.engine.cluster import Cluster, NodeSet
 from scheduling.engine.daemon_sets import repelled
 from scheduling.engine.errors import InputError
 from scheduling.engine.evaluation import Evaluation, evaluate, with_other_taints
-from scheduling.engine.impact import Shift, doomed
+from scheduling.engine.impact import Shift, concerned, doomed
 from scheduling.engine.objects import Pod
 from scheduling.engine.packing import left_over
 from scheduling.engine.pools import describe_nodes
 from scheduling.engine.scenario import Scenario, edited_nodes, target_nodes
 from scheduling.engine.taints import NO_EXECUTE, Toleration, parse_taint
 from scheduling.engine.wording import count, listing
-from scheduling.engine.workloads import Workload, find_workload, judge, workloads
+from scheduling.engine.workloads import Workload, find_workload, judge
 
 
 class Evicted(Struct, gc=False):
@@ -91,7 +92,8 @@ def what_if(cluster: Cluster, scenario: Scenario) -> Preview:
         preview.notes.append("A NoExecute taint deletes pods outright: it ignores PodDisruptionBudgets.")
     if cluster.facts.partial_pods:
         preview.notes.append(f"Other pods may be affected too: {cluster.facts.partial_pods}.")
-    preview.evicted.sort(key=lambda each: (each.after_seconds, each.pod))
+    preview.evicted.sort(key=attrgetter("pod"))
+    preview.evicted.sort(key=attrgetter("after_seconds"))
     _add_placements(preview, cluster, after)
     return preview
 
@@ -116,7 +118,7 @@ def _drained(cluster: Cluster, nodes: NodeSet) -> Iterable[Pod]:
 def _add_placements(preview: Preview, before: Cluster, after: Cluster) -> None:
     evicted = {each.pod for each in preview.evicted}
     batches: list[tuple[Evaluation, list[Pod]]] = []
-    for workload in workloads(after).values():
+    for workload in concerned(before, after):
         found, is_replaced = [], bool(evicted) and workload.kind not in ("Pod", "DaemonSet")
         for judged in judge(after, workload):
             evaluation, pod = judged.evaluation, judged.evaluation.candidate.pod
@@ -125,14 +127,15 @@ def _add_placements(preview: Preview, before: Cluster, after: Cluster) -> None:
             if is_replaced and (moving := [each for each in judged.pods if each.key in evicted]):
                 batches.append((_once_gone(evaluation, moving), moving))
         _add_shifts(preview, workload, found)
-    preview.displaced = sorted(pod.key for _, pods in batches for pod in pods)
+    preview.displaced = sorted([pod.key for _, pods in batches for pod in pods])
     preview.unplaced = sorted(pod.key for pod in left_over(after, batches))
 
 
 def _once_gone(evaluation: Evaluation, pods: list[Pod]) -> Evaluation:
     """Pods that leave together no longer keep one another out of a zone."""
     candidate = evaluation.candidate
-    if not (candidate.profile.anti_affinity or candidate.profile.spread):
+    is_hopeless = not evaluation.fits and evaluation.rejected_even_empty == evaluation.cluster.everywhere
+    if is_hopeless or not (candidate.profile.anti_affinity or candidate.profile.spread):
         return evaluation
     return evaluate(evaluation.cluster, replace(candidate, leaving=by_node(pods)))
 

@@ -1,6 +1,6 @@
 """Workloads, and the candidates that stand for their pods."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 
 from msgspec import Struct
@@ -10,7 +10,7 @@ from scheduling.engine.admission import admit
 from scheduling.engine.candidate import Candidate, by_node
 from scheduling.engine.cluster import Cluster, derived
 from scheduling.engine.evaluation import Evaluation, evaluate, is_transient_taint
-from scheduling.engine.node_index import HOSTNAME, label_values
+from scheduling.engine.node_index import HOSTNAME, label_values, transiently_tainted
 from scheduling.engine.objects import Controller, Owner, Pod, Profile
 from scheduling.engine.owners import controller_key, find_controller, owner_chain, template_of
 from scheduling.engine.rules.volume_zone import ZONE_LABELS
@@ -100,14 +100,14 @@ def pod_candidate(cluster: Cluster, pod: Pod) -> Candidate:
     profile = cluster.profile_of(pod)
     if not pod.node:
         return Candidate(pod, profile)
-    node_name = pod.node if pod.static else _templated_node_name(cluster, pod.profile)
+    template = template_of(cluster, profile) if _any_template_names_a_node(cluster) else None
+    node_name = pod.node if pod.static else template.node_name if template else ""
     return Candidate(pod, profile, {} if pod.finished else {pod.node: [pod]}, node_name)
 
 
-@derived("pods", "controllers")
-def _templated_node_name(cluster: Cluster, digest: str) -> str:
-    template = template_of(cluster, cluster.objects.profiles[digest])
-    return template.node_name if template else ""
+@derived("controllers")
+def _any_template_names_a_node(cluster: Cluster) -> bool:
+    return any(each.template and each.template.node_name for each in cluster.objects.controllers.values())
 
 
 def template_candidate(cluster: Cluster, controller: Controller, leaving: Iterable[Pod] = ()) -> Candidate:
@@ -179,15 +179,19 @@ def _judge_placed(cluster: Cluster, pods: list[Pod]) -> Iterator[Judged]:
     if len(pods) == 1 or (not keys and evaluation.fits & ~cluster.bit.get(evaluation.candidate.pod.node, 0)):
         yield judged
         return
-    refusing = evaluation.rejected_for(lambda reason: not reason.crowding)
-    if not refusing & cluster.node_set([pod.node for pod in pods]):
+    refusing = for_good = evaluation.rejected_even_empty
+    if not (homes := refusing & cluster.node_set([pod.node for pod in pods])):
         yield judged
         return
-    for_good = evaluation.rejected_for(lambda reason: not (reason.crowding or is_transient_taint(cluster, reason)))
+    if homes & transiently_tainted(cluster):
+        for_good = evaluation.rejected_for(lambda reason: not (reason.crowding or is_transient_taint(cluster, reason)))
     parts: dict[tuple[object, ...], list[Pod]] = defaultdict(list)
+    # Under the host name each pod has a domain of its own, and what sets one apart is how many share its node.
+    crowd = Counter(pod.node for pod in pods)
+    places = [crowd if key == HOSTNAME else label_values(cluster, key) for key in keys]
     for pod in pods:
         if refusing & (bit := cluster.bit.get(pod.node, -1)):
-            parts[bool(bit & for_good), *(label_values(cluster, key).get(pod.node, "") for key in keys)].append(pod)
+            parts[bool(bit & for_good), *(str(place.get(pod.node)) for place in places)].append(pod)
         else:
             parts[()].append(pod)
     yield from [judged] if len(parts) == 1 else (_judge_first(cluster, parts[key]) for key in sorted(parts))

@@ -12,7 +12,7 @@ from scheduling.models import Action, StoredCluster, TaintChange
 _SAME_ACTION_WITHIN = timedelta(seconds=30)
 _FLAPPING_WITHIN = timedelta(minutes=15)
 _FLAPS_BEFORE_FOLDING = 2
-_LONGEST_ACTION = timedelta(days=1)
+LONGEST_ACTION = timedelta(days=1)
 _NODES_NAMED = 5
 
 
@@ -20,7 +20,7 @@ def file_changes(stored: StoredCluster, cluster: Cluster, changes: list[TaintCha
     if not changes:
         return
     since = changes[0].at - _FLAPPING_WITHIN
-    ongoing = Action.objects.filter(cluster=stored, at__gte=since - _LONGEST_ACTION, last_at__gte=since).order_by("at")
+    ongoing = Action.objects.filter(cluster=stored, at__gte=since - LONGEST_ACTION, last_at__gte=since).order_by("at")
     latest = {(action.change, action.taint, action.previous): action for action in ongoing}
     earlier = TaintChange.objects.filter(cluster=stored, node__in={change.node for change in changes})
     flips = Counter(earlier.filter(at__gte=since).exclude(change="lost").values_list("node", "action__taint"))

@@ -15,6 +15,7 @@ from scheduling.engine.taint_changes import ChangeKind, ChangeRecord
 from scheduling.engine.taints import NO_EXECUTE, Taint, eviction_seconds
 from scheduling.engine.wording import count, listing, moment
 from scheduling.models import Action, Consequence, StoredCluster, TaintChange
+from scheduling.store.actions import LONGEST_ACTION
 from scheduling.store.states import spans_at
 
 # A page of actions for a node or a pool is looked for among this many of its newest changes.
@@ -57,9 +58,10 @@ def actions(stored: StoredCluster, filters: Filters) -> QuerySet[Action]:
     if filters.node or filters.pool:
         matching = changes(stored, filters).reverse().values("action_id")[:_CHANGES_SEARCHED]
         return Action.objects.filter(pk__in=matching).order_by("-at", "-pk")
-    conditions = _given(
-        key=filters.key, effect=filters.effect, change=filters.change, at__gte=filters.since, at__lte=filters.until
-    )
+    conditions = _given(key=filters.key, effect=filters.effect, change=filters.change, at__lte=filters.until)
+    if filters.since:
+        # Flapping that began before the range can go on into it.
+        conditions |= {"last_at__gte": filters.since, "at__gte": filters.since - LONGEST_ACTION}
     return Action.objects.filter(cluster=stored, **conditions).order_by("-at", "-pk")
 
 

@@ -7,7 +7,7 @@ from scheduling.engine.cluster import Cluster, derived
 from scheduling.engine.evaluation import refused_for_good
 from scheduling.engine.findings.base import Finding, about
 from scheduling.engine.intent import dedicated_taints
-from scheduling.engine.near_miss import NearMiss, near_miss
+from scheduling.engine.near_miss import NearMiss, near_miss, slip_suspects
 from scheduling.engine.node_index import carrying, is_lasting, matching_terms, tainted
 from scheduling.engine.pools import describe_nodes
 from scheduling.engine.rules.node_affinity import wanted
@@ -60,7 +60,8 @@ def eviction_loop(cluster: Cluster, workload: Workload, judged: list[Judged]) ->
 
 @derived("nodes", "node_pools")
 def _slips(cluster: Cluster, tolerations: Tolerations) -> list[tuple[Taint, NearMiss]]:
-    unmatched = [t for t in tainted(cluster) if t not in tolerated(cluster, tolerations) and is_lasting(cluster, t)]
+    suspects = {taint for toleration in tolerations for taint in slip_suspects(cluster, toleration)}
+    unmatched = [taint for taint in sorted(suspects - tolerated(cluster, tolerations)) if is_lasting(cluster, taint)]
     return [(t, miss) for t in unmatched if t.blocks and (miss := near_miss(cluster, tolerations, t)) and miss.is_slip]
 
 

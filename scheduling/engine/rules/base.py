@@ -49,20 +49,26 @@ class Outcome(Struct, frozen=True):
     rejections: tuple[Rejection, ...] = ()
     rejected: NodeSet = 0
     unchecked: tuple[Unchecked, ...] = ()
+    rejected_even_empty: NodeSet = 0
 
 
 PASSES = Outcome()
 
 
 def outcome(results: Iterable[Rejection | Unchecked]) -> Outcome:
-    rejections, unchecked, rejected = [], [], 0
+    rejections, unchecked, crowded, even_empty = [], [], 0, 0
     for result in results:
         if isinstance(result, Unchecked):
             unchecked.append(result)
         elif result[1]:
             rejections.append(result)
-            rejected |= result[1]
-    return Outcome(tuple(rejections), rejected, tuple(unchecked))
+            if result[0].crowding:
+                crowded |= result[1]
+            else:
+                even_empty |= result[1]
+    if not (rejections or unchecked):
+        return PASSES
+    return Outcome(tuple(rejections), crowded | even_empty, tuple(unchecked), even_empty)
 
 
 def unknown_kind(cluster: Cluster, rule: str, *kinds: str) -> Unchecked | None:

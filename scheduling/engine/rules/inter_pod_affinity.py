@@ -1,9 +1,9 @@
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from scheduling.engine.candidate import Candidate, nominees
 from scheduling.engine.cluster import Cluster, NodeSet, derived
-from scheduling.engine.node_index import domains, having_label
+from scheduling.engine.node_index import domains, having_label, label_values, values_among
 from scheduling.engine.objects import Pod, PodTerm
 from scheduling.engine.pod_index import (
     NAMESPACE_NAME_LABEL,
@@ -17,6 +17,7 @@ from scheduling.engine.rules.base import Evidence, Outcome, Reason, Rejection, U
 from scheduling.engine.selectors import describe, matches
 
 RULE = "InterPodAffinity"
+_PodFinder = Callable[[Cluster, PodTerm], list[Pod]]
 _Label = tuple[str, str] | None
 
 
@@ -45,9 +46,9 @@ class AvoidsPod(Reason, frozen=True):
 
     def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
         term = self.term
-        pods = [*placed_matches(cluster, term), *_nominated_matches(cluster, candidate, term)]
+        pods = _near(cluster, placed_matches, term, _nominated_matches(cluster, candidate, term), nodes)
         text = f"anti-affinity forbids {_wanted(term)} in the same {term.topology_key}, and there is one"
-        return Evidence(text, _near(cluster, candidate.staying(pods), term.topology_key, nodes))
+        return Evidence(text, candidate.staying(pods))
 
 
 class AvoidedByPod(Reason, frozen=True):
@@ -64,10 +65,10 @@ class AvoidedByPod(Reason, frozen=True):
             pod
             for term in _terms_against(cluster, candidate)
             if term.topology_key == key
-            for pod in (*_holders(cluster, term), *_nominated_holders(cluster, candidate, term))
+            for pod in _near(cluster, _holders, term, _nominated_holders(cluster, candidate, term), nodes)
         ]
         text = f"another pod's anti-affinity keeps this one out of its {key}"
-        return Evidence(text, _near(cluster, candidate.staying(pods), key, nodes))
+        return Evidence(text, candidate.staying(pods))
 
 
 def _wanted(term: PodTerm) -> str:
@@ -76,11 +77,19 @@ def _wanted(term: PodTerm) -> str:
     return f"a pod with {describe(term.selector)}" if term.selector else "any pod"
 
 
-def _near(cluster: Cluster, pods: list[Pod], key: str, nodes: NodeSet) -> Iterator[Pod]:
-    for pod in pods:
-        value = cluster.objects.nodes[pod.node or pod.nominated].labels.get(key)
-        if value is not None and domains(cluster, key)[value] & nodes:
-            yield pod
+def _near(cluster: Cluster, placed: _PodFinder, term: PodTerm, nominated: list[Pod], nodes: NodeSet) -> list[Pod]:
+    """The pods in the same domains as these nodes."""
+    by_value = _by_domain(cluster, placed, term)
+    pods = [pod for value in values_among(cluster, term.topology_key, nodes) for pod in by_value.get(value, ())]
+    return pods + [pod for pod in nominated if cluster.bit[pod.nominated] & nodes]
+
+
+@derived("pods", "namespaces")
+def _by_domain(cluster: Cluster, placed: _PodFinder, term: PodTerm) -> dict[str | None, list[Pod]]:
+    by_value, values = defaultdict(list), label_values(cluster, term.topology_key)
+    for pod in placed(cluster, term):
+        by_value[values.get(pod.node)].append(pod)
+    return dict(by_value)
 
 
 def check(cluster: Cluster, candidate: Candidate) -> Outcome:

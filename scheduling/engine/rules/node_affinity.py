@@ -1,6 +1,6 @@
 from scheduling.engine.candidate import Candidate
 from scheduling.engine.cluster import Cluster, NodeSet, derived
-from scheduling.engine.node_index import domains, matching_terms, meeting
+from scheduling.engine.node_index import matching_terms, meeting, values_among
 from scheduling.engine.rules.base import Evidence, Outcome, Reason, Rejection, outcome
 from scheduling.engine.selectors import NodeTerm, Requirement, Selector
 from scheduling.engine.wording import listing
@@ -58,15 +58,8 @@ class NamesConflict(_Unwanted, frozen=True):
 
 
 def _instead(cluster: Cluster, requirement: Requirement, nodes: NodeSet) -> str:
-    values = _values_among(cluster, requirement.key, nodes)
+    values = [value or '""' for value in values_among(cluster, requirement.key, nodes)]
     return f"; the label here is {listing(values, conjunction='or')}" if values else "; no such label here"
-
-
-def _values_among(cluster: Cluster, key: str, nodes: NodeSet) -> list[str]:
-    by_value = domains(cluster, key)
-    if len(by_value) > nodes.bit_count():
-        return sorted({node.labels[key] or '""' for node in cluster.nodes_in(nodes) if key in node.labels})
-    return sorted(value or '""' for value, members in by_value.items() if members & nodes)
 
 
 def check(cluster: Cluster, candidate: Candidate) -> Outcome:

@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from scheduling.engine.candidate import Candidate, nominees
 from scheduling.engine.cluster import Cluster, NodeSet, derived
-from scheduling.engine.node_index import domains, having_label, label_values
+from scheduling.engine.node_index import domains, having_label, label_values, values_among
 from scheduling.engine.objects import PodTerm, Spread
 from scheduling.engine.pod_index import count_by_domain, leaving_matches, placed_matches, term_matches_pod
 from scheduling.engine.rules import node_affinity, taint_toleration
@@ -41,7 +41,7 @@ class Skewed(Reason, frozen=True):
 
     def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
         spread, tally = self.spread, _tally(cluster, candidate, self.spread)
-        eligible = _eligible_domains(cluster, spread.topology_key, tally.eligible)
+        eligible = values_among(cluster, spread.topology_key, tally.eligible)
         fullest = sorted(tally.counts, key=lambda value: (-tally.counts[value], value))
         empty = [value for value in eligible[: len(fullest) + 5] if value not in tally.counts]
         shown = [*fullest[: 4 if empty else 5], *empty][:5]
@@ -112,7 +112,10 @@ def _tally(cluster: Cluster, candidate: Candidate, spread: Spread) -> _Tally:
     counts = _counts(cluster, term, eligible)
     leaving = leaving_matches(cluster, candidate, [term])
     if gone := [pod for pod in leaving if not pod.terminating and cluster.bit[pod.node] & eligible]:
-        counts = counts - count_by_domain(cluster, term.topology_key, gone)
+        counts = counts.copy()
+        for value, pods in count_by_domain(cluster, term.topology_key, gone).items():
+            if left := counts.pop(value) - pods:
+                counts[value] = left
     return _Tally(term, eligible, counts)
 
 
@@ -122,13 +125,8 @@ def _counts(cluster: Cluster, term: PodTerm, eligible: NodeSet) -> Counter[str]:
     return count_by_domain(cluster, term.topology_key, pods)
 
 
-@derived()
-def _eligible_domains(cluster: Cluster, key: str, eligible: NodeSet) -> list[str]:
-    return sorted(value for value, nodes in domains(cluster, key).items() if nodes & eligible)
-
-
 def _minimum(cluster: Cluster, spread: Spread, eligible: NodeSet, counts: Counter[str]) -> int:
-    total = len(_eligible_domains(cluster, spread.topology_key, eligible))
+    total = len(values_among(cluster, spread.topology_key, eligible))
     return 0 if total < spread.min_domains or len(counts) < total else min(counts.values(), default=0)
 
 

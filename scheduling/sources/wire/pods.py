@@ -1,6 +1,5 @@
 """Pods. This is the hot path: everything that equal pods share is worked out once."""
 
-from collections import Counter
 from datetime import datetime
 from sys import intern
 from typing import get_args
@@ -10,7 +9,7 @@ from msgspec import field
 from msgspec.structs import replace
 
 from scheduling.engine import objects
-from scheduling.engine.resources import total_requests
+from scheduling.engine.resources import largest, total_requests
 from scheduling.sources.wire.common import Object, Quantities, Wire, epoch, to_millis, to_owner
 from scheduling.sources.wire.pod_spec import PodSpec, Resources, to_claims, to_profile
 
@@ -131,12 +130,14 @@ def _resized(
 ) -> objects.Resources | None:
     """During an in-place resize a container holds the largest of what it asks for, was given and has."""
     actual = {
-        each.name: Counter(to_millis(each.resources.requests)) | Counter(to_millis(each.allocated_resources))
+        each.name: largest(to_millis(each.resources.requests), to_millis(each.allocated_resources))
         for each in statuses
         if each.resources is not None
     }
+    if all(actual.get(each.name) in (None, each.request_millis) for each in profile.containers):
+        return None
     containers = [
-        replace(each, request_millis=actual[each.name] | Counter({} if infeasible else each.request_millis))
+        replace(each, request_millis=largest(actual[each.name], {} if infeasible else each.request_millis))
         if each.name in actual and each.role != "init"
         else each
         for each in profile.containers

@@ -28,3 +28,8 @@ def test_a_mistake_is_named_and_the_text_is_kept(prod, owner):
 
 def test_a_limited_viewer_cannot_probe_another_namespace(prod, shopper):
     assert "outside your namespaces" in paste(shopper, b.deployment("probe", namespace="private-team")).text
+
+
+def test_a_workload_of_an_unknown_kind_is_not_passed_over_in_silence(prod, owner):
+    rollout = b.deployment("canary") | {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout"}
+    assert "Rollout canary is not judged" in paste(owner, rollout, b.deployment("fine")).text
