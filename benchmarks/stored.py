@@ -115,10 +115,11 @@ def add_long_history(changes: int) -> None:
     with connection.cursor() as cursor:
         for table, columns in tables.items():
             step = 5 if table == "action" else 1
-            numbers = f"WITH RECURSIVE numbers(n) AS (SELECT {changes - step} UNION ALL SELECT n - {step} FROM numbers WHERE n > 0)"
+            numbers = f"SELECT {changes - step} UNION ALL SELECT n - {step} FROM numbers WHERE n > 0"
             names_quoted = ", ".join(f'"{name}"' for name in columns)
             cursor.execute(
-                f"{numbers} INSERT INTO scheduling_{table} ({names_quoted}) SELECT {', '.join(columns.values())} FROM numbers"
+                f"WITH RECURSIVE numbers(n) AS ({numbers}) INSERT INTO scheduling_{table} ({names_quoted}) "
+                f"SELECT {', '.join(columns.values())} FROM numbers"
             )
         if is_postgres:
             cursor.execute("SELECT setval(pg_get_serial_sequence('scheduling_action', 'id'), 1000000)")

@@ -44,9 +44,10 @@ def markdown(diagnoses: list[Diagnosis], cluster_name: str, taken_at: float) -> 
     first = diagnoses[0]
     parts = [f"**{_plain(f'{first.kind} {first.subject}')}** in {_plain(cluster_name)}, as of {moment(taken_at)}"]
     for each in diagnoses:
-        parts.append(_plain(" ".join(filter(None, (each.headline, each.cause and each.cause.text, each.since)))))
+        parts.append(_plain(" ".join([each.headline, each.cause.text if each.cause else "", each.since])))
         rows = [
-            f"| {len(group.nodes):,} | {_plain(listing(group.pools))} | {_plain('; '.join(r.text for r in group.reasons))} |"
+            f"| {len(group.nodes):,} | {_plain(listing(group.pools))} "
+            f"| {_plain('; '.join(reason.text for reason in group.reasons))} |"
             for group in each.rejections[:_MOST_GROUPS]
         ]
         if rest := sum(len(group.nodes) for group in each.rejections[_MOST_GROUPS:]):

@@ -9,7 +9,7 @@ GLOSSARY = {
     "unchecked": "Something that decides this pod's node and that podfit could not evaluate.",
     "not now": "A node could take it once it has room, has started, or is back in service.",
     "no current node": "No node could take it even when empty: waiting will not help.",
-    "last list writer": "The client that last wrote the node's whole list of taints. It does not prove who set this one.",
+    "last list writer": "The client that last wrote the node's list of taints. It does not prove who set this one.",
     "NoSchedule": "NoSchedule keeps new pods off, and leaves running ones alone.",
     "PreferNoSchedule": "PreferNoSchedule lowers a node's score, and never blocks.",
     "NoExecute": "NoExecute keeps new pods off, and evicts running ones.",

@@ -18,7 +18,7 @@ from scheduling.models import Snapshot
 class SignInMiddleware(LoginRequiredMiddleware):
     """Every view needs sign-in unless it says otherwise."""
 
-    def process_view(self, request: HttpRequest, *arguments: Any) -> Any:  # type: ignore[override]
+    def process_view(self, request: HttpRequest, *arguments: Any) -> Any:
         try:
             return super().process_view(request, *arguments)
         except (OperationalError, InterfaceError):

@@ -36,6 +36,7 @@ PODFIT_GUEST_LINKS = environment.flag("PODFIT_GUEST_LINKS")
 PODFIT_METRICS_TOKEN = _secret("PODFIT_METRICS_TOKEN")
 PODFIT_URL = (os.environ.get("PODFIT_URL") or "http://127.0.0.1:8000").rstrip("/")
 
+LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
 _public = urlsplit(PODFIT_URL)
 _is_https = _public.scheme == "https"
 if _public.scheme not in ("http", "https") or not _public.hostname:
@@ -58,7 +59,7 @@ PODFIT_OIDC_SESSION = timedelta(hours=min(environment.number("PODFIT_OIDC_SESSIO
 PODFIT_OIDC_TIMEOUT = environment.number("PODFIT_OIDC_TIMEOUT", 10)
 if PODFIT_OIDC_ISSUER:
     _issuer = urlsplit(PODFIT_OIDC_ISSUER)
-    if _issuer.scheme != "https" and _issuer.hostname not in ("localhost", "127.0.0.1", "::1"):
+    if _issuer.scheme != "https" and _issuer.hostname not in LOOPBACK_HOSTS:
         raise InputError("PODFIT_OIDC_ISSUER must be the provider's https:// address.")
     if not PODFIT_OIDC_CLIENT_ID:
         raise InputError("PODFIT_OIDC_ISSUER needs PODFIT_OIDC_CLIENT_ID: register podfit with the provider.")

@@ -158,6 +158,7 @@ def _account(claims: Claims) -> User:
     name: str = next((claims[each] for each in _NAME_CLAIMS if _is_text(claims.get(each))), "Unnamed")
     details = {
         "first_name": name[:_LONGEST_NAME],
+        "email": claims["email"][:_LONGEST_NAME] if _is_text(claims.get("email")) else "",
         "is_superuser": not groups.isdisjoint(settings.PODFIT_OIDC_ADMIN_GROUPS),
     }
     identity = sha256(json.dumps([settings.PODFIT_OIDC_ISSUER, claims["sub"]]).encode()).hexdigest()

@@ -33,6 +33,11 @@ def display_name(user: User) -> str:
     return user.first_name or user.username
 
 
+def account_label(user: User) -> str:
+    """Two people can share a name, or choose each other's, and a grant must go to the right one."""
+    return f"{display_name(user)} ({', '.join(filter(None, (user.email, f'account {user.pk}')))})"
+
+
 class Viewer:
     def __init__(self, user: User) -> None:
         self.user = user

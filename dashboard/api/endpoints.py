@@ -216,5 +216,6 @@ def urls() -> Any:
     """The API checks tokens itself, so the sign-in middleware must let its callers through."""
     patterns, *names = api.urls
     for pattern in patterns:
-        login_not_required(pattern.callback)  # type: ignore[union-attr]
+        assert pattern.callback
+        login_not_required(pattern.callback)
     return patterns, *names

@@ -146,10 +146,13 @@ def audit(inquiry: Inquiry, selector: str, ignored: tuple[str, ...]) -> None:
     from dashboard.shapes import Audit
     from scheduling.engine.assessment import assess
     from scheduling.engine.diagnosis import naming_pods
-    from scheduling.engine.findings.base import Clock
+    from scheduling.engine.findings.base import FINDING_IDS, Clock
     from scheduling.engine.selectors import parse_selector
+    from scheduling.engine.wording import listing
     from scheduling.engine.workloads import selected_workloads
 
+    if unknown := [each for each in ignored if each not in FINDING_IDS]:
+        raise InputError(f"No finding has the id {unknown[0]!r}: choose from {listing(FINDING_IDS, 20, 'or')}.")
     wanted = parse_selector(selector)
     cluster = inquiry.read_cluster()
     inquiry.warn_of_blind_spots(cluster)

@@ -10,7 +10,7 @@ from django.template import Context
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from dashboard.access.scope import display_name
+from dashboard.access.scope import account_label, display_name
 from dashboard.glossary import GLOSSARY
 from dashboard.viewpoint import stamp, viewer_of
 from scheduling.engine import wording
@@ -28,6 +28,7 @@ register.filter("stamp", stamp)
 register.filter("where", history.where)
 register.filter("viewer", viewer_of)
 register.filter("display_name", display_name)
+register.filter("account_label", account_label)
 register.filter("get", lambda mapping, key: mapping.get(key))
 
 
@@ -85,7 +86,7 @@ def names(context: Context, kind: str, subjects: list[str], most: int = 8) -> Sa
 def taint(context: Context, value: Taint | str) -> SafeString:
     parsed = Taint.from_text(value) if isinstance(value, str) else value
     v, entry = context.get("v"), look_up(parsed, settings.PODFIT_POLICY.known_taints)
-    hint = " ".join(filter(None, (entry and entry.meaning, GLOSSARY.get(parsed.effect))))
+    hint = " ".join(filter(None, (entry.meaning if entry else "", GLOSSARY.get(parsed.effect))))
     attributes = format_html('class="taint {}" title="{}"', parsed.effect, hint)
     if not v:
         return format_html("<span {}>{}</span>", attributes, parsed)

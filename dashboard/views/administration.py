@@ -10,7 +10,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
-from dashboard.access.scope import display_name
+from dashboard.access.scope import account_label
 from dashboard.models import Grant
 from dashboard.viewpoint import viewer_of
 from dashboard.views.common import for_administrators
@@ -19,7 +19,7 @@ from scheduling.engine.errors import InputError
 
 class _AccountField(forms.ModelChoiceField):  # type: ignore[type-arg]
     def label_from_instance(self, obj: User) -> str:
-        return display_name(obj)
+        return account_label(obj)
 
 
 class GrantForm(forms.ModelForm):  # type: ignore[type-arg]

@@ -1,6 +1,7 @@
 """Links to a diagnosis as it was: pinned for anyone who may see it, and for a guest with no account."""
 
 from datetime import timedelta
+from urllib.parse import urljoin, urlsplit
 
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
@@ -43,8 +44,15 @@ def pin(request: HttpRequest, v: Viewpoint) -> HttpResponse:
     return _link(request, reverse("pinned", args=[slug]), {"slug": slug} if settings.PODFIT_GUEST_LINKS else {})
 
 
+def _shareable(request: HttpRequest, path: str) -> str:
+    """A link copied through a port-forward must open for colleagues too."""
+    if urlsplit(settings.PODFIT_URL).hostname in settings.LOOPBACK_HOSTS:
+        return request.build_absolute_uri(path)
+    return urljoin(settings.PODFIT_URL, path)
+
+
 def _link(request: HttpRequest, path: str, context: dict[str, object]) -> HttpResponse:
-    context |= {"url": request.build_absolute_uri(path), "choices": GUEST_DAYS, "default_days": _DEFAULT_GUEST_DAYS}
+    context |= {"url": _shareable(request, path), "choices": GUEST_DAYS, "default_days": _DEFAULT_GUEST_DAYS}
     return render(request, "parts/link.html", context)
 
 
@@ -75,7 +83,7 @@ def pinned(request: HttpRequest, slug: str) -> HttpResponse:
     # A pod that is gone lives on in its workload.
     is_gone = found.kind == "Pod" and subject not in v.cluster.objects.pods and diagnoses[0].workload
     kind, _, subject = diagnoses[0].workload.partition("/") if is_gone else (found.kind, "", subject)
-    extra = {"now_url": v.url_of(kind, subject), "url": request.build_absolute_uri(request.path)}
+    extra = {"now_url": v.url_of(kind, subject), "url": _shareable(request, request.path)}
     guests = (
         {"slug": slug, "choices": GUEST_DAYS, "default_days": _DEFAULT_GUEST_DAYS}
         if settings.PODFIT_GUEST_LINKS

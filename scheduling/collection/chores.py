@@ -2,6 +2,7 @@
 
 import logging
 
+from django.core.management import call_command
 from django.db import Error
 from django.utils import timezone
 
@@ -33,5 +34,6 @@ def snapshot(target: Target, name: str = "") -> None:
 
 
 def prune() -> None:
+    call_command("clearsessions")
     for stored in StoredCluster.objects.all():
         retention.prune(stored, timezone.now())

@@ -3,8 +3,9 @@
 import logging
 from datetime import timedelta
 from html import escape
+from typing import Any
 
-import urllib3
+import requests
 from django.conf import settings
 from django.utils import timezone
 
@@ -38,19 +39,20 @@ def send_due() -> None:
             row.update(due_at=None)
 
 
-def _post(body: dict[str, object]) -> bool:
-    timeout = urllib3.Timeout(total=_TIMEOUT_SECONDS)
+def _post(body: dict[str, Any]) -> bool:
     try:
-        response = urllib3.request(
-            "POST", settings.PODFIT_WEBHOOK_URL, json=body, timeout=timeout, retries=False, redirect=False
-        )
-    except (urllib3.exceptions.HTTPError, ValueError) as error:
+        # Streamed, since only the status matters and a body could trickle for ever.
+        with requests.post(
+            settings.PODFIT_WEBHOOK_URL, json=body, timeout=_TIMEOUT_SECONDS, allow_redirects=False, stream=True
+        ) as response:
+            status = response.status_code
+    except (requests.RequestException, ValueError) as error:
         # Its text has the address, which is a secret.
         logger.warning("The webhook cannot be reached (%s).", type(error).__name__)
         return False
-    if response.status >= 300:
-        logger.warning("The webhook answered %s.", response.status)
-    return response.status < 300
+    if status >= 300:
+        logger.warning("The webhook answered %s.", status)
+    return status < 300
 
 
 def payload(notification: Notification) -> dict[str, object]:

@@ -128,7 +128,9 @@ def meant_nodes(evaluation: Evaluation) -> NodeSet:
     out_of_reach = evaluation.rejected_for(lambda reason: reason.rule in (volume_binding.RULE, volume_zone.RULE))
     lonely = evaluation.rejected_for(lambda reason: isinstance(reason, NoCompanion))
     ordinary = ~guarded.system | home
-    signs += [~out_of_reach & ordinary, ~lonely & ordinary, ordinary, ~guarded.other_teams | home]
+    own_pool = pool_by_node(cluster).get(evaluation.candidate.pod.node)
+    own = pools(cluster)[own_pool.name] if own_pool and own_pool.is_uniform else home
+    signs += [~out_of_reach & ordinary, ~lonely & ordinary, ordinary, ~guarded.other_teams | own]
     meant = cluster.everywhere
     for sign in signs:
         meant = meant & sign or meant

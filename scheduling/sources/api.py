@@ -29,6 +29,10 @@ class NotServed(ClusterError):
     pass
 
 
+class Faulty(ClusterError):
+    """The server answered, but with an error of its own."""
+
+
 class Expired(ClusterError):
     """The server no longer has the version that a continue token or a watch asked for."""
 
@@ -179,7 +183,7 @@ class Api:
                 return Expired(f"{server} kept expiring the list of {what} (410): try again when it is less busy.")
             case 429:
                 return ClusterError(f"{server} is overloaded (429), and stayed so through several tries: try later.")
-        return ClusterError(f"{server} answered {status} when asked for {what}: check its health, and try again.")
+        return Faulty(f"{server} answered {status} when asked for {what}: check its health, and try again.")
 
     @contextmanager
     def _explaining(self, what: str) -> Iterator[None]:

@@ -22,6 +22,7 @@ class Kind(Struct, frozen=True):
     required: bool = False  # without it there is no snapshot
     metadata_only: bool = False
     field_selector: str = ""
+    advisory: bool = False  # no verdict rests on it, and its own webhook or etcd can fail alone
 
     @property
     def group(self) -> str:
@@ -53,7 +54,9 @@ _STORAGE = "storage.k8s.io/v1"
 NODE = Kind("Node", "v1", "nodes", "nodes", nodes.Node, nodes.to_node, required=True)
 POD = Kind("Pod", "v1", "pods", "pods", pods.Pod, None, namespaced=True, required=True)
 NAMESPACE = Kind("Namespace", "v1", "namespaces", "namespaces", Object, surroundings.to_namespace)
-NODE_POOL = Kind("NodePool", "karpenter.sh/v1", "nodepools", "node_pools", nodes.NodePool, nodes.to_node_pool)
+NODE_POOL = Kind(
+    "NodePool", "karpenter.sh/v1", "nodepools", "node_pools", nodes.NodePool, nodes.to_node_pool, advisory=True
+)
 
 KINDS = {
     kind.name: kind
@@ -117,6 +120,7 @@ KINDS = {
             surroundings.to_event,
             namespaced=True,
             field_selector="involvedObject.kind=Pod,source!=kubelet,source!=default-scheduler",
+            advisory=True,
         ),
         NODE_POOL,
     )

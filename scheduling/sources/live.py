@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct, field
 
 from scheduling.engine.delta import Facts, Objects
-from scheduling.sources.api import Api, Expired, Forbidden, NotServed
+from scheduling.sources.api import Api, Expired, Faulty, Forbidden, NotServed
 from scheduling.sources.background import in_background
 from scheduling.sources.credentials import ClusterError
 from scheduling.sources.decoding import UNDECODABLE, describe
@@ -36,6 +36,10 @@ def list_kind(api: Api, kind: Kind, progress: Progress = lambda text: None) -> L
             with suppress(Expired):
                 return _list_once(api, kind, progress)
         return _list_once(api, kind, progress)
+    except Faulty:
+        if not kind.advisory:
+            raise
+        return Listing(kind, unknown="the API server failed to list them")
     except (Forbidden, NotServed) as error:
         if kind.required:
             raise

@@ -33,6 +33,16 @@ def test_serve_follows_the_current_context_with_one_collector_that_ends_with_it(
         assert site.cluster()["lease_holder"] == ""
 
 
+def test_serve_starts_its_collector_again_when_it_dies(plane, edits, tmp_path):
+    with Deployment(tmp_path, plane.kubeconfig) as site:
+        web = site.web()
+        site.wait_until(lambda: site.cluster()["was_followed"])
+        os.kill(*collectors_of(web), signal.SIGKILL)
+        edits.add()
+        edits.assert_all_stored(site)
+        assert len(collectors_of(web)) == 1
+
+
 def test_pages_keep_the_last_good_snapshot_while_the_api_server_is_down(plane, edits, deploy, tmp_path):
     polled = deploy()
     polled.worker(), polled.beat()

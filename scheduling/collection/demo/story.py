@@ -88,7 +88,8 @@ def story(now: datetime) -> Iterator[Scene]:
     for _ in range(2):
         world.run("Deployment/shop/checkout", [""])
         world.refuse(
-            "1 node(s) were unschedulable, 18 node(s) didn't match Pod's node affinity/selector, 21 node(s) had untolerated taint(s)"
+            "1 node(s) were unschedulable, 18 node(s) didn't match Pod's node affinity/selector, "
+            "21 node(s) had untolerated taint(s)"
         )
     yield scene()
     world.now = now

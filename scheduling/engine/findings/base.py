@@ -1,11 +1,23 @@
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
 from scheduling.engine.diagnosis import AboutPods
 from scheduling.engine.workloads import Workload
 
+FindingId = Literal[
+    "stranded",
+    "daemonset-gap",
+    "stuck-taint",
+    "blanket-toleration",
+    "eviction-loop",
+    "near-miss",
+    "not-steered",
+    "unguarded-pool",
+    "pool-drift",
+]
+FINDING_IDS: tuple[FindingId, ...] = get_args(FindingId)
 Severity = Literal["high", "medium", "low"]
 SEVERITIES: tuple[Severity, ...] = ("high", "medium", "low")
 
@@ -13,7 +25,7 @@ SEVERITIES: tuple[Severity, ...] = ("high", "medium", "low")
 class Finding(AboutPods, kw_only=True):
     """A problem that has made no pod Pending yet."""
 
-    id: str
+    id: FindingId
     severity: Severity
     kind: str  # of the subject: a workload's kind, Node or Pool
     subject: str
@@ -35,7 +47,9 @@ class Clock(Struct, frozen=True):
     first_seen: Mapping[tuple[str, str], float] = {}  # by node and taint, from the history
 
 
-def about(workload: Workload, finding: str, severity: Severity, text: str, remedy: str, taint: object = "") -> Finding:
+def about(
+    workload: Workload, finding: FindingId, severity: Severity, text: str, remedy: str, taint: object = ""
+) -> Finding:
     return Finding(
         id=finding,
         severity=severity,

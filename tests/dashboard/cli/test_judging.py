@@ -159,6 +159,7 @@ def test_audit_lists_and_filters_findings(on_shop):
     assert gap in found("")
     assert found("-n ops") == found("-l app=log-agent") == {gap}
     assert found("-n ops --ignore daemonset-gap") == set()
+    assert "No finding has the id 'daemonset': choose from stranded" in on_shop("audit --ignore daemonset").stderr
     assert "DaemonSet  ops/log-agent" in on_shop("audit").stdout
 
 

@@ -37,6 +37,13 @@ def test_an_administrator_adds_a_viewer_who_sees_what_is_granted(prod, owner):
     assert client.get("/c/prod/").status_code == 404
 
 
+def test_namesakes_can_be_told_apart(owner):
+    first, second = (User.objects.create(username=name, first_name="Sam", email=f"{name}@x.test") for name in "ab")
+    page = owner.get("/access/").text
+    assert f"Sam (a@x.test, account {first.pk})</option>" in page
+    assert f"Sam (b@x.test, account {second.pk})</strong>" in page
+
+
 def test_five_wrong_passwords_pause_an_account(db):
     User.objects.create_user("oncall", password=PASSWORD)
     statuses = [Client().post("/login/", {"username": "oncall", "password": "wrong"}).status_code for _ in range(5)]

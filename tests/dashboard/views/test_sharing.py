@@ -29,6 +29,12 @@ def test_the_link_is_of_the_snapshot_that_the_page_showed(prod, owner):
     assert pin(owner, "shop/checkout-1") == pin(owner, "shop/checkout-1")
 
 
+def test_a_link_copied_through_a_port_forward_has_the_public_address(prod, owner, settings):
+    settings.PODFIT_URL = "https://podfit.example.com"
+    form = {"kind": "Pod", "subject": "shop/checkout-1", "snapshot": prod.head}
+    assert "https://podfit.example.com/d/" in owner.post("/c/prod/pin/", form).text
+
+
 def test_each_reader_of_a_link_sees_only_their_own_namespaces(prod, owner, shopper):
     link = pin(shopper, "shop/proxy")
     assert "private-holder" in owner.get(link).text

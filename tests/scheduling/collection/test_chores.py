@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import pytest
+from django.contrib.sessions.models import Session
 from django.utils import timezone
 
 from scheduling import tasks
@@ -44,3 +45,10 @@ def test_every_cluster_is_pruned():
         store.list(node("b"))
     tasks.prune()
     assert list(Snapshot.objects.values_list("number", "is_whole")) == [(2, True)] * 2
+
+
+def test_expired_sessions_are_pruned():
+    for key, days in (("old", -1), ("current", 1)):
+        Session.objects.create(session_key=key, expire_date=timezone.now() + timedelta(days=days))
+    tasks.prune()
+    assert Session.objects.get().session_key == "current"

@@ -54,6 +54,16 @@ def strand(name="prod"):
     return store
 
 
+def test_the_webhook_is_reached_through_the_environments_proxy(hook, settings, monkeypatch):
+    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{hook.server_port}")
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.delenv("NO_PROXY", raising=False)
+    settings.PODFIT_WEBHOOK_URL = f"http://127.0.0.1:{free_port()}/"
+    strand()
+    send_when_due()
+    assert [message["stranded"] for message in hook.messages] == [["Deployment/default/web"]]
+
+
 def test_nothing_is_queued_until_a_url_is_set():
     assert strand().consequences()
     assert not Notification.objects.exists()

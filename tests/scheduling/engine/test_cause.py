@@ -47,6 +47,10 @@ INCIDENTS = {
     ),
     "no node offers a GPU": ([GENERAL, SEARCH, pod("app", needs={GPU: "1"})], (ROOM, NEVER, "there is none here")),
     "the selected pool is tainted": ([GENERAL, SEARCH, pod("app", pool="search")], (TAINT, NEVER, "Pool search")),
+    "a running pod's whole pool was tainted": (
+        [GENERAL, SEARCH, pod("app", pool="search", on=SEARCH[0]["metadata"]["name"])],
+        (TAINT, NEVER, "Pool search is tainted"),
+    ),
     "a mistyped toleration beats full workers": (
         [GENERAL, SEARCH, filling(GENERAL, cpu="4"), pod("app", "team=Search", cpu="1")],
         (TAINT, LATER, "the value differs in case"),

@@ -305,6 +305,13 @@ def test_a_list_that_fails_is_never_taken_for_data(proxy, fault, on, cause):
     assert cause in failure(proxy.kubeconfig, timeout=3)
 
 
+@pytest.mark.parametrize("kind", ["NodePool", "Event"])
+def test_a_kind_that_no_verdict_needs_may_fail_alone(proxy, kind):
+    proxy.cause(faults.fail(), on=lists(KINDS[kind].resource))
+    objects, facts = listed(proxy.kubeconfig)
+    assert (set(objects.nodes), facts.unknown) == (NODE_NAMES, {kind: "the API server failed to list them"})
+
+
 def test_an_expired_token_restarts_the_list(proxy):
     proxy.cause(faults.expire(), later_pages("pods"), times=1)
     assert len(list_kind(client(proxy.kubeconfig), POD).objects.pods) == 6
