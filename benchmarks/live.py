@@ -95,6 +95,7 @@ def time_collection(plane: ControlPlane, site: Deployment, size: int, verbose: b
     _against_download("first snapshot", plane, [*PODFIT, "snapshot"], site)
     follower = site.follower()
     site.wait_until(lambda: site.cluster()["head"] > 1, "the follower's list", timeout=600)
+    # With something to show, serve starts no collector of its own.
     reader = Reader(site.web("--demo").login_url, "test")
     with _churning(plane, size):
         reader.time_pages(20, verbose)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def _stored() -> "StoredCluster":
     from scheduling.models import StoredCluster
 
-    return StoredCluster.objects.get()
+    return StoredCluster.objects.exclude(source=StoredCluster.Source.DEMO).get()
 
 
 def evaluation() -> tuple[float, float, int]:
