@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from scheduling.engine.assessment import assess
-from scheduling.engine.cluster import Cluster
-from scheduling.engine.delta import Delta
 from scheduling.engine.findings.base import Clock
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.delta import Delta
 from scheduling.engine.workloads import judge, workloads
 
 if TYPE_CHECKING:

@@ -2,8 +2,8 @@
 
 from dashboard import subjects
 from dashboard.viewpoint import Viewpoint
-from scheduling.engine.diagnosis import Diagnosis, for_viewer
-from scheduling.engine.objects import Pod
+from scheduling.engine.explaining.diagnosis import Diagnosis, for_viewer
+from scheduling.engine.model.objects import Pod
 from scheduling.engine.workloads import Workload, find_workload
 from scheduling.store.history import with_history
 

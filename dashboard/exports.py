@@ -9,7 +9,7 @@ from itertools import islice
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
-from scheduling.engine.diagnosis import Diagnosis
+from scheduling.engine.explaining.diagnosis import Diagnosis
 from scheduling.engine.wording import count, listing, moment
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")

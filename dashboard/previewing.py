@@ -1,9 +1,9 @@
 """A what-if from the fields of an address, for the page and the API alike."""
 
 from dashboard.viewpoint import Viewpoint
+from scheduling.engine.changes.scenario import ACTIONS, Scenario
+from scheduling.engine.changes.what_if import Preview, what_if
 from scheduling.engine.errors import InputError
-from scheduling.engine.scenario import ACTIONS, Scenario
-from scheduling.engine.what_if import Preview, what_if
 
 
 def scenario_from(action: str, nodes: str, selector: str, pool: str, taints: str, workload: str) -> Scenario:

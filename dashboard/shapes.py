@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
-from scheduling.engine.diagnosis import Diagnosis
+from scheduling.engine.changes.taint_changes import ChangeRecord
+from scheduling.engine.explaining.diagnosis import Diagnosis
 from scheduling.engine.findings.base import Finding
-from scheduling.engine.taint_changes import ChangeRecord
 
 
 class Explanation(Struct):

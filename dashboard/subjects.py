@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from difflib import get_close_matches
 
 from scheduling.engine.candidate import labels_of
-from scheduling.engine.cluster import Cluster
-from scheduling.engine.diagnose import diagnose_pods, diagnose_workload
-from scheduling.engine.diagnosis import Diagnosis
 from scheduling.engine.errors import InputError
-from scheduling.engine.objects import Controller, Pod
-from scheduling.engine.selectors import Selector, matches
+from scheduling.engine.explaining.diagnose import diagnose_pods, diagnose_workload
+from scheduling.engine.explaining.diagnosis import Diagnosis
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.objects import Controller, Pod
+from scheduling.engine.model.selectors import Selector, matches
 from scheduling.engine.wording import listing
 from scheduling.engine.workloads import Workload, find_workload, workloads
 

@@ -19,10 +19,10 @@ from dashboard import warming
 from dashboard.access.scope import Scope, Viewer
 from dashboard.models import Mute
 from scheduling.engine.assessment import Assessment, Stuck, Trouble
-from scheduling.engine.cluster import Cluster
-from scheduling.engine.diagnosis import naming_pods
 from scheduling.engine.errors import InputError
+from scheduling.engine.explaining.diagnosis import naming_pods
 from scheduling.engine.findings.base import Finding
+from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.wording import moment
 from scheduling.models import Snapshot, StoredCluster
 from scheduling.store import states

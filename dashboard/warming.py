@@ -15,7 +15,8 @@ from django.template import engines
 from django.template.loader import get_template
 from django.urls import get_resolver
 
-from scheduling.engine import audience, matrix, node_index, pools
+from scheduling.engine import audience, matrix
+from scheduling.engine.indexes import node_index, pools
 from scheduling.engine.workloads import workloads
 from scheduling.models import StoredCluster
 from scheduling.store import states

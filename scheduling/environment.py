@@ -6,10 +6,10 @@ from pathlib import Path
 
 import msgspec
 
-from scheduling.engine.catalogue import KnownTaint
 from scheduling.engine.errors import InputError
-from scheduling.engine.policy import Policy
-from scheduling.engine.selectors import LABEL_KEY
+from scheduling.engine.model.catalogue import KnownTaint
+from scheduling.engine.model.policy import Policy
+from scheduling.engine.model.selectors import LABEL_KEY
 from scheduling.sources.config_files import read_config
 
 _LARGEST_NUMBER = 1e9

@@ -17,10 +17,10 @@ from dashboard.models import ApiToken
 from dashboard.previewing import preview_for, scenario_from
 from dashboard.shapes import Audit, Explanation, History
 from dashboard.viewpoint import Viewpoint, parse_time, stamp, viewer_of
-from scheduling.engine.diagnose import diagnose_pods
+from scheduling.engine.changes.what_if import Preview
 from scheduling.engine.errors import InputError
-from scheduling.engine.selectors import parse_selector
-from scheduling.engine.what_if import Preview
+from scheduling.engine.explaining.diagnose import diagnose_pods
+from scheduling.engine.model.selectors import parse_selector
 from scheduling.store import history as stored_history
 
 T = TypeVar("T")

@@ -9,8 +9,8 @@ from dashboard.cli import options
 from dashboard.cli.terminal import tell
 
 if TYPE_CHECKING:
-    from scheduling.engine.cluster import Cluster
-    from scheduling.engine.objects import Pod
+    from scheduling.engine.model.cluster import Cluster
+    from scheduling.engine.model.objects import Pod
     from scheduling.engine.workloads import Workload
     from scheduling.sources.credentials import Target
 

@@ -12,7 +12,7 @@ from dashboard.cli.terminal import say
 from scheduling.engine.errors import InputError
 
 if TYPE_CHECKING:
-    from scheduling.engine.scenario import Action
+    from scheduling.engine.changes.scenario import Action
 
 _NODE_WORDS = ("node", "nodes", "no")
 
@@ -43,10 +43,10 @@ def explain(inquiry: Inquiry, names: tuple[str, ...], manifests: tuple[str, ...]
     from dashboard import subjects
     from dashboard.cli import printing, reading
     from dashboard.shapes import Explanation
-    from scheduling.engine.diagnose import diagnose_pods
-    from scheduling.engine.diagnosis import for_viewer
+    from scheduling.engine.explaining.diagnose import diagnose_pods
+    from scheduling.engine.explaining.diagnosis import for_viewer
     from scheduling.engine.manifest import diagnose_manifest
-    from scheduling.engine.selectors import matches, parse_selector
+    from scheduling.engine.model.selectors import matches, parse_selector
 
     if "-" in manifests and "-" in inquiry.paths:
         raise click.UsageError("Only one of -f and --from can read standard input.")
@@ -95,8 +95,8 @@ def what_if(inquiry: Inquiry, action: "Action", words: tuple[str, ...], selector
     """
     from dashboard import subjects
     from dashboard.cli import printing
-    from scheduling.engine import what_if as engine
-    from scheduling.engine.scenario import Scenario
+    from scheduling.engine.changes import what_if as engine
+    from scheduling.engine.changes.scenario import Scenario
     from scheduling.engine.workloads import Workload, workload_key
 
     taints = tuple(word for word in words if "=" in word or ":" in word or word.endswith("-"))
@@ -145,9 +145,9 @@ def audit(inquiry: Inquiry, selector: str, ignored: tuple[str, ...]) -> None:
     from dashboard.cli import printing
     from dashboard.shapes import Audit
     from scheduling.engine.assessment import assess
-    from scheduling.engine.diagnosis import naming_pods
+    from scheduling.engine.explaining.diagnosis import naming_pods
     from scheduling.engine.findings.base import FINDING_IDS, Clock
-    from scheduling.engine.selectors import parse_selector
+    from scheduling.engine.model.selectors import parse_selector
     from scheduling.engine.wording import listing
     from scheduling.engine.workloads import selected_workloads
 

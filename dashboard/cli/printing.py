@@ -12,11 +12,11 @@ import click
 import msgspec
 
 from dashboard.cli.terminal import say, table, verbatim
-from scheduling.engine.diagnosis import Diagnosis, Fix
+from scheduling.engine.changes.taint_changes import ChangeRecord
+from scheduling.engine.changes.what_if import Affected, Preview
+from scheduling.engine.explaining.diagnosis import Diagnosis, Fix
 from scheduling.engine.findings.base import Finding
-from scheduling.engine.pools import NO_POOL
-from scheduling.engine.taint_changes import ChangeRecord
-from scheduling.engine.what_if import Affected, Preview
+from scheduling.engine.indexes.pools import NO_POOL
 from scheduling.engine.wording import count, duration, listing
 
 T = TypeVar("T")

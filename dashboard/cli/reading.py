@@ -4,8 +4,8 @@ import gc
 
 from dashboard.cli.terminal import progress, tell
 from scheduling import environment
-from scheduling.engine.cluster import Cluster
 from scheduling.engine.manifest import Manifest
+from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.wording import listing
 from scheduling.sources.credentials import Target
 from scheduling.sources.files import Dump

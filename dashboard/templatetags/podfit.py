@@ -14,8 +14,8 @@ from dashboard.access.scope import account_label, display_name
 from dashboard.glossary import GLOSSARY
 from dashboard.viewpoint import stamp, viewer_of
 from scheduling.engine import wording
-from scheduling.engine.catalogue import look_up
-from scheduling.engine.taints import Taint
+from scheduling.engine.model.catalogue import look_up
+from scheduling.engine.model.taints import Taint
 from scheduling.store import history
 
 _YEAR_GOES_WITHOUT_SAYING = 300 * 86400

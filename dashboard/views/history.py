@@ -12,9 +12,9 @@ from dashboard.exports import csv_download
 from dashboard.viewpoint import Viewpoint, cluster_page, parse_time
 from dashboard.views.common import wants
 from dashboard.views.timeline import timeline
+from scheduling.engine.changes.taint_changes import ChangeRecord
 from scheduling.engine.errors import InputError
-from scheduling.engine.taint_changes import ChangeRecord
-from scheduling.engine.taints import EFFECTS
+from scheduling.engine.model.taints import EFFECTS
 from scheduling.models import Action, Consequence
 from scheduling.store import history as stored_history
 from scheduling.store.history import Filters

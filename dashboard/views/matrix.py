@@ -11,11 +11,11 @@ from dashboard.views.common import page_of, wants
 from dashboard.views.matrix_cells import LEGEND, CellWriter, reading
 from dashboard.views.matrix_layout import SMALL_NODES, SMALL_PODS, Layout
 from scheduling.engine import matrix as engine
-from scheduling.engine.diagnose import fitting_nodes, rejected_nodes
-from scheduling.engine.diagnosis import naming_pods
 from scheduling.engine.errors import InputError
-from scheduling.engine.node_index import known
-from scheduling.engine.taints import first_match
+from scheduling.engine.explaining.diagnose import fitting_nodes, rejected_nodes
+from scheduling.engine.explaining.diagnosis import naming_pods
+from scheduling.engine.indexes.node_index import known
+from scheduling.engine.model.taints import first_match
 
 _ROWS = 40
 _MOST_GROUPS_IN_PANEL = 6

@@ -9,11 +9,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dashboard.viewpoint import Viewpoint
-from scheduling.engine import matrix, search
+from scheduling.engine import matrix
+from scheduling.engine.indexes import search
+from scheduling.engine.indexes.node_index import selected
 from scheduling.engine.matrix import Column, Row
-from scheduling.engine.node_index import selected
-from scheduling.engine.objects import Pod
-from scheduling.engine.selectors import parse_selector
+from scheduling.engine.model.objects import Pod
+from scheduling.engine.model.selectors import parse_selector
 from scheduling.engine.workloads import pods_of, workloads
 
 # Up to these sizes every pod and every node is shown at once.

@@ -11,11 +11,11 @@ from dashboard.viewpoint import Viewpoint, cluster_page
 from dashboard.views.common import page_of
 from dashboard.views.history import entries
 from scheduling.engine.audience import audience
-from scheduling.engine.cluster import NodeSet
-from scheduling.engine.node_index import is_lasting, known, tainted, taints_by_key
-from scheduling.engine.pools import node_groups, pool_by_node, pools, pools_in, without_timestamp
-from scheduling.engine.quantity import readable
-from scheduling.engine.taints import EFFECTS, Taint
+from scheduling.engine.indexes.node_index import is_lasting, known, tainted, taints_by_key
+from scheduling.engine.indexes.pools import node_groups, pool_by_node, pools, pools_in, without_timestamp
+from scheduling.engine.model.cluster import NodeSet
+from scheduling.engine.model.quantity import readable
+from scheduling.engine.model.taints import EFFECTS, Taint
 from scheduling.store import history, states
 
 _MOST_GUESTS, _MOST_PODS, _MOST_TAINTS = 25, 120, 8

@@ -4,7 +4,7 @@ from django.http import HttpRequest, HttpResponse
 
 from dashboard.viewpoint import Viewpoint, cluster_page
 from dashboard.views.history import entries
-from scheduling.engine.diagnosis import naming_pods
+from scheduling.engine.explaining.diagnosis import naming_pods
 from scheduling.store import history
 
 _TITLES = {

@@ -2,7 +2,7 @@ from django.http import HttpRequest, HttpResponse
 
 from dashboard.viewpoint import Viewpoint, cluster_page
 from dashboard.views.common import wants
-from scheduling.engine.search import search as search_cluster
+from scheduling.engine.indexes.search import search as search_cluster
 from scheduling.store import history
 
 

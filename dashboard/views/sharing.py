@@ -18,8 +18,8 @@ from dashboard.exports import markdown
 from dashboard.models import GuestLink, PinnedDiagnosis
 from dashboard.viewpoint import Viewpoint, cluster_page, viewer_of
 from dashboard.views.diagnoses import group_limit
-from scheduling.engine.diagnosis import Diagnosis, for_viewer
 from scheduling.engine.errors import InputError
+from scheduling.engine.explaining.diagnosis import Diagnosis, for_viewer
 from scheduling.store import codec
 
 GUEST_DAYS = (1, 7, 30)

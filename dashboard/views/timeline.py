@@ -7,7 +7,7 @@ from django.utils.html import format_html_join
 from django.utils.safestring import SafeString
 from msgspec import Struct
 
-from scheduling.engine.taints import Taint
+from scheduling.engine.model.taints import Taint
 from scheduling.engine.wording import moment
 from scheduling.models import Gap, StoredCluster, TaintSpan
 from scheduling.store.history import Filters

@@ -3,10 +3,10 @@ from django.urls import reverse
 
 from dashboard.previewing import preview_for, scenario_from
 from dashboard.viewpoint import Viewpoint, cluster_page
+from scheduling.engine.changes.scenario import ACTIONS
+from scheduling.engine.changes.what_if import Preview
 from scheduling.engine.errors import InputError
-from scheduling.engine.pools import pools
-from scheduling.engine.scenario import ACTIONS
-from scheduling.engine.what_if import Preview
+from scheduling.engine.indexes.pools import pools
 from scheduling.engine.wording import count, listing
 
 

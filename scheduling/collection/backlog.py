@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from scheduling.engine.cluster import Cluster
-from scheduling.engine.delta import Delta, Facts, Objects
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.delta import Delta, Facts, Objects
 from scheduling.sources.kinds import KINDS, NODE, Kind
 from scheduling.sources.watch import Changed, Listed, News
 from scheduling.store.update import Step

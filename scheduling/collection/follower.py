@@ -15,8 +15,8 @@ from msgspec.structs import replace
 from scheduling import environment
 from scheduling.collection.backlog import Backlog
 from scheduling.collection.snapshots import context_for_commands, reporting_failure
-from scheduling.engine.delta import Facts, Objects
 from scheduling.engine.errors import Conflict, InputError
+from scheduling.engine.model.delta import Facts, Objects
 from scheduling.models import StoredCluster
 from scheduling.sources.api import Api
 from scheduling.sources.credentials import ClusterError, Target

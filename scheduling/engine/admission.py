@@ -2,11 +2,11 @@
 
 from msgspec.structs import replace
 
-from scheduling.engine.cluster import Cluster, derived
-from scheduling.engine.objects import Profile
-from scheduling.engine.owners import template_of
-from scheduling.engine.resources import is_extended, total_requests
-from scheduling.engine.taints import NO_EXECUTE, NO_SCHEDULE, Toleration
+from scheduling.engine.indexes.owners import template_of
+from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.objects import Profile
+from scheduling.engine.model.resources import is_extended, total_requests
+from scheduling.engine.model.taints import NO_EXECUTE, NO_SCHEDULE, Toleration
 
 _PREFIX = "node.kubernetes.io/"
 _OUTAGES = (f"{_PREFIX}not-ready", f"{_PREFIX}unreachable")

@@ -5,11 +5,11 @@ from typing import Literal
 
 from msgspec import Struct
 
-from scheduling.engine.cluster import Cluster
-from scheduling.engine.diagnose import find_cause, gate_cause
-from scheduling.engine.diagnosis import Cause
+from scheduling.engine.explaining.diagnose import find_cause, gate_cause
+from scheduling.engine.explaining.diagnosis import Cause
 from scheduling.engine.findings import CLUSTER_CHECKS, WORKLOAD_CHECKS
 from scheduling.engine.findings.base import SEVERITIES, Clock, Finding
+from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.workloads import Judged, Workload, judge, workloads
 
 Trouble = Literal["blocked", "waiting", "stranded", "gap"]

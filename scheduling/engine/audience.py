@@ -6,12 +6,12 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from scheduling.engine.candidate import Candidate
-from scheduling.engine.cluster import Cluster, NodeSet, derived
-from scheduling.engine.near_miss import near_miss
-from scheduling.engine.objects import Pod, Profile
-from scheduling.engine.resources import is_extended
+from scheduling.engine.explaining.near_miss import near_miss
+from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.objects import Pod, Profile
+from scheduling.engine.model.resources import is_extended
+from scheduling.engine.model.taints import Taint, Toleration, first_match
 from scheduling.engine.rules.node_affinity import wanted
-from scheduling.engine.taints import Taint, Toleration, first_match
 from scheduling.engine.wording import listing
 from scheduling.engine.workloads import Workload, profiles_of, workloads
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
-from scheduling.engine.cluster import Cluster, derived
-from scheduling.engine.objects import Pod, Profile
+from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.objects import Pod, Profile
 
 Leaving = Mapping[str, list[Pod]]
 

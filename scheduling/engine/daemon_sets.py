@@ -1,14 +1,14 @@
 """Where a DaemonSet is missing. It makes no pod for a node that repels it, so nothing goes Pending."""
 
-from scheduling.engine.catalogue import CONTROL_PLANE_KEYS
-from scheduling.engine.cluster import Cluster, NodeSet, derived
 from scheduling.engine.evaluation import Evaluation
-from scheduling.engine.near_miss import near_miss
-from scheduling.engine.node_index import carrying, is_lasting, known, tainted
-from scheduling.engine.pools import CONTROL_PLANE, pools
+from scheduling.engine.explaining.near_miss import near_miss
+from scheduling.engine.indexes.node_index import carrying, is_lasting, known, tainted
+from scheduling.engine.indexes.pools import CONTROL_PLANE, pools
+from scheduling.engine.model.catalogue import CONTROL_PLANE_KEYS
+from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.taints import first_match
 from scheduling.engine.rules.node_affinity import wanted
 from scheduling.engine.rules.taint_toleration import Untolerated
-from scheduling.engine.taints import first_match
 
 
 @derived("nodes", "node_pools")

@@ -8,12 +8,12 @@ from typing import Literal
 from msgspec import Struct
 
 from scheduling.engine.candidate import Candidate
-from scheduling.engine.cluster import Cluster, NodeSet
-from scheduling.engine.node_index import known
+from scheduling.engine.indexes.node_index import known
+from scheduling.engine.model.cluster import Cluster, NodeSet
+from scheduling.engine.model.taints import CORDON
 from scheduling.engine.rules import KUBELET_RULES, RULES_THAT_READ_TAINTS, SCHEDULER_RULES, Rule
 from scheduling.engine.rules.base import Outcome, Reason, Rejection, Unchecked
 from scheduling.engine.rules.taint_toleration import Untolerated
-from scheduling.engine.taints import CORDON
 
 Verdict = Literal["fits", "blocked", "unknown"]
 Group = tuple[tuple[Reason, ...], NodeSet]

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from scheduling.engine.cluster import Cluster
-from scheduling.engine.delta import Delta, Objects
-from scheduling.engine.diagnose import placement, with_unchecked
-from scheduling.engine.diagnosis import Diagnosis
 from scheduling.engine.errors import InputError
 from scheduling.engine.evaluation import evaluate
-from scheduling.engine.objects import Controller
-from scheduling.engine.owners import controller_key
+from scheduling.engine.explaining.diagnose import placement, with_unchecked
+from scheduling.engine.explaining.diagnosis import Diagnosis
+from scheduling.engine.indexes.owners import controller_key
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.delta import Delta, Objects
+from scheduling.engine.model.objects import Controller
 from scheduling.engine.rules.base import Unchecked, unknown_kind
 from scheduling.engine.wording import listing
 from scheduling.engine.workloads import pods_of, template_candidate, workloads

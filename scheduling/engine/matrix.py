@@ -5,14 +5,14 @@ from typing import Literal
 
 from msgspec import Struct
 
-from scheduling.engine.cluster import Cluster, NodeSet, derived
-from scheduling.engine.delta import Objects
-from scheduling.engine.diagnose import distinct_cases, pod_state
 from scheduling.engine.evaluation import Evaluation, evaluate
-from scheduling.engine.objects import Pod
-from scheduling.engine.pools import NodeGroup, node_groups
+from scheduling.engine.explaining.diagnose import distinct_cases, pod_state
+from scheduling.engine.indexes.pools import NodeGroup, node_groups
+from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.delta import Objects
+from scheduling.engine.model.objects import Pod
+from scheduling.engine.model.taints import eviction_seconds, first_match
 from scheduling.engine.rules import TAINTS_LENS, taint_toleration
-from scheduling.engine.taints import eviction_seconds, first_match
 from scheduling.engine.wording import count
 from scheduling.engine.workloads import judge, pod_candidate, workloads
 

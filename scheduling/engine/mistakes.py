@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Any
 
-from scheduling.engine.owners import POD_SPEC_PATHS
-from scheduling.engine.selectors import LABEL_KEY
-from scheduling.engine.taints import EFFECTS, NO_EXECUTE, OPERATORS
+from scheduling.engine.indexes.owners import POD_SPEC_PATHS
+from scheduling.engine.model.selectors import LABEL_KEY
+from scheduling.engine.model.taints import EFFECTS, NO_EXECUTE, OPERATORS
 
 _FIELDS = ("key", "operator", "value", "effect", "tolerationSeconds")
 _PLACEMENT_FIELDS = ("tolerations", "nodeSelector", "affinity", "topologySpreadConstraints")

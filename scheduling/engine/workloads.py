@@ -8,13 +8,13 @@ from msgspec.structs import replace
 
 from scheduling.engine.admission import admit
 from scheduling.engine.candidate import Candidate, by_node
-from scheduling.engine.cluster import Cluster, derived
 from scheduling.engine.evaluation import Evaluation, evaluate, is_transient_taint
-from scheduling.engine.node_index import HOSTNAME, label_values, transiently_tainted
-from scheduling.engine.objects import Controller, Owner, Pod, Profile
-from scheduling.engine.owners import controller_key, find_controller, owner_chain, template_of
+from scheduling.engine.indexes.node_index import HOSTNAME, label_values, transiently_tainted
+from scheduling.engine.indexes.owners import controller_key, find_controller, owner_chain, template_of
+from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.objects import Controller, Owner, Pod, Profile
+from scheduling.engine.model.selectors import Selector, matches
 from scheduling.engine.rules.volume_zone import ZONE_LABELS
-from scheduling.engine.selectors import Selector, matches
 
 # These stay workloads with no pods; a Job or ReplicaSet without any is over.
 _STANDING_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "CronJob")

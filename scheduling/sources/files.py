@@ -10,8 +10,8 @@ from typing import IO, Any
 import msgspec
 from msgspec import Raw, Struct
 
-from scheduling.engine.delta import Facts, Objects
 from scheduling.engine.errors import InputError
+from scheduling.engine.model.delta import Facts, Objects
 from scheduling.engine.wording import count, listing
 from scheduling.sources.decoding import UNDECODABLE, describe
 from scheduling.sources.documents import Document, documents

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Raw
 
-from scheduling.engine.delta import Objects
 from scheduling.engine.errors import InputError
+from scheduling.engine.model.delta import Objects
 from scheduling.sources.decoding import decode_parsed
 from scheduling.sources.kinds import KINDS, Kind
 from scheduling.sources.wire.common import Object, without_nuls

@@ -7,7 +7,7 @@ from functools import partial
 import msgspec
 from msgspec import Struct, field
 
-from scheduling.engine.delta import Facts, Objects
+from scheduling.engine.model.delta import Facts, Objects
 from scheduling.sources.api import Api, Expired, Faulty, Forbidden, NotServed
 from scheduling.sources.background import in_background
 from scheduling.sources.credentials import ClusterError

@@ -7,10 +7,10 @@ from typing import IO, Any
 import msgspec
 
 from scheduling.engine.errors import InputError
+from scheduling.engine.indexes.owners import POD_SPEC_PATHS
 from scheduling.engine.manifest import Manifest
 from scheduling.engine.mistakes import mistakes_in
-from scheduling.engine.objects import Controller
-from scheduling.engine.owners import POD_SPEC_PATHS
+from scheduling.engine.model.objects import Controller
 from scheduling.engine.wording import count
 from scheduling.sources.decoding import UNDECODABLE, decode_parsed, describe
 from scheduling.sources.documents import UNRENDERED, documents

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import msgspec
 from msgspec import Struct
 
-from scheduling.engine.delta import Objects
+from scheduling.engine.model.delta import Objects
 from scheduling.sources.api import Api, Forbidden
 from scheduling.sources.credentials import ClusterError
 from scheduling.sources.intake import Intake

@@ -3,9 +3,9 @@
 from collections import Counter
 from datetime import timedelta
 
-from scheduling.engine.cluster import Cluster
-from scheduling.engine.pools import without_timestamp
-from scheduling.engine.taints import Taint
+from scheduling.engine.indexes.pools import without_timestamp
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.taints import Taint
 from scheduling.models import Action, StoredCluster, TaintChange
 
 # kubectl works through many nodes at a few a second, so one action can span several snapshots.

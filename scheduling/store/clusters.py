@@ -7,8 +7,8 @@ from uuid import uuid4
 from django.db import transaction
 from django.utils.text import slugify
 
-from scheduling.engine.delta import Objects
 from scheduling.engine.errors import InputError
+from scheduling.engine.model.delta import Objects
 from scheduling.models import (
     Action,
     Consequence,

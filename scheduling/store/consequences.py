@@ -6,11 +6,11 @@ from heapq import nsmallest
 from msgspec import Struct
 from msgspec.structs import replace
 
-from scheduling.engine.cluster import Cluster, NodeSet
-from scheduling.engine.impact import shifts
-from scheduling.engine.objects import Node
-from scheduling.engine.taint_changes import is_same_node
-from scheduling.engine.taints import CORDON, Taint
+from scheduling.engine.changes.impact import shifts
+from scheduling.engine.changes.taint_changes import is_same_node
+from scheduling.engine.model.cluster import Cluster, NodeSet
+from scheduling.engine.model.objects import Node
+from scheduling.engine.model.taints import CORDON, Taint
 from scheduling.models import Action, Consequence, StoredCluster, TaintChange
 from scheduling.store import outbox
 

@@ -7,9 +7,9 @@ from datetime import datetime, timedelta
 from django.db.models import Q
 from msgspec import Struct
 
-from scheduling.engine.cluster import Cluster
-from scheduling.engine.objects import Pod, Profile
-from scheduling.engine.taints import NO_EXECUTE, Taint, Toleration, eviction_seconds
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.objects import Pod, Profile
+from scheduling.engine.model.taints import NO_EXECUTE, Taint, Toleration, eviction_seconds
 from scheduling.engine.workloads import workload_key
 from scheduling.models import Consequence, StoredCluster, TaintSpan
 from scheduling.store import outbox

@@ -8,11 +8,11 @@ from django.db.models import QuerySet
 from msgspec import Struct
 from msgspec.structs import replace
 
-from scheduling.engine.cluster import Cluster
-from scheduling.engine.diagnosis import Diagnosis
-from scheduling.engine.pools import NO_POOL
-from scheduling.engine.taint_changes import ChangeKind, ChangeRecord
-from scheduling.engine.taints import NO_EXECUTE, Taint, eviction_seconds
+from scheduling.engine.changes.taint_changes import ChangeKind, ChangeRecord
+from scheduling.engine.explaining.diagnosis import Diagnosis
+from scheduling.engine.indexes.pools import NO_POOL
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.taints import NO_EXECUTE, Taint, eviction_seconds
 from scheduling.engine.wording import count, listing, moment
 from scheduling.models import Action, Consequence, StoredCluster, TaintChange
 from scheduling.store.actions import LONGEST_ACTION

@@ -4,10 +4,10 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 
-from scheduling.engine.cluster import Cluster
-from scheduling.engine.objects import Node
-from scheduling.engine.pools import pool_of
-from scheduling.engine.taint_changes import Change, ChangeFinder, Memory
+from scheduling.engine.changes.taint_changes import Change, ChangeFinder, Memory
+from scheduling.engine.indexes.pools import pool_of
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.objects import Node
 from scheduling.models import Gap, StoredCluster, TaintChange
 from scheduling.store import actions, consequences, evictions
 from scheduling.store.spans import SpanWriter

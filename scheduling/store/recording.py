@@ -9,9 +9,9 @@ from django.utils import timezone
 from msgspec.structs import replace
 
 from scheduling.engine.assessment import Assessment, assess
-from scheduling.engine.cluster import Cluster
-from scheduling.engine.delta import Delta, Facts, Objects, combined
 from scheduling.engine.findings.base import Clock
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.delta import Delta, Facts, Objects, combined
 from scheduling.models import Report, Snapshot, StoredCluster
 from scheduling.store import codec, outbox, states
 from scheduling.store.clusters import check_identity, identity

@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from datetime import datetime
 from functools import cached_property
 
-from scheduling.engine.cluster import Cluster
-from scheduling.engine.objects import Node
-from scheduling.engine.pools import node_groups, pool_of, without_timestamp
-from scheduling.engine.taint_changes import NodePair, is_same_node
+from scheduling.engine.changes.taint_changes import NodePair, is_same_node
+from scheduling.engine.indexes.pools import node_groups, pool_of, without_timestamp
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.objects import Node
 from scheduling.models import StoredCluster, TaintChange, TaintSpan
 
 _Key = tuple[str, str, str]  # pool, node, taint

@@ -13,9 +13,9 @@ from django.db.models import Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
 from scheduling.engine.assessment import Assessment, assess
-from scheduling.engine.cluster import Cluster
-from scheduling.engine.delta import Delta, combined
 from scheduling.engine.findings.base import Clock
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.delta import Delta, combined
 from scheduling.models import Report, Snapshot, StoredCluster, TaintSpan
 from scheduling.store import codec
 

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from scheduling.engine.delta import Delta
+from scheduling.engine.model.delta import Delta
 
 
 class Step(Struct):

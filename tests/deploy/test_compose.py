@@ -12,9 +12,9 @@ import pytest
 import redis
 import requests
 
-from tests.deploy.manual import example, run, shell_environment
 from tests.support import builders as b
 from tests.support.deployment import Deployment
+from tests.support.manual import example, run, shell_environment
 from tests.support.processes import free_port
 from tests.support.programs import REPOSITORY, program
 

@@ -7,8 +7,7 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.deploy import manual
-from tests.support import site
+from tests.support import manual, site
 from tests.support.programs import REPOSITORY
 
 PROJECT = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())
@@ -40,11 +39,13 @@ def test_alerts_name_only_metrics_and_labels_that_exist(labels_by_metric):
 
 
 def test_the_manual_lists_the_metrics(labels_by_metric):
-    assert set(re.findall(METRIC, manual.TEXT)) == labels_by_metric.keys()
+    assert set(re.findall(METRIC, manual.page("deploying"))) == labels_by_metric.keys()
 
 
 def test_every_setting_that_is_named_is_read():
-    named = set(re.findall(r"PODFIT_\w+", text_under("deploy", "Dockerfile", "docker-compose.yml") + manual.TEXT))
+    named = set(
+        re.findall(r"PODFIT_\w+", text_under("deploy", "Dockerfile", "docker-compose.yml") + manual.page("deploying"))
+    )
     read = re.findall(r'"(PODFIT_\w+)"', text_under("dashboard", "scheduling"))
     interpolated = re.findall(r"\$\{(\w+)", text_under("docker-compose.yml"))
     assert {name.removesuffix("_FILE") for name in named} - {*read, *interpolated} == set()

@@ -11,11 +11,11 @@ from scheduling.sources.api import Api
 from scheduling.sources.credentials import Target
 from scheduling.sources.kinds import KINDS
 from scheduling.sources.live import list_cluster
-from tests.deploy.manual import example, run, shell_environment
 from tests.support import builders as b
 from tests.support.control_plane import ControlPlane
 from tests.support.deployment import Deployment
 from tests.support.kube_client import ApiError, KubeClient
+from tests.support.manual import example, run, shell_environment
 from tests.support.processes import wait_until
 from tests.support.programs import REPOSITORY, program
 

@@ -6,9 +6,9 @@ import psycopg
 import pytest
 import requests
 
-from tests.deploy.manual import example, run
 from tests.support import builders as b
 from tests.support.deployment import Deployment
+from tests.support.manual import example, run
 from tests.support.programs import program
 from tests.support.site import two_teams
 

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from scheduling.engine.admission import admit
-from scheduling.engine.policy import Policy
+from scheduling.engine.model.policy import Policy
 from tests.support import builders as b
 from tests.support.control_plane import ControlPlane
 from tests.support.kube_client import ApiError

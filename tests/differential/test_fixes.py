@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from scheduling.engine.diagnose import diagnose_pods, diagnose_workload
+from scheduling.engine.explaining.diagnose import diagnose_pods, diagnose_workload
 from scheduling.engine.workloads import workloads
 from tests.support import builders as b
 from tests.support.processes import clean_environment, wait_until

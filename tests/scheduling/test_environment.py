@@ -1,9 +1,9 @@
 import pytest
 
 from scheduling import environment
-from scheduling.engine.catalogue import KnownTaint
 from scheduling.engine.errors import InputError
-from scheduling.engine.policy import Policy
+from scheduling.engine.model.catalogue import KnownTaint
+from scheduling.engine.model.policy import Policy
 
 CATALOGUE = "- key: team/*\n  owner: Zoë\n  tolerable: no\n"
 

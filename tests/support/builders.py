@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from scheduling.engine.cluster import Cluster
+from scheduling.engine.model.cluster import Cluster
 from scheduling.sources.files import Dump
 
 NOW = 1_800_000_000

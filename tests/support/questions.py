@@ -4,8 +4,8 @@ import io
 import json
 
 from scheduling.engine.assessment import assess
-from scheduling.engine.diagnose import diagnose_pods
-from scheduling.engine.diagnosis import for_viewer
+from scheduling.engine.explaining.diagnose import diagnose_pods
+from scheduling.engine.explaining.diagnosis import for_viewer
 from scheduling.engine.findings.base import Clock
 from scheduling.sources.manifests import read_manifests
 from tests.support.builders import NOW, cluster

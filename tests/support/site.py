@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from dashboard.models import Grant
 from scheduling.collection.snapshots import held
-from scheduling.engine.delta import Facts
+from scheduling.engine.model.delta import Facts
 from scheduling.sources.files import Dump
 from scheduling.store import clusters, recording, states
 from scheduling.store.update import Step

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from scheduling.collection.demo.story import story
 from scheduling.collection.snapshots import held
-from scheduling.engine.delta import Facts
+from scheduling.engine.model.delta import Facts
 from scheduling.models import StoredCluster
 from scheduling.sources.files import Dump
 from scheduling.store import clusters, recording, states

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
-from scheduling.engine.cluster import Cluster
 from scheduling.engine.findings import nodes, placement, tolerations
 from scheduling.engine.findings.base import Clock, Finding
+from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.workloads import Judged, Workload
 
 WORKLOAD_CHECKS: tuple[Callable[[Cluster, Workload, list[Judged]], Iterator[Finding]], ...] = (

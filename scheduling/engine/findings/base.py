@@ -3,7 +3,7 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
-from scheduling.engine.diagnosis import AboutPods
+from scheduling.engine.explaining.diagnosis import AboutPods
 from scheduling.engine.workloads import Workload
 
 FindingId = Literal[

@@ -4,14 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from scheduling.engine.cluster import Cluster, NodeSet
-from scheduling.engine.diagnosis import pod_names
+from scheduling.engine.explaining.diagnosis import pod_names
 from scheduling.engine.findings.base import Clock, Finding
-from scheduling.engine.node_index import carrying, cordoned, is_lasting, known, tainted
-from scheduling.engine.objects import Node, Pod
-from scheduling.engine.pools import NO_POOL, describe_nodes, pool_by_node, pools, pools_in
+from scheduling.engine.indexes.node_index import carrying, cordoned, is_lasting, known, tainted
+from scheduling.engine.indexes.pools import NO_POOL, describe_nodes, pool_by_node, pools, pools_in
+from scheduling.engine.model.cluster import Cluster, NodeSet
+from scheduling.engine.model.objects import Node, Pod
+from scheduling.engine.model.taints import CORDON, Taint
 from scheduling.engine.rules.node_affinity import wanted
-from scheduling.engine.taints import CORDON, Taint
 from scheduling.engine.wording import count, duration, listing
 from scheduling.engine.workloads import pod_candidate
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from scheduling.engine import cause
-from scheduling.engine.cluster import Cluster
 from scheduling.engine.daemon_sets import gaps, virtual_nodes
 from scheduling.engine.evaluation import Evaluation, is_transient_taint
+from scheduling.engine.explaining import cause
+from scheduling.engine.explaining.provisioning import admitting_pools
 from scheduling.engine.findings.base import Finding, about
-from scheduling.engine.node_index import is_lasting
-from scheduling.engine.pools import describe_nodes
-from scheduling.engine.provisioning import admitting_pools
+from scheduling.engine.indexes.node_index import is_lasting
+from scheduling.engine.indexes.pools import describe_nodes
+from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.rules.taint_toleration import Untolerated
 from scheduling.engine.wording import count, listing
 from scheduling.engine.workloads import Judged, Workload, controller_of

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 
 from scheduling.engine.candidate import Candidate
-from scheduling.engine.cluster import Cluster, derived
 from scheduling.engine.evaluation import refused_for_good
+from scheduling.engine.explaining.intent import dedicated_taints
+from scheduling.engine.explaining.near_miss import NearMiss, near_miss, slip_suspects
 from scheduling.engine.findings.base import Finding, about
-from scheduling.engine.intent import dedicated_taints
-from scheduling.engine.near_miss import NearMiss, near_miss, slip_suspects
-from scheduling.engine.node_index import carrying, is_lasting, matching_terms, tainted
-from scheduling.engine.pools import describe_nodes
+from scheduling.engine.indexes.node_index import carrying, is_lasting, matching_terms, tainted
+from scheduling.engine.indexes.pools import describe_nodes
+from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.taints import NO_EXECUTE, PREFER_NO_SCHEDULE, Taint, Toleration, eviction_seconds
 from scheduling.engine.rules.node_affinity import wanted
 from scheduling.engine.rules.taint_toleration import tolerated
-from scheduling.engine.taints import NO_EXECUTE, PREFER_NO_SCHEDULE, Taint, Toleration, eviction_seconds
 from scheduling.engine.wording import duration
 from scheduling.engine.workloads import Judged, Workload
 

@@ -4,15 +4,15 @@ from itertools import islice, product
 
 from msgspec.structs import replace
 
-from scheduling.engine import cause
-from scheduling.engine.cluster import NodeSet
-from scheduling.engine.diagnosis import Fix
 from scheduling.engine.evaluation import Evaluation, evaluate
+from scheduling.engine.explaining import cause
+from scheduling.engine.explaining.diagnosis import Fix
+from scheduling.engine.explaining.intent import is_selection, meant_nodes
+from scheduling.engine.explaining.provisioning import admitting_pools
 from scheduling.engine.fixes import commands
 from scheduling.engine.fixes.changes import Change, advice_for, changes_for, steering
-from scheduling.engine.intent import is_selection, meant_nodes
-from scheduling.engine.pools import describe_nodes, pools, pools_in
-from scheduling.engine.provisioning import admitting_pools
+from scheduling.engine.indexes.pools import describe_nodes, pools, pools_in
+from scheduling.engine.model.cluster import NodeSet
 from scheduling.engine.rules.base import Reason
 from scheduling.engine.rules.node_resources_fit import Shortage
 from scheduling.engine.wording import listing, sentence

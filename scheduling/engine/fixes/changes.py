@@ -5,24 +5,24 @@ from collections.abc import Callable, Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from scheduling.engine.cluster import Cluster, NodeSet
 from scheduling.engine.evaluation import Evaluation
+from scheduling.engine.explaining.intent import corrected, left_behind
+from scheduling.engine.explaining.near_miss import near_miss
 from scheduling.engine.fixes.commands import nameable
-from scheduling.engine.intent import corrected, left_behind
-from scheduling.engine.near_miss import near_miss
-from scheduling.engine.node_index import cordoned, known, meeting, tainted
-from scheduling.engine.objects import Node, Profile
-from scheduling.engine.owners import template_of
-from scheduling.engine.pools import KARPENTER_LABEL, PROVIDER_LABELS, describe_nodes, pool_by_node, pools
-from scheduling.engine.quantity import in_scheduler_units, readable
-from scheduling.engine.resources import total_requests
+from scheduling.engine.indexes.node_index import cordoned, known, meeting, tainted
+from scheduling.engine.indexes.owners import template_of
+from scheduling.engine.indexes.pools import KARPENTER_LABEL, PROVIDER_LABELS, describe_nodes, pool_by_node, pools
+from scheduling.engine.model.cluster import Cluster, NodeSet
+from scheduling.engine.model.objects import Node, Profile
+from scheduling.engine.model.quantity import in_scheduler_units, readable
+from scheduling.engine.model.resources import total_requests
+from scheduling.engine.model.selectors import NodeTerm, Requirement
+from scheduling.engine.model.taints import CORDON, Taint, Toleration
 from scheduling.engine.rules import node_affinity
 from scheduling.engine.rules.base import Reason
 from scheduling.engine.rules.node_resources_fit import Shortage, most_free
 from scheduling.engine.rules.node_unschedulable import Cordoned
 from scheduling.engine.rules.taint_toleration import Untolerated, tolerated
-from scheduling.engine.selectors import NodeTerm, Requirement
-from scheduling.engine.taints import CORDON, Taint, Toleration
 
 # Requests are lowered to round figures, and never to less than this share of what the author asked for.
 _REQUEST_STEPS = {"cpu": 10, "memory": 2**20, "ephemeral-storage": 2**20}

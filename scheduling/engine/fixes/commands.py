@@ -10,12 +10,12 @@ from msgspec import Struct
 
 from scheduling.engine.admission import is_added_by_kubernetes, is_default
 from scheduling.engine.candidate import Candidate
-from scheduling.engine.cluster import Cluster, NodeSet
-from scheduling.engine.node_index import domains
-from scheduling.engine.objects import Owner, Profile
-from scheduling.engine.owners import POD_SPEC_PATHS, controllers_of, owner_chain, template_of
-from scheduling.engine.pools import pool_by_node
-from scheduling.engine.taints import Toleration
+from scheduling.engine.indexes.node_index import domains
+from scheduling.engine.indexes.owners import POD_SPEC_PATHS, controllers_of, owner_chain, template_of
+from scheduling.engine.indexes.pools import pool_by_node
+from scheduling.engine.model.cluster import Cluster, NodeSet
+from scheduling.engine.model.objects import Owner, Profile
+from scheduling.engine.model.taints import Toleration
 
 Json = dict[str, Any]
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from scheduling.engine.candidate import Candidate
-from scheduling.engine.cluster import Cluster
+from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.rules import (
     inter_pod_affinity,
     node_affinity,

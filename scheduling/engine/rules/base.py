@@ -6,8 +6,8 @@ from typing import ClassVar
 from msgspec import Struct
 
 from scheduling.engine.candidate import Candidate
-from scheduling.engine.cluster import Cluster, NodeSet, Version
-from scheduling.engine.objects import Pod
+from scheduling.engine.model.cluster import Cluster, NodeSet, Version
+from scheduling.engine.model.objects import Pod
 
 
 class Evidence(Struct, frozen=True):

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from scheduling.engine.candidate import Candidate
-from scheduling.engine.cluster import Cluster, derived
-from scheduling.engine.objects import ClaimUse, Pod
-from scheduling.engine.storage import Claim
+from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.objects import ClaimUse, Pod
+from scheduling.engine.model.storage import Claim
 
 
 def is_made_anew(use: ClaimUse, candidate: Candidate) -> bool:

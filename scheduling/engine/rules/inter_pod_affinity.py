@@ -2,10 +2,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
 from scheduling.engine.candidate import Candidate, nominees
-from scheduling.engine.cluster import Cluster, NodeSet, derived
-from scheduling.engine.node_index import domains, having_label, label_values, values_among
-from scheduling.engine.objects import Pod, PodTerm
-from scheduling.engine.pod_index import (
+from scheduling.engine.indexes.node_index import domains, having_label, label_values, values_among
+from scheduling.engine.indexes.pod_index import (
     NAMESPACE_NAME_LABEL,
     count_by_domain,
     leaving_matches,
@@ -13,8 +11,10 @@ from scheduling.engine.pod_index import (
     term_matches,
     term_matches_pod,
 )
+from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.objects import Pod, PodTerm
+from scheduling.engine.model.selectors import describe, matches
 from scheduling.engine.rules.base import Evidence, Outcome, Reason, Rejection, Unchecked, outcome, unknown_kind
-from scheduling.engine.selectors import describe, matches
 
 RULE = "InterPodAffinity"
 _PodFinder = Callable[[Cluster, PodTerm], list[Pod]]

@@ -1,8 +1,8 @@
 from scheduling.engine.candidate import Candidate
-from scheduling.engine.cluster import Cluster, NodeSet, derived
-from scheduling.engine.node_index import matching_terms, meeting, values_among
+from scheduling.engine.indexes.node_index import matching_terms, meeting, values_among
+from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.selectors import NodeTerm, Requirement, Selector
 from scheduling.engine.rules.base import Evidence, Outcome, Reason, Rejection, outcome
-from scheduling.engine.selectors import NodeTerm, Requirement, Selector
 from scheduling.engine.wording import listing
 
 RULE = "NodeAffinity"

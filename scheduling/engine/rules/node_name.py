@@ -1,5 +1,5 @@
 from scheduling.engine.candidate import Candidate
-from scheduling.engine.cluster import Cluster, NodeSet
+from scheduling.engine.model.cluster import Cluster, NodeSet
 from scheduling.engine.rules.base import Evidence, Outcome, Reason, outcome
 
 

@@ -1,8 +1,8 @@
 from collections import defaultdict
 
 from scheduling.engine.candidate import Candidate, nominees
-from scheduling.engine.cluster import Cluster, NodeSet, derived
-from scheduling.engine.objects import HostPort, Pod, Profile
+from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.objects import HostPort, Pod, Profile
 from scheduling.engine.rules.base import PASSES, Evidence, Outcome, Reason, outcome
 
 

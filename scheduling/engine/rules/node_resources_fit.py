@@ -1,10 +1,10 @@
 from collections.abc import Iterator
 
-from scheduling.engine import room
 from scheduling.engine.candidate import Candidate, nominees
-from scheduling.engine.cluster import Cluster, NodeSet, Version
-from scheduling.engine.quantity import readable
-from scheduling.engine.resources import is_extended
+from scheduling.engine.indexes import room
+from scheduling.engine.model.cluster import Cluster, NodeSet, Version
+from scheduling.engine.model.quantity import readable
+from scheduling.engine.model.resources import is_extended
 from scheduling.engine.rules.base import Evidence, Outcome, Reason, Rejection, Unchecked, outcome
 from scheduling.engine.wording import count
 

@@ -1,8 +1,8 @@
 from scheduling.engine.candidate import Candidate
-from scheduling.engine.cluster import Cluster, NodeSet, derived
-from scheduling.engine.node_index import cordoned
+from scheduling.engine.indexes.node_index import cordoned
+from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.taints import CORDON, Toleration, first_match
 from scheduling.engine.rules.base import PASSES, Evidence, Outcome, Reason, outcome
-from scheduling.engine.taints import CORDON, Toleration, first_match
 
 
 class Cordoned(Reason, frozen=True):

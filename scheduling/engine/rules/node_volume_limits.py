@@ -2,12 +2,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from scheduling.engine.candidate import Candidate, nominees
-from scheduling.engine.cluster import Cluster, NodeSet, derived
-from scheduling.engine.objects import ClaimUse, Pod, Profile
-from scheduling.engine.room import Ranking
+from scheduling.engine.indexes.room import Ranking
+from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.objects import ClaimUse, Pod, Profile
+from scheduling.engine.model.storage import MIGRATED_PLUGINS
 from scheduling.engine.rules.base import PASSES, Evidence, Outcome, Reason, Rejection, Unchecked, outcome, unknown_kind
 from scheduling.engine.rules.claims import existing_claims, find_claim
-from scheduling.engine.storage import MIGRATED_PLUGINS
 from scheduling.engine.wording import count
 
 RULE = "NodeVolumeLimits"

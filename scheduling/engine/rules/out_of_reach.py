@@ -1,7 +1,7 @@
 """What decides a pod's node that podfit cannot evaluate."""
 
 from scheduling.engine.candidate import Candidate
-from scheduling.engine.cluster import Cluster
+from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.rules.base import PASSES, Outcome, Unchecked, outcome
 
 _DEFAULT_SCHEDULERS = ("", "default-scheduler", "gke.io/optimize-utilization-scheduler")

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from scheduling.engine.candidate import Candidate, nominees
-from scheduling.engine.cluster import Cluster, NodeSet, derived
-from scheduling.engine.node_index import domains, having_label, label_values, values_among
-from scheduling.engine.objects import PodTerm, Spread
-from scheduling.engine.pod_index import count_by_domain, leaving_matches, placed_matches, term_matches_pod
+from scheduling.engine.indexes.node_index import domains, having_label, label_values, values_among
+from scheduling.engine.indexes.pod_index import count_by_domain, leaving_matches, placed_matches, term_matches_pod
+from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.objects import PodTerm, Spread
+from scheduling.engine.model.selectors import matches
 from scheduling.engine.rules import node_affinity, taint_toleration
 from scheduling.engine.rules.base import PASSES, Evidence, Outcome, Reason, Rejection, outcome
-from scheduling.engine.selectors import matches
 from scheduling.engine.wording import count, listing
 
 RULE = "PodTopologySpread"

@@ -1,5 +1,5 @@
 from scheduling.engine.candidate import Candidate
-from scheduling.engine.cluster import Cluster
+from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.rules.base import PASSES, Outcome, Unchecked
 from scheduling.engine.wording import listing
 

@@ -1,9 +1,9 @@
 from scheduling.engine.candidate import Candidate
-from scheduling.engine.cluster import Cluster, NodeSet, Version, derived
-from scheduling.engine.near_miss import near_miss
-from scheduling.engine.node_index import tainted, taints_by_key
+from scheduling.engine.explaining.near_miss import near_miss
+from scheduling.engine.indexes.node_index import tainted, taints_by_key
+from scheduling.engine.model.cluster import Cluster, NodeSet, Version, derived
+from scheduling.engine.model.taints import NO_EXECUTE, Taint, Toleration
 from scheduling.engine.rules.base import PASSES, Evidence, Outcome, Reason, outcome
-from scheduling.engine.taints import NO_EXECUTE, Taint, Toleration
 
 RULE = "TaintToleration"
 

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from scheduling.engine.candidate import Candidate
-from scheduling.engine.cluster import Cluster, NodeSet, derived
-from scheduling.engine.node_index import matching_terms, selected
-from scheduling.engine.quantity import readable
+from scheduling.engine.indexes.node_index import matching_terms, selected
+from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.quantity import readable
+from scheduling.engine.model.selectors import matches
+from scheduling.engine.model.storage import Claim, Volume
 from scheduling.engine.rules.base import Evidence, Reason, Rejection, Unchecked, unknown_kind
-from scheduling.engine.selectors import matches
-from scheduling.engine.storage import Claim, Volume
 
 RULE = "VolumeBinding"
 _NO_PROVISIONER = ("", "kubernetes.io/no-provisioner")

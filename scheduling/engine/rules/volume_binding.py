@@ -1,13 +1,13 @@
 from collections.abc import Iterator
 
 from scheduling.engine.candidate import Candidate
-from scheduling.engine.cluster import Cluster, NodeSet, Version
-from scheduling.engine.node_index import HOSTNAME, matching_terms
-from scheduling.engine.objects import ClaimUse
+from scheduling.engine.indexes.node_index import HOSTNAME, matching_terms
+from scheduling.engine.model.cluster import Cluster, NodeSet, Version
+from scheduling.engine.model.objects import ClaimUse
+from scheduling.engine.model.storage import Claim
 from scheduling.engine.rules import unbound_claims
 from scheduling.engine.rules.base import PASSES, Evidence, Outcome, Reason, Rejection, Unchecked, outcome, unknown_kind
 from scheduling.engine.rules.claims import existing_claims, find_claim, is_made_anew
-from scheduling.engine.storage import Claim
 from scheduling.engine.wording import listing
 
 RULE = unbound_claims.RULE

@@ -2,8 +2,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from scheduling.engine.candidate import Candidate, nominees
-from scheduling.engine.cluster import Cluster, NodeSet, Version, derived
-from scheduling.engine.objects import Disk, Pod
+from scheduling.engine.model.cluster import Cluster, NodeSet, Version, derived
+from scheduling.engine.model.objects import Disk, Pod
 from scheduling.engine.rules.base import PASSES, Evidence, Outcome, Reason, Rejection, outcome
 from scheduling.engine.rules.claims import claim_users, existing_claims, find_claim
 

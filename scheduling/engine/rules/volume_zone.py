@@ -1,11 +1,11 @@
 from collections.abc import Iterator
 
 from scheduling.engine.candidate import Candidate
-from scheduling.engine.cluster import Cluster, NodeSet, Version, derived
-from scheduling.engine.node_index import having_label, meeting
+from scheduling.engine.indexes.node_index import having_label, meeting
+from scheduling.engine.model.cluster import Cluster, NodeSet, Version, derived
+from scheduling.engine.model.selectors import Requirement
 from scheduling.engine.rules.base import PASSES, Evidence, Outcome, Reason, Rejection, outcome
 from scheduling.engine.rules.claims import existing_claims
-from scheduling.engine.selectors import Requirement
 
 RULE = "VolumeZone"
 # Each topology label, and the one that stands in for it on a node that lacks it.

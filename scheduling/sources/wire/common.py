@@ -5,9 +5,9 @@ from typing import Annotated, TypeVar
 import msgspec
 from msgspec import Meta, Struct, field
 
-from scheduling.engine.objects import Owner
-from scheduling.engine.quantity import in_scheduler_units, parse_millis
-from scheduling.engine.selectors import NodeTerm, Selector, from_labels
+from scheduling.engine.model.objects import Owner
+from scheduling.engine.model.quantity import in_scheduler_units, parse_millis
+from scheduling.engine.model.selectors import NodeTerm, Selector, from_labels
 
 T = TypeVar("T")
 Int32 = Annotated[int, Meta(ge=-(2**31), lt=2**31)]

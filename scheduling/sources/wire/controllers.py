@@ -3,7 +3,7 @@
 from msgspec import field
 from msgspec.structs import replace
 
-from scheduling.engine import objects
+from scheduling.engine.model import objects
 from scheduling.sources.wire.common import Metadata, Object, Wire, to_owner
 from scheduling.sources.wire.pod_spec import PodSpec, to_claims, to_profile
 

@@ -4,11 +4,11 @@ from datetime import datetime
 
 from msgspec import field
 
-from scheduling.engine import objects
 from scheduling.engine.errors import InputError
-from scheduling.engine.quantity import in_scheduler_units
-from scheduling.engine.selectors import Requirement, Selector
-from scheduling.engine.taints import EFFECTS, Taint
+from scheduling.engine.model import objects
+from scheduling.engine.model.quantity import in_scheduler_units
+from scheduling.engine.model.selectors import Requirement, Selector
+from scheduling.engine.model.taints import EFFECTS, Taint
 from scheduling.sources.wire.common import Condition, Metadata, Object, Quantities, Wire, epoch, to_millis
 
 _PROBLEMS = ("MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable")

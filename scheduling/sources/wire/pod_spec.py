@@ -5,10 +5,10 @@ from typing import Literal
 
 from msgspec import field
 
-from scheduling.engine import objects
-from scheduling.engine.resources import container_millis, total_requests
-from scheduling.engine.selectors import NodeTerm, Requirement, Selector, from_labels
-from scheduling.engine.taints import Toleration
+from scheduling.engine.model import objects
+from scheduling.engine.model.resources import container_millis, total_requests
+from scheduling.engine.model.selectors import NodeTerm, Requirement, Selector, from_labels
+from scheduling.engine.model.taints import Toleration
 from scheduling.sources.wire.common import (
     Int32,
     LabelSelector,

@@ -8,8 +8,8 @@ import msgspec
 from msgspec import field
 from msgspec.structs import replace
 
-from scheduling.engine import objects
-from scheduling.engine.resources import largest, total_requests
+from scheduling.engine.model import objects
+from scheduling.engine.model.resources import largest, total_requests
 from scheduling.sources.wire.common import Object, Quantities, Wire, epoch, to_millis, to_owner
 from scheduling.sources.wire.pod_spec import PodSpec, Resources, to_claims, to_profile
 

@@ -4,9 +4,9 @@ from datetime import datetime
 
 from msgspec import field
 
-from scheduling.engine import objects
-from scheduling.engine.selectors import from_labels
-from scheduling.engine.taints import Toleration
+from scheduling.engine.model import objects
+from scheduling.engine.model.selectors import from_labels
+from scheduling.engine.model.taints import Toleration
 from scheduling.sources.wire.common import Object, Quantities, Wire, epoch, to_millis
 
 _AUTOSCALERS = ("cluster-autoscaler", "karpenter")

@@ -2,8 +2,8 @@
 
 from msgspec import field
 
-from scheduling.engine import storage
-from scheduling.engine.selectors import NodeTerm, Requirement
+from scheduling.engine.model import storage
+from scheduling.engine.model.selectors import NodeTerm, Requirement
 from scheduling.sources.wire.common import (
     Int32,
     LabelSelector,

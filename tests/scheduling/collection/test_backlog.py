@@ -1,5 +1,5 @@
 from scheduling.collection.backlog import Backlog
-from scheduling.engine.delta import Objects, combined
+from scheduling.engine.model.delta import Objects, combined
 from scheduling.sources.kinds import KINDS, NODE, POD
 from scheduling.sources.live import Listing
 from scheduling.sources.watch import Changed, Listed

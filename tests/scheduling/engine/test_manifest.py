@@ -2,7 +2,7 @@ import pytest
 
 from scheduling.engine.errors import InputError
 from scheduling.engine.manifest import diagnose_manifest
-from scheduling.engine.policy import Policy
+from scheduling.engine.model.policy import Policy
 from tests.support.builders import claim, cluster, daemon_set, deployment, node, pod, resource, with_pods
 from tests.support.questions import manifest, table
 

@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scheduling.engine.errors import InputError
-from scheduling.engine.quantity import parse_millis
-from scheduling.engine.scheduler_message import parse_message
-from scheduling.engine.selectors import Requirement, describe, parse_selector
-from scheduling.engine.taints import EFFECTS, Taint, parse_taint
+from scheduling.engine.explaining.scheduler_message import parse_message
+from scheduling.engine.model.quantity import parse_millis
+from scheduling.engine.model.selectors import Requirement, describe, parse_selector
+from scheduling.engine.model.taints import EFFECTS, Taint, parse_taint
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)
 PIECES = [

@@ -8,13 +8,13 @@ import pytest
 from msgspec.structs import replace
 
 from scheduling.engine.assessment import assess
-from scheduling.engine.cluster import Cluster
-from scheduling.engine.delta import Delta, Objects
-from scheduling.engine.diagnose import diagnose_pods
 from scheduling.engine.evaluation import evaluate, with_other_taints
+from scheduling.engine.explaining.diagnose import diagnose_pods
 from scheduling.engine.findings.base import Clock
-from scheduling.engine.node_index import tainted
-from scheduling.engine.taints import Toleration
+from scheduling.engine.indexes.node_index import tainted
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.delta import Delta, Objects
+from scheduling.engine.model.taints import Toleration
 from scheduling.engine.workloads import judge, pod_candidate, pods_of, workloads
 from tests.support import builders as b
 from tests.support.random_clusters import random_cluster

@@ -4,10 +4,10 @@ from base64 import b64decode
 
 import pytest
 
-from scheduling.engine.delta import Delta, Facts
+from scheduling.engine.changes.taint_changes import Departed, Newcomer
 from scheduling.engine.errors import Conflict
-from scheduling.engine.taint_changes import Departed, Newcomer
-from scheduling.engine.taints import Taint
+from scheduling.engine.model.delta import Delta, Facts
+from scheduling.engine.model.taints import Taint
 from scheduling.store import codec
 from scheduling.store.history_writer import HistoryMemory
 from tests.support import builders as make

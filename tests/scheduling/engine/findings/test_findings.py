@@ -1,6 +1,6 @@
 import pytest
 
-from scheduling.engine.policy import Policy
+from scheduling.engine.model.policy import Policy
 from tests.support.builders import (
     DAY,
     HOUR,

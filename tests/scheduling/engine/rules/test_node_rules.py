@@ -2,7 +2,7 @@
 
 import pytest
 
-from scheduling.engine.policy import Policy
+from scheduling.engine.model.policy import Policy
 from tests.support.builders import container, node, node_affinity, pod, resource
 from tests.support.questions import explain, reasons, table
 

@@ -1,0 +1,1 @@
+"""What a change of taints would do, or did."""

@@ -1,0 +1,1 @@
+"""From an evaluation to a diagnosis that a person can act on."""

@@ -1,0 +1,1 @@
+"""Answers about a cluster that many rules and pages share, each worked out once."""

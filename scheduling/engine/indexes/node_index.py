@@ -1,0 +1,132 @@
+"""Which nodes carry a label or a taint, and what is known of those taints."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from scheduling.engine.model.catalogue import KnownTaint, look_up, start_up
+from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.selectors import NodeTerm, Requirement, Selector
+from scheduling.engine.model.taints import Taint
+
+HOSTNAME = "kubernetes.io/hostname"
+_UNKNOWN_TAINT = KnownTaint("")
+
+
+@derived()
+def domains(cluster: Cluster, key: str) -> dict[str, NodeSet]:
+    """The nodes under each value of a label."""
+    by_value: dict[str, NodeSet] = defaultdict(int)
+    for name, bit in cluster.bit.items():
+        if (value := cluster.objects.nodes[name].labels.get(key)) is not None:
+            by_value[value] |= bit
+    return dict(by_value)
+
+
+@derived()
+def label_values(cluster: Cluster, key: str) -> dict[str, str]:
+    """A label's value on each node that has it."""
+    return {name: node.labels[key] for name, node in cluster.objects.nodes.items() if key in node.labels}
+
+
+@derived()
+def having_label(cluster: Cluster, key: str) -> NodeSet:
+    return sum(domains(cluster, key).values())
+
+
+@derived()
+def meeting(cluster: Cluster, requirement: Requirement) -> NodeSet:
+    by_value = domains(cluster, requirement.key)
+    if requirement.operator == "In":
+        return sum(by_value.get(value, 0) for value in set(requirement.values))
+    unlabelled = cluster.everywhere & ~having_label(cluster, requirement.key) if requirement.accepts(None) else 0
+    return unlabelled + sum(nodes for value, nodes in by_value.items() if requirement.accepts(value))
+
+
+def selected(cluster: Cluster, selector: Selector) -> NodeSet:
+    nodes = cluster.everywhere
+    for requirement in selector:
+        nodes &= meeting(cluster, requirement)
+    return nodes
+
+
+@derived()
+def matching_terms(cluster: Cluster, terms: tuple[NodeTerm, ...], labels_only: bool) -> NodeSet:
+    """Nodes that match any term. An empty or unparsable term matches none."""
+    nodes = 0
+    for term in terms:
+        if not (term.match_expressions or term.match_fields):
+            continue
+        if not all(requirement.is_valid for requirement in term.match_expressions):
+            continue
+        matched = selected(cluster, term.match_expressions)
+        for field in () if labels_only else term.match_fields:
+            named = cluster.node_set(field.values) if field.key == "metadata.name" else 0
+            usable = len(field.values) == 1 and field.operator in ("In", "NotIn")
+            matched &= (named if field.operator == "In" else ~named) if usable else 0
+        nodes |= matched
+    return nodes
+
+
+@derived("nodes")
+def tainted(cluster: Cluster) -> dict[Taint, NodeSet]:
+    by_taint: dict[Taint, NodeSet] = defaultdict(int)
+    for name, bit in cluster.bit.items():
+        for taint in cluster.objects.nodes[name].taints:
+            by_taint[taint] |= bit
+    return dict(sorted(by_taint.items()))
+
+
+def carrying(cluster: Cluster, taints: Iterable[Taint]) -> NodeSet:
+    nodes = 0
+    for taint in taints:
+        nodes |= tainted(cluster)[taint]
+    return nodes
+
+
+@derived("nodes")
+def taints_by_key(cluster: Cluster) -> dict[str, list[Taint]]:
+    by_key = defaultdict(list)
+    for taint in tainted(cluster):
+        by_key[taint.key].append(taint)
+    return dict(by_key)
+
+
+@derived("nodes")
+def cordoned(cluster: Cluster) -> NodeSet:
+    return cluster.node_set(name for name, node in cluster.objects.nodes.items() if node.unschedulable)
+
+
+@derived("node_pools")
+def known(cluster: Cluster, taint: Taint) -> KnownTaint:
+    """The catalogue's entry; a taint that it lacks counts as deliberate and lasting, and has no key."""
+    if entry := look_up(taint, cluster.policy.known_taints):
+        return entry
+    if any(taint in pool.startup_taints for pool in cluster.objects.node_pools.values()):
+        return start_up(taint.key, "its start-up agent")
+    return _UNKNOWN_TAINT
+
+
+@derived("nodes", "node_pools")
+def transiently_tainted(cluster: Cluster) -> NodeSet:
+    """By a taint that blocks."""
+    return carrying(cluster, [taint for taint in tainted(cluster) if taint.blocks and known(cluster, taint).transient])
+
+
+def is_lasting(cluster: Cluster, taint: Taint) -> bool:
+    """Whether the taint says what a node is for, rather than what state it is in."""
+    entry = known(cluster, taint)
+    return not entry.transient and (entry.tolerable or entry.virtual)
+
+
+@derived()
+def label_keys(cluster: Cluster) -> list[str]:
+    return sorted({key for node in cluster.objects.nodes.values() for key in node.labels})
+
+
+@derived()
+def values_among(cluster: Cluster, key: str, nodes: NodeSet) -> list[str]:
+    """The values that a label has on these nodes, found from whichever side is the shorter."""
+    by_value, by_node = domains(cluster, key), label_values(cluster, key)
+    if len(by_value) > nodes.bit_count():
+        return sorted({by_node[name] for name in cluster.names_in(nodes) if name in by_node})
+    return sorted(value for value, members in by_value.items() if members & nodes)

@@ -1,0 +1,49 @@
+"""From a pod up to the workload that owns it."""
+
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.objects import Controller, Owner, Profile
+
+_LONGEST_CHAIN = 8
+_TEMPLATE = ("spec", "template", "spec")
+POD_SPEC_PATHS = {
+    "Pod": ("spec",),
+    "CronJob": ("spec", "jobTemplate", *_TEMPLATE),
+    **dict.fromkeys(
+        ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job"), _TEMPLATE
+    ),
+}
+
+
+def controller_key(kind: str, namespace: str, name: str) -> str:
+    return f"{kind}/{namespace}/{name}"
+
+
+def find_controller(cluster: Cluster, namespace: str, owner: Owner) -> Controller | None:
+    return cluster.objects.controllers.get(controller_key(owner.kind, namespace, owner.name))
+
+
+def owner_chain(cluster: Cluster, profile: Profile) -> list[Owner]:
+    """The pod's owners, nearest first."""
+    chain: list[Owner] = []
+    owner = profile.owner
+    while owner and len(chain) < _LONGEST_CHAIN:
+        chain.append(owner)
+        controller = find_controller(cluster, profile.namespace, owner)
+        owner = controller.owner if controller else _deployment_named_in(owner, profile)
+    return chain
+
+
+def _deployment_named_in(owner: Owner, profile: Profile) -> Owner | None:
+    """Dumps often lack ReplicaSets, but a Deployment names each of its own after itself and the template's hash."""
+    name, _, suffix = owner.name.rpartition("-")
+    is_generated = owner.kind == "ReplicaSet" and name and suffix == profile.labels.get("pod-template-hash")
+    return Owner("Deployment", name) if is_generated else None
+
+
+def controllers_of(cluster: Cluster, profile: Profile) -> list[Controller]:
+    found = (find_controller(cluster, profile.namespace, owner) for owner in owner_chain(cluster, profile))
+    return [controller for controller in found if controller]
+
+
+def template_of(cluster: Cluster, profile: Profile) -> Profile | None:
+    return next((each.template for each in reversed(controllers_of(cluster, profile)) if each.template), None)

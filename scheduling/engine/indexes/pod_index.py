@@ -1,0 +1,94 @@
+"""Which pods match a selector."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+
+from scheduling.engine.candidate import Candidate, labels_of
+from scheduling.engine.indexes.node_index import label_values
+from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.objects import IDENTITY_LABELS, Pod, PodTerm
+from scheduling.engine.model.selectors import Selector, matches
+
+NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
+
+
+@derived("pods")
+def _profiles_by_namespace(cluster: Cluster) -> dict[str, list[str]]:
+    by_namespace = defaultdict(list)
+    for digest, profile in cluster.objects.profiles.items():
+        by_namespace[profile.namespace].append(digest)
+    return dict(by_namespace)
+
+
+def namespaces_with_pods(cluster: Cluster) -> Iterable[str]:
+    return _profiles_by_namespace(cluster).keys()
+
+
+@derived("pods")
+def _profiles_by_value(cluster: Cluster, namespace: str, key: str) -> dict[str | None, list[str]]:
+    by_value = defaultdict(list)
+    for digest in _profiles_by_namespace(cluster).get(namespace, ()):
+        by_value[cluster.objects.profiles[digest].labels.get(key)].append(digest)
+    return dict(by_value)
+
+
+def covers_namespace(cluster: Cluster, term: PodTerm, namespace: str) -> bool:
+    if namespace in term.namespaces or term.namespace_selector is None:
+        return namespace in term.namespaces
+    found = cluster.objects.namespaces.get(namespace)
+    return matches(term.namespace_selector, {NAMESPACE_NAME_LABEL: namespace} | (found.labels if found else {}))
+
+
+def term_matches(cluster: Cluster, term: PodTerm, namespace: str, labels: Mapping[str, str]) -> bool:
+    return term.selector is not None and covers_namespace(cluster, term, namespace) and matches(term.selector, labels)
+
+
+def term_matches_pod(cluster: Cluster, term: PodTerm, pod: Pod) -> bool:
+    return term_matches(cluster, term, pod.namespace, labels_of(pod, cluster.profile_of(pod)))
+
+
+def _pods_in_namespace(cluster: Cluster, namespace: str, selector: Selector) -> Iterable[Pod]:
+    shared = tuple(requirement for requirement in selector if requirement.key not in IDENTITY_LABELS)
+    digests = _profiles_by_namespace(cluster).get(namespace, [])
+    for requirement in shared:
+        if requirement.operator == "In":
+            by_value = _profiles_by_value(cluster, namespace, requirement.key)
+            narrowed = [digest for value in set(requirement.values) for digest in by_value.get(value, ())]
+            digests = min(digests, narrowed, key=len)
+    for digest in digests:
+        profile = cluster.objects.profiles[digest]
+        if matches(shared, profile.labels):
+            pods = cluster.pods_by_profile[digest].values()
+            yield from pods if shared == selector else (p for p in pods if matches(selector, labels_of(p, profile)))
+
+
+@derived("pods", "namespaces")
+def placed_matches(cluster: Cluster, term: PodTerm) -> list[Pod]:
+    """The pods that match a term and take up a place on a node."""
+    if term.selector is None:
+        return []
+    namespaces: Iterable[str] = set(term.namespaces)
+    if term.namespace_selector is not None:
+        namespaces = [name for name in namespaces_with_pods(cluster) if covers_namespace(cluster, term, name)]
+    return [
+        pod
+        for namespace in namespaces
+        for pod in _pods_in_namespace(cluster, namespace, term.selector)
+        if pod.node in cluster.bit and not pod.finished
+    ]
+
+
+def count_by_domain(cluster: Cluster, topology_key: str, pods: Iterable[Pod]) -> Counter[str]:
+    values = label_values(cluster, topology_key)
+    return Counter([values[pod.node] for pod in pods if pod.node in values])
+
+
+def leaving_matches(cluster: Cluster, candidate: Candidate, terms: Iterable[PodTerm]) -> list[Pod]:
+    """Those of the candidate's leaving pods that match every term."""
+    return [
+        pod
+        for node, pods in candidate.leaving.items()
+        if node in cluster.bit
+        for pod in pods
+        if all(term_matches_pod(cluster, term, pod) for term in terms)
+    ]

@@ -1,0 +1,102 @@
+"""Pools, and node groups: the nodes of one pool that carry the same taints."""
+
+from collections import defaultdict
+
+from msgspec import Struct
+
+from scheduling.engine.indexes.node_index import known
+from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.objects import Node
+from scheduling.engine.model.policy import Policy
+from scheduling.engine.model.taints import Taint
+from scheduling.engine.wording import count, listing
+
+KARPENTER_LABEL = "karpenter.sh/nodepool"
+PROVIDER_LABELS = (
+    KARPENTER_LABEL,
+    "karpenter.sh/provisioner-name",
+    "eks.amazonaws.com/nodegroup",
+    "alpha.eksctl.io/nodegroup-name",
+    "cloud.google.com/gke-nodepool",
+    "kubernetes.azure.com/agentpool",
+    "agentpool",
+)
+CONTROL_PLANE = "control-plane"
+NO_POOL = "no-pool"
+_ROLE_PREFIX = "node-role.kubernetes.io/"
+_GENERIC_ROLES = ("worker", "node", "agent")
+
+
+class Pool(Struct, frozen=True):
+    name: str
+    label: str = ""  # the label whose value names it; empty where a role does
+
+    @property
+    def is_uniform(self) -> bool:
+        """Whether its nodes are meant to be alike, which all of a cluster's "workers" are not."""
+        return bool(self.label) or self.name not in (NO_POOL, *_GENERIC_ROLES)
+
+
+def pool_of(node: Node, policy: Policy) -> Pool:
+    for label in (*policy.pool_labels, *PROVIDER_LABELS):
+        if name := node.labels.get(label):
+            return Pool(name, label)
+    roles = [key.removeprefix(_ROLE_PREFIX) for key in node.labels if key.startswith(_ROLE_PREFIX)]
+    roles += filter(None, [node.labels.get("kubernetes.io/role")])
+    if {CONTROL_PLANE, "controlplane", "master"}.intersection(roles):
+        return Pool(CONTROL_PLANE)
+    return Pool(min(roles, key=lambda role: (role in _GENERIC_ROLES, role), default=NO_POOL))
+
+
+@derived()
+def pool_by_node(cluster: Cluster) -> dict[str, Pool]:
+    return {name: pool_of(node, cluster.policy) for name, node in cluster.objects.nodes.items()}
+
+
+@derived()
+def pools(cluster: Cluster) -> dict[str, NodeSet]:
+    by_name: dict[str, NodeSet] = defaultdict(int)
+    for name, pool in pool_by_node(cluster).items():
+        by_name[pool.name] |= cluster.bit[name]
+    return dict(sorted(by_name.items()))
+
+
+@derived()
+def pools_in(cluster: Cluster, nodes: NodeSet) -> list[str]:
+    first = pool_by_node(cluster)[cluster.first_in(nodes).name].name if nodes else None
+    if first and not nodes & ~pools(cluster)[first]:
+        return [first]
+    return [name for name, members in pools(cluster).items() if members & nodes]
+
+
+def describe_nodes(cluster: Cluster, nodes: NodeSet) -> str:
+    """Such as "node n1", "pool gpu" or "3 nodes of pools a and b"."""
+    names = [name for name in pools_in(cluster, nodes) if name != NO_POOL]
+    pooled = sum(pools(cluster)[name] for name in names)
+    which = f"{'pool' if len(names) == 1 else 'pools'} {listing(names)}"
+    if nodes.bit_count() == 1:
+        return f"node {cluster.first_in(nodes).name}"
+    if nodes & ~pooled or not nodes:
+        return count(nodes.bit_count(), "node")
+    return which if nodes == pooled else f"{count(nodes.bit_count(), 'node')} of {which}"
+
+
+class NodeGroup(Struct, frozen=True):
+    pool: str
+    taints: tuple[Taint, ...]
+    cordoned: bool
+    nodes: NodeSet
+
+
+def without_timestamp(cluster: Cluster, taint: Taint) -> Taint:
+    return Taint(taint.key, "", taint.effect) if known(cluster, taint).timestamp_value else taint
+
+
+@derived("nodes", "node_pools")
+def node_groups(cluster: Cluster) -> list[NodeGroup]:
+    members: dict[tuple[str, tuple[Taint, ...], bool], NodeSet] = defaultdict(int)
+    for name, pool in pool_by_node(cluster).items():
+        node = cluster.objects.nodes[name]
+        taints = tuple(sorted(without_timestamp(cluster, taint) for taint in node.taints))
+        members[pool.name, taints, node.unschedulable] |= cluster.bit[name]
+    return [NodeGroup(*key, nodes) for key, nodes in sorted(members.items())]

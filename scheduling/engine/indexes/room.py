@@ -1,0 +1,61 @@
+"""How much of each resource every node has left."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import accumulate
+from operator import or_
+
+from scheduling.engine.candidate import nominees_from
+from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.objects import Pod, Resources
+
+
+class Ranking:
+    """Nodes in order of an amount, so that "which have less than x" is one bisection."""
+
+    def __init__(self, cluster: Cluster, amounts: dict[str, int]) -> None:
+        by_amount: dict[int, NodeSet] = defaultdict(int)
+        for name, amount in amounts.items():
+            by_amount[amount] |= cluster.bit[name]
+        self.amounts = amounts
+        self._steps = sorted(by_amount)
+        self._below = list(accumulate((by_amount[step] for step in self._steps), or_, initial=0))
+
+    def below(self, amount: int) -> NodeSet:
+        return self._below[bisect_left(self._steps, amount)]
+
+    def most_among(self, nodes: NodeSet) -> int:
+        enough = bisect_left(self._below, True, key=lambda below: not nodes & ~below)
+        return self._steps[max(0, enough - 1)]
+
+
+@derived()
+def allocatable(cluster: Cluster, resource: str) -> Ranking:
+    return Ranking(cluster, {name: node.allocatable.get(resource, 0) for name, node in cluster.objects.nodes.items()})
+
+
+def reserved_by(cluster: Cluster, nominees: Iterable[Pod]) -> dict[str, Resources]:
+    by_node = defaultdict(list)
+    for pod in nominees:
+        by_node[pod.nominated].append(pod)
+    return {node: cluster.held_by(pods) for node, pods in by_node.items()}
+
+
+@derived("pods")
+def free(cluster: Cluster, resource: str, nominees_of_priority: int | None) -> Ranking:
+    """What is left beside the bound pods, and beside nominated pods of at least that priority."""
+    amounts = dict(allocatable(cluster, resource).amounts)
+    holdings = [cluster.used]
+    if nominees_of_priority is not None:
+        holdings.append(reserved_by(cluster, nominees_from(cluster, nominees_of_priority)))
+    for holding in holdings:
+        for node, held in holding.items():
+            if node in amounts:
+                amounts[node] -= held.get(resource, 0)
+    return Ranking(cluster, amounts)
+
+
+@derived("pods")
+def lowest_nominee_from(cluster: Cluster, priority: int) -> int | None:
+    return min((cluster.profile_of(pod).priority for pod in nominees_from(cluster, priority)), default=None)

@@ -1,0 +1,1 @@
+"""A cluster as data: the parts of its objects that scheduling reads."""

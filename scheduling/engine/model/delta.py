@@ -1,0 +1,81 @@
+"""A cluster's objects as plain data, and the difference between two states of them."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from msgspec import Struct, field
+
+from scheduling.engine.model import objects, storage
+
+
+class Objects(Struct, omit_defaults=True):
+    """Namespaced objects are keyed "namespace/name", controllers "Kind/namespace/name", profiles by digest."""
+
+    nodes: dict[str, objects.Node] = {}
+    pods: dict[str, objects.Pod] = {}
+    profiles: dict[str, objects.Profile] = {}
+    controllers: dict[str, objects.Controller] = {}
+    namespaces: dict[str, objects.Namespace] = {}
+    events: dict[str, objects.Event] = {}
+    runtime_classes: dict[str, objects.RuntimeClass] = {}
+    node_pools: dict[str, objects.NodePool] = {}
+    webhooks: dict[str, objects.Webhook] = {}
+    claims: dict[str, storage.Claim] = {}
+    volumes: dict[str, storage.Volume] = {}
+    storage_classes: dict[str, storage.StorageClass] = {}
+    csi_nodes: dict[str, storage.CsiNode] = {}
+    csi_drivers: dict[str, storage.CsiDriver] = {}
+    capacities: dict[str, storage.StorageCapacity] = {}
+    attachments: dict[str, storage.Attachment] = {}
+
+    def table(self, name: str) -> dict[str, Any]:
+        table: dict[str, Any] = getattr(self, name)
+        return table
+
+    def tables(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        return ((name, self.table(name)) for name in self.__struct_fields__)
+
+
+class Facts(Struct, frozen=True, omit_defaults=True):
+    """What is known of a cluster beside its objects."""
+
+    version: str = ""
+    context: str = ""  # the kubeconfig context that printed commands must name
+    unknown: dict[str, str] = {}  # each kind that could not be read, and why
+    partial_pods: str = ""  # why some pods may be missing
+
+
+class Delta(Struct, omit_defaults=True):
+    put: Objects = field(default_factory=Objects)
+    gone: dict[str, list[str]] = {}
+    facts: Facts | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.gone or self.facts or any(table for _, table in self.put.tables()))
+
+
+def difference(before: Objects, after: Objects) -> Delta:
+    delta = Delta()
+    for name, new in after.tables():
+        old = before.table(name)
+        delta.put.table(name).update({key: item for key, item in new.items() if old.get(key) != item})
+        # A cluster drops unused profiles by itself.
+        if name != "profiles" and (gone := sorted(old.keys() - new.keys())):
+            delta.gone[name] = gone
+    return delta
+
+
+def combined(deltas: Iterable[Delta]) -> Delta:
+    """One delta with the effect of all, in order."""
+    result = Delta()
+    gone: dict[str, set[str]] = {}
+    for delta in deltas:
+        for name, keys in delta.gone.items():
+            gone.setdefault(name, set()).update(keys)
+            for key in keys:
+                result.put.table(name).pop(key, None)
+        for name, table in delta.put.tables():
+            result.put.table(name).update(table)
+        result.facts = delta.facts or result.facts
+    result.gone = {name: sorted(keys - result.put.table(name).keys()) for name, keys in gone.items()}
+    return result

@@ -1,0 +1,211 @@
+"""The parts of nodes, pods and their owners that scheduling reads.
+
+These structs are also the storage format: see docs/architecture.md before renaming a field.
+Times are seconds since the epoch.
+"""
+
+from hashlib import blake2b
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from scheduling.engine.model.selectors import NodeTerm, Selector
+from scheduling.engine.model.taints import Taint, Toleration
+
+# CPU in thousandths, everything else in whole units.
+Resources = dict[str, int]
+Phase = Literal["Pending", "Running", "Succeeded", "Failed", "Unknown"]
+
+# Labels that differ for each pod of a workload. They are kept on the pod, so that the pods share a profile.
+IDENTITY_LABELS = frozenset(
+    {"statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index", "batch.kubernetes.io/job-completion-index"}
+)
+
+
+class Record(Struct, frozen=True, omit_defaults=True, gc=False):
+    pass
+
+
+class Condition(Record, frozen=True):
+    status: str = ""
+    reason: str = ""
+    message: str = ""
+    since: int = 0
+
+
+class Node(Record, frozen=True):
+    name: str
+    uid: str = ""
+    created: int = 0
+    labels: dict[str, str] = {}
+    allocatable: Resources = {}
+    taints: tuple[Taint, ...] = ()
+    tainted_at: dict[str, int] = {}  # timeAdded, by the taint's text
+    taint_list_writer: str = ""
+    unschedulable: bool = False
+    ready: bool = False
+    problems: dict[str, Condition] = {}  # conditions that are not in their healthy state
+    kubelet_version: str = ""
+
+
+class Owner(Record, frozen=True):
+    kind: str
+    name: str
+
+
+class Container(Record, frozen=True):
+    name: str
+    role: Literal["app", "init", "sidecar"] = "app"
+    request_millis: dict[str, int] = {}
+
+
+class HostPort(Record, frozen=True):
+    port: int
+    protocol: str = "TCP"
+    address: str = "0.0.0.0"
+
+    def __str__(self) -> str:
+        return f"{self.port}/{self.protocol}" + ("" if self.address == "0.0.0.0" else f" on {self.address}")
+
+
+class Disk(Record, frozen=True):
+    """A disk named in the pod itself, not through a claim."""
+
+    kind: str
+    identity: str
+    read_only: bool = False
+    monitors: tuple[str, ...] = ()
+
+
+class PodTerm(Record, frozen=True):
+    topology_key: str
+    selector: Selector | None = None
+    namespaces: tuple[str, ...] = ()
+    namespace_selector: Selector | None = None
+
+
+class Spread(Record, frozen=True):
+    topology_key: str
+    max_skew: int = 1
+    selector: Selector | None = None
+    min_domains: int = 1
+    honours_affinity: bool = True
+    honours_taints: bool = False
+
+
+class Profile(Record, frozen=True):
+    """The part of a pod that scheduling reads. Equal pods share one."""
+
+    namespace: str
+    owner: Owner | None = None
+    labels: dict[str, str] = {}
+    tolerations: tuple[Toleration, ...] = ()
+    node_selector: Selector = ()
+    node_terms: tuple[NodeTerm, ...] | None = None
+    node_name: str = ""  # only in templates: on a live pod it cannot be told from a binding
+    prefers_nodes: tuple[NodeTerm, ...] = ()
+    containers: tuple[Container, ...] = ()
+    pod_request_millis: dict[str, int] = {}
+    overhead_millis: dict[str, int] = {}
+    requests: Resources = {}  # the total of the three above
+    ports: tuple[HostPort, ...] = ()
+    sidecar_ports: tuple[HostPort, ...] = ()
+    host_network: bool = False
+    affinity: tuple[PodTerm, ...] = ()
+    anti_affinity: tuple[PodTerm, ...] = ()
+    spread: tuple[Spread, ...] = ()
+    disks: tuple[Disk, ...] = ()
+    priority: int = 0
+    never_preempts: bool = False
+    scheduler: str = ""
+    runtime_class: str = ""
+    gates: tuple[str, ...] = ()
+    claims_devices: bool = False
+    in_pod_group: bool = False
+
+    def digest(self) -> str:
+        return blake2b(msgspec.msgpack.encode(self, order="deterministic"), digest_size=12).hexdigest()
+
+
+class ClaimUse(Record, frozen=True):
+    name: str
+    ephemeral: bool = False
+    future: bool = False  # it is created along with the pod
+
+
+class Pod(Record, frozen=True):
+    namespace: str
+    name: str
+    profile: str = ""
+    node: str = ""
+    phase: Phase = "Running"
+    created: int = 0
+    identity_labels: tuple[tuple[str, str], ...] = ()
+    claims: tuple[ClaimUse, ...] = ()
+    uid: str = ""  # only where an ephemeral claim must be matched to it
+    pin: str = ""  # the one node that a DaemonSet made this pod for
+    static: bool = False
+    terminating: bool = False
+    evicted_by_taint: bool = False
+    held: Resources | None = None  # what it holds during a resize, where that is not its profile's requests
+    nominated: str = ""
+    refusal: Condition | None = None  # the scheduler's last word on an unscheduled pod
+    waiting: str = ""  # why the kubelet has not started it
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+    @property
+    def unscheduled(self) -> bool:
+        return not (self.node or self.terminating or self.finished)
+
+
+class Controller(Record, frozen=True):
+    """A Deployment, ReplicaSet, StatefulSet, DaemonSet, Job, CronJob or ReplicationController."""
+
+    kind: str
+    namespace: str
+    name: str
+    owner: Owner | None = None
+    managed_by: str = ""  # such as "Helm release web"
+    template: Profile | None = None
+    claims: tuple[ClaimUse, ...] = ()
+
+
+class Namespace(Record, frozen=True):
+    uid: str = ""
+    labels: dict[str, str] = {}
+
+
+class Event(Record, frozen=True):
+    """What an autoscaler said of a pod."""
+
+    pod: str
+    reason: str
+    message: str
+    at: int = 0
+
+
+class RuntimeClass(Record, frozen=True):
+    node_selector: Selector = ()
+    tolerations: tuple[Toleration, ...] = ()
+    overhead_millis: dict[str, int] = {}
+
+
+class NodePool(Record, frozen=True):
+    """A Karpenter NodePool."""
+
+    labels: dict[str, str] = {}
+    requirements: Selector = ()
+    taints: tuple[Taint, ...] = ()
+    startup_taints: tuple[Taint, ...] = ()
+
+
+class Webhook(Record, frozen=True):
+    mutates_pods: bool = False

@@ -1,0 +1,14 @@
+"""What a team tells podfit about its clusters."""
+
+from msgspec import Struct
+
+from scheduling.engine.model.catalogue import KnownTaint
+
+
+class Policy(Struct, frozen=True):
+    pool_labels: tuple[str, ...] = ()
+    scheduler_names: tuple[str, ...] = ()  # those that behave as the default scheduler
+    reserved_pools: tuple[str, ...] = ()
+    known_taints: tuple[KnownTaint, ...] = ()
+    extended_resource_toleration: bool = False
+    stuck_after_seconds: int = 3600

@@ -1,0 +1,75 @@
+"""The parts of claims, volumes and CSI objects that scheduling reads."""
+
+from scheduling.engine.model.objects import Record
+from scheduling.engine.model.selectors import NodeTerm, Selector
+
+# In-tree volume kinds that CSI drivers have taken over: the volume's field, the old plugin and the driver.
+MIGRATED_PLUGINS = {
+    "awsElasticBlockStore": ("kubernetes.io/aws-ebs", "ebs.csi.aws.com"),
+    "gcePersistentDisk": ("kubernetes.io/gce-pd", "pd.csi.storage.gke.io"),
+    "azureDisk": ("kubernetes.io/azure-disk", "disk.csi.azure.com"),
+    "cinder": ("kubernetes.io/cinder", "cinder.csi.openstack.org"),
+}
+
+
+class Claim(Record, frozen=True):
+    volume: str = ""
+    bind_completed: bool = False
+    storage_class: str = ""
+    access_modes: tuple[str, ...] = ()
+    size: int | None = None
+    block_mode: bool = False
+    selector: Selector | None = None
+    attributes_class: str = ""
+    selected_node: str = ""
+    lost: bool = False
+    terminating: bool = False
+    uid: str = ""
+    owner_uid: str = ""
+
+    @property
+    def bound(self) -> bool:
+        return bool(self.volume) and self.bind_completed
+
+
+class Volume(Record, frozen=True):
+    labels: dict[str, str] = {}
+    node_terms: tuple[NodeTerm, ...] | None = None
+    storage_class: str = ""
+    access_modes: tuple[str, ...] = ()
+    size: int = 0
+    block_mode: bool = False
+    attributes_class: str = ""
+    reserved_for: str = ""  # namespace/name of a claim
+    reserved_for_uid: str = ""
+    available: bool = False
+    terminating: bool = False
+    driver: str = ""
+    in_tree: bool = False  # the driver only stands in for a built-in plugin
+    handle: str = ""  # a digest: real handles can hold account names
+
+
+class StorageClass(Record, frozen=True):
+    provisioner: str = ""
+    waits_for_pod: bool = False
+    topologies: tuple[NodeTerm, ...] = ()
+
+
+class CsiNode(Record, frozen=True):
+    limits: dict[str, int] = {}
+
+
+class CsiDriver(Record, frozen=True):
+    reports_capacity: bool = False
+
+
+class StorageCapacity(Record, frozen=True):
+    storage_class: str = ""
+    nodes: Selector | None = None
+    largest_volume: int | None = None
+
+
+class Attachment(Record, frozen=True):
+    node: str = ""
+    driver: str = ""
+    volume: str = ""

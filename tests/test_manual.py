@@ -1,0 +1,99 @@
+"""The manual's commands run, and its lists match the code. tests/deploy/ does this for docs/deploying.md."""
+
+import re
+import sys
+
+import pytest
+import yaml
+
+from scheduling import environment
+from scheduling.engine.evaluation import evaluate
+from scheduling.engine.findings import base as findings
+from scheduling.engine.indexes.node_index import meeting
+from scheduling.engine.model.catalogue import KnownTaint
+from scheduling.engine.model.selectors import Requirement
+from scheduling.engine.rules import base as rules
+from scheduling.engine.workloads import Judged, judge, pod_candidate, workloads
+from scheduling.sources.files import DUMP_COMMAND
+from tests.support import builders as b
+from tests.support import manual
+from tests.support.control_plane import ControlPlane
+from tests.support.deployment import Deployment
+from tests.support.programs import REPOSITORY
+
+PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+MAKE_TOKEN = """
+from dashboard import database; database.prepare()
+from django.contrib.auth.models import User
+from dashboard.access.secrets import issue
+from dashboard.models import ApiToken
+print(issue(ApiToken, User.objects.get(), None, name="manual"))
+"""
+
+
+def test_every_command_of_the_command_line_page_runs(tmp_path):
+    (templates := tmp_path / "chart/templates").mkdir(parents=True)
+    (tmp_path / "chart/Chart.yaml").write_text("{apiVersion: v2, name: app, version: 1.0.0}")
+    for path in (templates / "app.yaml", tmp_path / "rendered.yaml"):
+        path.write_text(yaml.safe_dump(b.deployment("new")))
+    checkout = b.with_pods(b.deployment("checkout", namespace="shop", pool="spot"), None)
+    with ControlPlane() as plane, Deployment(tmp_path, plane.kubeconfig) as site:
+        nodes = [b.node("general-1", pool="general"), b.node("spot-1", "spot=true:NoSchedule", pool="spot")]
+        plane.create_all([b.namespace("shop"), *nodes, *checkout])
+        given = {"KUBECONFIG": plane.kubeconfig, "PODFIT_URL": site.web("--demo").url}
+        given["TOKEN"] = manual.run([sys.executable, "-c", MAKE_TOKEN], tmp_path).strip()
+        for line in "".join(manual.examples("command-line", "sh")).splitlines():
+            # Exit code 1 is an answer: something is blocked.
+            printed = manual.run(f"{line} || [ $? = 1 ]", tmp_path, **given)
+            assert printed or "> dump.json" in line, line
+    assert '"subject":"shop/checkout-0","verdict":"blocked"' in printed
+
+
+def test_the_dump_command_is_the_one_that_messages_give():
+    assert DUMP_COMMAND in manual.page("command-line")
+
+
+def test_every_setting_is_documented_and_no_other():
+    def names(*patterns):
+        files = [path for pattern in patterns for path in REPOSITORY.glob(pattern)]
+        return [
+            set(re.findall(form, "".join(path.read_text() for path in files)))
+            for form in (r'"(PODFIT_\w+)"', r"`(PODFIT_\w+)`")
+        ]
+
+    read, _ = names("dashboard/**/*.py", "scheduling/**/*.py")
+    _, documented = names("docs/settings.md", "docs/deploying.md")
+    assert read == documented - {"PODFIT_PORT", "PODFIT_KUBE_DIR", "PODFIT_UID"}
+
+
+def test_the_catalogue_example_loads_and_every_field_is_described(tmp_path, monkeypatch):
+    (path := tmp_path / "taints.yaml").write_text(manual.example("runbook", "settings"))
+    monkeypatch.setenv("PODFIT_TAINT_CATALOGUE", str(path))
+    assert [each.owner for each in environment.policy().known_taints] == ["Payments team", ""]
+    assert all(f"`{name}`" in manual.page("settings") for name in KnownTaint.__struct_fields__)
+
+
+def test_every_finding_is_described():
+    assert tuple(re.findall(r"^\| `([a-z-]+)` \|", manual.page("using"), re.MULTILINE)) == findings.FINDING_IDS
+
+
+def test_the_example_rule_and_finding_work():
+    known = vars(rules) | vars(findings) | {"meeting": meeting, "Requirement": Requirement, "Judged": Judged}
+    exec("from collections.abc import Iterator\n" + "".join(manual.examples("architecture", "python")), known)
+    cluster = b.cluster(
+        b.node("linux", labels={"kubernetes.io/os": "linux"}), b.node("other", "a:NoSchedule"), b.pod("app")
+    )
+    evaluation = evaluate(cluster, pod_candidate(cluster, cluster.objects.pods["default/app"]), (known["check"],))
+    assert cluster.names_in(evaluation.fits) == ["linux"]
+    [workload] = workloads(cluster).values()
+    assert [each.id for each in known["single_node"](cluster, workload, judge(cluster, workload))] == ["single-node"]
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    for target, heading in re.findall(r"\]\((?!https:)([^#)]*)#?([^)]*)\)", path.read_text()):
+        linked = path.parent / target if target else path
+        assert linked.exists(), target
+        if heading:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+            assert heading in [each.lower().replace(" ", "-") for each in headings]
