@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import from_files, live, stored
+from benchmarks import from_files, large_cluster, live, stored
 from benchmarks.measuring import in_own_process, report, run
 from benchmarks.shapes import SHAPES
 from tests.support.deployment import Deployment
@@ -61,7 +61,7 @@ def _files(size: int, shape: str, databases: tuple[str, ...], seed: int, verbose
 
 def _live(size: int, databases: tuple[str, ...], seed: int, verbose: bool) -> None:
     print(f"{size:,} nodes, mixed, on a real control plane")
-    with live.filled_control_plane(size, seed) as plane:
+    with large_cluster.filled_control_plane(size, seed) as plane:
         with _deployment("sqlite", plane.kubeconfig) as site:
             live.time_explain(plane, site)
         for database in databases:

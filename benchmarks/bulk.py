@@ -25,7 +25,7 @@ def container(name: str, requests: Json) -> Json:
     }
 
 
-def pod_status(spec: Json, node: str) -> Json:
+def pod_status(spec: Json, node: str, started: str) -> Json:
     if not node:
         return {"phase": "Pending"}
     main = spec["containers"][0]
@@ -36,18 +36,18 @@ def pod_status(spec: Json, node: str) -> Json:
         "imageID": f"{main['image']}@sha256:{'0123456789abcdef' * 4}",
         "ready": True,
         "restartCount": 0,
-        "state": {"running": {"startedAt": _TIME}},
+        "state": {"running": {"startedAt": started}},
         "resources": main["resources"],
         "allocatedResources": main["resources"]["requests"],
     }
     return {
         "phase": "Running",
         "conditions": [
-            {"type": kind, "status": "True", "lastProbeTime": None, "lastTransitionTime": _TIME} for kind in kinds
+            {"type": kind, "status": "True", "lastProbeTime": None, "lastTransitionTime": started} for kind in kinds
         ],
         "containerStatuses": [running],
         "qosClass": "Burstable",
-        "startTime": _TIME,
+        "startTime": started,
     }
 
 

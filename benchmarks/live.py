@@ -3,78 +3,22 @@
 import re
 import threading
 import time
-from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import count, islice
+from itertools import count
 
 import msgspec
 import urllib3
 
 from benchmarks.browsing import Reader
+from benchmarks.large_cluster import download
 from benchmarks.measuring import Run, peak_megabytes, report, run
-from benchmarks.shapes import PODS_PER_NODE, Generator
-from scheduling.sources.kinds import KINDS
+from benchmarks.shapes import PODS_PER_NODE
 from tests.support import builders
 from tests.support.control_plane import ControlPlane
 from tests.support.deployment import Deployment
-from tests.support.processes import PODFIT, free_port, wait_until
+from tests.support.processes import PODFIT, free_port
 from tests.support.programs import program
-
-
-@contextmanager
-def filled_control_plane(size: int, seed: int) -> Iterator[ControlPlane]:
-    """The objects are written straight into etcd, which is ten times quicker than creating them one by one."""
-    with ControlPlane(etcd_quota_bytes=8 * 10**9) as plane:
-        plane.stop_api_server()
-        objects, http = Generator("mixed", size, seed).objects(), urllib3.PoolManager(timeout=120)
-        while batch := list(islice(objects, 100)):
-            puts = [
-                {
-                    "request_put": {
-                        "key": _encoded(_etcd_key(each).encode()),
-                        "value": _encoded(msgspec.json.encode(each)),
-                    }
-                }
-                for each in batch
-            ]
-            response = http.request("POST", f"{plane.etcd_url}/v3/kv/txn", body=msgspec.json.encode({"success": puts}))
-            assert response.status == 200, response.data
-        plane.start_api_server(timeout=900)
-        # The server's cache is what serves lists in a running cluster, and a watch is refused until it is full.
-        watch = f"{plane.url}/api/v1/pods?watch=true&timeoutSeconds=1&fieldSelector=metadata.name=none"
-        wait_until(lambda: _client(plane).request("GET", watch).status == 200, timeout=900, interval=2)
-        yield plane
-
-
-def _client(plane: ControlPlane) -> urllib3.PoolManager:
-    headers = {"Authorization": f"Bearer {plane.token}"}
-    return urllib3.PoolManager(headers=headers, ca_certs=str(plane.ca_file), timeout=120, retries=False)
-
-
-def _encoded(data: bytes) -> str:
-    return b64encode(data).decode()
-
-
-def _etcd_key(item: dict) -> str:
-    resource = "minions" if item["kind"] == "Node" else KINDS[item["kind"]].resource
-    return "/".join(filter(None, ("/registry", resource, item["metadata"].get("namespace"), item["metadata"]["name"])))
-
-
-def download(plane: ControlPlane) -> float:
-    """The baseline: the same lists in pages of 5,000, with nothing decoded."""
-    http, began = _client(plane), time.perf_counter()
-    for kind in KINDS.values():
-        accept = f"application/json{';as=PartialObjectMetadataList;g=meta.k8s.io;v=v1' * kind.metadata_only}"
-        headers, token = {**http.headers, "Accept": accept}, ""
-        while True:
-            data = http.request(
-                "GET", plane.url + kind.path, fields={"limit": "5000", "continue": token}, headers=headers
-            ).data
-            if not (more := re.search(rb'"continue":"([^"]+)"', data[:2000])):
-                break
-            token = more[1].decode()
-    return time.perf_counter() - began
 
 
 def _against_download(title: str, plane: ControlPlane, command: list[object], site: Deployment) -> None:

@@ -1,6 +1,7 @@
 """Generated clusters of 30 pods a node, with objects as bulky as an API server's."""
 
 import random
+import time
 from collections.abc import Iterator
 from itertools import count, cycle
 from typing import Any
@@ -13,6 +14,7 @@ from tests.support.builders import HOST, POOL, ZONE, apart_from, spread, taint
 # tenants: the same over hundreds of tainted pools. batch: the same with one-off Jobs that share no profile.
 SHAPES = ("services", "tenants", "batch", "mixed")
 PODS_PER_NODE = 30
+_FIRST_START = 1_798_761_600
 _CREATED = "2027-01-01T00:00:00Z"
 _DEFAULT_TOLERATIONS = [
     {"key": f"node.kubernetes.io/{name}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}
@@ -163,7 +165,10 @@ class Generator:
         pod = self._object(
             "v1", "Pod", name, namespace, owner, labels=labels, managedFields=managed_fields("kubelet", 36)
         )
-        yield pod | {"spec": spec | ({"nodeName": node} if node else {}), "status": pod_status(spec, node)}
+        # As in a real cluster, no two pods have the same times or annotations.
+        pod["metadata"]["annotations"] = {"cni.example.com/sandbox": pod["metadata"]["uid"]}
+        started = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(_FIRST_START + self._pods))
+        yield pod | {"spec": spec | ({"nodeName": node} if node else {}), "status": pod_status(spec, node, started)}
 
     def _volume(self, namespace: str, claim: str, zone: str) -> Iterator[Json]:
         name, shared = f"pv-{namespace}-{claim}", {"accessModes": ["ReadWriteOnce"], "storageClassName": "disk"}

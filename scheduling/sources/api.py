@@ -15,7 +15,8 @@ from scheduling.sources.background import in_background
 from scheduling.sources.credentials import ClusterError, Target, authorization, connect
 from scheduling.sources.kinds import Kind
 
-PAGE_SIZE = 2000
+# An API server spends time on each page in proportion to what is left of the list, so pages are large.
+PAGE_SIZE = 5000
 _CONNECT_SECONDS = 10
 WATCH_SECONDS = 20
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1,application/json"

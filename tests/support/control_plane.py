@@ -29,10 +29,11 @@ DUMPED_KINDS = {
 
 
 class ControlPlane(KubeClient):
-    def __init__(self, api_server_flags=(), etcd_quota_bytes=2 * 1024**3):
+    def __init__(self, api_server_flags=(), etcd_quota_bytes=2 * 1024**3, go_gc_percent=200):
+        """The default garbage collection, half as frequent as Go's own, trades memory for a quicker start."""
         self._etcd, self._api_server_program = program("etcd"), program("kube-apiserver")
         self._api_server_flags = api_server_flags
-        self._etcd_quota_bytes = etcd_quota_bytes
+        self._etcd_quota_bytes, self._go_gc_percent = etcd_quota_bytes, go_gc_percent
         self.etcd_url = f"http://127.0.0.1:{free_port()}"
         self._cleanup = ExitStack()
         self.folder = Path(tempfile.mkdtemp(prefix="podfit-control-plane-"))
@@ -142,8 +143,7 @@ class ControlPlane(KubeClient):
     def launch(self, executable, *flags):
         """Starts a program that ends with the control plane."""
         log = self.folder / f"{Path(executable).name}.log"
-        # Trades memory for a quicker start.
-        environment = clean_environment(self.folder, {"GOGC": 200})
+        environment = clean_environment(self.folder, {"GOGC": self._go_gc_percent})
         process = Process([executable, *flags], log, cwd=self.folder, env=environment)
         self._cleanup.callback(process.kill)  # A graceful stop would wait a minute for open watches.
         return process
