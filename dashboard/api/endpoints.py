@@ -67,7 +67,9 @@ class PreviewPage(Preview, kw_only=True):
 
 class Paging(Schema):
     limit: Annotated[int, Field(ge=1, le=1000, description="The most items in a page.")] = 200
-    offset: Annotated[int, Field(ge=0, le=10**9, description="Follow `next` rather than setting this.")] = 0
+    offset: Annotated[
+        int, Field(ge=0, le=10**9, description="Follow the answer's next address rather than setting this.")
+    ] = 0
 
 
 _SHAPES = (Clusters, ExplanationPage, HistoryPage, AuditPage, PreviewPage)
@@ -149,7 +151,7 @@ def explain(
     selector: str = "",
     at: str = "",
 ) -> HttpResponse:
-    """Diagnoses `name` (POD or KIND/NAME), or with none every unscheduled pod. `at` is a past time."""
+    """Diagnoses each name (POD or KIND/NAME), or with none every unscheduled pod, now or at a past time."""
     v = _viewpoint(request, cluster, at)
     if name:
         subject = subjects.find_subject(v.cluster, name, namespace, "default", v.scope.sees)
@@ -204,7 +206,7 @@ def what_if(
     workload: str = "",
     at: str = "",
 ) -> HttpResponse:
-    """`action` is taint, cordon, uncordon, drain or tolerate. A page holds the same stretch of every list."""
+    """The action is taint, cordon, uncordon, drain or tolerate. A page holds the same stretch of every list."""
     v = _viewpoint(request, cluster, at)
     fields = msgspec.structs.asdict(preview_for(v, scenario_from(action, nodes, selector, pool, taint, workload)))
     lists = {name: items for name, items in fields.items() if isinstance(items, list) and name != "notes"}

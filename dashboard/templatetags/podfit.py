@@ -108,9 +108,17 @@ def sentence(clause: str) -> str:
 
 
 @register.filter
-def short_taint(value: Taint) -> str:
-    """For a narrow column, where the key's prefix would be all that showed."""
-    return "=".join(filter(None, (value.key.rpartition("/")[2], value.value)))
+def short_taint(value: Taint) -> SafeString:
+    """For a narrow column, where the key's prefix would be all that showed. The key is cut before the value is."""
+    key = value.key.rpartition("/")[2]
+    return format_html("<span>{}</span><span>{}</span>", key, value.value and f"={value.value}")
+
+
+@register.filter
+def short_node(name: str) -> str:
+    """Without its domain. Some clusters name their nodes by address."""
+    host = name.partition(".")[0]
+    return name if host.isdigit() else host
 
 
 @register.simple_tag

@@ -47,7 +47,8 @@ def _toggled(query: QueryDict, name: str, values: list[str], value: str) -> str:
 def _grid(request: HttpRequest, v: Viewpoint, layout: Layout) -> dict[str, Any]:
     query = request.GET
     entries = page_of(request, layout.entries(), SMALL_PODS + 20 if v.pod_count <= SMALL_PODS else _ROWS)
-    columns = page_of(request, layout.columns(), SMALL_NODES, "columns")
+    shown = list(layout.lines(list(entries)))
+    columns = page_of(request, layout.columns(shown), SMALL_NODES, "columns")
     shared = QueryDict(mutable=True)
     shared.update({name: query.get(name, "") for name in ("at", "lens") if query.get(name)})
     writer = CellWriter(list(columns), shared.urlencode(safe=":"))
@@ -75,7 +76,7 @@ def _grid(request: HttpRequest, v: Viewpoint, layout: Layout) -> dict[str, Any]:
             "fits": f"{(line.row.evaluation.fits & layout.nodes).bit_count():,}",
             "cells": writer.cells(line.row),
         }
-        for line in layout.lines(list(entries))
+        for line in shown
     ]
     return {
         "layout": layout,

@@ -1,6 +1,6 @@
 """Which rows and columns of the matrix an address asks for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from heapq import nsmallest
 
@@ -61,9 +61,12 @@ class Layout:
     def shows_nodes(self) -> bool:
         return self.nodes.bit_count() <= SMALL_NODES and self._query.get("fold") != "1"
 
-    def columns(self) -> list[Column]:
-        columns = []
-        for group in self._groups:
+    def columns(self, lines: Iterable[Line] = ()) -> list[Column]:
+        """Where the groups need more than a page, the first has those that matter to these lines."""
+        groups, columns = self._groups, []
+        if len(groups) > SMALL_NODES:
+            groups = matrix.most_used_first(groups, [line.row for line in lines if not line.is_inner])
+        for group in groups:
             is_unfolded = self.shows_nodes or group.group_id in self.unfolded
             columns += matrix.node_columns(self._cluster, group) if is_unfolded else [group]
         return columns

@@ -1,4 +1,5 @@
 from django.http import HttpRequest, HttpResponse
+from msgspec.structs import astuple
 
 from dashboard.viewpoint import Viewpoint, cluster_page
 from dashboard.views.common import wants
@@ -11,10 +12,10 @@ def search(request: HttpRequest, v: Viewpoint) -> HttpResponse:
     text, is_menu = request.GET.get("q", "").strip()[:300], wants(request, "suggestions")
     context: dict[str, object] = {"text": text}
     if text:
-        most = 5 if is_menu else 40
+        most = 5 if is_menu else 15
         found = search_cluster(v.cluster, text, v.scope.sees, most)
         evictions = v.scope.narrow(history.recent_evictions(v.stored)).filter(pod__contains=text.rpartition("/")[2])
         evicted = [each for each in evictions[:most] if f"{each.namespace}/{each.pod}" not in v.cluster.objects.pods]
-        is_empty = not (evicted or found.pods or found.workloads or found.nodes or found.pools or found.taints)
-        context |= {"found": found, "evicted": evicted, "is_empty": is_empty}
+        longest = max(map(len, (evicted, *astuple(found))))
+        context |= {"found": found, "evicted": evicted, "is_empty": not longest, "is_cut": longest == most}
     return v.render(request, "parts/matches.html" if is_menu else "search.html", context)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from datetime import datetime, timedelta
+from heapq import nlargest
 
 from django.utils.html import format_html_join
 from django.utils.safestring import SafeString
@@ -83,9 +84,7 @@ def timeline(stored: StoredCluster, filters: Filters, start: datetime, end: date
     taints = {key: Taint.from_text(key[1]) for key in lives}
     wanted = [k for k, t in taints.items() if filters.key in ("", t.key) and filters.effect in ("", t.effect)]
     # Where there are too many, those that changed last are kept.
-    kept = sorted(wanted, key=lambda key: max(stopped or began for began, stopped in lives[key]), reverse=True)[
-        :_MOST_TRACKS
-    ]
+    kept = nlargest(_MOST_TRACKS, sorted(wanted), lambda key: max(stopped or began for began, stopped in lives[key]))
     gaps = (
         Gap.objects.filter(cluster=stored, end__gte=start, start__lte=end).order_by("-end").values_list("start", "end")
     )

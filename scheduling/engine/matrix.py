@@ -1,5 +1,6 @@
 """The matrix: pods down, nodes across, each cell read off the one evaluation."""
 
+from collections import Counter
 from hashlib import blake2b
 from typing import Literal
 
@@ -13,6 +14,7 @@ from scheduling.engine.model.delta import Objects
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.taints import eviction_seconds, first_match
 from scheduling.engine.rules import TAINTS_LENS, taint_toleration
+from scheduling.engine.rules.node_affinity import wanted
 from scheduling.engine.wording import count
 from scheduling.engine.workloads import judge, pod_candidate, workloads
 
@@ -64,6 +66,21 @@ def group_columns(cluster: Cluster) -> list[Column]:
         ).hexdigest()
 
     return [Column(group, identify(group), group.nodes) for group in node_groups(cluster)]
+
+
+def most_used_first(columns: list[Column], rows: list[Row]) -> list[Column]:
+    """Each row has one vote, shared among the columns where it runs or fits, or else that it was meant for."""
+    votes = [0.0] * len(columns)
+    for home, times in Counter(map(_home, rows)).items():
+        chosen = [position for position, column in enumerate(columns) if column.nodes & home]
+        for position in chosen:
+            votes[position] += times / len(chosen)
+    return [columns[position] for position in sorted(range(len(columns)), key=lambda position: -votes[position])]
+
+
+def _home(row: Row) -> NodeSet:
+    selected = wanted(row.evaluation.cluster, row.evaluation.candidate)
+    return row.running_on | row.evaluation.fits or selected & ~row.repelled or selected
 
 
 def node_columns(cluster: Cluster, column: Column) -> list[Column]:

@@ -69,6 +69,8 @@ class Preview(Struct):
         if not self.displaced:
             return ""
         pods = count(len(self.displaced), "displaced pod")
+        if len(self.unplaced) == len(self.displaced):
+            return f"Estimate: there is no place elsewhere for the {pods}."
         if self.unplaced:
             return f"Estimate: {len(self.unplaced):,} of the {pods} would find no place once the others have moved."
         return f"Estimate: there is room elsewhere for the {pods} together."
@@ -127,6 +129,7 @@ def _add_placements(preview: Preview, before: Cluster, after: Cluster) -> None:
             if is_replaced and (moving := [each for each in judged.pods if each.key in evicted]):
                 batches.append((_once_gone(evaluation, moving), moving))
         _add_shifts(preview, workload, found)
+    preview.stranded.sort(key=lambda each: -len(each.pods))
     preview.displaced = sorted([pod.key for _, pods in batches for pod in pods])
     preview.unplaced = sorted(pod.key for pod in left_over(after, batches))
 

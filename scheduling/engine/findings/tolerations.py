@@ -8,8 +8,8 @@ from scheduling.engine.explaining.intent import dedicated_taints
 from scheduling.engine.explaining.near_miss import NearMiss, near_miss, slip_suspects
 from scheduling.engine.findings.base import Finding, about
 from scheduling.engine.indexes.node_index import carrying, is_lasting, matching_terms, tainted
-from scheduling.engine.indexes.pools import describe_nodes
-from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.indexes.pools import describe_nodes, pool_by_node, pools, pools_in
+from scheduling.engine.model.cluster import Cluster, NodeSet, derived
 from scheduling.engine.model.taints import NO_EXECUTE, PREFER_NO_SCHEDULE, Taint, Toleration, eviction_seconds
 from scheduling.engine.rules.node_affinity import wanted
 from scheduling.engine.rules.taint_toleration import tolerated
@@ -74,6 +74,19 @@ def near_misses(cluster: Cluster, workload: Workload, judged: list[Judged]) -> I
                 yield about(workload, "near-miss", "medium", text, f"Tolerate {Toleration.of(taint)}.", taint)
 
 
+@derived("nodes")
+def _pools_mostly_with(cluster: Cluster, taint: Taint) -> NodeSet:
+    """A node of theirs that lacks the taint is the pool's drift, and no fault of a workload's."""
+    carriers = tainted(cluster)[taint]
+    alike = (pools(cluster)[name] for name in pools_in(cluster, carriers))
+    return sum(
+        nodes
+        for nodes in alike
+        if pool_by_node(cluster)[cluster.first_in(nodes).name].is_uniform
+        and (nodes & carriers).bit_count() * 2 > nodes.bit_count()
+    )
+
+
 def not_steered(cluster: Cluster, workload: Workload, judged: list[Judged]) -> Iterator[Finding]:
     for evaluation in (each.evaluation for each in judged if workload.kind != "DaemonSet"):
         profile = evaluation.candidate.profile
@@ -83,7 +96,7 @@ def not_steered(cluster: Cluster, workload: Workload, judged: list[Judged]) -> I
         dedicated = carrying(cluster, taints) & ~refused_for_good(evaluation)
         if not (taint := next((each for each in taints if tainted(cluster)[each] & dedicated), None)):
             continue
-        elsewhere = evaluation.fits & ~dedicated
+        elsewhere = evaluation.fits & ~dedicated & ~_pools_mostly_with(cluster, taint)
         if elsewhere and not matching_terms(cluster, profile.prefers_nodes, False) & dedicated:
             text = (
                 f"It tolerates {taint}, but nothing sends it to {describe_nodes(cluster, dedicated)}: "

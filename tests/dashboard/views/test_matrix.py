@@ -54,6 +54,19 @@ def test_a_large_cluster_folds_with_trouble_first(large, owner):
     assert "Rows 1–40 of 52" in page
 
 
+def test_with_more_groups_than_a_page_holds_those_that_the_rows_need_come_first(db, owner):
+    teams = [b.node(f"n{n}", f"team=t{n}:NoSchedule", pool=f"t{n:02}") for n in range(40)]
+    stuck = b.with_pods(b.deployment("stuck", pool="t39"), None)
+    site.store(teams, stuck, b.with_pods(b.deployment("runs", "team=t30"), "n30"))
+
+    def pools(query):
+        return re.findall(r'title="Pool (\w+)"', owner.get(f"/c/prod/matrix/?{query}").text)
+
+    assert pools("")[:3] == ["t30", "t39", "t00"]
+    assert pools("q=stuck")[:2] == ["t39", "t00"]
+    assert len(set(pools("") + pools("columns=2"))) == 40
+
+
 def test_rows_and_columns_unfold_through_their_own_links(large, owner):
     page = owner.get("/c/prod/matrix/").text
     unfold = unescape(re.search(r'href="(\?unfold=\w+)"[^>]*>6 nodes', page)[1])
@@ -61,7 +74,7 @@ def test_rows_and_columns_unfold_through_their_own_links(large, owner):
     assert "<html" not in page
     assert "gpu-6" in page
     opened = unescape(re.search(r'href="([^"]*open=Deployment/default/app-00)"', page)[1])
-    assert {"app-00-2", "gpu-6"} <= set(re.findall(r">([\w-]+)</a>", owner.get(f"/c/prod/matrix/{opened}").text))
+    assert {"app-00-2", "gpu-6"} <= set(re.findall(r">([\w-]+)</", owner.get(f"/c/prod/matrix/{opened}").text))
 
 
 @pytest.mark.parametrize(

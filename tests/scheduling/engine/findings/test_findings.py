@@ -101,6 +101,11 @@ FOUND = {
         "1 pod that did not ask for it",
     ),
     "a node missed its pool's taint": ("pool-drift", [ML, node("ml-3", pool="ml")], "on 2 of its 3 nodes: not on ml-3"),
+    "that node is no fault of the pool's own workload": (
+        "pool-drift",
+        [ML, node("ml-3", pool="ml"), deployment("app", "team=research")],
+        "not on ml-3",
+    ),
 }
 
 
