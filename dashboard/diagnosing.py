@@ -5,7 +5,7 @@ from dashboard.viewpoint import Viewpoint
 from scheduling.engine.explaining.diagnosis import Diagnosis, for_viewer
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.workloads import Workload, find_workload
-from scheduling.store.history import with_history
+from scheduling.store.narration import with_history
 
 
 def find_exactly(v: Viewpoint, kind: str, subject: str) -> Pod | Workload | None:

@@ -18,8 +18,7 @@ def _words(text: str) -> tuple[str, ...]:
 
 
 def preview_for(v: Viewpoint, scenario: Scenario) -> Preview:
-    namespace = [*scenario.workload.split("/"), ""][1]
-    if scenario.action == "tolerate" and not v.scope.sees(namespace):
+    if scenario.action == "tolerate" and not v.scope.sees_key(scenario.workload):
         raise InputError("Name a workload in one of your namespaces, as Kind/namespace/name.")
     preview = what_if(v.cluster, scenario)
     if v.scope.is_whole:

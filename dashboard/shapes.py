@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from scheduling.engine.changes.taint_changes import ChangeRecord
+from scheduling.engine.changes.taint_changes import ChangeRecord, Harm
 from scheduling.engine.explaining.diagnosis import Diagnosis
 from scheduling.engine.findings.base import Finding
 
@@ -13,6 +13,10 @@ class Explanation(Struct):
 
 class History(Struct):
     changes: list[ChangeRecord]
+
+
+class StoredHistory(History):
+    harm: list[Harm]
 
 
 class Audit(Struct):

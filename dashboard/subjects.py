@@ -44,6 +44,12 @@ def with_kinds(words: Sequence[str]) -> list[str]:
     return list(words)
 
 
+def without_kind(text: str) -> str:
+    """Turns kubectl's deploy/web into web. A namespace may be called jobs, so the plurals are left alone."""
+    word, slash, rest = text.partition("/")
+    return rest if slash and rest and word.lower() in (*_SHORT_NAMES.values(), *map(str.lower, _SHORT_NAMES)) else text
+
+
 def _kind_named(cluster: Cluster, word: str) -> str:
     """Takes a kind in any of kubectl's spellings, with or without its API group. "" where the word is none."""
     name, _, group = word.lower().partition(".")
@@ -105,6 +111,12 @@ def find_subject(
             raise InputError(f"There is a {text} in the namespaces {listing(places, 5)}: choose one with -n.")
         if found:
             return found[0]
+    for pod in cluster.objects.pods.values():
+        owner = cluster.profile_of(pod).owner if pod.finished and may_see(pod.namespace) else None
+        if owner and owner.name == name and namespace in ("", pod.namespace):
+            raise NotFound(f"{owner.kind} {name} has only finished pods: name one, such as {pod.key}.")
+    if name.endswith((".yaml", ".yml", ".json")):
+        raise NotFound(f"There is no pod or workload {text}. To judge a file, pass it with -f.")
     where = f" in namespace {namespace}" if namespace else ""
     raise NotFound(f"There is no pod or workload {text}{where}. {_hint(cluster, name, may_see)}")
 

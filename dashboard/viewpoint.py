@@ -63,7 +63,7 @@ class Viewpoint:
         if at and stored.taken_at and at < stored.taken_at:
             self.past = states.snapshot_at(stored, at)
             if not self.past:
-                oldest = stored.snapshots.order_by("number").values_list("taken_at", flat=True)[0]
+                oldest = states.oldest_time(stored)
                 raise Http404(f"No snapshot is that old: the oldest is of {moment(oldest.timestamp())}.")
 
     @property
@@ -122,7 +122,7 @@ class Viewpoint:
     @cached_property
     def trouble(self) -> dict[str, Trouble]:
         trouble = replace(self._assessment, stuck=self.stuck).trouble()
-        return {key: kind for key, kind in trouble.items() if self.scope.sees(key.split("/")[1])}
+        return {key: kind for key, kind in trouble.items() if self.scope.sees_key(key)}
 
     @cached_property
     def mutes(self) -> dict[str, Mute]:

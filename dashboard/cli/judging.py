@@ -74,7 +74,7 @@ def explain(inquiry: Inquiry, names: tuple[str, ...], manifests: tuple[str, ...]
         printing.unscheduled(diagnoses, now, verbose=inquiry.verbose)
     else:
         say(f"No pod{inquiry.scope}{selector and f' that matches {selector}'} is waiting for a node.", "green")
-    sys.exit(FOUND_SOMETHING * any(each.verdict == "blocked" for each in diagnoses))
+    sys.exit(FOUND_SOMETHING * any(each.verdict == "blocked" or each.replicas_left_over > 0 for each in diagnoses))
 
 
 @click.command("what-if")

@@ -1,5 +1,7 @@
 """snapshot, history and forget: the commands that work on what is stored."""
 
+import re
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
 import click
@@ -55,31 +57,36 @@ def snapshot(name: str, paths: tuple[str, ...], kubeconfig: str, context: str, o
 @click.option("--node", default="", help="List only this node's changes.")
 @click.option("--pool", default="", help="List only this pool's changes.")
 @click.option("--key", default="", help="List only changes of taints with this key.")
+@click.option(
+    "--since", default="", metavar="WHEN", help="A time such as 2027-01-31T03:00, in UTC, or an age such as 2h."
+)
 @options.live
 @options.output
-def history(name: str, node: str, pool: str, key: str, kubeconfig: str, context: str, output: str) -> None:
-    """List stored taint changes, oldest first.
+def history(name: str, node: str, pool: str, key: str, since: str, kubeconfig: str, context: str, output: str) -> None:
+    """List stored taint changes, oldest first, and whom they hurt.
 
     \b
     Examples:
       podfit history --cluster prod --pool spot
+      podfit history --since 12h
     """
     from dashboard import database
 
     database.prepare()
     from dashboard.cli import printing
-    from dashboard.shapes import History
+    from dashboard.shapes import StoredHistory
     from scheduling.store import history as stored_history
 
     stored = _find(name or context or _usual_name(kubeconfig))
-    changes = list(stored_history.records(stored_history.changes(stored, stored_history.Filters(node, pool, key))))
+    rows = stored_history.changes(stored, stored_history.Filters(node, pool, key, since=_time_of(since)))
+    changes, harm = list(stored_history.records(rows)), stored_history.harm_done(rows)
     if output == "json":
-        printing.as_json(History(changes))
+        printing.as_json(StoredHistory(changes, harm))
     elif changes:
         tell(f"Taint changes in {stored.name}:")
-        printing.changes(changes)
+        printing.changes(changes, harm)
     else:
-        say(f"No {'such ' if node or pool or key else ''}taint change is stored for {stored.name}.")
+        say(f"No {'such ' if node or pool or key or since else ''}taint change is stored for {stored.name}.")
 
 
 @click.command()
@@ -103,6 +110,14 @@ def forget(name: str, yes: bool) -> None:
     clear(stored)
     stored.delete()
     say(f"Forgot {name}.")
+
+
+def _time_of(text: str) -> datetime | None:
+    from dashboard.viewpoint import parse_time
+
+    if age := re.fullmatch(r"([0-9]{1,5})([smhd])", text):
+        return datetime.now(UTC) - timedelta(seconds=int(age[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400}[age[2]])
+    return parse_time(text)
 
 
 def _stored_clusters() -> "dict[str, StoredCluster]":

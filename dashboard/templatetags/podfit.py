@@ -16,7 +16,7 @@ from dashboard.viewpoint import stamp, viewer_of
 from scheduling.engine import wording
 from scheduling.engine.model.catalogue import look_up
 from scheduling.engine.model.taints import Taint
-from scheduling.store import history
+from scheduling.store import narration
 
 _YEAR_GOES_WITHOUT_SAYING = 300 * 86400
 
@@ -25,7 +25,7 @@ register.filter("count", wording.count)
 register.filter("duration", wording.duration)
 register.filter("listing", wording.listing)
 register.filter("stamp", stamp)
-register.filter("where", history.where)
+register.filter("where", narration.where)
 register.filter("viewer", viewer_of)
 register.filter("display_name", display_name)
 register.filter("account_label", account_label)

@@ -6,6 +6,7 @@ from datetime import timedelta
 from django.http import HttpRequest, HttpResponse
 
 from dashboard.viewpoint import Viewpoint, cluster_page, parse_time
+from scheduling.store.states import oldest_time
 
 _MOST_ROWS = 100
 
@@ -13,7 +14,7 @@ _MOST_ROWS = 100
 @cluster_page
 def compare(request: HttpRequest, v: Viewpoint) -> HttpResponse:
     until = parse_time(request.GET.get("until", ""))
-    oldest = v.stored.snapshots.order_by("number").values_list("taken_at", flat=True)[0]
+    oldest = oldest_time(v.stored)
     since = parse_time(request.GET.get("since", ""))
     context: dict[str, object] = {"since": since or max(oldest, v.taken_at - timedelta(days=1)), "until": until}
     if since:

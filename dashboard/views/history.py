@@ -3,7 +3,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from itertools import chain
 
-from django.db.models import Count
+from django.db.models import Count, Max
 from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.utils import timezone
 from msgspec.structs import astuple
@@ -18,6 +18,7 @@ from scheduling.engine.model.taints import EFFECTS
 from scheduling.models import Action, Consequence
 from scheduling.store import history as stored_history
 from scheduling.store.history import Filters
+from scheduling.store.narration import describe
 
 _RANGES = {"1h": timedelta(hours=1), "24h": timedelta(days=1), "7d": timedelta(days=7), "30d": timedelta(days=30)}
 _CHANGES = ("added", "removed", "changed", "lost", Action.FLAPPING)
@@ -31,8 +32,9 @@ def entries(v: Viewpoint, actions: Iterable[Action]) -> list[Entry]:
     listed = list(actions)
     counts: dict[int, dict[str, int]] = defaultdict(dict)
     rows = v.scope.narrow(Consequence.objects.filter(action__in=[each.pk for each in listed]))
-    for action_id, kind, number in rows.values_list("action_id", "kind").annotate(number=Count("pk")).order_by():
-        counts[action_id][kind] = number
+    tallies = rows.values_list("action_id", "kind").annotate(Count("pk"), Count("workload", distinct=True))
+    for action_id, kind, pods, workloads in tallies.order_by():
+        counts[action_id][kind] = pods if kind == Consequence.Kind.EVICTED else workloads
     return [(each, counts[each.pk]) for each in listed]
 
 
@@ -82,7 +84,7 @@ def history(request: HttpRequest, v: Viewpoint) -> HttpResponse:
 @cluster_page
 def history_csv(request: HttpRequest, v: Viewpoint) -> StreamingHttpResponse:
     records = stored_history.records(stored_history.changes(v.stored, _filters(request, v)))
-    rows = ([cell or "" for cell in astuple(record)] for record in records)
+    rows = ([str(cell or "") for cell in astuple(record)] for record in records)
     return csv_download(f"{v.stored.slug}-taint-history.csv", chain([ChangeRecord.__struct_fields__], rows))
 
 
@@ -91,16 +93,18 @@ def action(request: HttpRequest, v: Viewpoint, pk: int) -> HttpResponse:
     if not (found := Action.objects.filter(cluster=v.stored, pk=pk).first()):
         raise Http404("That change is not in the history: it may be older than the history is kept.")
     consequences = v.scope.narrow(found.consequences.order_by("pk"))
-    shifts = [(key, *counts) for key, counts in found.shifts.items() if v.scope.sees(key.split("/")[1]) and all(counts)]
+    turns = consequences.values("workload").annotate(nodes=Max("fitted")).order_by("workload")
+    shifts = [(key, *counts) for key, counts in found.shifts.items() if v.scope.sees_key(key) and all(counts)]
     context = {
         "action": found,
         "counts": entries(v, [found])[0][1],
         "changes": list(found.changes.order_by("pk")[:_MOST_DETAILS]),
         "shifts": sorted(shifts, key=lambda shift: min(shift[1:]) / max(shift[1:]))[:20],
-        "before": (found.after or found.at - timedelta(microseconds=1)),
+        "before": found.at - timedelta(microseconds=1),
         "settled": stored_history.next_snapshot_time(v.stored, found.last_at),
-        "description": stored_history.describe(found),
-        **{kind: list(consequences.filter(kind=kind)[:_MOST_DETAILS]) for kind in Consequence.Kind.values},
+        "description": describe(found),
+        "evicted": list(consequences.filter(kind="evicted")[:_MOST_DETAILS]),
+        **{kind: list(turns.filter(kind=kind)[:_MOST_DETAILS]) for kind in ("stranded", "unblocked")},
     }
     return v.render(
         request, "history/details.html" if wants(request, f"action-{pk}") else "history/action.html", context

@@ -92,8 +92,7 @@ def _panel(v: Viewpoint, layout: Layout, query: QueryDict) -> dict[str, Any]:
     row_id, column_id = query.get("row", ""), query.get("col", "")
     if not (row_id and column_id):
         return {}
-    is_visible = v.scope.sees([*row_id.split("/"), ""][1])
-    row = engine.find_row(v.cluster, row_id, layout.taints_only) if is_visible else None
+    row = engine.find_row(v.cluster, row_id, layout.taints_only) if v.scope.sees_key(row_id) else None
     column = engine.find_column(v.cluster, column_id)
     if not (row and column):
         return {"is_gone": True}

@@ -1,6 +1,7 @@
 from django.http import HttpRequest, HttpResponse
 from msgspec.structs import astuple
 
+from dashboard.subjects import without_kind
 from dashboard.viewpoint import Viewpoint, cluster_page
 from dashboard.views.common import wants
 from scheduling.engine.indexes.search import search as search_cluster
@@ -13,9 +14,16 @@ def search(request: HttpRequest, v: Viewpoint) -> HttpResponse:
     context: dict[str, object] = {"text": text}
     if text:
         most = 5 if is_menu else 15
-        found = search_cluster(v.cluster, text, v.scope.sees, most)
+        found = search_cluster(v.cluster, without_kind(text), v.scope.sees, most)
         evictions = v.scope.narrow(history.recent_evictions(v.stored)).filter(pod__contains=text.rpartition("/")[2])
         evicted = [each for each in evictions[:most] if f"{each.namespace}/{each.pod}" not in v.cluster.objects.pods]
-        longest = max(map(len, (evicted, *astuple(found))))
-        context |= {"found": found, "evicted": evicted, "is_empty": not longest, "is_cut": longest == most}
+        past = [each for each in history.recent_taints(v.stored, text)[:most] if each not in found.taints]
+        longest = max(len(evicted), len(past), *map(len, astuple(found)))
+        context |= {
+            "found": found,
+            "evicted": evicted,
+            "past": past,
+            "is_empty": not longest,
+            "is_cut": longest == most,
+        }
     return v.render(request, "parts/matches.html" if is_menu else "search.html", context)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from datetime import datetime, timedelta
 from heapq import nlargest
 
+from django.db.models import F
 from django.utils.html import format_html_join
 from django.utils.safestring import SafeString
 from msgspec import Struct
@@ -13,7 +14,9 @@ from scheduling.engine.wording import moment
 from scheduling.models import Gap, StoredCluster, TaintSpan
 from scheduling.store.history import Filters
 
-_MOST_SPANS, _MOST_TRACKS, _MOST_BARS = 600, 40, 60
+_MOST_SPANS, _MOST_TRACKS, _MOST_GAPS = 600, 40, 60
+# Each routine relist leaves a moment unseen. Over weeks, drawing those would hatch half the timeline.
+_ALWAYS_DRAWN, _PIXELS = timedelta(seconds=10), 2000
 _THINNEST = 0.35  # percent, so that a taint which lasted a second can be seen
 _TICKS = 4
 _GAP = '<rect class="gap" x="{}%" width="{}%" height="100%"><title>Not seen: {}</title></rect>'
@@ -63,7 +66,7 @@ def timeline(stored: StoredCluster, filters: Filters, start: datetime, end: date
                 merged[-1].end, merged[-1].width = ended, round(max(merged[-1].width, right - merged[-1].x), 2)
             else:
                 merged.append(Bar(began, ended, round(left, 2), round(right - left, 2)))
-        return merged[-_MOST_BARS:]
+        return merged
 
     of_nodes = bool(filters.node or filters.pool)
     spans = TaintSpan.objects.filter(cluster=stored, start__lte=end)
@@ -85,14 +88,14 @@ def timeline(stored: StoredCluster, filters: Filters, start: datetime, end: date
     wanted = [k for k, t in taints.items() if filters.key in ("", t.key) and filters.effect in ("", t.effect)]
     # Where there are too many, those that changed last are kept.
     kept = nlargest(_MOST_TRACKS, sorted(wanted), lambda key: max(stopped or began for began, stopped in lives[key]))
-    gaps = (
-        Gap.objects.filter(cluster=stored, end__gte=start, start__lte=end).order_by("-end").values_list("start", "end")
-    )
+    gaps = Gap.objects.filter(cluster=stored, end__gte=start, start__lte=end).alias(length=F("end") - F("start"))
+    gaps = gaps.filter(length__gte=min(length / _PIXELS, _ALWAYS_DRAWN)).order_by("-length")
+    hatched = bars(list(gaps.values_list("start", "end")[:_MOST_SPANS]))
     form = "%b %-d %H:%M" if length > timedelta(hours=1) else "%H:%M:%S"
     return Timeline(
         [Track(*key, taints[key].effect, bars(lives[key])) for key in sorted(kept)],
-        format_html_join("", _GAP, ((bar.x, bar.width, bar.title) for bar in bars(list(gaps[:_MOST_SPANS])))),
+        format_html_join("", _GAP, ((b.x, b.width, b.title) for b in nlargest(_MOST_GAPS, hatched, lambda b: b.width))),
         [(start + length * step / _TICKS).strftime(form) for step in range(_TICKS + 1)],
-        len(kept) < len(wanted) or _MOST_SPANS in (len(ended), len(lasting)),
+        len(kept) < len(wanted) or _MOST_SPANS in (len(ended), len(lasting)) or len(hatched) > _MOST_GAPS,
         of_nodes,
     )

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from scheduling.engine.wording import count, listing, sentence
 from scheduling.models import Consequence, Notification
-from scheduling.store import history
+from scheduling.store import narration
 
 _MOST_ATTEMPTS = 30
 _LONGEST_WAIT = timedelta(hours=1)
@@ -62,7 +62,7 @@ def payload(notification: Notification) -> dict[str, object]:
     for each in action.consequences.filter(kind__in=harmed).order_by("pk") if action else ():
         harmed[each.kind].append(f"{each.namespace}/{each.pod}" if each.pod else each.workload)
     stranded, evicted = (list(dict.fromkeys(names)) for names in harmed.values())
-    text = f"In {stored.name}, {history.describe(action)}." if action else f"{stored.name}: {notification.text}"
+    text = f"In {stored.name}, {narration.describe(action)}." if action else f"{stored.name}: {notification.text}"
     if stranded:
         text += " " + sentence(f"it left {count(len(stranded), 'workload')} with no node: {listing(stranded)}")
     if evicted:

@@ -2,38 +2,45 @@
 
 from collections.abc import Iterator
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from scheduling.engine.changes.packing import left_over
 from scheduling.engine.errors import InputError
-from scheduling.engine.evaluation import evaluate
+from scheduling.engine.evaluation import Evaluation, evaluate
 from scheduling.engine.explaining.diagnose import placement, with_unchecked
 from scheduling.engine.explaining.diagnosis import Diagnosis
 from scheduling.engine.indexes.owners import controller_key
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Delta, Objects
-from scheduling.engine.model.objects import Controller
+from scheduling.engine.model.objects import Controller, Pod
+from scheduling.engine.rollouts import Scale
 from scheduling.engine.rules.base import Unchecked, unknown_kind
 from scheduling.engine.wording import listing
 from scheduling.engine.workloads import pods_of, template_candidate, workloads
 
 _ADMISSION = "Admission"
+_MOST_REPLICAS = 1_000_000
 
 
 class Manifest(Struct):
     workloads: list[Controller]
     supporting: Objects
+    scales: dict[str, Scale] = {}  # by workload
 
 
 def diagnose_manifest(cluster: Cluster, manifest: Manifest) -> list[Diagnosis]:
     """Each workload replaces any of the same name, whose pods are taken off their nodes."""
     brought = manifest.supporting
-    controllers = {controller_key(each.kind, each.namespace, each.name): each for each in manifest.workloads}
+    # Two that differ are both judged even under one name, as Jobs with a generateName are both created.
+    distinct = {msgspec.msgpack.encode(each): each for each in manifest.workloads}.values()
     existing = workloads(cluster)
     added = Objects(runtime_classes=brought.runtime_classes, namespaces=brought.namespaces)
     cluster = cluster.apply(Delta(added))
     diagnoses = []
-    for key, controller in controllers.items():
+    for controller in distinct:
+        key = controller_key(controller.kind, controller.namespace, controller.name)
         new_claims = brought.claims.keys() - cluster.objects.claims.keys()
         claims = [
             replace(use, future=use.future or f"{controller.namespace}/{use.name}" in new_claims)
@@ -42,11 +49,36 @@ def diagnose_manifest(cluster: Cluster, manifest: Manifest) -> list[Diagnosis]:
         leaving = pods_of(cluster, existing[key]) if key in existing else []
         candidate = template_candidate(cluster, replace(controller, claims=tuple(claims)), leaving)
         evaluation = evaluate(cluster, replace(candidate, applied=False))
-        diagnosis = placement(evaluation, controller.kind, f"{controller.namespace}/{controller.name}")
+        diagnosis = _at_scale(evaluation, controller, manifest.scales.get(key, Scale()), leaving)
         for entry in _unchecked(cluster, controller):
             diagnosis = with_unchecked(diagnosis, entry)
         diagnoses.append(diagnosis)
     return diagnoses
+
+
+def _at_scale(evaluation: Evaluation, controller: Controller, scale: Scale, old: list[Pod]) -> Diagnosis:
+    """One pod may fit where a rollout cannot start, or the other replicas cannot follow."""
+    cluster, candidate, notes = evaluation.cluster, evaluation.candidate, []
+    running = [pod for pod in old if pod.node]
+    if evaluation.fits and controller.kind == "Deployment" and scale.keeps_old_pods(len(running)):
+        beside_old = evaluate(cluster, replace(candidate, leaving={}))
+        live = cluster.objects.controllers.get(controller_key(controller.kind, controller.namespace, controller.name))
+        if not beside_old.fits and live and live.template != controller.template:
+            evaluation = beside_old
+        elif not beside_old.fits:
+            notes.append(
+                "If this starts a rollout, it will stall: no new pod fits beside the old. Set maxUnavailable: 1."
+            )
+    diagnosis = placement(evaluation, controller.kind, f"{controller.namespace}/{controller.name}")
+    replicas = min(scale.replicas or 1, _MOST_REPLICAS)
+    # Under these rules each replica that is placed can open other nodes to the next.
+    if evaluation.fits and replicas > 1 and not (candidate.profile.spread or candidate.profile.affinity):
+        diagnosis.replicas_left_over = len(
+            list(left_over(cluster, [(evaluation, [candidate.pod] * replicas)], running))
+        )
+        if left := diagnosis.replicas_left_over:
+            diagnosis.headline += f" Only {replicas - left:,} of its {replicas:,} replicas would find a place."
+    return replace(diagnosis, notes=notes)
 
 
 def _unchecked(cluster: Cluster, controller: Controller) -> Iterator[Unchecked]:
@@ -68,7 +100,9 @@ def _unchecked(cluster: Cluster, controller: Controller) -> Iterator[Unchecked]:
                     f"{clash}, so its pods would be refused: drop that entry from the nodeSelector."
                 )
     if why := cluster.facts.unknown.get("MutatingWebhookConfiguration"):
-        yield Unchecked(_ADMISSION, f"A mutating webhook could change the pod; of their configurations, {why}.")
+        yield Unchecked(
+            _ADMISSION, f"A mutating webhook could change the pod, and podfit cannot tell if there is one: {why}."
+        )
     elif hooks := sorted(name for name, hook in cluster.objects.webhooks.items() if hook.mutates_pods):
         yield Unchecked(_ADMISSION, f"The mutating webhook {listing(hooks)} could change the pod.")
     if cluster.version < (1, 35) and any(each.operator in ("Gt", "Lt") for each in controller.template.tolerations):

@@ -1,4 +1,4 @@
-"""The mistakes that people make when they write tolerations, named with their place and their cure."""
+"""The mistakes that people make when they write where a pod should run, named with their place and their cure."""
 
 import json
 import re
@@ -13,6 +13,23 @@ from scheduling.engine.model.taints import EFFECTS, NO_EXECUTE, OPERATORS
 _FIELDS = ("key", "operator", "value", "effect", "tolerationSeconds")
 _PLACEMENT_FIELDS = ("tolerations", "nodeSelector", "affinity", "topologySpreadConstraints")
 _AFFINITY_FIELDS = ("nodeAffinity", "podAffinity", "podAntiAffinity")
+_REQUIRED, _PREFERRED = (f"{how}DuringSchedulingIgnoredDuringExecution" for how in ("required", "preferred"))
+# The fields that each of these may have. A misspelt one would be passed over, and the pod judged without it.
+_KNOWN_FIELDS = {
+    "affinity": _AFFINITY_FIELDS,
+    **dict.fromkeys(_AFFINITY_FIELDS, (_REQUIRED, _PREFERRED)),
+    "nodeSelectorTerms": ("matchExpressions", "matchFields"),
+    "labelSelector": ("matchLabels", "matchExpressions"),
+    "matchExpressions": ("key", "operator", "values"),
+    "resources": ("requests", "limits", "claims"),
+}
+# These gain fields with new versions of Kubernetes, so only a name that is nearly one of these is a mistake.
+_OPEN_FIELDS = {
+    "spec": (*_PLACEMENT_FIELDS, "nodeName", "initContainers", "runtimeClassName", "schedulerName"),
+    **dict.fromkeys(("containers", "initContainers"), ("resources",)),
+    _REQUIRED: ("nodeSelectorTerms", "labelSelector", "topologyKey", "namespaces", "namespaceSelector"),
+    "topologySpreadConstraints": ("maxSkew", "topologyKey", "whenUnsatisfiable", "labelSelector", "minDomains"),
+}
 # Below these the keys are the author's own, or belong to another schema.
 _FREE_FORM = ("labels", "annotations", "matchLabels", "volumes", "volumeClaimTemplates", "managedFields", "status")
 
@@ -33,6 +50,17 @@ def mistakes_in(manifest: dict[str, Any]) -> Iterator[str]:
         elif key == "nodeSelector" and isinstance(value, dict):
             for label, text in value.items():
                 yield from _unquoted(f"{place}.{key}.{label}", text)
+        elif place.startswith(home):
+            yield from _misspelt(place, key)
+
+
+def _misspelt(place: str, key: str) -> Iterator[str]:
+    parent = place.rpartition(".")[2].partition("[")[0]
+    fields = _KNOWN_FIELDS.get(parent) or _OPEN_FIELDS.get(parent, ())
+    if key not in fields and (
+        parent in _KNOWN_FIELDS or get_close_matches(key[:64].lower(), [each.lower() for each in fields], 1, 0.88)
+    ):
+        yield f"{place}.{key} is not a field: {_suggestion(key, fields)}."
 
 
 def _join(place: str, key: str) -> str:

@@ -73,6 +73,8 @@ def find_workload(cluster: Cluster, kind: str, namespace: str, name: str) -> Wor
     """Also finds an owner that is not at the top, such as an operator's StatefulSet, and a Job with no pods."""
     if workload := workloads(cluster).get(controller_key(kind, namespace, name)):
         return workload
+    if kind == "Pod":
+        return Workload(kind, namespace, name) if f"{namespace}/{name}" in cluster.objects.pods else None
     owner = Owner(kind, name)
     digests = [
         digest

@@ -144,7 +144,7 @@ class Dump:
         if POD.name not in self._listed:
             partial = "the dump has no pods"
         elif len(namespaces) == 1:
-            partial = f"the dump has pods of namespace {namespaces.pop()} only"
+            partial = "the dump has pods of one namespace only"
         unknown = {name: "the dump has none" for name in KINDS if name not in self._listed}
         return Facts(unknown=unknown, partial_pods=partial)
 

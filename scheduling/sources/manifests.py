@@ -7,10 +7,11 @@ from typing import IO, Any
 import msgspec
 
 from scheduling.engine.errors import InputError
-from scheduling.engine.indexes.owners import POD_SPEC_PATHS
+from scheduling.engine.indexes.owners import POD_SPEC_PATHS, controller_key
 from scheduling.engine.manifest import Manifest
 from scheduling.engine.mistakes import mistakes_in
 from scheduling.engine.model.objects import Controller
+from scheduling.engine.rollouts import Scale
 from scheduling.engine.wording import count
 from scheduling.sources.decoding import UNDECODABLE, decode_parsed, describe
 from scheduling.sources.documents import UNRENDERED, documents
@@ -32,6 +33,7 @@ def read_manifests(
     """`namespace` is for objects that name none. `warn` hears of each workload whose kind podfit cannot judge."""
     intake, names = Intake(), []
     workloads: list[Controller] = []
+    scales: dict[str, Scale] = {}
     mistakes: list[str] = []
     for name, stream in files:
         names.append(name)
@@ -46,7 +48,7 @@ def read_manifests(
                     mistakes += found
                 else:
                     try:
-                        workloads += _read(kind, item, namespace, intake)
+                        workloads += _read(kind, item, namespace, intake, scales)
                     except UNDECODABLE as error:
                         mistakes.append(f"{place}: {describe(error)}.")
     if mistakes:
@@ -54,7 +56,7 @@ def read_manifests(
         raise InputError("\n".join(mistakes[:_MOST_MISTAKES] + [f"And {count(more, 'more mistake')}."] * (more > 0)))
     if not workloads:
         raise InputError(f"There is no pod or workload in {', '.join(names[:5]) or 'that folder'}: nothing to judge.")
-    return Manifest(workloads, intake.objects)
+    return Manifest(workloads, intake.objects, scales)
 
 
 def _objects(data: bytes) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -82,7 +84,9 @@ def _makes_pods(value: Any) -> bool:
     return isinstance(value, list) and any(map(_makes_pods, value))
 
 
-def _read(kind: Kind, item: dict[str, Any], namespace: str, intake: Intake) -> list[Controller]:
+def _read(
+    kind: Kind, item: dict[str, Any], namespace: str, intake: Intake, scales: dict[str, Scale]
+) -> list[Controller]:
     wire: Object
     if kind is POD:
         # A pod is its own template.
@@ -101,4 +105,5 @@ def _read(kind: Kind, item: dict[str, Any], namespace: str, intake: Intake) -> l
     # In quotes, a template's actions are valid YAML. Nothing that scheduling reads may hold braces.
     if b"{{" in msgspec.json.encode((workload.name, workload.template)):
         raise InputError(UNRENDERED)
+    scales[controller_key(kind.name, workload.namespace, workload.name)] = controllers.to_scale(wire.spec)
     return [workload]

@@ -1,7 +1,9 @@
 """Files each taint change under an action, so that fifty nodes, or fifty flaps, are one entry."""
 
 from collections import Counter
-from datetime import timedelta
+from datetime import datetime, timedelta
+
+from django.conf import settings
 
 from scheduling.engine.indexes.pools import without_timestamp
 from scheduling.engine.model.cluster import Cluster
@@ -14,6 +16,16 @@ _FLAPPING_WITHIN = timedelta(minutes=15)
 _FLAPS_BEFORE_FOLDING = 2
 LONGEST_ACTION = timedelta(days=1)
 _NODES_NAMED = 5
+_INTERVALS_THAT_MAKE_A_GAP = 3
+
+
+def longest_poll() -> timedelta:
+    return timedelta(seconds=settings.PODFIT_INTERVAL * _INTERVALS_THAT_MAKE_A_GAP)
+
+
+def _earliest(change: TaintChange) -> datetime:
+    """A poll can cut one action in two, but what is found after a gap is an action of its own."""
+    return change.after if change.after and change.at - change.after <= longest_poll() else change.at
 
 
 def file_changes(stored: StoredCluster, cluster: Cluster, changes: list[TaintChange]) -> None:
@@ -34,7 +46,7 @@ def file_changes(stored: StoredCluster, cluster: Cluster, changes: list[TaintCha
         key = (Action.FLAPPING, str(taint), "") if is_flap else (change.change, str(taint), previous)
         action = latest.get(key)
         within = _FLAPPING_WITHIN if is_flap else _SAME_ACTION_WITHIN
-        if not action or (change.after or change.at) - action.last_at > within:
+        if not action or _earliest(change) - action.last_at > within:
             action = latest[key] = Action.objects.create(
                 cluster=stored,
                 change=key[0],

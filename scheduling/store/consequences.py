@@ -1,6 +1,8 @@
 """Which workloads lost or gained nodes through each taint change."""
 
 from collections import defaultdict
+from collections.abc import Container, Iterable
+from datetime import datetime
 from heapq import nsmallest
 
 from msgspec import Struct
@@ -8,9 +10,11 @@ from msgspec.structs import replace
 
 from scheduling.engine.changes.impact import shifts
 from scheduling.engine.changes.taint_changes import is_same_node
+from scheduling.engine.indexes.owners import namespace_in
 from scheduling.engine.model.cluster import Cluster, NodeSet
 from scheduling.engine.model.objects import Node
-from scheduling.engine.model.taints import CORDON, Taint
+from scheduling.engine.model.taints import CORDON, Taint, Toleration, first_match
+from scheduling.engine.workloads import judge, workloads
 from scheduling.models import Action, Consequence, StoredCluster, TaintChange
 from scheduling.store import outbox
 
@@ -24,6 +28,10 @@ class WorkloadShift(Struct):
     after: int
     lost: NodeSet
     gained: NodeSet
+    tolerations: tuple[Toleration, ...]
+
+    def minds(self, taint: Taint) -> bool:
+        return not first_match(self.tolerations, taint)
 
 
 class Shifts(Struct):
@@ -44,7 +52,8 @@ def find_shifts(before: Cluster, after: Cluster, changes: list[TaintChange]) -> 
     for shift in shifts(after.with_nodes(undone.values()), after) if undone else ():
         key, counts = shift.workload.key, (shift.before.fits.bit_count(), shift.after.fits.bit_count())
         if key not in found or min(counts) < min(found[key].before, found[key].after):
-            found[key] = WorkloadShift(key, shift.workload.namespace, *counts, shift.lost, shift.gained)
+            tolerations = shift.after.candidate.profile.tolerations
+            found[key] = WorkloadShift(key, shift.workload.namespace, *counts, shift.lost, shift.gained, tolerations)
     return Shifts(after, list(found.values()))
 
 
@@ -60,16 +69,32 @@ def _undo(node: Node, change: TaintChange) -> Node:
     return replace(node, taints=taints, unschedulable=CORDON in taints if taint == CORDON else node.unschedulable)
 
 
-def write(stored: StoredCluster, changes: list[TaintChange], found: Shifts) -> None:
-    # The nodes that each action could have closed to a workload, and opened to one.
-    closing: dict[Action, NodeSet] = defaultdict(int)
-    opening: dict[Action, NodeSet] = defaultdict(int)
+def _moved_by(changes: list[TaintChange], found: Shifts) -> list[WorkloadShift]:
+    """Of two taints that come together, one that a workload tolerates is not to blame."""
+    came: dict[Taint, NodeSet] = defaultdict(int)
+    went: dict[Taint, NodeSet] = defaultdict(int)
     for change in changes:
-        bit = found.cluster.bit.get(change.node, 0) if _can_block(change) else 0
-        closing[change.action] |= bit if change.change in ("added", "changed") else 0
-        opening[change.action] |= bit if change.change != "added" else 0
-    for action in closing:
-        own = [each for each in found.workloads if each.lost & closing[action] or each.gained & opening[action]]
+        bit, has_come = found.cluster.bit.get(change.node, 0), change.change in ("added", "changed")
+        (came if has_come else went)[Taint.from_text(change.taint)] |= bit
+        if change.previous:
+            went[Taint.from_text(change.previous)] |= bit
+    closing, opening = ([(t, nodes) for t, nodes in taints.items() if t.blocks] for taints in (came, went))
+    return [
+        each
+        for each in found.workloads
+        if any(each.lost & nodes and each.minds(taint) for taint, nodes in closing)
+        or any(each.gained & nodes and each.minds(taint) for taint, nodes in opening)
+    ]
+
+
+def write(stored: StoredCluster, changes: list[TaintChange], found: Shifts) -> None:
+    by_action = defaultdict(list)
+    for change in changes:
+        by_action[change.action].append(change)
+    for action, its_changes in by_action.items():
+        own = _moved_by(its_changes, found)
+        # One action can take a workload's nodes over several snapshots, but each flap starts afresh.
+        earlier = {} if action.change == Action.FLAPPING else action.shifts
         rows = [
             Consequence(
                 cluster=stored,
@@ -79,7 +104,7 @@ def write(stored: StoredCluster, changes: list[TaintChange], found: Shifts) -> N
                 namespace=each.namespace,
                 workload=each.workload,
                 taint=action.taint,
-                fitted=each.after or action.shifts.get(each.workload, [each.before])[0],
+                fitted=each.after or earlier.get(each.workload, [each.before])[0],
             )
             for each in own
             if not (each.before and each.after)
@@ -99,3 +124,20 @@ def _keep_hardest_hit(action: Action, own: list[WorkloadShift]) -> None:
         nsmallest(_MOST_SHIFTS_KEPT, merged.items(), key=lambda item: min(item[1]) / (max(item[1]) or 1))
     )
     action.save(update_fields=("shifts", "shift_count"))
+
+
+def recovered(cluster: Cluster, stranded: Iterable[str], in_trouble: Container[str]) -> list[str]:
+    """Those that fit again or are gone, whatever the reason: what blocks them later is not what stranded them."""
+    known = workloads(cluster)
+    return [
+        key
+        for key in stranded
+        if key not in in_trouble
+        and (key not in known or all(each.evaluation.fits for each in judge(cluster, known[key])))
+    ]
+
+
+def write_recoveries(stored: StoredCluster, keys: list[str], at: datetime) -> None:
+    kind = Consequence.Kind.UNBLOCKED
+    rows = [Consequence(cluster=stored, kind=kind, at=at, namespace=namespace_in(key), workload=key) for key in keys]
+    Consequence.objects.bulk_create(rows, 500)

@@ -1,10 +1,10 @@
 """Works out what some steps add to the taint history, and then writes it."""
 
-from datetime import datetime, timedelta
-
-from django.conf import settings
+from collections.abc import Container
+from datetime import datetime
 
 from scheduling.engine.changes.taint_changes import Change, ChangeFinder, Memory
+from scheduling.engine.findings.base import Sightings
 from scheduling.engine.indexes.pools import pool_of
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.objects import Node
@@ -13,11 +13,10 @@ from scheduling.store import actions, consequences, evictions
 from scheduling.store.spans import SpanWriter
 from scheduling.store.update import Step
 
-_INTERVALS_THAT_MAKE_A_GAP = 3
-
 
 class HistoryMemory(Memory, omit_defaults=True):
     unexplained: list[evictions.Departure] = []
+    stranded: list[str] = []  # the workloads that a change left with no node, until they have one
 
 
 class HistoryWriter:
@@ -28,6 +27,7 @@ class HistoryWriter:
         self._steps, self._memory = steps, memory
         self._changes: list[TaintChange] = []
         self._gaps: list[Gap] = []
+        self._recovered: list[str] = []
         self._spans = SpanWriter(stored, before)
         self._follow_nodes()
         self._departures = list(evictions.departures(before, after, steps)) if stored.head else []
@@ -42,7 +42,7 @@ class HistoryWriter:
                 continue
             is_baseline, seen_at = seen_at is None, step.last_seen or seen_at
             after = min(seen_at, step.at) if seen_at and step.lists_nodes else None
-            if after and (step.follows_break or step.at - after > _longest_poll()):
+            if after and (step.follows_break or step.at - after > actions.longest_poll()):
                 self._gaps.append(Gap(cluster=self._stored, start=after, end=step.at))
             pairs = [(finder.nodes.get(name), node) for name, node in nodes.items()]
             self._spans.follow(pairs, step.at, None if is_baseline else after or step.at)
@@ -66,8 +66,14 @@ class HistoryWriter:
             list_writer=change.node.taint_list_writer,
         )
 
-    def first_seen(self, earlier: dict[tuple[str, str], float]) -> dict[tuple[str, str], float]:
+    def first_seen(self, earlier: Sightings) -> Sightings:
         return earlier | self._spans.opened()
+
+    def follow_stranded(self, in_trouble: Container[str]) -> None:
+        turned = {each.workload: each.after for each in self._shifts.workloads if not (each.before and each.after)}
+        waiting = set(self._memory.stranded) - turned.keys()
+        self._recovered = consequences.recovered(self._after, sorted(waiting), in_trouble)
+        self._memory.stranded = sorted(waiting - set(self._recovered) | {key for key in turned if not turned[key]})
 
     def write(self) -> None:
         Gap.objects.bulk_create(self._gaps)
@@ -75,8 +81,5 @@ class HistoryWriter:
         self._spans.write(self._changes)
         consequences.write(self._stored, self._changes, self._shifts)
         departures, now = self._memory.unexplained + self._departures, self._steps[-1].at
+        consequences.write_recoveries(self._stored, self._recovered, now)
         self._memory.unexplained = evictions.write(self._stored, departures, now)
-
-
-def _longest_poll() -> timedelta:
-    return timedelta(seconds=settings.PODFIT_INTERVAL * _INTERVALS_THAT_MAKE_A_GAP)

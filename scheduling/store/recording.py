@@ -48,6 +48,7 @@ def record(lease: Lease, steps: list[Step], seen_at: datetime) -> StoredCluster:
     assessment = assess(
         after, Clock(at.timestamp(), history.first_seen(states.first_seen(stored, max(at, stored.taken_at or at))))
     )
+    history.follow_stranded({key for key, kind in assessment.trouble().items() if kind in ("blocked", "stranded")})
     snapshot = _new_snapshot(stored, after, delta)
     lineage, earlier_state = stored.lineage, stored.state
     with transaction.atomic():

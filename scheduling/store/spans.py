@@ -5,12 +5,13 @@ from datetime import datetime
 from functools import cached_property
 
 from scheduling.engine.changes.taint_changes import NodePair, is_same_node
+from scheduling.engine.findings.base import Sightings
 from scheduling.engine.indexes.pools import node_groups, pool_of, without_timestamp
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.objects import Node
 from scheduling.models import StoredCluster, TaintChange, TaintSpan
 
-_Key = tuple[str, str, str]  # pool, node, taint
+_Key = tuple[str, str, str]  # a pool or else a node, and a taint
 _BATCH = 500
 
 
@@ -20,6 +21,7 @@ class SpanWriter:
         self._new: list[TaintSpan] = []
         self._open: dict[_Key, TaintSpan] = {}  # of the new ones
         self._ended: dict[_Key, datetime] = {}  # of those stored earlier
+        self._moved: dict[str, str] = {}  # the new pool of each tainted node that was relabelled
 
     @cached_property
     def _carriers(self) -> Counter[_Key]:
@@ -36,10 +38,11 @@ class SpanWriter:
             kept = was.keys() & now.keys() if is_same_node(old, new) else set()
             for key in was.keys() - kept:
                 self._end(key, at)
-                moves[was[key]] -= 1
             for key in now.keys() - kept:
-                self._start(key, at, earliest)
-                moves[now[key]] += 1
+                self._start(key, now[key][0], at, earliest)
+            self._moved.update({key[1]: now[key][0] for key in kept if was[key] != now[key]})
+            moves.subtract(was.values())
+            moves.update(now.values())
         # Pools come last, so that one node's going and another's coming do not break a pool's bar.
         for key, move in moves.items():
             had = self._carriers[key]
@@ -47,17 +50,17 @@ class SpanWriter:
             if had and not self._carriers[key]:
                 self._end(key, at)
             elif self._carriers[key] and not had:
-                self._start(key, at, earliest)
+                self._start(key, key[0], at, earliest)
 
     def _keys(self, node: Node | None) -> dict[_Key, _Key]:
         """Each of the node's spans, and the pool's span that it counts towards."""
         if not (node and node.taints):
             return {}
         pool = pool_of(node, self._before.policy).name
-        return {(pool, node.name, str(t)): (pool, "", str(without_timestamp(self._before, t))) for t in node.taints}
+        return {("", node.name, str(t)): (pool, "", str(without_timestamp(self._before, t))) for t in node.taints}
 
-    def _start(self, key: _Key, at: datetime, earliest: datetime | None) -> None:
-        pool, node, taint = key
+    def _start(self, key: _Key, pool: str, at: datetime, earliest: datetime | None) -> None:
+        _, node, taint = key
         span = TaintSpan(cluster=self._stored, pool=pool, node=node, taint=taint, start=at, earliest_start=earliest)
         self._open[key] = span
         self._new.append(span)
@@ -68,14 +71,13 @@ class SpanWriter:
         else:
             self._ended[key] = at
 
-    def opened(self) -> dict[tuple[str, str], float]:
-        return {(node, taint): span.start.timestamp() for (_, node, taint), span in self._open.items()}
+    def opened(self) -> Sightings:
+        return {key[1:]: (span.start.timestamp(), span.earliest_start is None) for key, span in self._open.items()}
 
     def write(self, changes: list[TaintChange]) -> None:
         ending = defaultdict(list)
         for (pool, node, taint), at in self._ended.items():
-            # A node's span is found without its pool, which a change of settings may have renamed.
-            ending[taint, at, "" if node else pool].append(node)
+            ending[taint, at, pool].append(node)
         for (taint, at, pool), nodes in ending.items():
             spans = TaintSpan.objects.filter(
                 cluster=self._stored, end=None, taint=taint, **({"pool": pool} if pool else {})
@@ -86,3 +88,5 @@ class SpanWriter:
         for span in self._new:
             span.action = causes.get((span.node, span.taint, span.start))
         TaintSpan.objects.bulk_create(self._new, _BATCH)
+        for node, pool in self._moved.items():
+            TaintSpan.objects.filter(cluster=self._stored, node=node, end=None).update(pool=pool)

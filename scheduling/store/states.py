@@ -13,7 +13,7 @@ from django.db.models import Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
 from scheduling.engine.assessment import Assessment, assess
-from scheduling.engine.findings.base import Clock
+from scheduling.engine.findings.base import Clock, Sightings
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Delta, combined
 from scheduling.models import Report, Snapshot, StoredCluster, TaintSpan
@@ -88,6 +88,10 @@ def remember(stored: StoredCluster, state: int, cluster: Cluster, in_place_of: i
             _states.popitem(last=False)
 
 
+def oldest_time(stored: StoredCluster) -> datetime:
+    return stored.snapshots.order_by("number").values_list("taken_at", flat=True)[0]
+
+
 def spans_at(stored: StoredCluster, time: datetime) -> QuerySet[TaintSpan]:
     spans = TaintSpan.objects.filter(cluster=stored, start__lte=time).exclude(node="")
     return (
@@ -97,9 +101,9 @@ def spans_at(stored: StoredCluster, time: datetime) -> QuerySet[TaintSpan]:
     )
 
 
-def first_seen(stored: StoredCluster, time: datetime) -> dict[tuple[str, str], float]:
-    rows = spans_at(stored, time).values_list("node", "taint", "start")
-    return {(node, taint): start.timestamp() for node, taint, start in rows}
+def first_seen(stored: StoredCluster, time: datetime) -> Sightings:
+    rows = spans_at(stored, time).values_list("node", "taint", "start", "earliest_start")
+    return {(node, taint): (start.timestamp(), earliest is None) for node, taint, start, earliest in rows}
 
 
 def newest_assessment(stored: StoredCluster) -> Assessment:

@@ -32,5 +32,18 @@ MISTAKES = {
         deployment("app", containers=[{"name": "main", "image": "app", "tolerations": [{"key": "gpu"}]}]),
         f"{HOME}.containers[0].tolerations is at the wrong level",
     ),
+    "lower case": (deployment("app", nodeselector={"a": "b"}), "nodeselector is not a field: write nodeSelector."),
+    "IgnoreDuringExecution": (
+        deployment("app", affinity={"podAntiAffinity": {"requiredDuringSchedulingIgnoreDuringExecution": []}}),
+        "write requiredDuringSchedulingIgnoredDuringExecution.",
+    ),
+    "request": (
+        deployment("app", containers=[{"name": "main", "image": "app", "resources": {"request": {"cpu": "64"}}}]),
+        "resources.request is not a field: write requests.",
+    ),
+    "resource": (
+        deployment("app", containers=[{"name": "main", "image": "app", "resource": {"requests": {"cpu": "64"}}}]),
+        "resource is not a field: write resources.",
+    ),
     "node affinity outside affinity": (deployment("app", nodeAffinity={}), f"move it to {HOME}.affinity."),
 }

@@ -1,17 +1,18 @@
 """An estimate of whether displaced pods fit elsewhere together: largest first, each on the first node with room."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from scheduling.engine.candidate import labels_of
 from scheduling.engine.evaluation import Evaluation
 from scheduling.engine.indexes.node_index import domains, label_values
-from scheduling.engine.indexes.pod_index import term_matches_pod
+from scheduling.engine.indexes.pod_index import term_matches
 from scheduling.engine.indexes.room import free
 from scheduling.engine.model.cluster import Cluster, NodeSet
 from scheduling.engine.model.objects import Pod
 
 
-def left_over(cluster: Cluster, batches: list[tuple[Evaluation, list[Pod]]]) -> Iterator[Pod]:
+def left_over(cluster: Cluster, batches: list[tuple[Evaluation, list[Pod]]], gone: Sequence[Pod] = ()) -> Iterator[Pod]:
     """The pods that find no place. Each batch is of alike pods, with an evaluation that speaks for them."""
     rooms: dict[str, dict[str, int]] = {}
     # Nodes found full, by rough size of request: they are not tried again for a request of about that size.
@@ -20,6 +21,9 @@ def left_over(cluster: Cluster, batches: list[tuple[Evaluation, list[Pod]]]) -> 
         needs = {"pods": 1} | evaluation.candidate.profile.requests
         for resource in needs.keys() - rooms.keys():
             rooms[resource] = dict(free(cluster, resource, None).amounts)
+            for pod in gone:
+                if pod.node in rooms[resource]:
+                    rooms[resource][pod.node] += ({"pods": 1} | cluster.profile_of(pod).requests).get(resource, 0)
         size = tuple((resource, _roughly(amount)) for resource, amount in needs.items())
         exclusive = _exclusive_keys(evaluation)
         waiting, options = len(pods), evaluation.fits & ~full[size]
@@ -51,5 +55,6 @@ def _roughly(amount: int) -> int:
 def _exclusive_keys(evaluation: Evaluation) -> list[str]:
     """The topology keys under which no two of these pods can be together ("" stands for the node itself)."""
     cluster, candidate = evaluation.cluster, evaluation.candidate
-    keys = [t.topology_key for t in candidate.profile.anti_affinity if term_matches_pod(cluster, t, candidate.pod)]
+    namespace, labels = candidate.pod.namespace, labels_of(candidate.pod, candidate.profile)
+    keys = [t.topology_key for t in candidate.profile.anti_affinity if term_matches(cluster, t, namespace, labels)]
     return [*keys, ""] if candidate.profile.ports else keys

@@ -37,6 +37,15 @@ class ChangeRecord(Struct, gc=False):
     after: str | None  # where it was not watched: it happened between this and `at`
     pool: str
     last_list_writer: str | None
+    action: int  # shared by the changes of one entry in the history
+
+
+class Harm(Struct, gc=False):
+    action: int
+    kind: str  # evicted or stranded
+    subject: str
+    taint: str
+    at: str
 
 
 class Newcomer(Struct, omit_defaults=True):

@@ -15,7 +15,7 @@ from scheduling.engine.errors import InputError
 from scheduling.engine.evaluation import Evaluation, evaluate, with_other_taints
 from scheduling.engine.indexes.pools import describe_nodes
 from scheduling.engine.model.cluster import Cluster, NodeSet
-from scheduling.engine.model.objects import Pod
+from scheduling.engine.model.objects import Node, Pod
 from scheduling.engine.model.taints import NO_EXECUTE, Toleration, parse_taint
 from scheduling.engine.wording import count, listing
 from scheduling.engine.workloads import Workload, find_workload, judge
@@ -96,15 +96,22 @@ def what_if(cluster: Cluster, scenario: Scenario) -> Preview:
         preview.notes.append(f"Other pods may be affected too: {cluster.facts.partial_pods}.")
     preview.evicted.sort(key=attrgetter("pod"))
     preview.evicted.sort(key=attrgetter("after_seconds"))
-    _add_placements(preview, cluster, after)
+    _add_placements(preview, cluster, after, any(_opens(node, after) for node in cluster.nodes_in(nodes)))
     return preview
+
+
+def _opens(node: Node, after: Cluster) -> bool:
+    edited = after.objects.nodes[node.name]
+    return node.unschedulable > edited.unschedulable or not set(node.taints) <= set(edited.taints)
 
 
 def _evicted(cluster: Cluster, pod: Pod, seconds: int, already_counting: bool) -> Evicted:
     notes = ["at most: a countdown is running"] if already_counting else []
     if pod.static:
         notes.append("only the mirror of a static pod goes")
-    elif not (pod.finished or cluster.profile_of(pod).owner):
+    elif pod.finished:
+        notes.append("it has finished")
+    elif not cluster.profile_of(pod).owner:
         notes.append("nothing will replace it")
     return Evicted(pod.key, seconds, pod.node, "; ".join(notes))
 
@@ -117,14 +124,14 @@ def _drained(cluster: Cluster, nodes: NodeSet) -> Iterable[Pod]:
                 yield pod
 
 
-def _add_placements(preview: Preview, before: Cluster, after: Cluster) -> None:
+def _add_placements(preview: Preview, before: Cluster, after: Cluster, opens_nodes: bool) -> None:
     evicted = {each.pod for each in preview.evicted}
     batches: list[tuple[Evaluation, list[Pod]]] = []
     for workload in concerned(before, after):
         found, is_replaced = [], bool(evicted) and workload.kind not in ("Pod", "DaemonSet")
         for judged in judge(after, workload):
             evaluation, pod = judged.evaluation, judged.evaluation.candidate.pod
-            if not (evaluation.fits and pod.node):
+            if opens_nodes or not (evaluation.fits and pod.node):
                 found.append(Shift(workload, judged.pods, with_other_taints(evaluation, before), evaluation))
             if is_replaced and (moving := [each for each in judged.pods if each.key in evicted]):
                 batches.append((_once_gone(evaluation, moving), moving))

@@ -127,6 +127,7 @@ class Diagnosis(Struct, kw_only=True):
     scheduler: SchedulerView | None = None
     provisioning: list[Provisioning] = []
     known_taints: dict[str, KnownTaint] = {}
+    replicas_left_over: int = 0  # of a manifest's, where one pod fits but not all of them
 
     @property
     def namespace(self) -> str:
@@ -148,7 +149,9 @@ def naming_pods(note: Note, may_see: Callable[[str], bool]) -> Note:
     visible = [key for key in note.pods if may_see(key.partition("/")[0])]
     shown = visible[:3]
     others = note.pod_count - len(shown)
-    rest = [f"{others:,} more" if shown else f"{count(others, 'pod')} outside your namespaces"] if others else []
+    # Only the first few names are kept, and the reader's own may be among the others.
+    unnamed = count(others, "pod") + " outside your namespaces" * (others == len(note.pods))
+    rest = [f"{others:,} more" if shown else unnamed] if others else []
     clause = note.text.removesuffix(".")
     return replace(note, text=f"{clause} ({listing(shown + rest, 4)}){note.text[len(clause) :]}", pods=visible)
 

@@ -1,4 +1,3 @@
-from collections.abc import Mapping
 from typing import Literal, get_args
 
 from msgspec import Struct
@@ -42,9 +41,13 @@ class Finding(AboutPods, kw_only=True):
         return f"{self.id} {self.kind}/{self.subject} {self.taint}".strip()
 
 
+# By node and taint: when the history first had it, and whether it was already there in the first snapshot.
+Sightings = dict[tuple[str, str], tuple[float, bool]]
+
+
 class Clock(Struct, frozen=True):
     now: float
-    first_seen: Mapping[tuple[str, str], float] = {}  # by node and taint, from the history
+    first_seen: Sightings = {}
 
 
 def about(

@@ -33,12 +33,14 @@ def tainted_since(cluster: Cluster, clock: Clock, node: Node, taint: Taint) -> t
     problem = node.problems.get(entry.condition)
     stamp = int(taint.value) if entry.timestamp_value and re.fullmatch("[0-9]{9,10}", taint.value) else 0
     never_ready = entry.condition == "Ready" and not node.ready and not (problem and problem.since)
+    seen, was_already_there = clock.first_seen.get((node.name, str(taint)), (0, False))
     evidence = (
         (node.tainted_at.get(str(taint), 0), "its timeAdded"),
         (stamp, "its value"),
         (problem.since if problem else 0, f"the {entry.condition} condition"),
-        (clock.first_seen.get((node.name, str(taint)), 0), "the history"),
+        (0 if was_already_there else seen, "the history"),
         (node.created if entry.from_start or never_ready else 0, "the node's age"),
+        (seen, "when podfit first looked"),
     )
     return next(((time, source) for time, source in evidence if time), None)
 

@@ -4,6 +4,7 @@ from itertools import islice, product
 
 from msgspec.structs import replace
 
+from scheduling.engine.admission import admit
 from scheduling.engine.evaluation import Evaluation, evaluate
 from scheduling.engine.explaining import cause
 from scheduling.engine.explaining.diagnosis import Fix
@@ -11,8 +12,12 @@ from scheduling.engine.explaining.intent import is_selection, meant_nodes
 from scheduling.engine.explaining.provisioning import admitting_pools
 from scheduling.engine.fixes import commands
 from scheduling.engine.fixes.changes import Change, advice_for, changes_for, steering
+from scheduling.engine.indexes.owners import template_of
 from scheduling.engine.indexes.pools import describe_nodes, pools, pools_in
 from scheduling.engine.model.cluster import NodeSet
+from scheduling.engine.model.objects import Profile
+from scheduling.engine.rollouts import held_by_other_revisions
+from scheduling.engine.rules import node_affinity, node_resources_fit
 from scheduling.engine.rules.base import Reason
 from scheduling.engine.rules.node_resources_fit import Shortage
 from scheduling.engine.wording import listing, sentence
@@ -46,8 +51,18 @@ def find_fixes(evaluation: Evaluation, among: NodeSet | None = None) -> list[Fix
             advice = [*remaining, *(reason.advice for reason in reasons)]
             ranked += [((tier, True, _MOST_GROUPS), Fix(text)) for text in advice if text]
             ranked += [((_PROVISIONING,), fix) for fix in _wait_for_a_node(evaluation, reasons)]
+    ranked += [((_SAFE, True), fix) for fix in _make_way(evaluation) if not evaluation.fits]
     ranked.sort(key=lambda item: item[0])
     return list({(*fix.commands, fix.snippet or fix.text): fix for _, fix in ranked}.values())[:_MOST_FIXES]
+
+
+def _make_way(evaluation: Evaluation) -> list[Fix]:
+    if not (held := held_by_other_revisions(evaluation)):
+        return []
+    patch = commands.allow_unavailable(evaluation.cluster, evaluation.candidate, held[0])
+    text = "The Deployment's old pods are in the way: let its rollout remove one before it starts a new one."
+    notes = [f"That should open {describe_nodes(evaluation.cluster, held[1])}.", *patch.notes]
+    return [Fix(text, patch.commands, snippet=patch.snippet, notes=notes)]
 
 
 def _wait_for_a_node(evaluation: Evaluation, reasons: tuple[Reason, ...]) -> list[Fix]:
@@ -70,18 +85,26 @@ def _cost(plan: Plan) -> int:
     return sum({change.text: change.cost for change in plan}.values())
 
 
+def _edited(profile: Profile, plan: Plan) -> Profile:
+    for change in plan:
+        profile = change.edit_profile(profile) if change.edit_profile else profile
+    return profile
+
+
 def _try(evaluation: Evaluation, plan: Plan, nodes: NodeSet, remaining: list[str]) -> Fix | None:
     """`remaining` is the advice for the blockers that the plan leaves."""
     cluster, candidate = evaluation.cluster, evaluation.candidate
-    profile, targets = candidate.profile, commands.nameable(cluster, nodes)
-    for change in plan:
-        profile = change.edit_profile(profile) if change.edit_profile else profile
+    profile, targets = _edited(candidate.profile, plan), commands.nameable(cluster, nodes)
     edits = [change.edit_node for change in plan if change.edit_node]
     edited = cluster.nodes_in(targets) if edits else []
     for edit in edits:
         edited = [edit(node) for node in edited]
     after = evaluate(cluster.with_nodes(edited) if edits else cluster, replace(candidate, profile=profile))
     opens = after.fits & ~evaluation.fits
+    if profile != candidate.profile and candidate.applied and (template := template_of(cluster, candidate.profile)):
+        # The patch goes to the template, which may have come to ask for more since this pod was made from it.
+        successor = replace(candidate, profile=admit(cluster, _edited(template, plan), daemon=False))
+        opens &= evaluate(cluster, successor, (node_affinity.check, node_resources_fit.check)).fits
     if not (opens or remaining):
         return None
     # One act can lift several reasons, as an uncordon does a cordon and its taint.

@@ -11,7 +11,7 @@ from msgspec import Struct
 from scheduling.engine.admission import is_added_by_kubernetes, is_default
 from scheduling.engine.candidate import Candidate
 from scheduling.engine.indexes.node_index import domains
-from scheduling.engine.indexes.owners import POD_SPEC_PATHS, controllers_of, owner_chain, template_of
+from scheduling.engine.indexes.owners import POD_SPEC_PATHS, controllers_of, find_controller, owner_chain, template_of
 from scheduling.engine.indexes.pools import pool_by_node
 from scheduling.engine.model.cluster import Cluster, NodeSet
 from scheduling.engine.model.objects import Owner, Profile
@@ -90,6 +90,16 @@ def patch(cluster: Cluster, candidate: Candidate, after: Profile) -> Patch:
     return result
 
 
+def allow_unavailable(cluster: Cluster, candidate: Candidate, deployment: Owner) -> Patch:
+    body = {"spec": {"strategy": {"rollingUpdate": {"maxUnavailable": 1}}}}
+    result = Patch(snippet=yaml.safe_dump(body), notes=["It then runs one replica short during each rollout."])
+    if candidate.applied:
+        words = ("-n", candidate.pod.namespace, "patch", "deployment", deployment.name, "-p", _compact(body))
+        result.commands.append(_kubectl(cluster, *words))
+        result.notes += _ownership_notes(cluster, candidate.profile, [deployment], deployment)
+    return result
+
+
 def _authored(profile: Profile, template: Profile | None, target: Owner) -> list[Toleration]:
     """The tolerations that the owner's template has, as against those that admission added."""
     if template:
@@ -165,6 +175,12 @@ def _after_patching(cluster: Cluster, candidate: Candidate, target: Owner) -> st
     delete = _kubectl(cluster, "-n", pod.namespace, "delete", "pod", pod.name)
     if target.kind == "CronJob":
         return "Only later runs get the change: delete the Job that is waiting."
+    controller = find_controller(cluster, pod.namespace, target)
+    if controller and controller.rollout == "paused":
+        resume = _kubectl(cluster, "-n", pod.namespace, "rollout", "resume", "deployment", target.name)
+        return f"The Deployment is paused, so nothing changes until you run: {resume}"
+    if controller and controller.rollout == "OnDelete":
+        return "Its update strategy is OnDelete, so a pod gets the change only once you delete it."
     if target.kind in ("ReplicaSet", "ReplicationController"):
         return f"A {target.kind} does not replace its pods by itself: delete them afterwards."
     if target.kind == "StatefulSet" and pod.profile and not pod.node:

@@ -18,6 +18,11 @@ def controller_key(kind: str, namespace: str, name: str) -> str:
     return f"{kind}/{namespace}/{name}"
 
 
+def namespace_in(key: str) -> str:
+    """Of a key such as Deployment/shop/web, which may have been typed."""
+    return [*key.split("/"), ""][1]
+
+
 def find_controller(cluster: Cluster, namespace: str, owner: Owner) -> Controller | None:
     return cluster.objects.controllers.get(controller_key(owner.kind, namespace, owner.name))
 

@@ -176,6 +176,7 @@ class Controller(Record, frozen=True):
     managed_by: str = ""  # such as "Helm release web"
     template: Profile | None = None
     claims: tuple[ClaimUse, ...] = ()
+    rollout: Literal["", "paused", "OnDelete"] = ""  # where a changed template does not replace the pods
 
 
 class Namespace(Record, frozen=True):

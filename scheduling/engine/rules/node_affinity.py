@@ -59,6 +59,8 @@ class NamesConflict(_Unwanted, frozen=True):
 
 def _instead(cluster: Cluster, requirement: Requirement, nodes: NodeSet) -> str:
     values = [value or '""' for value in values_among(cluster, requirement.key, nodes)]
+    if values and nodes & ~meeting(cluster, Requirement(requirement.key, "Exists")):
+        return f"; the label here is {listing(values, conjunction='or')}, or is absent"
     return f"; the label here is {listing(values, conjunction='or')}" if values else "; no such label here"
 
 

@@ -9,6 +9,7 @@ from scheduling.engine.rules.base import Evidence, Outcome, Reason, Rejection, U
 from scheduling.engine.wording import count
 
 RULE = "NodeResourcesFit"
+_IMPLAUSIBLE_MILLICORES = 100_000
 
 
 class Shortage(Reason, frozen=True):
@@ -33,7 +34,9 @@ class TooSmall(Shortage, frozen=True):
             return Evidence("the node reports room for no pods at all")
         if not most:
             return Evidence(f"{self._needs()}, and there is none here")
-        return Evidence(f"{self._needs()}, and even an empty node here has only {readable(self.resource, most)}")
+        text = f"{self._needs()}, and even an empty node here has only {readable(self.resource, most)}"
+        lacks_unit = self.resource == "cpu" and self.needed >= _IMPLAUSIBLE_MILLICORES and not self.needed % 1000
+        return Evidence(f"{text} (was {self.needed // 1000}m meant?)" if lacks_unit else text)
 
 
 class Full(Shortage, frozen=True):

@@ -4,7 +4,8 @@ from msgspec import field
 from msgspec.structs import replace
 
 from scheduling.engine.model import objects
-from scheduling.sources.wire.common import Metadata, Object, Wire, to_owner
+from scheduling.engine.rollouts import Scale
+from scheduling.sources.wire.common import Int32, Metadata, Object, Wire, to_owner
 from scheduling.sources.wire.pod_spec import PodSpec, to_claims, to_profile
 
 
@@ -21,10 +22,24 @@ class JobTemplate(Wire):
     spec: JobSpec = field(default_factory=JobSpec)
 
 
+class RollingUpdate(Wire):
+    max_unavailable: int | str = "25%"
+    max_surge: int | str = "25%"
+
+
+class Strategy(Wire):
+    type: str = ""
+    rolling_update: RollingUpdate = field(default_factory=RollingUpdate)
+
+
 class ControllerSpec(Wire):
     template: Template | None = None
     job_template: JobTemplate | None = None
     volume_claim_templates: tuple[Object, ...] = ()
+    replicas: Int32 | None = None
+    paused: bool = False
+    strategy: Strategy = field(default_factory=Strategy)
+    update_strategy: Strategy = field(default_factory=Strategy)
 
 
 class Controller(Object):
@@ -44,7 +59,14 @@ def to_controller(kind: str, controller: Controller) -> objects.Controller:
     claims = [replace(use, future=use.ephemeral) for use in to_claims(template.spec, meta.name)]
     claims += [objects.ClaimUse(f"{name}-{meta.name}-0", future=True) for name in sorted(stamped)]
     profile = to_profile(namespace, template.metadata.labels, None, template.spec)
-    return replace(result, template=profile, claims=tuple(claims))
+    rollout = "paused" if spec.paused else "OnDelete" if spec.update_strategy.type == "OnDelete" else ""
+    return replace(result, template=profile, claims=tuple(claims), rollout=rollout)
+
+
+def to_scale(spec: ControllerSpec) -> Scale:
+    rolling = spec.strategy.rolling_update
+    surges = spec.strategy.type != "Recreate" and rolling.max_surge not in (0, "0%")
+    return Scale(spec.replicas, rolling.max_unavailable if surges else "100%")
 
 
 def _manager(meta: Metadata) -> str:

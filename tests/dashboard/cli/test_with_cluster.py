@@ -89,7 +89,10 @@ def test_snapshots_become_history_until_the_cluster_is_forgotten(plane, tmp_path
     [change] = json.loads(run("history -o json"))["changes"]
     expected = {"node": "n1", "change": "added", "taint": "a=b:PreferNoSchedule", "previous": None}
     assert change.items() >= expected.items()
-    assert run("history --cluster test --pool spot").splitlines()[1].split()[2:] == ["n1", "added", change["taint"]]
+    assert run("history --cluster test --pool spot").splitlines()[1].split()[3:] == ["n1", "added", change["taint"]]
+    assert json.loads(run("history --since 1h -o json"))["changes"] == [change]
+    assert "No such taint change" in run("history --since 2999-01-01")
+    assert "is not a time" in run("history --since lately", code=2)
     assert "of test from podfit?" in run("forget test", code=1, stdin="n\n")
     assert run("forget test --yes") == "Forgot test.\n"
     assert "name customer-a" in run("history --cluster test", code=2)

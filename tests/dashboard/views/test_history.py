@@ -1,9 +1,13 @@
 import csv
 import re
+from datetime import timedelta
 
 import pytest
+from django.utils import timezone
 
 from scheduling.models import Action, Gap
+from scheduling.store import recording
+from tests.scheduling.store.recorder import Recorder, second
 from tests.support import builders as b
 from tests.support import site
 from tests.support.site import TAINT, fragment, text_of
@@ -75,3 +79,34 @@ def test_two_times_are_compared_by_taints_and_by_trouble(prod, owner):
     page = owner.get(f"/c/prod/compare/?since={since}").text
     assert listed(page) == ["added"]
     assert re.search(r"shop/checkout</a></span><span>no trouble → <strong[^>]*>blocked", page)
+
+
+def test_routine_relists_do_not_crowd_an_outage_off_the_timeline(prod, owner):
+    now, hour = timezone.now(), timedelta(hours=1)
+    starts = [now - 5 * hour * n for n in range(1, 140)]
+    Gap.objects.bulk_create(Gap(cluster=prod, start=at, end=at + timedelta(seconds=0.5)) for at in starts)
+    Gap.objects.create(cluster=prod, start=now - 528 * hour, end=now - 480 * hour)
+    page = owner.get("/c/prod/history/?range=30d").text
+    assert set(re.findall(r'class="gap" x="[\d.]+%" width="([\d.]+)%"', page)) == {"6.67"}
+
+
+def test_a_workload_counts_once_however_often_a_flapping_taint_strands_it(owner):
+    for flap in range(10):
+        site.store(b.node("n1", *[site.TAINT] * (flap % 2)), b.deployment("web"), minutes_ago=20 - flap)
+    page = owner.get(f"/c/prod/history/{Action.objects.get(change='flapping').pk}/").text
+    assert "Lost their last node: 1<" in page
+    assert page.count("default/web</a>") == 2  # stranded, and unblocked
+
+
+def test_the_matrix_just_before_a_polled_change_is_that_of_the_poll_before(owner):
+    store = Recorder()
+    for minute, taints in enumerate(([], [site.TAINT])):
+        state = b.cluster(b.node("n1", *taints), b.pod("web"))
+        recording.record_listing(store.lease, state.objects, state.facts, second(60 * minute + 2), second(60 * minute))
+    link = re.search(r'href="([^"]+)">Matrix just', owner.get(f"/c/prod/history/{Action.objects.get().pk}/").text)[1]
+    assert "Looking back." in owner.get(link).text
+
+
+def test_a_taint_that_has_gone_can_still_be_searched_for(prod, owner):
+    assert 'href="/c/prod/taints/patching:NoExecute/"' in owner.get("/c/prod/search/?q=PATCH").text
+    assert "shop/checkout<" in owner.get("/c/prod/search/?q=deploy/checkout").text

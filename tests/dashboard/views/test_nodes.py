@@ -1,3 +1,4 @@
+from tests.scheduling.store.recorder import with_uid
 from tests.support import builders as b
 from tests.support import site
 
@@ -53,3 +54,25 @@ def test_the_list_of_pools_leads_with_a_taint_that_an_upgrade_lost(owner):
     page = owner.get("/c/prod/pools/").text
     assert "In 1 pool, the nodes" in page
     assert "on node gpu-new of pool gpu" in page.partition("Taints that new nodes came up without")[2]
+
+
+def test_a_pool_that_lost_a_taint_from_every_node_is_flagged_until_it_is_back(owner):
+    site.store(with_uid(b.node("db-1", site.TAINT, pool="db"), "old"), minutes_ago=3)
+    site.store(with_uid(b.node("db-1", pool="db"), "new"), minutes_ago=2)
+    page = owner.get("/c/prod/pools/").text
+    assert "1 pool has lost a taint from every node" in page
+    assert "still missing" in page
+    site.store(with_uid(b.node("db-1", site.TAINT, pool="db"), "new"), minutes_ago=1)
+    assert "In every pool, the nodes carry the same" in owner.get("/c/prod/pools/").text
+
+
+def test_a_taint_that_went_with_its_pool_is_shown_unless_a_newer_pool_has_it(owner):
+    site.store(b.nodes("edge-v1", 1, "edge:NoSchedule"), b.nodes("db-v1", 1, site.TAINT), minutes_ago=2)
+    site.store(b.nodes("edge-v2", 1), b.nodes("db-v2", 1, site.TAINT), minutes_ago=1)
+    page = owner.get("/c/prod/pools/").text
+    assert ("edge-v1</a> had" in page, "db-v1" in page) == (True, False)
+
+
+def test_anyone_can_land_on_a_pools_node_that_lacks_its_taint(owner):
+    site.store(b.nodes("gpu", 2, "gpu:NoSchedule"), b.node("gpu-3", pool="gpu"))
+    assert "gpu-3</a>, which lacks" in sides(owner.get("/c/prod/pools/gpu/").text)[0]

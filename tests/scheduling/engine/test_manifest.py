@@ -3,7 +3,19 @@ import pytest
 from scheduling.engine.errors import InputError
 from scheduling.engine.manifest import diagnose_manifest
 from scheduling.engine.model.policy import Policy
-from tests.support.builders import claim, cluster, daemon_set, deployment, node, pod, resource, with_pods
+from tests.support.builders import (
+    apart_from,
+    claim,
+    cluster,
+    daemon_set,
+    deployment,
+    job,
+    node,
+    nodes,
+    pod,
+    resource,
+    with_pods,
+)
 from tests.support.questions import manifest, table
 
 GPU = "nvidia.com/gpu"
@@ -18,12 +30,21 @@ HOOK = resource(
     "mesh",
     webhooks=[{"rules": [{"resources": ["pods"]}]}],
 )
+FULL = cluster(node("n1"), with_pods(deployment("app", cpu="4"), "n1"))
 VERDICTS = {
     "a rollout replaces its own pods": (
-        cluster(node("n1"), with_pods(deployment("app", cpu="4"), "n1")),
-        [deployment("app", cpu="3")],
+        FULL,
+        [deployment("app", cpu="3", spec={"strategy": {"rollingUpdate": {"maxUnavailable": 1}}})],
         "fits",
     ),
+    "but by default it must first start one beside them": (FULL, [deployment("app", cpu="3")], "blocked"),
+    "which Recreate need not": (FULL, [deployment("app", cpu="3", spec={"strategy": {"type": "Recreate"}})], "fits"),
+    "nor a rollout that may not surge": (
+        FULL,
+        [deployment("app", cpu="3", spec={"strategy": {"rollingUpdate": {"maxSurge": 0}}})],
+        "fits",
+    ),
+    "the same template may start no rollout": (FULL, [deployment("app", cpu="4")], "fits"),
     "a DaemonSet passes a cordon": (cluster(node("n1", unschedulable=True)), [daemon_set("app")], "fits"),
     "a RuntimeClass comes with the manifest": (
         cluster(node("n1", "vm:NoSchedule", labels={"vm": "yes"})),
@@ -67,3 +88,28 @@ def test_a_fix_is_an_edit_of_the_file():
 def test_what_runtime_class_admission_refuses_is_refused(spec, words):
     with pytest.raises(InputError, match=words):
         diagnose_manifest(cluster(node("n1"), KATA), manifest(deployment("app", **spec)))
+
+
+def test_a_rollout_that_would_stall_is_told_to_make_way():
+    fix = diagnose_manifest(FULL, manifest(deployment("app", cpu="3")))[0].fixes[0]
+    assert ("old pods are in the way" in fix.text, "maxUnavailable: 1" in fix.snippet, fix.commands) == (True, True, [])
+
+
+@pytest.mark.parametrize(
+    ("needs", "replicas", "left_over"),
+    [
+        ({"affinity": apart_from("app")}, 5, 2),
+        ({"affinity": apart_from("app")}, 3, 0),
+        ({"cpu": "2"}, 20, 14),
+        ({"cpu": "2"}, 6, 0),
+    ],
+)
+def test_replicas_are_counted_with_the_old_pods_room_given_back(needs, replicas, left_over):
+    built = cluster(nodes("w", 3), with_pods(deployment("app", cpu="3"), "w-1"))
+    [diagnosis] = diagnose_manifest(built, manifest(deployment("app", spec={"replicas": replicas}, **needs)))
+    assert (diagnosis.verdict, diagnosis.replicas_left_over) == ("fits", left_over)
+
+
+def test_two_workloads_of_one_name_are_both_judged_unless_they_are_equal():
+    jobs = [job("migrate-", pool="none"), job("migrate-"), job("migrate-")]
+    assert [each.verdict for each in diagnose_manifest(cluster(node("n1")), manifest(*jobs))] == ["blocked", "fits"]

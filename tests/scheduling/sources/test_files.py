@@ -150,7 +150,7 @@ def test_what_a_dump_lacks_is_unknown_and_an_empty_typed_list_is_known():
     assert "PersistentVolume" not in facts.unknown
     assert facts.partial_pods == ""
     assert read(dump_text(NODES)).facts().partial_pods == "the dump has no pods"
-    assert read(dump_text(NODES, PODS[1])).facts().partial_pods == "the dump has pods of namespace data only"
+    assert read(dump_text(NODES, PODS[1])).facts().partial_pods == "the dump has pods of one namespace only"
 
 
 def test_a_must_gather_folder(tmp_path):

@@ -1,7 +1,8 @@
 from datetime import timedelta
 
+from scheduling.engine.changes.taint_changes import Harm
 from scheduling.models import Action, Consequence, Snapshot
-from scheduling.store import retention
+from scheduling.store import history, retention, states
 from tests.scheduling.store.recorder import evicted, second, with_uid
 from tests.support.builders import deployment, node, nodes, pod, with_pods
 
@@ -136,3 +137,33 @@ def test_consequences_outlive_the_pods_detail(store):
     assert store.consequences() == before
     assert {("stranded", WEB, DRAIN), ("evicted", LONE, DRAIN)} <= set(before)
     assert Action.objects.get().shifts[WEB] == [1, 0]
+
+
+def test_of_two_taints_that_come_together_the_tolerated_one_is_not_blamed(store):
+    store.list(node("n1"), deployment("web", "gpu"))
+    store.list(node("n1", PCI, "gpu=true:NoSchedule"), deployment("web", "gpu"))
+    store.list(node("n1"), deployment("web", "gpu"))
+    assert store.consequences() == [("stranded", WEB, PCI), ("unblocked", WEB, PCI)]
+
+
+def test_an_eviction_is_tied_to_its_taint_after_the_node_changes_pool(store):
+    patient = pod("lone", f"{DRAIN}:300", on="n1")
+    store.list(node("n1", pool="a"), patient)
+    store.watch([node("n1", DRAIN, pool="a"), patient])
+    store.watch([node("n1", DRAIN, pool="b"), patient], after=100)
+    store.watch([node("n1", DRAIN, pool="b"), evicted(patient)], after=200)
+    assert Consequence.objects.get().action == Action.objects.get()
+    assert store.spans() == {
+        ("b", "n1", second(1), None),
+        ("a", "", second(1), second(101)),
+        ("b", "", second(101), None),
+    }
+    assert [*history.harm_done(history.changes(store.stored, history.Filters()))] == [
+        Harm(Action.objects.get().pk, "evicted", "default/lone", DRAIN, "2027-01-15T08:05:01.000Z")
+    ]
+
+
+def test_a_start_up_taint_that_was_already_there_is_as_old_as_its_node(store):
+    store.list(node("n1", "node.cloudprovider.kubernetes.io/uninitialized=true:NoSchedule", age=30 * 86400))
+    [finding] = states.newest_assessment(store.stored).findings
+    assert "30 days, going by the node's age" in finding.text

@@ -171,7 +171,7 @@ def test_this_is_no_finding(objects):
 
 
 def test_the_history_dates_a_cordon():
-    [found] = audit(node("w1", unschedulable=True), first_seen={("w1", CORDON): NOW - 3 * HOUR})
+    [found] = audit(node("w1", unschedulable=True), first_seen={("w1", CORDON): (NOW - 3 * HOUR, False)})
     assert found.text == "It has been cordoned for 3 h, going by the history."
 
 

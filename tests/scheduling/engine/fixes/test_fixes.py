@@ -203,3 +203,39 @@ def test_a_runtime_classes_selector_is_not_dropped():
 def test_a_static_pod_is_edited_on_its_node():
     fix = explain(SMALL, pod("app", on="small-1", cpu="2", owner="Node/small-1")).fixes[0]
     assert (fix.commands, fix.notes[-1]) == ([], "Make this edit in the manifest on node small-1.")
+
+
+def test_a_patch_promises_nothing_that_a_newer_template_rules_out():
+    _, *old = with_pods(deployment("app", pool="ml"), None)
+    assert not any(fix.checked for fix in explain(ML, deployment("app", pool="gone"), old, name="app-0").fixes)
+
+
+@pytest.mark.parametrize(
+    ("owner", "words"),
+    [
+        (stateful_set("app", spec={"updateStrategy": {"type": "OnDelete"}}), "only once you delete it"),
+        (deployment("app", spec={"paused": True}), "kubectl -n default rollout resume deployment app"),
+    ],
+)
+def test_a_workload_that_will_not_roll_out_by_itself_says_so(owner, words):
+    assert words in explain(ML, with_pods(owner, None), name="app-0").fixes[0].notes[-1]
+
+
+def test_a_rollout_that_its_own_old_pods_block_is_told_to_make_way():
+    old, new = (
+        with_pods(deployment("app", cpu="4"), "n1"),
+        with_pods(deployment("app", cpu="3"), "n1", None, revision="b"),
+    )
+    fix = explain(node("n1"), old, new[1], new[3], name="app-1").fixes[0]
+    assert fix.commands == [
+        """kubectl -n default patch deployment app -p '{"spec":{"strategy":{"rollingUpdate":{"maxUnavailable":1}}}}'"""
+    ]
+
+
+def test_a_request_with_no_unit_is_queried():
+    assert "(was 500m meant?)" in explain(SMALL, pod("app", cpu="500")).cause.text
+
+
+def test_a_label_that_only_some_nodes_have_is_not_given_to_all():
+    [group] = explain(nodes("web", 1), node("bare"), pod("app", pool="x")).rejections
+    assert group.reasons[0].text.endswith("the label here is web, or is absent")
