@@ -76,7 +76,8 @@ class Viewpoint:
 
     @property
     def now(self) -> float:
-        return self.taken_at.timestamp()
+        """What ages count up to."""
+        return (not self.is_live and self._assessment.made_at) or self.taken_at.timestamp()
 
     @property
     def is_live(self) -> bool:

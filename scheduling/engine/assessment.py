@@ -34,6 +34,7 @@ class Assessment(Struct):
     findings: list[Finding]
     sizes: dict[str, tuple[int, int]]  # workloads and pods in each namespace
     node_count: int
+    made_at: int = 0  # of a dump
 
     def trouble(self) -> dict[str, Trouble]:
         """The workloads that need a look, worst first."""
@@ -48,6 +49,7 @@ class Assessment(Struct):
 
 def assess(cluster: Cluster, clock: Clock) -> Assessment:
     stuck: list[Stuck] = []
+    clock = Clock(cluster.facts.made_at or clock.now, clock.first_seen)
     findings = [finding for check in CLUSTER_CHECKS for finding in check(cluster, clock)]
     sizes: dict[str, tuple[int, int]] = {}
     for workload in workloads(cluster).values():
@@ -64,6 +66,7 @@ def assess(cluster: Cluster, clock: Clock) -> Assessment:
         sorted(distinct, key=lambda finding: (SEVERITIES.index(finding.severity), finding.id, finding.subject)),
         sizes,
         len(cluster.names),
+        cluster.facts.made_at,
     )
 
 

@@ -20,6 +20,7 @@ from scheduling.sources.kinds import KINDS, NODE, POD, Kind, find_kind
 from scheduling.sources.limits import LARGEST_FILE
 from scheduling.sources.streams import blaming, is_named_as_data, open_paths, peek, read_bytes
 from scheduling.sources.wire.common import Object
+from scheduling.sources.wire.nodes import Node, heartbeat
 from scheduling.sources.wire.pods import Pod
 
 DUMP_COMMAND = (
@@ -49,6 +50,7 @@ class Dump:
     def __init__(self, limit: int = LARGEST_FILE, progress: Progress = lambda text: None) -> None:
         self._limit, self._progress = limit, progress
         self._intake = Intake()
+        self._heartbeat = 0
         self._sources: list[str] = []
         self._listed: set[str] = set()
         self._versions: dict[str, dict[str, str]] = {name: {} for name in KINDS}
@@ -128,6 +130,8 @@ class Dump:
         if isinstance(item, Pod) and not item.spec.containers:
             raise InputError(f"the pod {meta.key} has no containers, so the file may be cut short")
         self._listed.add(kind.name)
+        if isinstance(item, Node):
+            self._heartbeat = max(self._heartbeat, heartbeat(item))
         # Of two copies of an object, the later version counts, whichever file came first.
         key, version = kind.key(meta), meta.resource_version.zfill(20)
         if version >= versions.get(key, ""):
@@ -146,7 +150,16 @@ class Dump:
         elif len(namespaces) == 1:
             partial = "the dump has pods of one namespace only"
         unknown = {name: "the dump has none" for name in KINDS if name not in self._listed}
-        return Facts(unknown=unknown, partial_pods=partial)
+        return Facts(unknown=unknown, partial_pods=partial, made_at=self._made_at())
+
+    def _made_at(self) -> int:
+        """Without a heartbeat, the newest time in a dump may be that of the very taint that has been stuck since."""
+        if not self._heartbeat:
+            return 0
+        nodes, pods = self.objects.nodes.values(), self.objects.pods.values()
+        times = [time for node in nodes for time in (node.created, *node.tainted_at.values())]
+        times += [pod.refusal.since if pod.refusal else pod.created for pod in pods]
+        return max(self._heartbeat, *times)
 
     def summary(self) -> str:
         read = [count(len(self.objects.nodes), "node"), count(len(self.objects.pods), "pod")]

@@ -221,6 +221,7 @@ def _about_pod(diagnosis: Diagnosis, evaluation: Evaluation, now: float) -> Diag
         pod=pod.key,
         node=pod.node,
         created=pod.created,
+        dumped_at=cluster.facts.made_at,
         workload=workload_key(cluster, pod, candidate.profile),
     )
     if pod.node:

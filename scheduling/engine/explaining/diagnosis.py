@@ -127,6 +127,7 @@ class Diagnosis(Struct, kw_only=True):
     scheduler: SchedulerView | None = None
     provisioning: list[Provisioning] = []
     known_taints: dict[str, KnownTaint] = {}
+    dumped_at: int = 0
     replicas_left_over: int = 0  # of a manifest's, where one pod fits but not all of them
 
     @property

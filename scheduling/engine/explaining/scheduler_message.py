@@ -126,7 +126,8 @@ def compare(evaluation: Evaluation, refusal: Condition, now: float) -> Scheduler
     outdated = _sign_of_age(evaluation, message, counts)
     if not (outdated or unmatched or evaluation.fits):
         return SchedulerView(refusal.message, refusal.since, "agrees", "The scheduler and podfit agree.", counts)
-    if outdated and now - refusal.since > _RETRY_SECONDS:
+    # A live scheduler may be about to try again. A dump has no next try to wait for.
+    if outdated and (cluster.facts.made_at or now - refusal.since > _RETRY_SECONDS):
         return SchedulerView(refusal.message, refusal.since, "stale", f"The message is stale: {outdated}.", counts)
     if unmatched and not message.counts:
         gap = "podfit finds no such problem"

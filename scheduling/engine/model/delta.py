@@ -43,6 +43,7 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     context: str = ""  # the kubeconfig context that printed commands must name
     unknown: dict[str, str] = {}  # each kind that could not be read, and why
     partial_pods: str = ""  # why some pods may be missing
+    made_at: int = 0  # when a dump was made, where it shows that
 
 
 class Delta(Struct, omit_defaults=True):

@@ -30,10 +30,14 @@ class NodeInfo(Wire):
     kubelet_version: str = ""
 
 
+class NodeCondition(Condition):
+    last_heartbeat_time: datetime | None = None
+
+
 class NodeStatus(Wire):
     allocatable: Quantities = {}
     capacity: Quantities = {}
-    conditions: tuple[Condition, ...] = ()
+    conditions: tuple[NodeCondition, ...] = ()
     node_info: NodeInfo = field(default_factory=NodeInfo)
 
 
@@ -67,6 +71,14 @@ def _taint(taint: WireTaint) -> Taint:
             f"the taint {taint.key} has the effect {taint.effect[:63]!r}, which is none of {', '.join(EFFECTS)}"
         )
     return Taint(taint.key, taint.value, taint.effect)
+
+
+def heartbeat(node: Node) -> int:
+    """A healthy kubelet reports every five minutes at least."""
+    beats = (
+        each.last_heartbeat_time for each in node.status.conditions if (each.type, each.status) == ("Ready", "True")
+    )
+    return max(map(epoch, beats), default=0)
 
 
 def to_node(node: Node) -> objects.Node:

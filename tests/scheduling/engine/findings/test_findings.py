@@ -1,6 +1,12 @@
+import io
+
 import pytest
 
+from scheduling.engine.assessment import assess
+from scheduling.engine.findings.base import Clock
+from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.policy import Policy
+from scheduling.sources.files import Dump
 from tests.support.builders import (
     DAY,
     HOUR,
@@ -8,9 +14,11 @@ from tests.support.builders import (
     NOW,
     POOL,
     ZONE,
+    ago,
     apart_from,
     daemon_set,
     deployment,
+    dump_text,
     expression,
     node,
     node_pool,
@@ -178,3 +186,14 @@ def test_the_history_dates_a_cordon():
 def test_a_setting_reserves_a_pool():
     [found] = audit(WORKER, nodes("pci", 1), pod("web", on="pci-1"), policy=Policy(reserved_pools=("pci",)))
     assert (found.id, found.subject, found.pods) == ("unguarded-pool", "pci", ["default/web"])
+
+
+@pytest.mark.parametrize(("cordoned_for", "found"), [(MINUTE, []), (3 * HOUR, ["cordoned for 3 h"])])
+def test_an_old_dump_is_judged_as_of_its_last_heartbeat(cordoned_for, found):
+    year = 365 * 24 * HOUR
+    worker = node("w1", taint(CORDON, year + cordoned_for), unschedulable=True, age=2 * year)
+    worker["status"]["conditions"] = [{"type": "Ready", "status": "True", "lastHeartbeatTime": ago(year)}]
+    dump = Dump()
+    dump.add_file("dump", io.BytesIO(dump_text(worker).encode()))
+    findings = assess(Cluster.of(dump.objects, dump.facts(), Policy()), Clock(NOW)).findings
+    assert [each.text.removeprefix("It has been ").partition(",")[0] for each in findings] == found
