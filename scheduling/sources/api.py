@@ -1,5 +1,6 @@
 """Read-only calls to a Kubernetes API server: GET is the only method here."""
 
+import re
 import ssl
 import threading
 from collections.abc import Iterator
@@ -17,6 +18,8 @@ from scheduling.sources.kinds import Kind
 
 # An API server spends time on each page in proportion to what is left of the list, so pages are large.
 PAGE_SIZE = 5000
+_START_OF_A_PAGE = 2048
+_NEXT_PAGE = re.compile(rb'"continue":"([\w-]+)"')
 _CONNECT_SECONDS = 10
 WATCH_SECONDS = 20
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1,application/json"
@@ -83,19 +86,23 @@ class Api:
             return msgspec.json.decode(answer.data, type=_Version).git_version
 
     def pages(self, kind: Kind) -> Iterator[Page]:
-        """The next page is on its way while the caller reads this one."""
-        page = self._page(kind, "")
-        while page.metadata.next_page:
-            coming = in_background(partial(self._page, kind, page.metadata.next_page))
-            yield page
-            page = coming.result()
-        yield page
-
-    def _page(self, kind: Kind, token: str) -> Page:
-        query = {"limit": str(PAGE_SIZE), "continue": token, "fieldSelector": kind.field_selector}
+        """The server prepares the next page while this one is still arriving, and while the caller reads it."""
         with self._explaining(kind.resource):
-            accept = _METADATA_ONLY.format("List") if kind.metadata_only else ""
-            return msgspec.json.decode(self._get(kind.path, kind.resource, query, accept).data, type=Page)
+            response = self._ask_for_page(kind, "")
+            while True:
+                start = response.read(_START_OF_A_PAGE)
+                token = _NEXT_PAGE.search(start.partition(b'"items"')[0])
+                coming = in_background(partial(self._ask_for_page, kind, token[1].decode())) if token else None
+                page = msgspec.json.decode(start + response.read(), type=Page)
+                yield page
+                if not page.metadata.next_page:
+                    return
+                # A list of a custom kind has its metadata after its items.
+                response = coming.result() if coming else self._ask_for_page(kind, page.metadata.next_page)
+
+    def _ask_for_page(self, kind: Kind, token: str) -> urllib3.BaseHTTPResponse:
+        query = {"limit": str(PAGE_SIZE), "continue": token, "fieldSelector": kind.field_selector}
+        return self._get(kind.path, kind.resource, query, _METADATA_ONLY.format("List") if kind.metadata_only else "")
 
     def watch(self, kind: Kind, version: str) -> Iterator[WatchEvent]:
         """Ends cleanly after a short while, so that silence can be told from a dead connection."""

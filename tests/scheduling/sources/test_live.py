@@ -154,7 +154,7 @@ def test_the_server_sends_only_the_events_that_may_be_an_autoscalers(plane):
     assert (event.pod, event.reason) == ("default/web-2", "NotTriggerScaleUp")
 
 
-def test_node_pools_are_none_until_their_kind_is_installed(plane):
+def test_node_pools_are_none_until_their_kind_is_installed(plane, monkeypatch):
     listing = list_kind(client(plane.kubeconfig), NODE_POOL)
     assert (listing.objects.node_pools, listing.unknown) == ({}, "")
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
@@ -171,6 +171,9 @@ def test_node_pools_are_none_until_their_kind_is_installed(plane):
     try:
         pools = wait_until(lambda: list_kind(client(plane.kubeconfig), NODE_POOL).objects.node_pools)
         assert str(pools["spot"].taints[0]) == "spot:NoSchedule"
+        plane.create(b.node_pool("other"))
+        monkeypatch.setattr(api, "PAGE_SIZE", 1)
+        assert set(list_kind(client(plane.kubeconfig), NODE_POOL).objects.node_pools) == {"spot", "other"}
     finally:
         plane.delete(plane.path_of(made))
         plane.delete(plane.path_of(crd))
