@@ -2,8 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from functools import cache
+from itertools import chain, islice
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from scheduling.engine.candidate import Candidate
 from scheduling.engine.explaining.near_miss import near_miss
@@ -34,13 +36,22 @@ class Audience(Struct):
     repelled_count: int
 
 
+class _Alike(Struct):
+    """The workloads that have the same tolerations."""
+
+    members: dict[str, _Member] = {}  # by key
+    sizes: Counter[str] = field(default_factory=Counter)  # by namespace
+
+
 @derived("pods", "controllers", "runtime_classes")
-def by_tolerations(cluster: Cluster) -> dict[tuple[Toleration, ...], list[_Member]]:
-    members = defaultdict(list)
-    for workload in workloads(cluster).values():
+def by_tolerations(cluster: Cluster) -> dict[tuple[Toleration, ...], _Alike]:
+    groups: dict[tuple[Toleration, ...], _Alike] = defaultdict(_Alike)
+    for key, workload in workloads(cluster).items():
         for profile in profiles_of(cluster, workload)[:1]:
-            members[profile.tolerations].append((workload, profile))
-    return dict(members)
+            group = groups[profile.tolerations]
+            group.members[key] = workload, profile
+            group.sizes[workload.namespace] += 1
+    return dict(groups)
 
 
 @derived("pods", "controllers")
@@ -58,25 +69,27 @@ def _pods_here(cluster: Cluster, nodes: NodeSet) -> Counter[str]:
 def audience(
     cluster: Cluster, taints: list[Taint], nodes: NodeSet, may_see: Callable[[str], bool], most: int
 ) -> Audience:
-    admitted: list[_Member] = []
-    repelled: list[_Member] = []
-    slipped: list[_Member] = []
+    admitted: list[_Alike] = []
+    repelled: list[_Alike] = []
+    slipped: list[_Alike] = []
     keys = {"", *(taint.key for taint in taints)}
-    for tolerations, members in by_tolerations(cluster).items():
+    for tolerations, group in by_tolerations(cluster).items():
         relevant = [each for each in tolerations if each.key in keys]
         is_admitted = all(first_match(relevant, taint) for taint in taints)
-        (admitted if is_admitted else slipped if relevant else repelled).extend(members)
-    here = _pods_here(cluster, nodes)
-    present = {key.partition("/")[2] for key in here}
+        (admitted if is_admitted else slipped if relevant else repelled).append(group)
+    here, sees = _pods_here(cluster, nodes), cache(may_see)
 
-    def notable(members: list[_Member], first: int = 0) -> tuple[list[Guest], int]:
-        """Those with pods on the nodes, and the `first` ones, lead."""
-        visible = [(n >= first, member) for n, member in enumerate(members) if may_see(member[0].namespace)]
-        visible.sort(key=lambda item: (item[1][0].subject not in present, item[0]))
-        guests = [_guest(cluster, *member, taints, nodes, here[member[0].key]) for _, member in visible[: most * 4]]
-        return sorted(guests, key=lambda guest: (not guest.concern, -guest.pods_here))[:most], len(visible)
+    def notable(groups: list[_Alike]) -> tuple[list[Guest], int]:
+        """Those with the most pods on the nodes lead, and then those of the first groups."""
+        present = [(-here[key], key, each.members[key]) for each in groups for key in here.keys() & each.members.keys()]
+        others = (member for each in groups for key, member in each.members.items() if key not in here)
+        members = chain((member for *_, member in sorted(present)), others)
+        visible = islice((member for member in members if sees(member[0].namespace)), most * 4)
+        guests = [_guest(cluster, *member, taints, nodes, here[member[0].key]) for member in visible]
+        total = sum(size for each in groups for namespace, size in each.sizes.items() if sees(namespace))
+        return sorted(guests, key=lambda guest: (not guest.concern, -guest.pods_here))[:most], total
 
-    return Audience(*notable(admitted), *notable(slipped + repelled, len(slipped)))
+    return Audience(*notable(admitted), *notable(slipped + repelled))
 
 
 def _guest(
