@@ -76,8 +76,12 @@ class Viewpoint:
 
     @property
     def now(self) -> float:
-        """What ages count up to."""
-        return (not self.is_live and self._assessment.made_at) or self.taken_at.timestamp()
+        return self.taken_at.timestamp()
+
+    @property
+    def stuck_until(self) -> float:
+        """What the ages of `stuck` count up to."""
+        return self._assessment.made_at or self.now
 
     @property
     def is_live(self) -> bool:

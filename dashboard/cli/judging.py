@@ -58,8 +58,7 @@ def explain(inquiry: Inquiry, names: tuple[str, ...], manifests: tuple[str, ...]
         manifest.workloads = [w for w in manifest.workloads if w.template and matches(wanted, w.template.labels)]
         if not manifest.workloads:
             raise InputError(f"No workload in the manifest has pods that match {selector}: check the selector.")
-    cluster = inquiry.read_cluster()
-    now = cluster.facts.made_at or time.time()
+    cluster, now = inquiry.read_cluster(), time.time()
     diagnoses = diagnose_manifest(cluster, manifest) if manifest else []
     for name in subjects.with_kinds(names):
         diagnoses += subjects.diagnose(cluster, inquiry.find(cluster, name), now)

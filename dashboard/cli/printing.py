@@ -90,7 +90,7 @@ def _standing(diagnosis: Diagnosis, now: float) -> str:
     if diagnosis.kind != "Pod" and diagnosis.pod:
         return f" ({count(diagnosis.pod_count, f'{diagnosis.state} pod')}, judged by {diagnosis.pod})"
     if diagnosis.state == "unscheduled" and diagnosis.created:
-        return f", Pending for {duration(now - diagnosis.created)}"
+        return f", Pending for {duration((diagnosis.dumped_at or now) - diagnosis.created)}"
     return ""
 
 

@@ -44,7 +44,7 @@ def _page(request: HttpRequest, v: Viewpoint, kind: str, subject: str) -> HttpRe
     key = diagnoses[0].workload
     context |= {
         "diagnoses": diagnoses,
-        "markdown": markdown(diagnoses, v.stored.name, v.taken_at.timestamp()),
+        "markdown": markdown(diagnoses, v.stored.name, v.now),
         "most": group_limit(request),
         "now": v.now,
         "findings": [

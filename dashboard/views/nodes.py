@@ -1,7 +1,6 @@
 """Pools, and the page of each pool, node and taint: who is repelled, who gets in, and its history."""
 
 from collections import defaultdict
-from datetime import timedelta
 from heapq import nsmallest
 from typing import Any
 
@@ -11,17 +10,16 @@ from dashboard.glossary import GLOSSARY
 from dashboard.viewpoint import Viewpoint, cluster_page
 from dashboard.views.common import page_of
 from dashboard.views.history import entries
+from dashboard.views.lost_taints import gone_with_pool, still_missing
 from scheduling.engine.audience import audience
-from scheduling.engine.indexes.node_index import carrying, is_lasting, known, tainted, taints_by_key
+from scheduling.engine.indexes.node_index import is_lasting, known, tainted, taints_by_key
 from scheduling.engine.indexes.pools import node_groups, pool_by_node, pools, pools_in, without_timestamp
 from scheduling.engine.model.cluster import NodeSet
 from scheduling.engine.model.quantity import readable
 from scheduling.engine.model.taints import EFFECTS, Taint
-from scheduling.models import TaintSpan
 from scheduling.store import history, states
 
 _MOST_GUESTS, _MOST_PODS, _MOST_TAINTS = 25, 120, 8
-_RECENT, _MOST_ROWS_READ = timedelta(days=14), 500
 
 
 def _pool_taints(v: Viewpoint) -> dict[str, dict[Taint, int]]:
@@ -33,43 +31,13 @@ def _pool_taints(v: Viewpoint) -> dict[str, dict[Taint, int]]:
     return carriers
 
 
-def _still_missing(v: Viewpoint) -> dict[str, list[str]]:
-    """The taints that each pool's new nodes came up without, and that have not been put back or changed since."""
-    recent = history.actions(v.stored, history.Filters(change="lost", since=v.taken_at - _RECENT, until=v.at))
-    missing: dict[str, list[str]] = defaultdict(list)
-    losses = {(pool, action.taint) for action in recent[:_MOST_ROWS_READ] for pool in action.pools}
-    for pool, text in sorted(losses):
-        lost = Taint.from_text(text)
-        kept = carrying(v.cluster, [t for t in taints_by_key(v.cluster).get(lost.key, ()) if t.effect == lost.effect])
-        if pools(v.cluster).get(pool, 0) and not pools(v.cluster)[pool] & kept:
-            missing[pool].append(text)
-    return dict(missing)
-
-
-def _gone(v: Viewpoint) -> dict[str, list[str]]:
-    """The lasting taints of pools that have lately lost their last node, as when an upgrade replaces a pool."""
-    ended = TaintSpan.objects.filter(cluster=v.stored, node="", end__range=(v.taken_at - _RECENT, v.taken_at))
-    gone: dict[str, list[str]] = defaultdict(list)
-    for pool, text in ended.order_by("-end").values_list("pool", "taint")[:_MOST_ROWS_READ]:
-        taint = Taint.from_text(text)
-        is_elsewhere = taint in tainted(v.cluster)
-        if (
-            pool not in pools(v.cluster)
-            and is_lasting(v.cluster, taint)
-            and not is_elsewhere
-            and text not in gone[pool]
-        ):
-            gone[pool].append(text)
-    return dict(gone)
-
-
 @cluster_page
 def pool_list(request: HttpRequest, v: Viewpoint) -> HttpResponse:
     carriers, findings = _pool_taints(v), defaultdict(list)
     for finding in v.findings():
         if finding.kind == "Pool":
             findings[finding.subject].append(finding)
-    missing = _still_missing(v)
+    missing = still_missing(v)
     page = page_of(request, sorted(pools(v.cluster), key=lambda name: (name not in missing, name not in findings)), 60)
     rows = [
         {
@@ -84,7 +52,7 @@ def pool_list(request: HttpRequest, v: Viewpoint) -> HttpResponse:
     ]
     lost = history.actions(v.stored, history.Filters(change="lost", until=v.at))[:5]
     drifting = sum(any(each.id == "pool-drift" for each in own) for own in findings.values())
-    context = {"page": page, "rows": rows, "drifting": drifting, "missing": missing, "gone": _gone(v)}
+    context = {"page": page, "rows": rows, "drifting": drifting, "missing": missing, "gone": gone_with_pool(v)}
     return v.render(request, "nodes/pools.html", context | {"entries": entries(v, lost)})
 
 
@@ -110,7 +78,9 @@ def pool(request: HttpRequest, v: Viewpoint, name: str) -> HttpResponse:
     groups = [(group, v.cluster.names_in(group.nodes)) for group in node_groups(v.cluster) if group.pool == name]
     groups.sort(key=lambda item: -len(item[1]))
     context |= {"name": name, "groups": groups[:20], "findings": _findings(v, "Pool", name), "usual": usual}
-    context["unguarded"] = v.cluster.names_in(nodes & ~carrying(v.cluster, usual))
+    context["unguarded"] = v.cluster.names_in(
+        sum(group.nodes for group, _ in groups if set(usual).isdisjoint(group.taints))
+    )
     return v.render(request, "nodes/pool.html", context)
 
 

@@ -16,7 +16,7 @@ def search(request: HttpRequest, v: Viewpoint) -> HttpResponse:
         most = 5 if is_menu else 15
         found = search_cluster(v.cluster, without_kind(text), v.scope.sees, most)
         evictions = v.scope.narrow(history.recent_evictions(v.stored)).filter(pod__contains=text.rpartition("/")[2])
-        evicted = [each for each in evictions[:most] if f"{each.namespace}/{each.pod}" not in v.cluster.objects.pods]
+        evicted = [each for each in evictions[:most] if each.subject not in v.cluster.objects.pods]
         past = [each for each in history.recent_taints(v.stored, text)[:most] if each not in found.taints]
         longest = max(len(evicted), len(past), *map(len, astuple(found)))
         context |= {

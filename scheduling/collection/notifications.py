@@ -60,7 +60,7 @@ def payload(notification: Notification) -> dict[str, object]:
     link = f"{settings.PODFIT_URL}/c/{stored.slug}/{f'history/{action.pk}/' if action else 'audit/'}"
     harmed: dict[str, list[str]] = {Consequence.Kind.STRANDED: [], Consequence.Kind.EVICTED: []}
     for each in action.consequences.filter(kind__in=harmed).order_by("pk") if action else ():
-        harmed[each.kind].append(f"{each.namespace}/{each.pod}" if each.pod else each.workload)
+        harmed[each.kind].append(each.subject)
     stranded, evicted = (list(dict.fromkeys(names)) for names in harmed.values())
     text = f"In {stored.name}, {narration.describe(action)}." if action else f"{stored.name}: {notification.text}"
     if stranded:

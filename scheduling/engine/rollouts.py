@@ -7,9 +7,10 @@ from msgspec.structs import replace
 
 from scheduling.engine.candidate import by_node
 from scheduling.engine.evaluation import Evaluation, evaluate
+from scheduling.engine.indexes.owners import controller_key
 from scheduling.engine.model.cluster import NodeSet
 from scheduling.engine.model.objects import Owner
-from scheduling.engine.workloads import pods_of, top_owner, workload_key, workloads
+from scheduling.engine.workloads import pods_of, top_owner, workloads
 
 
 class Scale(Struct, frozen=True):
@@ -30,8 +31,9 @@ def held_by_other_revisions(evaluation: Evaluation) -> tuple[Owner, NodeSet] | N
     """The Deployment of a pod that fits nowhere, and the nodes that would fit once its other pods have gone."""
     cluster, candidate = evaluation.cluster, evaluation.candidate
     owner = top_owner(cluster, candidate.profile)
-    workload = workloads(cluster).get(workload_key(cluster, candidate.pod, candidate.profile))
-    if candidate.pod.node or not (owner and workload and owner.kind == "Deployment"):
+    if evaluation.fits or candidate.pod.node or not (owner and owner.kind == "Deployment"):
+        return None
+    if not (workload := workloads(cluster).get(controller_key(owner.kind, candidate.pod.namespace, owner.name))):
         return None
     others = [pod for pod in pods_of(cluster, workload) if cluster.profile_of(pod).owner != candidate.profile.owner]
     leaving = by_node(pod for pod in others if pod.node)

@@ -82,6 +82,10 @@ class Consequence(OfCluster):
             models.Index(fields=("cluster", "at"), name="consequence_by_time"),
         )
 
+    @property
+    def subject(self) -> str:
+        return f"{self.namespace}/{self.pod}" if self.pod else self.workload
+
 
 class TaintSpan(OfCluster):
     """A taint's life on a node or, with no node, on any node of a pool."""

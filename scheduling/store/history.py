@@ -91,13 +91,7 @@ def harm_done(rows: QuerySet[TaintChange]) -> list[Harm]:
     """What the actions that these changes belong to evicted and stranded, oldest first."""
     done = Consequence.objects.filter(action__in=rows.order_by().values("action_id")).exclude(kind="unblocked")
     return [
-        Harm(
-            each.action_id or 0,
-            each.kind,
-            f"{each.namespace}/{each.pod}" if each.pod else each.workload,
-            each.taint,
-            _rfc3339(each.at),
-        )
+        Harm(each.action_id or 0, each.kind, each.subject, each.taint, _rfc3339(each.at))
         for each in done.order_by("at", "pk")
     ]
 

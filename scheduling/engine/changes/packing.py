@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from scheduling.engine.candidate import labels_of
+from scheduling.engine.candidate import by_node
 from scheduling.engine.evaluation import Evaluation
 from scheduling.engine.indexes.node_index import domains, label_values
 from scheduling.engine.indexes.pod_index import term_matches
@@ -14,6 +14,7 @@ from scheduling.engine.model.objects import Pod
 
 def left_over(cluster: Cluster, batches: list[tuple[Evaluation, list[Pod]]], gone: Sequence[Pod] = ()) -> Iterator[Pod]:
     """The pods that find no place. Each batch is of alike pods, with an evaluation that speaks for them."""
+    freed = {node: cluster.held_by(pods) for node, pods in by_node(gone).items() if node in cluster.bit}
     rooms: dict[str, dict[str, int]] = {}
     # Nodes found full, by rough size of request: they are not tried again for a request of about that size.
     full: dict[object, NodeSet] = defaultdict(int)
@@ -21,9 +22,8 @@ def left_over(cluster: Cluster, batches: list[tuple[Evaluation, list[Pod]]], gon
         needs = {"pods": 1} | evaluation.candidate.profile.requests
         for resource in needs.keys() - rooms.keys():
             rooms[resource] = dict(free(cluster, resource, None).amounts)
-            for pod in gone:
-                if pod.node in rooms[resource]:
-                    rooms[resource][pod.node] += ({"pods": 1} | cluster.profile_of(pod).requests).get(resource, 0)
+            for node, held in freed.items():
+                rooms[resource][node] += held.get(resource, 0)
         size = tuple((resource, _roughly(amount)) for resource, amount in needs.items())
         exclusive = _exclusive_keys(evaluation)
         waiting, options = len(pods), evaluation.fits & ~full[size]
@@ -55,6 +55,6 @@ def _roughly(amount: int) -> int:
 def _exclusive_keys(evaluation: Evaluation) -> list[str]:
     """The topology keys under which no two of these pods can be together ("" stands for the node itself)."""
     cluster, candidate = evaluation.cluster, evaluation.candidate
-    namespace, labels = candidate.pod.namespace, labels_of(candidate.pod, candidate.profile)
+    namespace, labels = candidate.pod.namespace, candidate.labels
     keys = [t.topology_key for t in candidate.profile.anti_affinity if term_matches(cluster, t, namespace, labels)]
     return [*keys, ""] if candidate.profile.ports else keys

@@ -214,7 +214,7 @@ def pod_state(cluster: Cluster, pod: Pod) -> State:
 def _about_pod(diagnosis: Diagnosis, evaluation: Evaluation, now: float) -> Diagnosis:
     """Adds what is true of this very pod, and not of others like it."""
     cluster, candidate, pod = evaluation.cluster, evaluation.candidate, evaluation.candidate.pod
-    state = pod_state(cluster, pod)
+    state, now = pod_state(cluster, pod), cluster.facts.made_at or now
     diagnosis = replace(
         diagnosis,
         state=state,

@@ -16,7 +16,7 @@ from scheduling.engine.indexes.node_index import (
     meeting,
     tainted,
 )
-from scheduling.engine.indexes.pools import pool_by_node, pools, pools_in
+from scheduling.engine.indexes.pools import pool_by_node, pools, uniform_pools_in
 from scheduling.engine.indexes.room import allocatable
 from scheduling.engine.model.cluster import Cluster, NodeSet, derived
 from scheduling.engine.model.resources import is_extended
@@ -83,13 +83,8 @@ def left_behind(cluster: Cluster, taint: Taint) -> NodeSet:
         return 0
     if _SOUNDS_TEMPORARY.search(str(taint)):
         return carriers
-    nodes = 0
-    for name in pools_in(cluster, carriers):
-        members = pools(cluster)[name]
-        is_uniform = pool_by_node(cluster)[cluster.first_in(members).name].is_uniform
-        if is_uniform and (members & carriers).bit_count() * 2 < members.bit_count():
-            nodes |= members & carriers
-    return nodes
+    alike = uniform_pools_in(cluster, carriers)
+    return carriers & sum(members for members in alike if (members & carriers).bit_count() * 2 < members.bit_count())
 
 
 def corrected(cluster: Cluster, requirement: Requirement) -> Requirement | None:

@@ -8,7 +8,7 @@ from scheduling.engine.explaining.intent import dedicated_taints
 from scheduling.engine.explaining.near_miss import NearMiss, near_miss, slip_suspects
 from scheduling.engine.findings.base import Finding, about
 from scheduling.engine.indexes.node_index import carrying, is_lasting, matching_terms, tainted
-from scheduling.engine.indexes.pools import describe_nodes, pool_by_node, pools, pools_in
+from scheduling.engine.indexes.pools import describe_nodes, uniform_pools_in
 from scheduling.engine.model.cluster import Cluster, NodeSet, derived
 from scheduling.engine.model.taints import NO_EXECUTE, PREFER_NO_SCHEDULE, Taint, Toleration, eviction_seconds
 from scheduling.engine.rules.node_affinity import wanted
@@ -78,13 +78,8 @@ def near_misses(cluster: Cluster, workload: Workload, judged: list[Judged]) -> I
 def _pools_mostly_with(cluster: Cluster, taint: Taint) -> NodeSet:
     """A node of theirs that lacks the taint is the pool's drift, and no fault of a workload's."""
     carriers = tainted(cluster)[taint]
-    alike = (pools(cluster)[name] for name in pools_in(cluster, carriers))
-    return sum(
-        nodes
-        for nodes in alike
-        if pool_by_node(cluster)[cluster.first_in(nodes).name].is_uniform
-        and (nodes & carriers).bit_count() * 2 > nodes.bit_count()
-    )
+    alike = uniform_pools_in(cluster, carriers)
+    return sum(members for members in alike if (members & carriers).bit_count() * 2 > members.bit_count())
 
 
 def not_steered(cluster: Cluster, workload: Workload, judged: list[Judged]) -> Iterator[Finding]:

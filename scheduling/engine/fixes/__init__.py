@@ -51,7 +51,7 @@ def find_fixes(evaluation: Evaluation, among: NodeSet | None = None) -> list[Fix
             advice = [*remaining, *(reason.advice for reason in reasons)]
             ranked += [((tier, True, _MOST_GROUPS), Fix(text)) for text in advice if text]
             ranked += [((_PROVISIONING,), fix) for fix in _wait_for_a_node(evaluation, reasons)]
-    ranked += [((_SAFE, True), fix) for fix in _make_way(evaluation) if not evaluation.fits]
+    ranked += [((_SAFE, True), fix) for fix in _make_way(evaluation)]
     ranked.sort(key=lambda item: item[0])
     return list({(*fix.commands, fix.snippet or fix.text): fix for _, fix in ranked}.values())[:_MOST_FIXES]
 

@@ -69,6 +69,12 @@ def pools_in(cluster: Cluster, nodes: NodeSet) -> list[str]:
     return [name for name, members in pools(cluster).items() if members & nodes]
 
 
+def uniform_pools_in(cluster: Cluster, nodes: NodeSet) -> list[NodeSet]:
+    """All the nodes of each pool that has some of these, and whose nodes are meant to be alike."""
+    found = (pools(cluster)[name] for name in pools_in(cluster, nodes))
+    return [members for members in found if pool_by_node(cluster)[cluster.first_in(members).name].is_uniform]
+
+
 def describe_nodes(cluster: Cluster, nodes: NodeSet) -> str:
     """Such as "node n1", "pool gpu" or "3 nodes of pools a and b"."""
     names = [name for name in pools_in(cluster, nodes) if name != NO_POOL]

@@ -1,5 +1,5 @@
 from scheduling.engine.candidate import Candidate
-from scheduling.engine.indexes.node_index import matching_terms, meeting, values_among
+from scheduling.engine.indexes.node_index import having_label, matching_terms, meeting, values_among
 from scheduling.engine.model.cluster import Cluster, NodeSet, derived
 from scheduling.engine.model.selectors import NodeTerm, Requirement, Selector
 from scheduling.engine.rules.base import Evidence, Outcome, Reason, Rejection, outcome
@@ -59,9 +59,10 @@ class NamesConflict(_Unwanted, frozen=True):
 
 def _instead(cluster: Cluster, requirement: Requirement, nodes: NodeSet) -> str:
     values = [value or '""' for value in values_among(cluster, requirement.key, nodes)]
-    if values and nodes & ~meeting(cluster, Requirement(requirement.key, "Exists")):
-        return f"; the label here is {listing(values, conjunction='or')}, or is absent"
-    return f"; the label here is {listing(values, conjunction='or')}" if values else "; no such label here"
+    if not values:
+        return "; no such label here"
+    absent = ", or is absent" if nodes & ~having_label(cluster, requirement.key) else ""
+    return f"; the label here is {listing(values, conjunction='or')}{absent}"
 
 
 def check(cluster: Cluster, candidate: Candidate) -> Outcome:
