@@ -32,6 +32,7 @@ def manifest(request: HttpRequest, v: Viewpoint) -> HttpResponse:
         diagnoses = narrowed(v, diagnose_manifest(v.cluster, found))
     except InputError as error:
         return v.render(request, "manifest.html", context | {"errors": str(error).splitlines()}, 400)
-    diagnoses.sort(key=lambda each: (each.verdict != "blocked", each.cause is None))
+    diagnoses.sort(key=lambda each: (each.verdict != "blocked", not each.replicas_left_over, each.cause is None))
     blocked = sum(each.verdict == "blocked" for each in diagnoses)
-    return v.render(request, "manifest.html", context | {"diagnoses": diagnoses, "blocked": blocked})
+    short = sum(each.replicas_left_over > 0 for each in diagnoses)
+    return v.render(request, "manifest.html", context | {"diagnoses": diagnoses, "blocked": blocked, "short": short})
