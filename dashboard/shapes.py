@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
-from scheduling.engine.changes.taint_changes import ChangeRecord, Harm
 from scheduling.engine.explaining.diagnosis import Diagnosis
 from scheduling.engine.findings.base import Finding
+from scheduling.store.history_records import ChangeRecord, Harm
 
 
 class Explanation(Struct):

@@ -12,7 +12,6 @@ import click
 import msgspec
 
 from dashboard.cli.terminal import say, table, verbatim
-from scheduling.engine.changes.taint_changes import ChangeRecord, Harm
 from scheduling.engine.changes.what_if import Affected, Preview
 from scheduling.engine.explaining.diagnosis import Diagnosis, Fix
 from scheduling.engine.findings.base import Finding
@@ -192,22 +191,3 @@ def findings(found: list[Finding], *, verbose: bool) -> None:
         remedies = list(dict.fromkeys(each.remedy for each in members))
         with _shortened(remedies, _MOST_IN_FULL, verbose, "other step") as shown:
             table([("→", remedy) for remedy in shown], indent=2)
-
-
-def changes(found: list[ChangeRecord], harm: list[Harm]) -> None:
-    def when(each: ChangeRecord) -> str:
-        return f"{each.after[:19]}Z to {each.at[:19]}Z" if each.after else f"{each.at[:19]}Z"
-
-    rows = [
-        (when(each), each.node, each.change, f"{each.previous} → {each.taint}" if each.previous else each.taint)
-        for each in found
-    ]
-    table([("WHEN", "NODE", "CHANGE", "TAINT"), *rows])
-    together: dict[tuple[int, str], list[Harm]] = {}
-    for each in harm:
-        together.setdefault((each.action, each.kind), []).append(each)
-    if together:
-        say()
-    for first, *others in together.values():
-        names = listing(dict.fromkeys(each.subject for each in (first, *others)), 5)
-        say(f"{first.at[:19]}Z  {first.taint} {first.kind} {names}.", "red")

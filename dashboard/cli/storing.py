@@ -73,7 +73,7 @@ def history(name: str, node: str, pool: str, key: str, since: str, kubeconfig: s
     from dashboard import database
 
     database.prepare()
-    from dashboard.cli import printing
+    from dashboard.cli import printing, printing_history
     from dashboard.shapes import StoredHistory
     from scheduling.store import history as stored_history
 
@@ -84,7 +84,7 @@ def history(name: str, node: str, pool: str, key: str, since: str, kubeconfig: s
         printing.as_json(StoredHistory(changes, harm))
     elif changes:
         tell(f"Taint changes in {stored.name}:")
-        printing.changes(changes, harm)
+        printing_history.changes(changes, harm)
     else:
         say(f"No {'such ' if node or pool or key or since else ''}taint change is stored for {stored.name}.")
 

@@ -12,12 +12,12 @@ from dashboard.exports import csv_download
 from dashboard.viewpoint import Viewpoint, cluster_page, parse_time
 from dashboard.views.common import wants
 from dashboard.views.timeline import timeline
-from scheduling.engine.changes.taint_changes import ChangeRecord
 from scheduling.engine.errors import InputError
 from scheduling.engine.model.taints import EFFECTS
 from scheduling.models import Action, Consequence
 from scheduling.store import history as stored_history
 from scheduling.store.history import Filters
+from scheduling.store.history_records import ChangeRecord
 from scheduling.store.narration import describe
 
 _RANGES = {"1h": timedelta(hours=1), "24h": timedelta(days=1), "7d": timedelta(days=7), "30d": timedelta(days=30)}

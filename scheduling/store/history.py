@@ -7,9 +7,10 @@ from typing import Any, cast
 from django.db.models import QuerySet
 from msgspec import Struct
 
-from scheduling.engine.changes.taint_changes import ChangeKind, ChangeRecord, Harm
+from scheduling.engine.changes.taint_changes import ChangeKind
 from scheduling.models import Action, Consequence, StoredCluster, TaintChange
 from scheduling.store.actions import LONGEST_ACTION
+from scheduling.store.history_records import ChangeRecord, Harm
 from scheduling.store.states import oldest_time
 
 # A page of actions for a node or a pool is looked for among this many of its newest changes.

@@ -26,28 +26,6 @@ class Change(Struct, frozen=True):
     previous: Taint | None = None
 
 
-class ChangeRecord(Struct, gc=False):
-    """A stored change, as scripts read it. Times are RFC 3339."""
-
-    node: str
-    change: ChangeKind
-    taint: str
-    previous: str | None
-    at: str
-    after: str | None  # where it was not watched: it happened between this and `at`
-    pool: str
-    last_list_writer: str | None
-    action: int  # shared by the changes of one entry in the history
-
-
-class Harm(Struct, gc=False):
-    action: int
-    kind: str  # evicted or stranded
-    subject: str
-    taint: str
-    at: str
-
-
 class Newcomer(Struct, omit_defaults=True):
     """What is still open about a node that joined."""
 

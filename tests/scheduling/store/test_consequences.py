@@ -1,8 +1,8 @@
 from datetime import timedelta
 
-from scheduling.engine.changes.taint_changes import Harm
 from scheduling.models import Action, Consequence, Snapshot
 from scheduling.store import history, retention, states
+from scheduling.store.history_records import Harm
 from tests.scheduling.store.recorder import evicted, second, with_uid
 from tests.support.builders import deployment, node, nodes, pod, with_pods
 
