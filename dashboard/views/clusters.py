@@ -1,6 +1,7 @@
 """The first page, the fleet, and the two ways to get a cluster with no connection: an upload and the demo."""
 
 from django.conf import settings
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
@@ -43,7 +44,7 @@ def upload(request: HttpRequest) -> HttpResponse:
         stored = import_dump(dump, request.POST.get("name", "").strip())
     except InputError as error:
         return render(request, "upload.html", context | {"error": error}, status=400)
-    request.session["notice"] = dump.summary()
+    messages.info(request, dump.summary())
     return redirect("overview", stored.slug)
 
 

@@ -49,7 +49,6 @@ def overview(request: HttpRequest, v: Viewpoint) -> HttpResponse:
         "stranded_count": len(stranded),
         "findings": Counter(each.id for each in findings if each.id != "stranded").most_common(),
         "entries": entries(v, recent),
-        "notice": request.session.pop("notice", ""),
     }
     return v.render(request, "overview.html", context)
 
