@@ -56,6 +56,7 @@ PODFIT_OIDC_ADMIN_GROUPS = environment.words("PODFIT_OIDC_ADMIN_GROUPS")
 PODFIT_OIDC_GROUPS_CLAIM = os.environ.get("PODFIT_OIDC_GROUPS_CLAIM") or "groups"
 PODFIT_OIDC_SCOPES = (os.environ.get("PODFIT_OIDC_SCOPES") or "openid profile email").replace(",", " ").split()
 PODFIT_OIDC_SESSION = timedelta(hours=min(environment.number("PODFIT_OIDC_SESSION_HOURS", 8), 365 * 24))
+PODFIT_OIDC_TRUST = timedelta(days=min(environment.number("PODFIT_OIDC_TRUST_DAYS", 7), 3650))
 PODFIT_OIDC_TIMEOUT = environment.number("PODFIT_OIDC_TIMEOUT", 10)
 if PODFIT_OIDC_ISSUER:
     _issuer = urlsplit(PODFIT_OIDC_ISSUER)
