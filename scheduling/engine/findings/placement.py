@@ -3,34 +3,39 @@
 from collections.abc import Iterator
 
 from scheduling.engine.daemon_sets import gaps, virtual_nodes
-from scheduling.engine.evaluation import Evaluation, is_transient_taint
+from scheduling.engine.evaluation import is_transient_taint
 from scheduling.engine.explaining import cause
 from scheduling.engine.explaining.provisioning import admitting_pools
 from scheduling.engine.findings.base import Finding, about
 from scheduling.engine.indexes.node_index import is_lasting
 from scheduling.engine.indexes.pools import describe_nodes
 from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.objects import Pod
 from scheduling.engine.rules.taint_toleration import Untolerated
 from scheduling.engine.wording import count, listing
 from scheduling.engine.workloads import Judged, Workload, controller_of
 
 
-def is_stranded(evaluation: Evaluation) -> bool:
-    cluster, pod = evaluation.cluster, evaluation.candidate.pod
-    if evaluation.fits or not pod.node or pod.static or pod.terminating:
-        return False
+def _stranded_pods(judged: Judged) -> list[Pod]:
+    evaluation, cluster = judged.evaluation, judged.evaluation.cluster
+    if evaluation.fits or not evaluation.candidate.pod.node:
+        return []
+    if evaluation.rejected_for(lambda reason: not is_transient_taint(cluster, reason)) != cluster.everywhere:
+        return []
     # A virtual node is made for its pod, and so will the next one be.
-    if cluster.bit.get(pod.node, 0) & virtual_nodes(cluster):
-        return False
-    return evaluation.rejected_for(lambda reason: not is_transient_taint(cluster, reason)) == cluster.everywhere
+    lasting_nodes = cluster.everywhere & ~virtual_nodes(cluster)
+    # Of a pod whose node the snapshot lacks, nobody knows that it runs, nor that its node would refuse it.
+    present = [pod for pod in judged.pods if cluster.bit.get(pod.node, 0) & lasting_nodes]
+    return [pod for pod in present if not (pod.static or pod.terminating)]
 
 
 def stranded(cluster: Cluster, workload: Workload, judged: list[Judged]) -> Iterator[Finding]:
-    cases = [each for each in judged if is_stranded(each.evaluation)]
+    cases = [each for each in judged if _stranded_pods(each)]
     if not cases or not (blamed := cause.blame(evaluation := cases[0].evaluation)):
         return
-    pods = sum(len(each.pods) for each in cases)
-    text = f"{count(pods, 'pod')} running now could not come back. {cause.state_cause(evaluation, blamed).text}"
+    pods = [pod for each in cases for pod in _stranded_pods(each)]
+    state = "running now" if all(pod.phase == "Running" for pod in pods) else "with a node now"
+    text = f"{count(len(pods), 'pod')} {state} could not come back. {cause.state_cause(evaluation, blamed).text}"
     able = admitting_pools(cluster, evaluation.candidate)
     if able:
         text += f" A node could be provisioned in {listing(able, conjunction='or')}."

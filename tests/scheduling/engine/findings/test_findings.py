@@ -43,6 +43,16 @@ PREFERRED = [{"weight": 1, "preference": {"matchExpressions": [expression(f"{POO
 PREFERS_ML = {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": PREFERRED}}
 
 FOUND = {
+    "a pod that is still starting": (
+        "stranded",
+        [ML, pod("app", on="ml-1", status={"phase": "Pending"})],
+        "1 pod with a node now could not",
+    ),
+    "one replica's node is not in the dump": (
+        "stranded",
+        [ML, with_pods(deployment("app"), "absent", "ml-1")],
+        "1 pod running now",
+    ),
     "its only pool was tainted": ("stranded", [ML, with_pods(deployment("app"), "ml-1", "ml-2")], "2 pods running now"),
     "its node lost a label": ("stranded", [WORKER, pod("app", on="w1", pool="x")], "No node has the labels"),
     "one replica's node was tainted and the others have no room for it": (
@@ -126,6 +136,8 @@ def test_this_is_found(finding, objects, words):
 
 
 QUIET = {
+    "a Pending pod whose node is not in the dump": [WORKER, pod("app", on="x", pool="x", status={"phase": "Pending"})],
+    "a Running pod whose node is not in the dump": [WORKER, pod("app", on="x", pool="x")],
     "a pod with somewhere else to go": [WORKER, ML, pod("app", on="ml-1")],
     "a pod that fills its node": [WORKER, with_pods(deployment("app", cpu="4"), "w1")],
     "a pod and an agent under a passing taint": [
