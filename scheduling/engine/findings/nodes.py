@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from scheduling.engine.explaining.diagnosis import pod_names
 from scheduling.engine.findings.base import Clock, Finding
 from scheduling.engine.indexes.node_index import carrying, cordoned, is_lasting, known, tainted
-from scheduling.engine.indexes.pools import NO_POOL, describe_nodes, pool_by_node, pools, pools_in
+from scheduling.engine.indexes.pools import NO_POOL, describe_nodes, is_most_of_pool, pool_by_node, pools, pools_in
 from scheduling.engine.model.cluster import Cluster, NodeSet
 from scheduling.engine.model.objects import Node, Pod
 from scheduling.engine.model.taints import CORDON, Taint
@@ -121,7 +121,7 @@ def pool_drift(cluster: Cluster, clock: Clock) -> Iterator[Finding]:
         members = pools(cluster)[name]
         for taint in taints:
             carriers = members & tainted(cluster)[taint]
-            is_usual = carriers.bit_count() * 2 >= members.bit_count()
+            is_usual = is_most_of_pool(carriers.bit_count(), members.bit_count())
             odd = listing(cluster.names_in(members & ~carriers if is_usual else carriers))
             yield Finding(
                 id="pool-drift",

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from scheduling.engine.candidate import Candidate
-from scheduling.engine.evaluation import refused_for_good
+from scheduling.engine.evaluation import Evaluation, refused_for_good
 from scheduling.engine.explaining.intent import dedicated_taints
 from scheduling.engine.explaining.near_miss import NearMiss, near_miss, slip_suspects
 from scheduling.engine.findings.base import Finding, about
 from scheduling.engine.indexes.node_index import carrying, is_lasting, matching_terms, tainted
-from scheduling.engine.indexes.pools import describe_nodes, uniform_pools_in
+from scheduling.engine.indexes.pools import describe_nodes, is_most_of_pool, uniform_pools_in
 from scheduling.engine.model.cluster import Cluster, NodeSet, derived
 from scheduling.engine.model.taints import NO_EXECUTE, PREFER_NO_SCHEDULE, Taint, Toleration, eviction_seconds
 from scheduling.engine.rules.node_affinity import wanted
@@ -79,7 +79,14 @@ def _pools_mostly_with(cluster: Cluster, taint: Taint) -> NodeSet:
     """A node of theirs that lacks the taint is the pool's drift, and no fault of a workload's."""
     carriers = tainted(cluster)[taint]
     alike = uniform_pools_in(cluster, carriers)
-    return sum(members for members in alike if (members & carriers).bit_count() * 2 > members.bit_count())
+    return sum(members for members in alike if is_most_of_pool((members & carriers).bit_count(), members.bit_count()))
+
+
+def _selects_their_pools(evaluation: Evaluation, dedicated: NodeSet) -> bool:
+    """Whether its selectors keep it to the pools that these nodes are in."""
+    cluster = evaluation.cluster
+    selected = wanted(cluster, evaluation.candidate)
+    return selected != cluster.everywhere and not selected & ~sum(uniform_pools_in(cluster, dedicated))
 
 
 def not_steered(cluster: Cluster, workload: Workload, judged: list[Judged]) -> Iterator[Finding]:
@@ -92,6 +99,8 @@ def not_steered(cluster: Cluster, workload: Workload, judged: list[Judged]) -> I
         if not (taint := next((each for each in taints if tainted(cluster)[each] & dedicated), None)):
             continue
         elsewhere = evaluation.fits & ~dedicated & ~_pools_mostly_with(cluster, taint)
+        if _selects_their_pools(evaluation, dedicated):
+            continue
         if elsewhere and not matching_terms(cluster, profile.prefers_nodes, False) & dedicated:
             text = (
                 f"It tolerates {taint}, but nothing sends it to {describe_nodes(cluster, dedicated)}: "

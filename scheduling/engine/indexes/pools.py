@@ -106,3 +106,8 @@ def node_groups(cluster: Cluster) -> list[NodeGroup]:
         taints = tuple(sorted(without_timestamp(cluster, taint) for taint in node.taints))
         members[pool.name, taints, node.unschedulable] |= cluster.bit[name]
     return [NodeGroup(*key, nodes) for key, nodes in sorted(members.items())]
+
+
+def is_most_of_pool(carriers: int, pool_size: int) -> bool:
+    """Whether so many nodes make a taint the pool's own. Half do: a taint is more often lost than set by mistake."""
+    return carriers * 2 >= pool_size

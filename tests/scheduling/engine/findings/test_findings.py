@@ -119,6 +119,22 @@ FOUND = {
         "1 pod that did not ask for it",
     ),
     "a node missed its pool's taint": ("pool-drift", [ML, node("ml-3", pool="ml")], "on 2 of its 3 nodes: not on ml-3"),
+    "a half-tainted pool is no fault of its workload": (
+        "pool-drift",
+        [ML[0], node("ml-2", pool="ml"), deployment("app", "team=research", pool="ml")],
+        "on 1 of its 2 nodes: not on ml-2",
+    ),
+    "a workload that selects its pool is steered, however few of its nodes are tainted": (
+        "pool-drift",
+        [
+            ML[0],
+            node("ml-2", pool="ml"),
+            node("ml-3", pool="ml"),
+            WORKER,
+            deployment("app", "team=research", pool="ml"),
+        ],
+        "only on ml-1",
+    ),
     "that node is no fault of the pool's own workload": (
         "pool-drift",
         [ML, node("ml-3", pool="ml"), deployment("app", "team=research")],
