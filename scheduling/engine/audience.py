@@ -9,13 +9,13 @@ from msgspec import Struct, field
 
 from scheduling.engine.candidate import Candidate
 from scheduling.engine.explaining.near_miss import near_miss
+from scheduling.engine.indexes.accelerators import asks_for_accelerator, nodes_with_accelerators, offered_accelerators
 from scheduling.engine.model.cluster import Cluster, NodeSet, derived
 from scheduling.engine.model.objects import Pod, Profile
-from scheduling.engine.model.resources import is_extended
 from scheduling.engine.model.taints import Taint, Toleration, first_match
 from scheduling.engine.rules.node_affinity import wanted
 from scheduling.engine.wording import listing
-from scheduling.engine.workloads import Workload, profiles_of, workloads
+from scheduling.engine.workloads import Workload, newest_profile, workloads
 
 _Member = tuple[Workload, Profile]
 
@@ -47,7 +47,7 @@ class _Alike(Struct):
 def by_tolerations(cluster: Cluster) -> dict[tuple[Toleration, ...], _Alike]:
     groups: dict[tuple[Toleration, ...], _Alike] = defaultdict(_Alike)
     for key, workload in workloads(cluster).items():
-        for profile in profiles_of(cluster, workload)[:1]:
+        if profile := newest_profile(cluster, workload):
             group = groups[profile.tolerations]
             group.members[key] = workload, profile
             group.sizes[workload.namespace] += 1
@@ -60,10 +60,14 @@ def workload_of_profile(cluster: Cluster) -> dict[str, str]:
 
 
 @derived("pods", "controllers")
-def _pods_here(cluster: Cluster, nodes: NodeSet) -> Counter[str]:
-    keys = workload_of_profile(cluster)
-    pods = (pod for name in cluster.names_in(nodes) for pod in cluster.pods_on(name) if not pod.finished)
-    return Counter(keys.get(pod.profile) or f"Pod/{pod.key}" for pod in pods)
+def _pods_here(cluster: Cluster, nodes: NodeSet) -> dict[str, list[Pod]]:
+    """By workload."""
+    keys, by_workload = workload_of_profile(cluster), defaultdict(list)
+    for name in cluster.names_in(nodes):
+        for pod in cluster.pods_on(name):
+            if not pod.finished:
+                by_workload[keys.get(pod.profile) or f"Pod/{pod.key}"].append(pod)
+    return dict(by_workload)
 
 
 def audience(
@@ -81,11 +85,13 @@ def audience(
 
     def notable(groups: list[_Alike]) -> tuple[list[Guest], int]:
         """Those with the most pods on the nodes lead, and then those of the first groups."""
-        present = [(-here[key], key, each.members[key]) for each in groups for key in here.keys() & each.members.keys()]
+        present = [
+            (-len(here[key]), key, each.members[key]) for each in groups for key in here.keys() & each.members.keys()
+        ]
         others = (member for each in groups for key, member in each.members.items() if key not in here)
         members = chain((member for *_, member in sorted(present)), others)
         visible = islice((member for member in members if sees(member[0].namespace)), most * 4)
-        guests = [_guest(cluster, *member, taints, nodes, here[member[0].key]) for member in visible]
+        guests = [_guest(cluster, *member, taints, nodes, here.get(member[0].key, [])) for member in visible]
         total = sum(size for each in groups for namespace, size in each.sizes.items() if sees(namespace))
         return sorted(guests, key=lambda guest: (not guest.concern, -guest.pods_here))[:most], total
 
@@ -93,25 +99,43 @@ def audience(
 
 
 def _guest(
-    cluster: Cluster, workload: Workload, profile: Profile, taints: list[Taint], nodes: NodeSet, here: int
+    cluster: Cluster, workload: Workload, profile: Profile, taints: list[Taint], nodes: NodeSet, pods_here: list[Pod]
 ) -> Guest:
     matches = [first_match(profile.tolerations, taint) for taint in taints]
     if not all(matches):
-        misses = [
-            near_miss(cluster, profile.tolerations, taint) for taint, m in zip(taints, matches, strict=True) if not m
-        ]
-        miss = next(filter(None, misses), None)
-        how = f"tolerates {miss.toleration}: {miss.difference}" if miss else ""
-        return Guest(workload, how, here, "runs here without tolerating it" if here else "")
+        how = _nearest_toleration(cluster, profile, taints)
+        return Guest(workload, how, len(pods_here), _concern_about_repelled(cluster, pods_here, taints))
     how = f"tolerates {listing(dict.fromkeys(map(str, matches)))}"
-    targets = wanted(cluster, Candidate(Pod(workload.namespace, workload.name), profile))
-    if not targets & nodes:
-        return Guest(workload, f"{how}, but its selector sends it elsewhere", here)
-    concern = ""
-    if workload.kind != "DaemonSet":
-        offered = [name for name in cluster.first_in(nodes).allocatable if is_extended(name) and "gpu" in name]
-        if any(match and not match.key for match in matches):
-            concern = "gets in by a blanket toleration"
-        elif offered and not any(name in profile.requests for name in offered):
-            concern = f"requests no {offered[0]}"
-    return Guest(workload, how, here, concern)
+    reachable = nodes & wanted(cluster, Candidate(Pod(workload.namespace, workload.name), profile))
+    if not reachable:
+        return Guest(workload, f"{how}, but its selector sends it elsewhere", len(pods_here))
+    if workload.kind == "DaemonSet":
+        return Guest(workload, how, len(pods_here))
+    if any(match and not match.key for match in matches):
+        return Guest(workload, how, len(pods_here), "gets in by a blanket toleration")
+    return Guest(workload, how, len(pods_here), _unused_accelerator(cluster, profile, reachable))
+
+
+def _nearest_toleration(cluster: Cluster, profile: Profile, taints: list[Taint]) -> str:
+    for taint in taints:
+        if not first_match(profile.tolerations, taint) and (miss := near_miss(cluster, profile.tolerations, taint)):
+            return f"tolerates {miss.toleration}: {miss.difference}"
+    return ""
+
+
+def _concern_about_repelled(cluster: Cluster, pods_here: list[Pod], taints: list[Taint]) -> str:
+    for digest in {pod.profile for pod in pods_here if not pod.static}:
+        tolerations = cluster.objects.profiles[digest].tolerations
+        if not all(first_match(tolerations, taint) for taint in taints):
+            return "runs here without tolerating it"
+    if any(not pod.static for pod in pods_here):
+        return "its pods here tolerate it, but its newer ones do not"
+    return ""
+
+
+def _unused_accelerator(cluster: Cluster, profile: Profile, nodes: NodeSet) -> str:
+    accelerated = nodes & nodes_with_accelerators(cluster)
+    if not accelerated or asks_for_accelerator(profile):
+        return ""
+    offered = offered_accelerators(cluster.first_in(accelerated))
+    return f"requests no {offered[0] if len(offered) == 1 else 'accelerator'}"

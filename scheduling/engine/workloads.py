@@ -229,6 +229,20 @@ def profiles_of(cluster: Cluster, workload: Workload) -> list[Profile]:
     return [cluster.objects.profiles[digest] for digest in workload.profiles]
 
 
+def newest_profile(cluster: Cluster, workload: Workload) -> Profile | None:
+    """What its next pod will be like. During a rollout its pods differ."""
+    profiles = profiles_of(cluster, workload)
+    if len(profiles) < 2:
+        return next(iter(profiles), None)
+    controller = controller_of(cluster, workload)
+    written = set(controller.template.tolerations) if controller and controller.template else set()
+
+    def newness(pod: Pod) -> tuple[bool, int, str]:
+        return written.issubset(cluster.profile_of(pod).tolerations), pod.created, pod.name
+
+    return cluster.profile_of(max(pods_of(cluster, workload), key=newness))
+
+
 def selected_workloads(cluster: Cluster, selector: Selector) -> set[str]:
     return {
         key

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from scheduling.engine.explaining.diagnosis import pod_names
 from scheduling.engine.findings.base import Clock, Finding
+from scheduling.engine.indexes.accelerators import asks_for_accelerator, nodes_with_accelerators
 from scheduling.engine.indexes.node_index import carrying, cordoned, is_lasting, known, tainted
 from scheduling.engine.indexes.pools import NO_POOL, describe_nodes, is_most_of_pool, pool_by_node, pools, pools_in
 from scheduling.engine.model.cluster import Cluster, NodeSet
@@ -14,17 +15,6 @@ from scheduling.engine.model.taints import CORDON, Taint
 from scheduling.engine.rules.node_affinity import wanted
 from scheduling.engine.wording import count, duration, listing
 from scheduling.engine.workloads import pod_candidate
-
-_ACCELERATOR = re.compile(r"/(.*gpu.*|mig-.*|tpu|neuron.*|gaudi|i915|fpga.*)$")
-_ACCELERATOR_LABELS = (
-    "nvidia.com/gpu.present",
-    "cloud.google.com/gke-accelerator",
-    "cloud.google.com/gke-tpu-accelerator",
-    "k8s.amazonaws.com/accelerator",
-    "karpenter.k8s.aws/instance-gpu-name",
-    "kubernetes.azure.com/accelerator",
-    "accelerator",
-)
 
 
 def tainted_since(cluster: Cluster, clock: Clock, node: Node, taint: Taint) -> tuple[float, str] | None:
@@ -65,22 +55,15 @@ def stuck_taint(cluster: Cluster, clock: Clock) -> Iterator[Finding]:
                 )
 
 
-def _has_accelerator(node: Node) -> bool:
-    return any(node.labels.get(label, "false") != "false" for label in _ACCELERATOR_LABELS) or any(
-        amount and _ACCELERATOR.search(resource) for resource, amount in node.allocatable.items() if "/" in resource
-    )
-
-
 def _is_stray(cluster: Cluster, pod: Pod, special: NodeSet) -> bool:
     profile = cluster.profile_of(pod)
     if pod.static or pod.finished or (profile.owner and profile.owner.kind == "DaemonSet"):
         return False
-    asks_for_it = any(map(_ACCELERATOR.search, profile.requests))
-    return not asks_for_it and bool(wanted(cluster, pod_candidate(cluster, pod)) & ~special)
+    return not asks_for_accelerator(profile) and bool(wanted(cluster, pod_candidate(cluster, pod)) & ~special)
 
 
 def unguarded_pool(cluster: Cluster, clock: Clock) -> Iterator[Finding]:
-    accelerated = cluster.node_set(name for name, node in cluster.objects.nodes.items() if _has_accelerator(node))
+    accelerated = nodes_with_accelerators(cluster)
     reserved = sum(pools(cluster).get(name, 0) for name in set(cluster.policy.reserved_pools))
     guarded = carrying(cluster, (taint for taint in tainted(cluster) if taint.blocks and is_lasting(cluster, taint)))
     special = accelerated | reserved

@@ -1,0 +1,36 @@
+"""GPUs and their like: which nodes have one, and which pods ask for one."""
+
+import re
+
+from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.objects import Node, Profile
+
+_RESOURCE = re.compile(r"/(.*gpu.*|mig-.*|tpu|neuron.*|gaudi|i915|fpga.*)$")
+_LABELS = (
+    "nvidia.com/gpu.present",
+    "cloud.google.com/gke-accelerator",
+    "cloud.google.com/gke-tpu-accelerator",
+    "k8s.amazonaws.com/accelerator",
+    "karpenter.k8s.aws/instance-gpu-name",
+    "kubernetes.azure.com/accelerator",
+    "accelerator",
+)
+
+
+def offered_accelerators(node: Node) -> list[str]:
+    return [resource for resource, amount in node.allocatable.items() if amount and _RESOURCE.search(resource)]
+
+
+def asks_for_accelerator(profile: Profile) -> bool:
+    return profile.claims_devices or any(_RESOURCE.search(resource) for resource in profile.requests)
+
+
+def _has_accelerator(node: Node) -> bool:
+    """The label is there even while the device plugin is not."""
+    is_labelled = any(node.labels.get(label, "false") != "false" for label in _LABELS)
+    return is_labelled or bool(offered_accelerators(node))
+
+
+@derived()
+def nodes_with_accelerators(cluster: Cluster) -> NodeSet:
+    return cluster.node_set(name for name, node in cluster.objects.nodes.items() if _has_accelerator(node))
