@@ -67,6 +67,7 @@ class Consequence(OfCluster):
     action = models.ForeignKey(Action, models.CASCADE, related_name="consequences", null=True)
     kind = models.CharField(max_length=10, choices=Kind)
     at = models.DateTimeField()
+    after = models.DateTimeField(null=True, help_text="Where it was not watched: it happened between this and `at`.")
     namespace = models.TextField()
     workload = models.TextField()
     pod = models.TextField(blank=True)
@@ -119,7 +120,8 @@ class Gap(OfCluster):
 class Notification(OfCluster):
     """The outbox. A row is written with the change that it tells of, so a crash loses none."""
 
-    action = models.OneToOneField(Action, models.CASCADE, related_name="+", null=True)
+    action = models.ForeignKey(Action, models.CASCADE, related_name="+", null=True)
+    first_consequence = models.BigIntegerField(default=0, help_text="Those with a lower id are in earlier messages.")
     text = models.TextField(blank=True, help_text="Where there is no action to describe.")
     created_at = models.DateTimeField(auto_now_add=True)
     due_at = models.DateTimeField(null=True, db_index=True, help_text="Null once it is sent or given up.")

@@ -8,6 +8,7 @@ class StoredCluster(models.Model):
         LIVE = "live"
         FILES = "files"
         DEMO = "demo"
+        RETIRED = "retired"  # it was live, until another cluster took its context
 
     name = models.CharField(max_length=253, unique=True)
     slug = models.SlugField(max_length=80, unique=True)
@@ -38,6 +39,7 @@ class Snapshot(models.Model):
     number = models.BigIntegerField()
     state = models.BigIntegerField(help_text="Snapshots with the same state hold the same objects.")
     taken_at = models.DateTimeField()
+    imported_at = models.DateTimeField(null=True, help_text="Of a dump, which may have been made long before.")
     body = models.BinaryField(null=True)
     is_whole = models.BooleanField(default=False)
     replay_cost = models.BigIntegerField(default=0, help_text="Of the changes since the last whole snapshot.")
@@ -57,3 +59,4 @@ class Report(models.Model):
     digest = models.CharField(max_length=32)
     assessment = models.BinaryField()
     memory = models.BinaryField(help_text="Of nodes that came and went, for telling when a taint is lost.")
+    node_versions = models.JSONField(null=True, help_text="In the newest dump, for telling an older one from it.")
