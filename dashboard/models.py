@@ -1,3 +1,5 @@
+from uuid import uuid4
+
 from django.conf import settings
 from django.db import models
 
@@ -5,14 +7,39 @@ from scheduling.models import StoredCluster
 
 
 class Grant(models.Model):
-    """Lets a group, or one local account, view a cluster."""
+    """Lets a group, or one account, view a cluster. It belongs to the stored cluster, whatever that is called."""
 
     EVERY = "*"
 
     group = models.CharField(max_length=150, blank=True)
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
-    cluster = models.CharField(max_length=253, help_text="A cluster's name, or * for all.")
-    namespaces = models.TextField(help_text="Names separated by commas, or * for all.")
+    cluster = models.ForeignKey(StoredCluster, models.CASCADE, null=True, related_name="+")
+    every_cluster = models.BooleanField(default=False)
+    unknown_cluster = models.CharField(
+        max_length=253, blank=True, help_text="A name that matched no cluster at an upgrade. It opens nothing."
+    )
+    namespaces = models.TextField(help_text="Sorted names separated by commas, or * for all.")
+
+    @property
+    def namespace_names(self) -> list[str]:
+        return [name.strip() for name in self.namespaces.split(",")]
+
+    def opens(self, stored: StoredCluster) -> bool:
+        return self.every_cluster or self.cluster_id == stored.pk
+
+
+class WithheldGroups(models.Model):
+    """At this account's last sign-on, the provider said that it has groups but did not list them."""
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True, related_name="+")
+
+
+class Submission(models.Model):
+    """A form that has been acted on, so that sending it again does nothing more."""
+
+    digest = models.CharField(max_length=64, unique=True)
+    salt = models.UUIDField(default=uuid4)
+    created_at = models.DateTimeField(auto_now_add=True, db_index=True)
 
 
 class Secret(models.Model):

@@ -57,8 +57,8 @@ class Viewer:
     def scope(self, stored: StoredCluster) -> Scope | None:
         if self.is_administrator:
             return Scope()
-        granted = [grant.namespaces for grant in self._grants if grant.cluster in (Grant.EVERY, stored.name)]
-        namespaces = frozenset(name.strip() for names in granted for name in names.split(","))
+        granted = [grant for grant in self._grants if grant.opens(stored)]
+        namespaces = frozenset(name for grant in granted for name in grant.namespace_names)
         return Scope(None if Grant.EVERY in namespaces else namespaces) if granted else None
 
     @cached_property

@@ -13,6 +13,7 @@ from django.utils import timezone
 from dashboard.models import Grant
 from scheduling.collection.snapshots import held
 from scheduling.engine.model.delta import Facts
+from scheduling.models import StoredCluster
 from scheduling.sources.files import Dump
 from scheduling.store import clusters, recording, states
 from scheduling.store.update import Step
@@ -76,8 +77,16 @@ def viewer(namespaces="shop", cluster="prod", name="viewer"):
     user, group = User.objects.create_user(name), Group.objects.create(name=f"{name}s")
     user.groups.add(group)
     if namespaces:
-        Grant.objects.create(group=group.name, cluster=cluster, namespaces=namespaces)
+        grant(group.name, cluster, namespaces)
     return signed_in(user)
+
+
+def grant(group, cluster, namespaces):
+    """A cluster that is not stored yet is given its place, as a live one."""
+    if cluster == Grant.EVERY:
+        return Grant.objects.create(group=group, every_cluster=True, namespaces=namespaces)
+    stored = StoredCluster.objects.filter(name=cluster).first() or clusters.named(cluster, "live")
+    return Grant.objects.create(group=group, cluster=stored, namespaces=namespaces)
 
 
 def text_of(response):

@@ -14,12 +14,11 @@ from django.urls import reverse
 from django.utils import timezone
 from playwright.sync_api import expect
 
-from dashboard.models import Grant
 from tests.support import builders as b
 from tests.support.deployment import Deployment
 from tests.support.oidc_provider import OidcProvider
 from tests.support.processes import free_port, podfit
-from tests.support.site import two_teams
+from tests.support.site import grant, two_teams
 
 SHOP_POD, PRIVATE_POD = "/c/prod/pods/shop/proxy/", "/c/prod/pods/private-team/private-holder/"
 expect.set_options(timeout=30_000)
@@ -106,7 +105,7 @@ def test_it_cannot_collide_with_the_owner_or_a_local_account(sign_on):
 
 
 def test_a_group_that_is_taken_away_stops_applying_in_every_browser(sign_on, prod):
-    Grant.objects.create(group="shop-team", cluster="prod", namespaces="shop")
+    grant("shop-team", "prod", "shop")
     earlier = sign_on(groups=["platform", "shop-team"]).client
     assert [earlier.get(path).status_code for path in ("/access/", PRIVATE_POD, SHOP_POD)] == [200, 200, 200]
     sign_on(groups=["shop-team"])
