@@ -90,7 +90,7 @@ def what_if(cluster: Cluster, scenario: Scenario) -> Preview:
         preview.evicted = [
             _evicted(cluster, each.pod, each.seconds, each.already_counting) for each in doomed(cluster, after, nodes)
         ]
-    if any(text.endswith(NO_EXECUTE) for text in scenario.taints):
+    if scenario.action == "taint" and any(text.endswith(NO_EXECUTE) for text in scenario.taints):
         preview.notes.append("A NoExecute taint deletes pods outright: it ignores PodDisruptionBudgets.")
     if cluster.facts.partial_pods:
         preview.notes.append(f"Other pods may be affected too: {cluster.facts.partial_pods}.")

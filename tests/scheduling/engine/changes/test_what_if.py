@@ -102,3 +102,10 @@ def test_a_preview_can_be_kept_to_some_namespaces():
 def test_a_scenario_that_makes_no_sense_is_refused(scenario, words):
     with pytest.raises(InputError, match=words):
         what_if(SHOP, scenario)
+
+
+@pytest.mark.parametrize("action", ["cordon", "uncordon", "drain"])
+def test_a_taint_left_in_the_form_is_no_part_of_another_action(action):
+    built = cluster(nodes("a", 2), pod("app", on="a-1"))
+    with_taint = what_if(built, Scenario(action, ("a-1",), taints=("x:NoExecute",)))
+    assert with_taint == what_if(built, Scenario(action, ("a-1",)))
