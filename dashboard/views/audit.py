@@ -4,6 +4,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
+from dashboard import caveats
 from dashboard.access.scope import display_name
 from dashboard.models import Mute
 from dashboard.viewpoint import Viewpoint, cluster_page
@@ -21,6 +22,7 @@ def audit(request: HttpRequest, v: Viewpoint) -> HttpResponse:
     ]
     page = page_of(request, chosen, 40)
     context = {
+        "caveats": caveats.of_workloads(v) + caveats.of_muted(len(muted)),
         "page": page,
         "rows": [(v.told(each), v.mutes.get(each.key)) for each in page],
         "counts": list(Counter(each.id for each in active).items()),

@@ -2,6 +2,7 @@ from collections import Counter, defaultdict
 
 from django.http import HttpRequest, HttpResponse
 
+from dashboard import caveats
 from dashboard.viewpoint import Viewpoint, cluster_page
 from dashboard.views.history import entries
 from scheduling.engine.explaining.diagnosis import naming_pods
@@ -40,8 +41,12 @@ def overview(request: HttpRequest, v: Viewpoint) -> HttpResponse:
         )
     findings = v.findings()
     stranded = [each for each in findings if each.id == "stranded"]
+    muted = v.findings(muted=True)
+    muted_stranded = sum(each.id == "stranded" for each in muted)
     recent = history.actions(v.stored, history.Filters(until=v.at))[:6]
     context = {
+        "caveats": caveats.of_workloads(v) + caveats.of_muted(muted_stranded, "stranded workload"),
+        "muted_count": len(muted),
         "groups": groups,
         "waiting": sum(each.pod_count for each in v.stuck),
         "blocked": sum(each.pod_count for each in v.stuck if each.blocked),

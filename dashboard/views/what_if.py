@@ -1,6 +1,7 @@
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
+from dashboard import caveats
 from dashboard.previewing import preview_for, scenario_from
 from dashboard.viewpoint import Viewpoint, cluster_page
 from scheduling.engine.changes.scenario import ACTIONS
@@ -21,7 +22,7 @@ def what_if(request: HttpRequest, v: Viewpoint) -> HttpResponse:
         fields = (query.get(name, "") for name in ("nodes", "selector", "pool", "taint", "workload"))
         try:
             preview = preview_for(v, scenario_from(action, *fields))
-            context |= {"preview": preview, "outcome": _outcome(preview)}
+            context |= {"preview": preview, "outcome": _outcome(preview), "caveats": caveats.of_snapshot(v)}
             context["json_url"] = f"{reverse('api:what_if', args=[v.stored.slug])}?{query.urlencode()}"
         except InputError as error:
             return v.render(request, "what_if.html", context | {"error": error}, 400)

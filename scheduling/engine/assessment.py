@@ -1,16 +1,19 @@
 """Every workload against every node: what is stuck, and what the audit finds."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
 
+from scheduling.engine.daemon_sets import virtual_nodes
 from scheduling.engine.explaining.diagnose import find_cause, gate_cause
 from scheduling.engine.explaining.diagnosis import Cause
 from scheduling.engine.findings import CLUSTER_CHECKS, WORKLOAD_CHECKS
 from scheduling.engine.findings.base import SEVERITIES, Clock, Finding
+from scheduling.engine.findings.placement import stranded_pods
 from scheduling.engine.model.cluster import Cluster
-from scheduling.engine.workloads import Judged, Workload, judge, workloads
+from scheduling.engine.workloads import Judged, Workload, controller_of, judge, workloads
 
 Trouble = Literal["blocked", "waiting", "stranded", "gap"]
 _TROUBLE_OF_FINDING: dict[str, Trouble] = {"stranded": "stranded", "daemonset-gap": "gap"}
@@ -35,6 +38,10 @@ class Assessment(Struct):
     sizes: dict[str, tuple[int, int]]  # workloads and pods in each namespace
     node_count: int
     made_at: int = 0  # of a dump
+    partial_pods: str = ""  # why some pods may be missing
+    # Counts by namespace, of the workloads that may not come back although no finding says so.
+    unchecked: dict[str, int] = {}
+    without_node: dict[str, int] = {}  # no node fits just now, as when all that would are starting up
 
     def trouble(self) -> dict[str, Trouble]:
         """The workloads that need a look, worst first."""
@@ -52,11 +59,17 @@ def assess(cluster: Cluster, clock: Clock) -> Assessment:
     clock = Clock(cluster.facts.made_at or clock.now, clock.first_seen)
     findings = [finding for check in CLUSTER_CHECKS for finding in check(cluster, clock)]
     sizes: dict[str, tuple[int, int]] = {}
+    unchecked: Counter[str] = Counter()
+    without_node: Counter[str] = Counter()
     for workload in workloads(cluster).values():
         judged = judge(cluster, workload)
         stuck += _stuck(workload, judged)
         for check in WORKLOAD_CHECKS:
             findings += check(cluster, workload, judged)
+        if _is_unchecked(cluster, workload, judged):
+            unchecked[workload.namespace] += 1
+        if workload.kind != "DaemonSet" and any(map(_lacks_a_node_unreported, judged)):
+            without_node[workload.namespace] += 1
         known, pods = sizes.get(workload.namespace, (0, 0))
         counted = judged[:1] if workload.kind == "DaemonSet" else judged
         sizes[workload.namespace] = known + 1, pods + sum(len(each.pods) for each in counted)
@@ -67,7 +80,25 @@ def assess(cluster: Cluster, clock: Clock) -> Assessment:
         sizes,
         len(cluster.names),
         cluster.facts.made_at,
+        cluster.facts.partial_pods,
+        dict(unchecked),
+        dict(without_node),
     )
+
+
+def _is_unchecked(cluster: Cluster, workload: Workload, judged: list[Judged]) -> bool:
+    if workload.kind == "DaemonSet" and not controller_of(cluster, workload):
+        return True
+    return any(outcome.unchecked for each in judged for outcome in each.evaluation.outcomes)
+
+
+def _lacks_a_node_unreported(judged: Judged) -> bool:
+    """No node fits a replacement or a template, and it is neither Pending nor stranded."""
+    evaluation, pod = judged.evaluation, judged.evaluation.candidate.pod
+    if evaluation.fits or pod.static or pod.terminating or (judged.pods and not pod.node):
+        return False
+    is_on_virtual_node = evaluation.cluster.bit.get(pod.node, 0) & virtual_nodes(evaluation.cluster)
+    return not (is_on_virtual_node or stranded_pods(judged))
 
 
 def _stuck(workload: Workload, judged: list[Judged]) -> Iterator[Stuck]:

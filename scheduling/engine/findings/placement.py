@@ -16,7 +16,7 @@ from scheduling.engine.wording import count, listing
 from scheduling.engine.workloads import Judged, Workload, controller_of
 
 
-def _stranded_pods(judged: Judged) -> list[Pod]:
+def stranded_pods(judged: Judged) -> list[Pod]:
     evaluation, cluster = judged.evaluation, judged.evaluation.cluster
     if evaluation.fits or not evaluation.candidate.pod.node:
         return []
@@ -30,10 +30,10 @@ def _stranded_pods(judged: Judged) -> list[Pod]:
 
 
 def stranded(cluster: Cluster, workload: Workload, judged: list[Judged]) -> Iterator[Finding]:
-    cases = [each for each in judged if _stranded_pods(each)]
+    cases = [each for each in judged if stranded_pods(each)]
     if not cases or not (blamed := cause.blame(evaluation := cases[0].evaluation)):
         return
-    pods = [pod for each in cases for pod in _stranded_pods(each)]
+    pods = [pod for each in cases for pod in stranded_pods(each)]
     state = "running now" if all(pod.phase == "Running" for pod in pods) else "with a node now"
     text = f"{count(len(pods), 'pod')} {state} could not come back. {cause.state_cause(evaluation, blamed).text}"
     able = admitting_pools(cluster, evaluation.candidate)

@@ -1,0 +1,94 @@
+"""A tick is shown only where nothing was left unread, uncounted, muted or stale."""
+
+import io
+
+import pytest
+
+from scheduling.collection.snapshots import import_dump
+from scheduling.models import StoredCluster
+from scheduling.sources.files import Dump
+from tests.support import builders as b
+from tests.support import site
+from tests.support.questions import table
+
+NODES = b.nodes("general", 2)
+WEB = b.with_pods(b.deployment("web", namespace="shop"), "general-1")
+PAGES = ["/c/prod/", "/c/prod/audit/", "/c/prod/what-if/?action=cordon&nodes=general-2"]
+
+
+def upload(*objects):
+    dump = Dump()
+    dump.add_file("dump.json", io.BytesIO(b.dump_text(*objects).encode()))
+    import_dump(dump, "prod")
+
+
+def failing():
+    site.store(NODES, WEB)
+    StoredCluster.objects.update(error="Cannot reach the API server.")
+
+
+def assert_not_green(page, words):
+    assert "✓" not in page
+    assert "every workload could come back" not in page
+    assert words in page.partition("Not the whole picture: ")[2].partition("</small>")[0]
+
+
+@pytest.mark.parametrize("path", PAGES)
+def test_a_healthy_cluster_is_green(owner, path):
+    site.store(NODES, WEB)
+    page = owner.get(path).text
+    assert "✓" in page
+    assert "Not the whole picture" not in page
+
+
+SNAPSHOTS = {
+    "no pods": (lambda: upload(NODES), "the dump has no pods"),
+    "one namespace": (lambda: upload(NODES, WEB), "the dump has pods of one namespace only"),
+    "stale": (lambda: site.store(NODES, WEB, minutes_ago=10), "the snapshot is 10 min old"),
+    "failing": (failing, "collection is failing"),
+}
+
+
+@pytest.mark.parametrize("path", PAGES)
+@pytest.mark.parametrize(("store", "words"), **table(SNAPSHOTS))
+def test_what_a_snapshot_lacks_is_in_every_headline(owner, store, words, path):
+    store()
+    assert_not_green(owner.get(path).text, words)
+
+
+WORKLOADS = {
+    "a claim": (
+        b.pod("train", on="general-1", namespace="private-ml", resourceClaims=[{"name": "gpu"}]),
+        "1 workload could not be fully checked",
+    ),
+    "a DaemonSet that was not read": (
+        b.pod("agent-1", on="general-1", namespace="private-ml", owner="DaemonSet/agent"),
+        "1 workload could not be fully checked",
+    ),
+    "a template that fits nowhere": (
+        b.cron_job("report", namespace="private-ml", pool="gone"),
+        "a new pod of 1 workload would fit no node just now",
+    ),
+    "a pod whose only node is not ready": (
+        [
+            b.node("n1", "node.kubernetes.io/not-ready:NoSchedule", pool="db"),
+            b.pod("db", on="n1", namespace="private-ml", pool="db"),
+        ],
+        "a new pod of 1 workload would fit no node just now",
+    ),
+}
+
+
+@pytest.mark.parametrize(("objects", "words"), **table(WORKLOADS))
+def test_a_workload_that_may_not_come_back_is_counted_for_those_who_see_it(owner, shopper, objects, words):
+    site.store(NODES, WEB, objects)
+    assert_not_green(owner.get("/c/prod/").text, words)
+    assert "✓" in shopper.get("/c/prod/").text
+
+
+def test_a_stranded_workload_leads_and_is_still_counted_once_muted(owner):
+    site.store(b.node("general-1", "closed:NoSchedule"), WEB)
+    assert "1 workload could not come back" in owner.get("/c/prod/").text
+    owner.post("/c/prod/audit/mute/", {"finding": "stranded Deployment/shop/web", "note": "It is being retired"})
+    assert_not_green(owner.get("/c/prod/").text, "1 stranded workload is muted")
+    assert_not_green(owner.get("/c/prod/audit/").text, "1 finding is muted")
