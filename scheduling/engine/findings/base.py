@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from typing import Literal, get_args
 
 from msgspec import Struct
@@ -30,6 +31,8 @@ class Finding(AboutPods, kw_only=True):
     subject: str
     remedy: str
     taint: str = ""
+    # What tells this incident from another with the same key. A mute covers only those that it was made for.
+    particulars: list[str] = []
 
     @property
     def namespace(self) -> str:
@@ -51,7 +54,13 @@ class Clock(Struct, frozen=True):
 
 
 def about(
-    workload: Workload, finding: FindingId, severity: Severity, text: str, remedy: str, taint: object = ""
+    workload: Workload,
+    finding: FindingId,
+    severity: Severity,
+    text: str,
+    remedy: str,
+    taint: object = "",
+    particulars: Iterable[object] = (),
 ) -> Finding:
     return Finding(
         id=finding,
@@ -61,4 +70,5 @@ def about(
         text=text,
         remedy=remedy,
         taint=str(taint),
+        particulars=sorted(map(str, particulars)),
     )

@@ -13,7 +13,7 @@ from scheduling.engine.model.cluster import Cluster, NodeSet
 from scheduling.engine.model.objects import Node, Pod
 from scheduling.engine.model.taints import CORDON, Taint
 from scheduling.engine.rules.node_affinity import wanted
-from scheduling.engine.wording import count, duration, listing
+from scheduling.engine.wording import count, duration, listing, moment
 from scheduling.engine.workloads import pod_candidate
 
 
@@ -52,6 +52,7 @@ def stuck_taint(cluster: Cluster, clock: Clock) -> Iterator[Finding]:
                     taint=taint.key,
                     text=f"{what} for {duration(clock.now - since)}, going by {source}.",
                     remedy=entry.remedy,
+                    particulars=[f"since {moment(since)}"],
                 )
 
 
@@ -90,6 +91,8 @@ def unguarded_pool(cluster: Cluster, clock: Clock) -> Iterator[Finding]:
             remedy="Taint the pool, after giving its own workloads the toleration. The what-if page shows the effect.",
             pods=pods,
             pod_count=pod_count,
+            # The nodes of a pool that has no guard at all come and go, and it stays the same finding.
+            particulars=[] if nodes == pools(cluster)[name] & special else _identities(cluster, nodes),
         )
 
 
@@ -105,7 +108,7 @@ def pool_drift(cluster: Cluster, clock: Clock) -> Iterator[Finding]:
         for taint in taints:
             carriers = members & tainted(cluster)[taint]
             is_usual = is_most_of_pool(carriers.bit_count(), members.bit_count())
-            odd = listing(cluster.names_in(members & ~carriers if is_usual else carriers))
+            odd = members & ~carriers if is_usual else carriers
             yield Finding(
                 id="pool-drift",
                 severity="medium" if taint.blocks else "low",
@@ -113,6 +116,12 @@ def pool_drift(cluster: Cluster, clock: Clock) -> Iterator[Finding]:
                 subject=name,
                 taint=str(taint),
                 text=f"{taint} is on {carriers.bit_count():,} of its {count(members.bit_count(), 'node')}: "
-                f"{'not' if is_usual else 'only'} on {odd}.",
+                f"{'not' if is_usual else 'only'} on {listing(cluster.names_in(odd))}.",
                 remedy="Declare the taint on the pool, so that new nodes get it, or take it off the odd nodes.",
+                particulars=_identities(cluster, odd),
             )
+
+
+def _identities(cluster: Cluster, nodes: NodeSet) -> list[str]:
+    """A node that is replaced under the same name is another node."""
+    return [f"{node.name} {node.uid}".strip() for node in cluster.nodes_in(nodes)]

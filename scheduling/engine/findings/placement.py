@@ -41,7 +41,8 @@ def stranded(cluster: Cluster, workload: Workload, judged: list[Judged]) -> Iter
         text += f" A node could be provisioned in {listing(able, conjunction='or')}."
     is_for_good = not able and cause.horizon(evaluation) == "no current node"
     remedy = "Apply a fix from its diagnosis before the next restart, eviction or rollout."
-    yield about(workload, "stranded", "high" if is_for_good else "medium", text, remedy)
+    blocker = blamed.reason.taint if isinstance(blamed.reason, Untolerated) else blamed.reason.rule
+    yield about(workload, "stranded", "high" if is_for_good else "medium", text, remedy, particulars=[blocker])
 
 
 def daemonset_gap(cluster: Cluster, workload: Workload, judged: list[Judged]) -> Iterator[Finding]:
@@ -60,4 +61,4 @@ def daemonset_gap(cluster: Cluster, workload: Workload, judged: list[Judged]) ->
     if lingering := (missed & cluster.node_set(evaluation.candidate.leaving)).bit_count():
         text += f" On {count(lingering, 'node')} an earlier pod still runs, and would not be replaced."
     remedy = "Add the toleration if it should run there, or a node affinity that leaves those nodes out."
-    yield about(workload, "daemonset-gap", "medium", text, remedy)
+    yield about(workload, "daemonset-gap", "medium", text, remedy, particulars=taints)

@@ -34,9 +34,8 @@ def blanket_toleration(cluster: Cluster, workload: Workload, judged: list[Judged
                 continue
             harm = "stays on a dead node" if each.effect == NO_EXECUTE else "can land on cordoned and reserved nodes"
             text = f"It tolerates every {each.effect + ' ' if each.effect else ''}taint, so it {harm}."
-            yield about(
-                workload, "blanket-toleration", "medium", text, "Tolerate only the taints that it needs, by key."
-            )
+            remedy = "Tolerate only the taints that it needs, by key."
+            yield about(workload, "blanket-toleration", "medium", text, remedy, particulars=[each])
 
 
 @derived("nodes", "node_pools")
@@ -107,4 +106,4 @@ def not_steered(cluster: Cluster, workload: Workload, judged: list[Judged]) -> I
                 f"it can as well land on {describe_nodes(cluster, elsewhere)}."
             )
             remedy = "Add a nodeSelector or node affinity for the pool: a toleration permits and does not attract."
-            yield about(workload, "not-steered", "low", text, remedy)
+            yield about(workload, "not-steered", "low", text, remedy, particulars=[taint])

@@ -225,3 +225,35 @@ def test_an_old_dump_is_judged_as_of_its_last_heartbeat(cordoned_for, found):
     dump.add_file("dump", io.BytesIO(dump_text(worker).encode()))
     findings = assess(Cluster.of(dump.objects, dump.facts(), Policy()), Clock(NOW)).findings
     assert [each.text.removeprefix("It has been ").partition(",")[0] for each in findings] == found
+
+
+NEW_INCIDENTS = {
+    "another node drifts": ([ML, node("ml-3", pool="ml")], [ML, node("ml-4", pool="ml")]),
+    "the node is cordoned again": (
+        [node("w1", taint(CORDON, 3 * DAY), unschedulable=True)],
+        [node("w1", taint(CORDON, DAY), unschedulable=True)],
+    ),
+    "another taint keeps the agent off": (
+        [WORKER, node("w2", "a:NoSchedule"), daemon_set("app")],
+        [WORKER, node("w2", "b:NoSchedule"), daemon_set("app")],
+    ),
+    "something else strands it": (
+        [node("w1", "a:NoSchedule", pool="x"), pod("app", on="w1", pool="x")],
+        [node("w1"), pod("app", on="w1", pool="x")],
+    ),
+}
+
+
+@pytest.mark.parametrize(("earlier", "later"), **table(NEW_INCIDENTS))
+def test_a_new_incident_under_the_same_key_has_other_particulars(earlier, later):
+    [old], [new] = audit(earlier), audit(later)
+    assert old.key == new.key
+    assert not set(new.particulars) <= set(old.particulars)
+
+
+def test_a_pool_that_scales_is_the_same_incident():
+    def particulars(size):
+        objects = [WORKER, nodes("gpu", size, has={GPU: "1"}), nodes("ml", size, "a:NoSchedule"), daemon_set("app")]
+        return {finding.id: finding.particulars for finding in audit(objects)}
+
+    assert particulars(2) == particulars(3) == {"daemonset-gap": ["a:NoSchedule"], "unguarded-pool": []}
