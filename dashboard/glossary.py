@@ -25,5 +25,6 @@ GLOSSARY = {
     "VolumeZone": "The node must be in the zone of the pod's volumes.",
     "PodTopologySpread": "The pod must not make its kind too uneven across zones or nodes.",
     "InterPodAffinity": "The pod must be beside the pods it needs, and away from those it must avoid.",
+    "Unreadable": "podfit could not read an object that decides this, so the answer is unknown.",
     "SchedulingGates": "The scheduler does not look at a pod until its gates are removed.",
 }

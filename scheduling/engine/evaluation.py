@@ -11,9 +11,12 @@ from scheduling.engine.candidate import Candidate
 from scheduling.engine.indexes.node_index import known
 from scheduling.engine.model.cluster import Cluster, NodeSet
 from scheduling.engine.model.taints import CORDON
-from scheduling.engine.rules import KUBELET_RULES, RULES_THAT_READ_TAINTS, SCHEDULER_RULES, Rule
+from scheduling.engine.rules import KUBELET_RULES, RULES_THAT_READ_TAINTS, SCHEDULER_RULES, TAINTS_LENS, Rule
 from scheduling.engine.rules.base import Outcome, Reason, Rejection, Unchecked
+from scheduling.engine.rules.doubts import RULE as UNREADABLE
+from scheduling.engine.rules.doubts import Unjudged, with_doubts
 from scheduling.engine.rules.taint_toleration import Untolerated
+from scheduling.engine.unreadable import flaws
 
 Verdict = Literal["fits", "blocked", "unknown"]
 Group = tuple[tuple[Reason, ...], NodeSet]
@@ -36,6 +39,17 @@ class Evaluation(Struct, frozen=True):
     @property
     def rejected_even_empty(self) -> NodeSet:
         return reduce(or_, (outcome.rejected_even_empty for outcome in self.outcomes), 0)
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether every node in `fits` is there only because something could not be read."""
+        return any(entry.rule == UNREADABLE for entry in self.outcomes[-1].unchecked)
+
+    @property
+    def unjudged(self) -> NodeSet:
+        """The nodes that are left out of `fits` only because something could not be read."""
+        last = self.outcomes[-1]
+        return last.rejected if last.rejections and isinstance(last.rejections[0][0], Unjudged) else 0
 
     def rejected_for(self, test: Callable[[Reason], bool]) -> NodeSet:
         rejected = 0
@@ -69,12 +83,15 @@ def _split(parts: list[Group], reason: Reason, nodes: NodeSet) -> None:
 
 def evaluate(cluster: Cluster, candidate: Candidate, rules: tuple[Rule, ...] | None = None) -> Evaluation:
     """Runs every rule; none stops at another's failure."""
-    return _gather(cluster, candidate, [rule(cluster, candidate) for rule in rules or _rules_for(candidate)])
+    outcomes = [rule(cluster, candidate) for rule in rules or _rules_for(candidate)]
+    return _gather(cluster, candidate, with_doubts(cluster, candidate, outcomes, taints_only=rules is TAINTS_LENS))
 
 
 def with_other_taints(evaluation: Evaluation, cluster: Cluster) -> Evaluation:
     """The same candidate in a cluster that differs only in taints and cordons."""
     candidate = evaluation.candidate
+    if flaws(cluster):
+        return evaluate(cluster, candidate)
     outcomes = [
         rule(cluster, candidate) if rule in RULES_THAT_READ_TAINTS else outcome
         for rule, outcome in zip(_rules_for(candidate), evaluation.outcomes, strict=True)

@@ -149,6 +149,8 @@ def cell(row: Row, column: Column) -> Cell:
         return Cell("stranded", runs_here=True)
     if runs_here and not nodes & (nodes - 1) and not row.repelled & nodes:
         return Cell("runs", fits.bit_count(), 1, runs_here=True)
+    if not fits and row.evaluation.unjudged & nodes:
+        return Cell("unknown", 0, nodes.bit_count(), runs_here=runs_here)
     if not fits:
         return Cell("repelled" if row.repelled & nodes else "refused", runs_here=runs_here)
     counts = fits.bit_count(), nodes.bit_count()

@@ -14,6 +14,9 @@ TOO_DEEP = f"it is nested more than {DEEPEST_NESTING} deep, which is the limit"
 UNDECODABLE = (InputError, msgspec.DecodeError, yaml.YAMLError, UnicodeError)
 
 _LABEL_MAPS = ("labels", "matchLabels", "nodeSelector")
+# The API server accepts these years, and Python does not. Like any time before 1970, the stand-in counts as none.
+_TIME_OUT_OF_RANGE = re.compile(r"(0000|-\d{4}|\d{5})-\d\d-\d\dT[\d:.]+Z")
+_NO_TIME = "0001-01-01T00:00:00Z"
 _WRONG_TYPE = re.compile(r"Expected `(\w+)[^`]*`, got `(\w+)`")
 _TYPE_WORDS = {
     "str": "text",
@@ -28,18 +31,20 @@ _TYPE_WORDS = {
 
 
 def decode_parsed(wire: type[T], value: Any) -> T:
-    return msgspec.json.decode(msgspec.json.encode(_without_nulls(value)), type=wire)
+    return msgspec.json.decode(msgspec.json.encode(_as_kubernetes_reads(value)), type=wire)
 
 
-def _without_nulls(value: Any, name: str = "") -> Any:
+def _as_kubernetes_reads(value: Any, name: str = "") -> Any:
     """To Kubernetes a null field is an absent one, and a null label is an empty one."""
     if isinstance(value, list):
-        return [_without_nulls(item) for item in value]
+        return [_as_kubernetes_reads(item) for item in value]
+    if isinstance(value, str) and _TIME_OUT_OF_RANGE.fullmatch(value):
+        return _NO_TIME
     if not isinstance(value, dict):
         return value
     if name in _LABEL_MAPS:
         return {key: "" if item is None else item for key, item in value.items()}
-    return {key: _without_nulls(item, key) for key, item in value.items() if item is not None}
+    return {key: _as_kubernetes_reads(item, key) for key, item in value.items() if item is not None}
 
 
 def describe(error: Exception) -> str:

@@ -39,6 +39,7 @@ class Document(Struct):
     items: list[Raw]
     is_list: bool
     line: int  # 0 in JSON
+    ends_open: bool = False  # YAML in which nothing follows the last object, so that a cut would not show
 
     def place_of(self, position: int) -> str:
         document = f"the document at line {self.line}" if self.line else "the document"
@@ -105,7 +106,9 @@ def _from_yaml(data: bytes) -> Iterator[Document]:
             envelope = _decode_envelope(text)
             if isinstance(envelope, _Envelope) and _is_unfinished_list(envelope, text):
                 raise InputError(f"it is cut short: the list at line {line} does not end in kind: List")
-            yield _document(envelope, memoryview(text), line)
+            document = _document(envelope, memoryview(text), line)
+            document.ends_open = not document.is_list or text.endswith((b"]", b"]}"))
+            yield document
 
 
 def _is_unfinished_list(envelope: _Envelope, text: bytes) -> bool:

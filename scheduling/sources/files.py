@@ -12,11 +12,13 @@ from msgspec import Raw, Struct
 
 from scheduling.engine.errors import InputError
 from scheduling.engine.model.delta import Facts, Objects
+from scheduling.engine.model.objects import Flaw
+from scheduling.engine.unreadable import in_words, unreadable_among
 from scheduling.engine.wording import count, listing
 from scheduling.sources.decoding import UNDECODABLE, describe
 from scheduling.sources.documents import Document, documents
-from scheduling.sources.intake import Intake, Progress, decode
-from scheduling.sources.kinds import KINDS, NODE, POD, Kind, find_kind
+from scheduling.sources.intake import Intake, Progress, decode, read_in_part
+from scheduling.sources.kinds import KINDS, NODE, POD, Kind, kind_meant
 from scheduling.sources.limits import LARGEST_FILE
 from scheduling.sources.streams import blaming, is_named_as_data, open_paths, peek, read_bytes
 from scheduling.sources.wire.common import Object
@@ -34,6 +36,7 @@ _STARTS_WITH_OBJECTS = re.compile(rb"""(#[^\n]*+|[-\s\[{"'])*+""" + _OBJECT_KEY)
 _NAMED_AS_LOG = re.compile(r"(^|\.)logs?(\.|$)")
 _NAMED_AS_ESSENTIAL = re.compile(r"(.*_)?(nodes|pods)\.\w+(\.gz)?")
 _NO_KIND = "no kind"
+_NO_NAME, _NO_CONTAINERS = "it has no name", "it has no containers"
 
 
 class _Header(Struct, rename="camel"):
@@ -55,6 +58,7 @@ class Dump:
         self._listed: set[str] = set()
         self._versions: dict[str, dict[str, str]] = {name: {} for name in KINDS}
         self._other_kinds: Counter[str] = Counter()
+        self._last_flaw: Flaw | None = None
         self._files_read = self._files_passed_over = 0
 
     @property
@@ -74,7 +78,7 @@ class Dump:
         self._progress(f"Reading {name}")
         with blaming(name, _ADVICE):
             data = self._read_if_dump(name, stream) if in_folder else read_bytes(stream, self._limit)
-            is_dump = data is not None and sum(map(self._add_document, documents(data))) > 0
+            is_dump = data is not None and self._add_documents(data)
             if not (is_dump or in_folder):
                 raise InputError("it holds no Kubernetes objects")
         self._files_read += is_dump
@@ -91,9 +95,20 @@ class Dump:
         is_log = _NAMED_AS_LOG.search(path.name) or "podlogs" in path.parts
         return None if is_log or not _STARTS_WITH_OBJECTS.match(peek(stream)) else read_bytes(stream, self._limit)
 
+    def _add_documents(self, data: bytes) -> bool:
+        """False where none is Kubernetes' at all."""
+        is_dump, last_flaw = False, None
+        for document in documents(data):
+            self._last_flaw = None
+            is_dump |= self._add_document(document)
+            last_flaw = self._last_flaw if document.ends_open else None
+        # YAML stays valid when it is cut. The signs are a last object that lacks essentials, or a bad last line.
+        if last_flaw and (last_flaw.problem in (_NO_NAME, _NO_CONTAINERS) or not data.endswith(b"\n")):
+            raise InputError(f"it may be cut short, as its last object cannot be read: {last_flaw.problem}")
+        return is_dump
+
     def _add_document(self, document: Document) -> bool:
-        """False where it is not Kubernetes' at all."""
-        listed = find_kind(document.item_kind, document.api_version)
+        listed = kind_meant(document.item_kind, document.api_version)
         if listed:
             self._listed.add(listed.name)
         elif document.item_kind:
@@ -103,40 +118,55 @@ class Dump:
         for position, raw in enumerate(document.items):
             if position % 10_000 == 9_999:
                 self._progress(f"Reading objects: {position + 1:,} of {len(document.items):,}")
+            self._last_flaw = None
             try:
-                item = decode(listed, raw) if listed else kind and _decode_if_of_kind(kind, raw)
-                if not item:
+                item = _decode_if_of_kind(kind, raw) if kind and not listed else None
+                if not (item or listed):
                     name, api_version = _type_of(raw)
-                    if not (kind := find_kind(name, api_version)):
+                    if not (kind := kind_meant(name, api_version)):
                         self._other_kinds[name] += bool(name)
                         objects_found |= bool(name)
                         continue
-                    item = decode(kind, raw)
                 assert kind
-                self._add_object(kind, item)
+                self._add_object(kind, raw, item)
                 objects_found = True
             except UNDECODABLE as error:
                 raise InputError(f"in {document.place_of(position)}, {describe(error)}") from error
         return objects_found
 
-    def _add_object(self, kind: Kind, item: Object) -> None:
-        meta, versions = item.metadata, self._versions[kind.name]
-        if not meta.name:
+    def _add_object(self, kind: Kind, raw: Raw, item: Object | None) -> None:
+        """Text that is not UTF-8 is the file's fault. Anything else is this object's alone."""
+        try:
+            item = item or decode(kind, raw)
             # One that has not been applied yet is no part of the cluster.
-            if meta.generate_name:
+            if not item.metadata.name and item.metadata.generate_name:
                 self._other_kinds[f"unnamed {kind.name}"] += 1
                 return
-            raise InputError(f"the {kind.name} has no name, so the file may be cut short")
-        if isinstance(item, Pod) and not item.spec.containers:
-            raise InputError(f"the pod {meta.key} has no containers, so the file may be cut short")
+            if not item.metadata.name:
+                raise InputError(_NO_NAME)
+            if isinstance(item, Pod) and not item.spec.containers:
+                raise InputError(_NO_CONTAINERS)
+            if self._is_latest(kind, item):
+                self._intake.add(kind, item)
+        except (InputError, msgspec.ValidationError) as error:
+            item, flaw = read_in_part(kind, raw, describe(error))
+            if isinstance(item, Pod) and not item.spec.containers:
+                flaw = Flaw(flaw.problem, (*flaw.lost, "spec.containers"))
+            if self._is_latest(kind, item):
+                self._intake.add_stand_in(kind, item, flaw)
+            self._last_flaw = flaw
         self._listed.add(kind.name)
         if isinstance(item, Node):
             self._heartbeat = max(self._heartbeat, heartbeat(item))
-        # Of two copies of an object, the later version counts, whichever file came first.
-        key, version = kind.key(meta), meta.resource_version.zfill(20)
-        if version >= versions.get(key, ""):
-            versions[key] = version
-            self._intake.add(kind, item)
+
+    def _is_latest(self, kind: Kind, item: Object) -> bool:
+        """Of two copies of an object, the later version counts, whichever file came first."""
+        versions = self._versions[kind.name]
+        key, version = kind.key(item.metadata), item.metadata.resource_version.zfill(20)
+        if version < versions.get(key, ""):
+            return False
+        versions[key] = version
+        return True
 
     def facts(self) -> Facts:
         """Checks that the files came to a cluster, and says what they leave unknown."""
@@ -168,8 +198,10 @@ class Dump:
         passed = [count(self._files_passed_over, "other file")] if self._files_passed_over else []
         if kinds := [kind[:63] for kind, number in self._other_kinds.most_common() if number]:
             passed.append(f"{count(self._other_kinds.total(), 'object')} that podfit does not read ({listing(kinds)})")
-        text = f"Read {listing(read)} from {count(self._files_read, 'file')}."
-        return f"{text} Passed over {listing(passed)}." if passed else text
+        sentences = [f"Read {listing(read)} from {count(self._files_read, 'file')}."]
+        if passed:
+            sentences.append(f"Passed over {listing(passed)}.")
+        return " ".join(sentences + in_words(unreadable_among(self.objects)))
 
 
 def _decode_if_of_kind(likely: Kind, raw: Raw) -> Object | None:

@@ -130,11 +130,17 @@ KINDS = {
 _BY_LOWER_CASE = {name.lower(): kind for name, kind in KINDS.items()}
 
 
-def find_kind(name: str, api_version: str) -> Kind | None:
+def kind_meant(name: str, api_version: str) -> Kind | None:
     """None for a kind that podfit does not read. A misspelt one must not be passed over as such."""
     kind = _BY_LOWER_CASE.get(name.lower().strip(" ."))
-    if not (kind and kind.is_served_as(api_version)):
-        return None
-    if name != kind.name and api_version:
+    if kind and kind.is_served_as(api_version) and (api_version or name == kind.name):
+        return kind
+    return None
+
+
+def find_kind(name: str, api_version: str) -> Kind | None:
+    """As strict about spelling as the API server."""
+    kind = kind_meant(name, api_version)
+    if kind and name != kind.name:
         raise InputError(f"Kubernetes has no kind {name!r}: write {kind.name}")
-    return kind if name == kind.name else None
+    return kind

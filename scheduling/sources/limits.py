@@ -3,5 +3,7 @@
 LARGEST_FILE = 4 * 2**30  # bytes, after decompression
 LARGEST_MANIFEST = 64 * 2**20
 LARGEST_CONFIG = 16 * 2**20  # a kubeconfig or a taint catalogue
+LONGEST_NAME = 512  # bytes: an entry of a Postgres index holds about 2,700, and a workload's key has four names
+LONGEST_UID = 64  # characters; the API server makes them of 36
 DEEPEST_NESTING = 200  # JSON is refused only where Python's stack ends, which is deeper
 LARGEST_ALIAS_EXPANSION = 16 * 2**20  # bytes that YAML aliases may add to a file

@@ -10,9 +10,8 @@ from msgspec import Struct, field
 from scheduling.engine.model.delta import Facts, Objects
 from scheduling.sources.api import Api, Expired, Faulty, Forbidden, NotServed
 from scheduling.sources.background import in_background
-from scheduling.sources.credentials import ClusterError
 from scheduling.sources.decoding import UNDECODABLE, describe
-from scheduling.sources.intake import Intake, Progress, decode
+from scheduling.sources.intake import Intake, Progress, decode, read_in_part
 from scheduling.sources.kinds import KINDS, NODE, NODE_POOL, POD, Kind
 from scheduling.sources.wire.common import Metadata
 
@@ -64,8 +63,8 @@ def take(intake: Intake, kind: Kind, raw: msgspec.Raw) -> Metadata:
         item = decode(kind, raw)
         intake.add(kind, item)
     except UNDECODABLE as error:
-        problem = f"The API server sent a {kind.name} that podfit cannot read ({describe(error)}): please report it."
-        raise ClusterError(problem) from error
+        item, flaw = read_in_part(kind, raw, describe(error))
+        intake.add_stand_in(kind, item, flaw)
     return item.metadata
 
 

@@ -93,7 +93,7 @@ def _urgency(evaluation: Evaluation) -> tuple[bool, ...]:
 
 def with_unchecked(diagnosis: Diagnosis, entry: Unchecked) -> Diagnosis:
     unchecked = [*diagnosis.unchecked, entry]
-    return replace(diagnosis, unchecked=unchecked, verdict=verdict(len(diagnosis.fits), unchecked))
+    return replace(diagnosis, unchecked=unchecked, verdict="blocked" if diagnosis.verdict == "blocked" else "unknown")
 
 
 def placement(evaluation: Evaluation, kind: str, subject: str) -> Diagnosis:
@@ -113,7 +113,7 @@ def placement(evaluation: Evaluation, kind: str, subject: str) -> Diagnosis:
         verdict=verdict(fits, unchecked),
         headline=headline,
         cause=find_cause(evaluation, missed or None) if missed or not fits else None,
-        fits=cluster.names_in(fits),
+        fits=[] if evaluation.is_in_doubt else cluster.names_in(fits),
         unchecked=unchecked,
         rejections=rejections,
         scheduler_reasons={text: n.bit_count() for text, n in scheduler_message.first_failures(evaluation).items()},
@@ -128,6 +128,8 @@ def placement(evaluation: Evaluation, kind: str, subject: str) -> Diagnosis:
 
 def _fitting(evaluation: Evaluation) -> str:
     fits, total = evaluation.fits.bit_count(), len(evaluation.cluster.names)
+    if evaluation.is_in_doubt:
+        return "No node is known to fit, because something cannot be read."
     return f"{fits:,} of {count(total, 'node')} {'fits' if fits == 1 else 'fit'}." if fits else "No node fits."
 
 
@@ -182,6 +184,8 @@ def rejected_nodes(evaluation: Evaluation, among: NodeSet = -1) -> list[Rejected
 
 
 def fitting_nodes(evaluation: Evaluation, among: NodeSet = -1) -> list[FittingNodes]:
+    if evaluation.is_in_doubt:
+        return []
     cluster, tolerations = evaluation.cluster, evaluation.candidate.profile.tolerations
     by_taints: dict[tuple[Taint, ...], NodeSet] = defaultdict(int)
     for group in node_groups(cluster):
@@ -233,6 +237,8 @@ def _about_pod(diagnosis: Diagnosis, evaluation: Evaluation, now: float) -> Diag
         diagnosis.headline = f"Gated. Once it is released, {diagnosis.headline.lower()}"
         diagnosis.notes += [f"After the gate: {diagnosis.cause.text}"] if diagnosis.cause else []
         diagnosis.cause = gate_cause(candidate.profile.gates)
+    elif pod.refusal and evaluation.is_in_doubt:
+        diagnosis.notes.append(f"The scheduler says: {pod.refusal.message}")
     elif pod.refusal:
         diagnosis.scheduler = scheduler_message.compare(evaluation, pod.refusal, now)
         if evaluation.fits and diagnosis.scheduler.agreement == "differs":
@@ -250,4 +256,5 @@ def _placed_headline(evaluation: Evaluation, state: State) -> str:
         where = f"{pod.phase if pod.finished else 'Runs'} on {pod.node}."
     if not evaluation.fits:
         return f"{where} It could not come back: no node fits."
-    return f"{where} For a replacement, {_fitting(evaluation)}"
+    fitting = _fitting(evaluation)
+    return f"{where} For a replacement, {fitting[0].lower()}{fitting[1:]}"

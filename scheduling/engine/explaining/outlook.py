@@ -93,7 +93,10 @@ def notes_on_placed(cluster: Cluster, pod: Pod, names_its_node: bool) -> Iterato
     if node is None:
         yield f"Its node, {pod.node}, is not in this snapshot."
         return
-    tolerations = cluster.profile_of(pod).tolerations
+    profile = cluster.profile_of(pod)
+    if profile.flaw and profile.flaw.touches("spec.tolerations"):
+        return
+    tolerations = profile.tolerations
     if repelling := [taint for taint in node.taints if taint.blocks and not first_match(tolerations, taint)]:
         how = _how_it_got_there(cluster, pod, repelling, names_its_node)
         yield f"It is on {node.name} although it does not tolerate {listing(map(str, repelling))}: {how}."

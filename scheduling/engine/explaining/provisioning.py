@@ -32,6 +32,8 @@ def provisioning(cluster: Cluster, candidate: Candidate) -> list[Provisioning]:
 
 
 def _objection(name: str, pool: NodePool, profile: Profile) -> str:
+    if pool.flaw:
+        return f"it cannot be read: {pool.flaw.problem}"
     for taint in pool.taints:
         if taint.blocks and not first_match(profile.tolerations, taint):
             return f"its nodes are tainted {taint}"

@@ -58,7 +58,7 @@ def first_failures(evaluation: Evaluation) -> dict[str, NodeSet]:
     """The nodes behind each count that the scheduler would print: each is charged to its first failing rule."""
     cluster = evaluation.cluster
     by_text: dict[str, NodeSet] = defaultdict(int)
-    left = cluster.everywhere
+    left = cluster.everywhere & ~evaluation.unjudged
     for outcome in evaluation.outcomes:
         for reason, nodes in outcome.rejections:
             if reason.before_filters:

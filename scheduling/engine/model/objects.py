@@ -27,6 +27,25 @@ class Record(Struct, frozen=True, omit_defaults=True, gc=False):
     pass
 
 
+class Flaw(Record, frozen=True):
+    """Why an object could not be read whole."""
+
+    problem: str
+    lost: tuple[str, ...] = ()  # the paths of the parts that are left out, such as spec.taints
+
+    def touches(self, *paths: str) -> bool:
+        """Whether any of these parts is missing, wholly or in part."""
+        return any(
+            f"{path}.".startswith(f"{lost}.") or lost.startswith(f"{path}.") for path in paths for lost in self.lost
+        )
+
+
+class Resource(Record, frozen=True, kw_only=True):
+    """What is kept of one Kubernetes object. With a flaw, it only stands in for one that could not be read."""
+
+    flaw: Flaw | None = None
+
+
 class Condition(Record, frozen=True):
     status: str = ""
     reason: str = ""
@@ -34,7 +53,7 @@ class Condition(Record, frozen=True):
     since: int = 0
 
 
-class Node(Record, frozen=True):
+class Node(Resource, frozen=True):
     name: str
     uid: str = ""
     created: int = 0
@@ -94,7 +113,7 @@ class Spread(Record, frozen=True):
     honours_taints: bool = False
 
 
-class Profile(Record, frozen=True):
+class Profile(Resource, frozen=True):
     """The part of a pod that scheduling reads. Equal pods share one."""
 
     namespace: str
@@ -166,7 +185,7 @@ class Pod(Record, frozen=True):
         return not (self.node or self.terminating or self.finished)
 
 
-class Controller(Record, frozen=True):
+class Controller(Resource, frozen=True):
     """A Deployment, ReplicaSet, StatefulSet, DaemonSet, Job, CronJob or ReplicationController."""
 
     kind: str
@@ -179,12 +198,12 @@ class Controller(Record, frozen=True):
     rollout: Literal["", "paused", "OnDelete"] = ""  # where a changed template does not replace the pods
 
 
-class Namespace(Record, frozen=True):
+class Namespace(Resource, frozen=True):
     uid: str = ""
     labels: dict[str, str] = {}
 
 
-class Event(Record, frozen=True):
+class Event(Resource, frozen=True):
     """What an autoscaler said of a pod."""
 
     pod: str
@@ -193,13 +212,13 @@ class Event(Record, frozen=True):
     at: int = 0
 
 
-class RuntimeClass(Record, frozen=True):
+class RuntimeClass(Resource, frozen=True):
     node_selector: Selector = ()
     tolerations: tuple[Toleration, ...] = ()
     overhead_millis: dict[str, int] = {}
 
 
-class NodePool(Record, frozen=True):
+class NodePool(Resource, frozen=True):
     """A Karpenter NodePool."""
 
     labels: dict[str, str] = {}
@@ -208,5 +227,5 @@ class NodePool(Record, frozen=True):
     startup_taints: tuple[Taint, ...] = ()
 
 
-class Webhook(Record, frozen=True):
+class Webhook(Resource, frozen=True):
     mutates_pods: bool = False

@@ -6,29 +6,41 @@ from functools import lru_cache
 from scheduling.engine.errors import InputError
 
 _QUANTITY = re.compile(
-    r"([+-]?)(?=\.?[0-9])([0-9]{0,64})(?:\.([0-9]{0,64}))?(?:([KMGTPE]i)|([numkMGTPE])|[eE]([+-]?[0-9]{1,3}))?"
+    r"([+-]?)(?=\.?[0-9])([0-9]{0,2000})(?:\.([0-9]{0,2000}))?"
+    r"(?:([KMGTPE]i)|([numkMGTPE])|[eE]([+-]?[0-9]{1,19}))?"
 )
 _DECIMAL_EXPONENTS = {"n": -9, "u": -6, "m": -3, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _BINARY_FACTORS = {f"{letter}i": 1024 ** (power + 1) for power, letter in enumerate("KMGTPE")}
-_LARGEST_MILLIS = (2**63 - 1) * 1000
+_LARGEST_INT64 = 2**63 - 1
+_LARGEST_MILLIS = _LARGEST_INT64 * 1000
+# Past these, one more power of ten changes nothing: the amount is too large, or rounds up to one thousandth.
+_HIGHEST_POWER, _LOWEST_POWER = 30, -4100
 
 
 @lru_cache(maxsize=65536)
 def parse_millis(quantity: str | float) -> int:
-    """Thousandths of a unit, rounded away from zero as the API server does."""
+    """Thousandths of a unit, rounded away from zero as the API server does. Amounts past 64 bits are all alike."""
     match = _QUANTITY.fullmatch(str(quantity).strip())
     if not match:
         raise InputError(f"{str(quantity)[:80]!r} is not a quantity: write it like 500m, 2 or 128Mi")
     sign, whole, fraction, binary, decimal, exponent = match.groups("")
     power = 3 - len(fraction) + _DECIMAL_EXPONENTS.get(decimal, 0) + int(exponent or 0)
+    power = max(_LOWEST_POWER, min(power, _HIGHEST_POWER))
     digits = int(whole + fraction) * _BINARY_FACTORS.get(binary, 1)
-    millis: int = min(digits * 10**power if power >= 0 else -(-digits // 10**-power), _LARGEST_MILLIS)
+    millis: int = digits * 10**power if power >= 0 else -(-digits // 10**-power)
+    # Kubernetes caps an amount with a binary suffix. Any other it lets overflow.
+    millis = min(millis, _LARGEST_MILLIS if binary else _LARGEST_MILLIS + 1)
     return -millis if sign == "-" else millis
 
 
 def in_scheduler_units(resource: str, millis: int) -> int:
     """The scheduler counts CPU in thousandths and everything else in whole units."""
     return millis if resource == "cpu" else -(-millis // 1000)
+
+
+def overflows(resource: str, millis: int) -> bool:
+    """The API server accepts such an amount, and the scheduler then counts some other number, often zero."""
+    return in_scheduler_units(resource, millis) > _LARGEST_INT64
 
 
 def is_bytes(resource: str) -> bool:

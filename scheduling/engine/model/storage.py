@@ -1,6 +1,6 @@
 """The parts of claims, volumes and CSI objects that scheduling reads."""
 
-from scheduling.engine.model.objects import Record
+from scheduling.engine.model.objects import Resource
 from scheduling.engine.model.selectors import NodeTerm, Selector
 
 # In-tree volume kinds that CSI drivers have taken over: the volume's field, the old plugin and the driver.
@@ -12,7 +12,7 @@ MIGRATED_PLUGINS = {
 }
 
 
-class Claim(Record, frozen=True):
+class Claim(Resource, frozen=True):
     volume: str = ""
     bind_completed: bool = False
     storage_class: str = ""
@@ -32,7 +32,7 @@ class Claim(Record, frozen=True):
         return bool(self.volume) and self.bind_completed
 
 
-class Volume(Record, frozen=True):
+class Volume(Resource, frozen=True):
     labels: dict[str, str] = {}
     node_terms: tuple[NodeTerm, ...] | None = None
     storage_class: str = ""
@@ -49,27 +49,27 @@ class Volume(Record, frozen=True):
     handle: str = ""  # a digest: real handles can hold account names
 
 
-class StorageClass(Record, frozen=True):
+class StorageClass(Resource, frozen=True):
     provisioner: str = ""
     waits_for_pod: bool = False
     topologies: tuple[NodeTerm, ...] = ()
 
 
-class CsiNode(Record, frozen=True):
+class CsiNode(Resource, frozen=True):
     limits: dict[str, int] = {}
 
 
-class CsiDriver(Record, frozen=True):
+class CsiDriver(Resource, frozen=True):
     reports_capacity: bool = False
 
 
-class StorageCapacity(Record, frozen=True):
+class StorageCapacity(Resource, frozen=True):
     storage_class: str = ""
     nodes: Selector | None = None
     largest_volume: int | None = None
 
 
-class Attachment(Record, frozen=True):
+class Attachment(Resource, frozen=True):
     node: str = ""
     driver: str = ""
     volume: str = ""

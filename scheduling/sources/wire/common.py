@@ -5,14 +5,18 @@ from typing import Annotated, TypeVar
 import msgspec
 from msgspec import Meta, Struct, field
 
+from scheduling.engine.errors import InputError
 from scheduling.engine.model.objects import Owner
-from scheduling.engine.model.quantity import in_scheduler_units, parse_millis
+from scheduling.engine.model.quantity import in_scheduler_units, overflows, parse_millis
 from scheduling.engine.model.selectors import NodeTerm, Selector, from_labels
+from scheduling.sources.limits import LONGEST_NAME
 
 T = TypeVar("T")
 Int32 = Annotated[int, Meta(ge=-(2**31), lt=2**31)]
 Quantity = str | int | float
 Quantities = dict[str, Quantity]
+
+SURELY_SHORT = LONGEST_NAME // 4  # characters, of up to four bytes each
 
 _BUILT_IN_GROUPS = ("", "apps", "batch", "extensions")
 _BUILT_IN_OWNERS = ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job", "CronJob", "Node", "Pod")
@@ -98,6 +102,7 @@ def group_of(api_version: str) -> str:
 def to_owner(reference: OwnerReference | None) -> Owner | None:
     if reference is None:
         return None
+    check_length("its owner's name", reference.api_version, reference.kind, reference.name)
     # Other projects have a Job or a StatefulSet of their own, which kubectl must not take for the built-in one.
     group = group_of(reference.api_version)
     is_namesake = reference.kind in _BUILT_IN_OWNERS and group not in _BUILT_IN_GROUPS
@@ -117,10 +122,20 @@ def epoch(time: datetime | None) -> int:
 
 def to_millis(quantities: Quantities) -> dict[str, int]:
     """A request for more than any node has, such as 1Ei, is valid. It is capped, and still fits nowhere."""
-    return {
-        resource: max(0, min(parse_millis(quantity), _MOST_CPU_MILLIS if resource == "cpu" else _MOST_MILLIS))
-        for resource, quantity in quantities.items()
-    }
+    amounts = {}
+    for resource, quantity in quantities.items():
+        millis = parse_millis(quantity)
+        most = _MOST_CPU_MILLIS if resource == "cpu" else _MOST_MILLIS
+        if millis > most and overflows(resource, millis):
+            raise InputError(f"{str(quantity)[:40]} of {resource[:80]} is more than the scheduler can count")
+        amounts[resource] = max(0, min(millis, most))
+    return amounts
+
+
+def check_length(what: str, *texts: str) -> None:
+    for text in texts:
+        if len(text) > SURELY_SHORT and len(text.encode()) > LONGEST_NAME:
+            raise InputError(f"{what} is longer than {LONGEST_NAME} bytes")
 
 
 def to_bytes(quantity: Quantity) -> int:

@@ -9,7 +9,7 @@ from scheduling.engine.model import objects
 from scheduling.engine.model.quantity import in_scheduler_units
 from scheduling.engine.model.selectors import Requirement, Selector
 from scheduling.engine.model.taints import EFFECTS, Taint
-from scheduling.sources.wire.common import Condition, Metadata, Object, Quantities, Wire, epoch, to_millis
+from scheduling.sources.wire.common import Condition, Metadata, Object, Quantities, Wire, check_length, epoch, to_millis
 
 _PROBLEMS = ("MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable")
 
@@ -66,6 +66,7 @@ class Node(Object):
 
 
 def _taint(taint: WireTaint) -> Taint:
+    check_length("a taint's key or value", taint.key, taint.value)
     if taint.effect not in EFFECTS:
         raise InputError(
             f"the taint {taint.key} has the effect {taint.effect[:63]!r}, which is none of {', '.join(EFFECTS)}"
@@ -83,6 +84,7 @@ def heartbeat(node: Node) -> int:
 
 def to_node(node: Node) -> objects.Node:
     meta, status = node.metadata, node.status
+    check_length("a label", *meta.labels, *meta.labels.values())
     writers = [
         each for each in meta.managed_fields if each.fields_v1 and each.fields_v1.spec and each.fields_v1.spec.taints
     ]

@@ -1,5 +1,6 @@
 """Pods. This is the hot path: everything that equal pods share is worked out once."""
 
+from contextlib import suppress
 from datetime import datetime
 from sys import intern
 from typing import get_args
@@ -10,7 +11,16 @@ from msgspec.structs import replace
 
 from scheduling.engine.model import objects
 from scheduling.engine.model.resources import largest, total_requests
-from scheduling.sources.wire.common import Object, Quantities, Wire, epoch, to_millis, to_owner
+from scheduling.sources.wire.common import (
+    SURELY_SHORT,
+    Object,
+    Quantities,
+    Wire,
+    check_length,
+    epoch,
+    to_millis,
+    to_owner,
+)
 from scheduling.sources.wire.pod_spec import PodSpec, Resources, to_claims, to_profile
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -66,6 +76,8 @@ class PodReader:
     def read(self, pod: Pod) -> objects.Pod:
         meta, spec, status = pod.metadata, pod.spec, pod.status
         namespace, node, labels = intern(meta.namespace or "default"), intern(spec.node_name), meta.labels
+        if len(meta.name) > SURELY_SHORT or len(node) > SURELY_SHORT:
+            check_length("its name, or its node's,", meta.name, node)
         identity: tuple[tuple[str, str], ...] = ()
         if not objects.IDENTITY_LABELS.isdisjoint(labels):
             identity = tuple((key, labels.pop(key)) for key in sorted(objects.IDENTITY_LABELS & labels.keys()))
@@ -76,6 +88,7 @@ class PodReader:
         spec.node_name, spec.volumes = "", [volume for volume in spec.volumes if volume.disk]
         shared = _encode((namespace, labels, None if static else reference, spec))
         if not (digest := self._digests.get(shared)):
+            check_length("its namespace", namespace)
             profile = to_profile(namespace, labels, None if static else to_owner(reference), spec)
             digest = self._digests[shared] = profile.digest()
             self._profiles[digest] = profile
@@ -149,7 +162,10 @@ def _resized(
 def _refusal(conditions: list[PodCondition]) -> objects.Condition | None:
     for each in conditions:
         if each.type == "PodScheduled" and each.status == "False" and each.reason != "SchedulingGated":
-            since = epoch(msgspec.json.decode(each.last_transition_time, type=datetime | None))
+            since = 0
+            # No verdict rests on this time, and the API server accepts years that Python does not.
+            with suppress(msgspec.ValidationError):
+                since = epoch(msgspec.json.decode(each.last_transition_time, type=datetime | None))
             return objects.Condition(each.status, each.reason, each.message[:_LONGEST_MESSAGE], since)
     return None
 

@@ -47,7 +47,16 @@ def test_noise_is_read_or_refused(text):
 @given(st.integers(0, 10**12), st.text("0123456789", max_size=12), st.sampled_from(list(FACTORS)))
 def test_quantities_are_exact(whole, fraction, suffix):
     exact = Fraction(f"{whole}.{fraction}0") * FACTORS[suffix]
-    assert parse_millis(f"{whole}.{fraction}{suffix}") == min(ceil(exact * 1000), (2**63 - 1) * 1000)
+    largest = (2**63 - 1) * 1000 + (not suffix.endswith("i"))
+    assert parse_millis(f"{whole}.{fraction}{suffix}") == min(ceil(exact * 1000), largest)
+
+
+@pytest.mark.parametrize(
+    ("text", "millis"),
+    [("1e-1002", 1), ("1e+0002", 100_000), ("0e1002", 0), ("0" * 100 + "1", 1000), ("0." + "0" * 100 + "1", 1)],
+)
+def test_odd_spellings_that_the_api_server_accepts(text, millis):
+    assert parse_millis(text) == millis
 
 
 @pytest.mark.parametrize("text", ["", "Gi", "1GB", "1gi", "1 Gi", "1K", "1e", "0x10", "1.2.3"])

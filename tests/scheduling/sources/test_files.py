@@ -254,13 +254,9 @@ def test_a_folder_with_no_nodes_is_named(tmp_path):
         (b"\x89PNG\r\n\x1a\n", "not JSON or YAML"),
         ("Some notes.", "no Kubernetes objects"),
         ('{"a": 1}', "no Kubernetes objects"),
-        (dump_text(node("n1", "a=b:NoSchedul")), "the effect 'NoSchedul'"),
-        (dump_text(NODES[0], NODES[1] | {"kind": "NODE"}), "no kind 'NODE': write Node"),
-        (dump_text(node("n1", cpu="4 cores")), "'4 cores' is not a quantity"),
-        (
-            as_yaml(NODES, pod("web", labels={"version": 1})),
-            "in item 3 of the document at line 1, metadata.labels.* is a whole number where text belongs",
-        ),
+        (yaml.safe_dump(node("n1")) + "---\nkind: Node\nmetadata:\n", "cut short, as its last object"),
+        (yaml.safe_dump(node("n1")) + "---\nkind: Pod\nmetadata:\n  name: web\n", "it has no containers"),
+        ("kind: Node\nmetadata: {name: n1}\nspec:\n  taints:\n  - key: a\n    effect: NoSch", "cut short"),
     ],
 )
 def test_bad_input_is_named_with_its_cause_and_the_cure(content, cause):
@@ -291,11 +287,21 @@ def test_a_yaml_list_cut_anywhere_is_refused(before):
         f'{{"kind": "Secret", "password": {SECRET}}}',
         f'{{"kind": "Secret", "items": "{SECRET}"}}',
         f"password: {SECRET}\xff".encode("latin-1"),
-        dump_text(pod("web", tolerations=SECRET)),
     ],
 )
 def test_no_message_quotes_the_file(content):
     assert SECRET not in refusal(content)
+
+
+def test_an_object_that_cannot_be_read_is_named_without_being_quoted():
+    assert read(dump_text(NODES, pod("web", tolerations=SECRET))).summary() == (
+        "Read 2 nodes and 1 pod from 1 file. "
+        "Pod default/web cannot be read: spec.tolerations is text where a list belongs."
+    )
+
+
+def test_a_misspelt_kind_is_read_as_the_kind_that_it_means():
+    assert read(dump_text(NODES[0], NODES[1] | {"kind": "NODE"}, PODS)).objects == read(JSON).objects
 
 
 def test_only_what_scheduling_reads_is_kept():
@@ -319,7 +325,7 @@ def test_only_what_scheduling_reads_is_kept():
 
 
 def test_what_the_api_server_accepts_but_the_store_could_not_hold_is_tamed():
-    odd = pod("web", memory="7Ei", cpu="1e30", said="a\0b", status={"phase": "Odd"})
+    odd = pod("web", memory="7Ei", cpu="1e15", said="a\0b", status={"phase": "Odd"})
     helm = {"meta.helm.sh/release-name": "a\0b"}
     objects = read(dump_text(NODES, odd, deployment("web", annotations=helm))).objects
     assert objects.pods["default/web"].refusal.message == "a\ufffdb"

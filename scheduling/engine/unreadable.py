@@ -1,0 +1,96 @@
+"""The objects that podfit could not read. A stand-in, with whatever could be read of it, takes each one's place."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.delta import Objects
+from scheduling.engine.model.objects import Flaw
+from scheduling.engine.wording import count
+
+_MOST_NAMED = 5
+_KIND_OF_TABLE = {
+    "nodes": "Node",
+    "pods": "Pod",
+    "controllers": "",  # its keys start with the kind
+    "namespaces": "Namespace",
+    "events": "Event",
+    "runtime_classes": "RuntimeClass",
+    "node_pools": "NodePool",
+    "webhooks": "MutatingWebhookConfiguration",
+    "claims": "PersistentVolumeClaim",
+    "volumes": "PersistentVolume",
+    "storage_classes": "StorageClass",
+    "csi_nodes": "CSINode",
+    "csi_drivers": "CSIDriver",
+    "capacities": "CSIStorageCapacity",
+    "attachments": "VolumeAttachment",
+}
+
+
+class Unreadable(Struct, frozen=True):
+    kind: str
+    namespace: str  # "" where the kind has none
+    name: str
+    problem: str  # a clause, with no full stop
+
+    @property
+    def subject(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.subject} cannot be read: {self.problem}."
+
+
+def unreadable_objects(cluster: Cluster) -> list[Unreadable]:
+    """Nodes first, then pods. It holds every namespace's: narrow it before a viewer sees it."""
+    return list(_named(flaws(cluster)))
+
+
+def unreadable_among(objects: Objects) -> list[Unreadable]:
+    """For objects that are not in a cluster yet."""
+    found = {table: _flaws_among(objects, table) for table in _KIND_OF_TABLE}
+    return list(_named(found))
+
+
+def in_words(found: list[Unreadable]) -> list[str]:
+    """A sentence for each of the first few, and one for the rest."""
+    sentences = [str(each) for each in found[:_MOST_NAMED]]
+    if rest := found[_MOST_NAMED:]:
+        sentences.append(f"{count(len(rest), 'more object')} cannot be read.")
+    return sentences
+
+
+@derived(*Objects.__struct_fields__)
+def flaws(cluster: Cluster) -> dict[str, dict[str, Flaw]]:
+    """By table and key. Nearly always empty."""
+    found = {table: find(cluster, table) for table, find in _CACHED_BY_TABLE.items()}
+    return {table: by_key for table, by_key in found.items() if by_key}
+
+
+def _flaws_among(objects: Objects, table: str) -> dict[str, Flaw]:
+    if table != "pods":
+        return {key: item.flaw for key, item in objects.table(table).items() if item.flaw}
+    # A pod's flaw is in its profile, so that a sound cluster's pods need not be gone through.
+    by_profile = _flaws_among(objects, "profiles")
+    if not by_profile:
+        return {}
+    return {key: by_profile[pod.profile] for key, pod in objects.pods.items() if pod.profile in by_profile}
+
+
+def _flaws_in(cluster: Cluster, table: str) -> dict[str, Flaw]:
+    return _flaws_among(cluster.objects, table)
+
+
+_CACHED_BY_TABLE = {table: derived(table)(_flaws_in) for table in _KIND_OF_TABLE}
+
+
+def _named(found: dict[str, dict[str, Flaw]]) -> Iterator[Unreadable]:
+    for table, by_key in found.items():
+        for key, flaw in sorted(by_key.items()):
+            kind, subject = _KIND_OF_TABLE[table], key
+            if not kind:
+                kind, _, subject = key.partition("/")
+            namespace, _, name = subject.rpartition("/")
+            yield Unreadable(kind, namespace, name, flaw.problem)
