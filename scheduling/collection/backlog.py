@@ -7,19 +7,20 @@ from msgspec.structs import replace
 
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Delta, Facts, Objects
-from scheduling.sources.kinds import KINDS, NODE, Kind
+from scheduling.sources.kinds import KINDS, NODE, POD, Kind
 from scheduling.sources.watch import Changed, Listed, News
 from scheduling.store.update import Step
 
 
 class Backlog:
-    def __init__(self, stored: Cluster, facts: Facts) -> None:
+    def __init__(self, stored: Cluster, facts: Facts, seen_at: datetime | None = None) -> None:
         self._tables = {name: dict(table) for name, table in stored.objects.tables() if name != "profiles"}
         self._stored_facts, self._facts = stored.facts, facts
         self._awaited = set(KINDS)
         self.steps: list[Step] = []
         self.is_urgent = False
         self.nodes_seen_at: datetime | None = None
+        self._pods_seen_at = seen_at
 
     @property
     def is_complete(self) -> bool:
@@ -36,11 +37,14 @@ class Backlog:
             self._add_listing(kind, news)
         elif isinstance(news, Changed):
             # A deleted pod's last state can say that a taint evicted it.
-            self._add_step(Step(news.at, self._difference(kind, news.objects, [])))
+            self._add_step(Step(news.at, self._difference(kind, news.objects, []), pods_last_seen=news.after))
             if news.deleted:
-                self._add_step(Step(news.at, self._difference(kind, Objects(), [news.deleted])))
+                deletion = self._difference(kind, Objects(), [news.deleted])
+                self._add_step(Step(news.at, deletion, pods_last_seen=news.after))
         if kind is NODE:
-            self.nodes_seen_at = news.began if isinstance(news, Listed) else news.at
+            self.nodes_seen_at = _current_at(news)
+        if kind is POD:
+            self._pods_seen_at = _current_at(news)
 
     def _add_listing(self, kind: Kind, news: Listed) -> None:
         listing, table = news.listing, self._tables[kind.table]
@@ -51,6 +55,8 @@ class Backlog:
         step = Step(news.at, self._difference(kind, listing.objects, gone))
         if kind is NODE:
             step.lists_nodes, step.follows_break, step.last_seen = True, news.follows_break, self.nodes_seen_at
+        if kind is POD:
+            step.pods_last_seen = self._pods_seen_at
         self._awaited.discard(kind.name)
         if self.is_complete and self._facts != self._stored_facts:
             step.delta.facts = self._stored_facts = self._facts
@@ -78,3 +84,12 @@ class Backlog:
 
     def clear(self) -> None:
         self.steps, self.is_urgent = [], False
+
+
+def _current_at(news: News) -> datetime:
+    """The time up to which this news leaves nothing of its kind untold."""
+    if isinstance(news, Listed):
+        return news.began
+    if isinstance(news, Changed) and news.after:
+        return news.after
+    return news.at

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from scheduling import environment
 from scheduling.collection.backlog import Backlog
+from scheduling.collection.pulse import Frozen, Pulse
 from scheduling.collection.snapshots import context_for_commands, reporting_failure
 from scheduling.engine.errors import Conflict, InputError
 from scheduling.engine.model.delta import Facts, Objects
@@ -22,7 +23,7 @@ from scheduling.sources.api import Api
 from scheduling.sources.credentials import ClusterError, Target
 from scheduling.sources.kinds import KINDS, NAMESPACE, Kind
 from scheduling.sources.live import list_kind
-from scheduling.sources.watch import Listed, News, follow_kind
+from scheduling.sources.watch import TIMED_KINDS, TIMED_WATCH_SECONDS, Listed, News, follow_kind
 from scheduling.store import clusters, recording, states
 from scheduling.store.lease import FOLLOWER, Lease
 
@@ -48,7 +49,7 @@ def follow(target: Target, name: str, stop: threading.Event) -> None:
                 stop.wait(1)
                 continue
             with lease.kept(), reporting_failure(lease):
-                _Session(target, lease, stop).run()
+                _follow_while_held(target, lease, stop)
         except (ClusterError, InputError, Conflict, Error) as error:
             logger.warning("Following %s: %s", name, error)
         except Exception:
@@ -56,6 +57,14 @@ def follow(target: Target, name: str, stop: threading.Event) -> None:
         connection.close()
         backoff = 1 if time.monotonic() - began > 60 else min(backoff * 1.5, _LONGEST_BACKOFF_SECONDS)
         stop.wait(min(backoff, settings.PODFIT_INTERVAL))
+
+
+def _follow_while_held(target: Target, lease: Lease, stop: threading.Event) -> None:
+    while not stop.is_set():
+        try:
+            _Session(target, lease, stop).run()
+        except Frozen as frozen:
+            logger.info("Listing %s again, since %s.", lease.stored.name, frozen)
 
 
 class _Server(Struct):
@@ -70,13 +79,18 @@ class _Session:
         self._lease, self._stop, self._over = lease, stop, threading.Event()
         self._news: SimpleQueue[News | _Server | Exception] = SimpleQueue()
         self._api = Api(target, environment.api_timeout())
+        # An Api's timeout is also the length of its watches.
+        self._timed_watcher = Api(target, min(environment.api_timeout(), TIMED_WATCH_SECONDS))
         self._stored = lease.refreshed()
-        self._backlog = Backlog(states.newest_state(self._stored), Facts(context=context_for_commands(target)))
+        facts = Facts(context=context_for_commands(target))
+        self._backlog = Backlog(states.newest_state(self._stored), facts, self._stored.seen_at)
         self._take(self._server())
         self._delay: float = _LEAST_DELAY_SECONDS
         self._waiting_since = self._urgent_since = 0.0
+        self._pulse = Pulse()
 
     def run(self) -> None:
+        threading.Thread(target=self._pulse.beat_until, args=(self._over,), daemon=True).start()
         for kind in KINDS.values():
             threading.Thread(target=self._relay, args=(kind,), daemon=True).start()
         try:
@@ -98,8 +112,11 @@ class _Session:
 
     def _relay(self, kind: Kind) -> None:
         try:
-            told = follow_kind(self._api, kind, self._over, settings.PODFIT_INTERVAL, settings.PODFIT_RELIST_SECONDS)
+            watcher = self._timed_watcher if kind in TIMED_KINDS else self._api
+            poll_seconds, relist_seconds = settings.PODFIT_INTERVAL, settings.PODFIT_RELIST_SECONDS
+            told = follow_kind(self._api, watcher, kind, self._over, poll_seconds, relist_seconds)
             for position, news in enumerate(told):
+                self._pulse.check()
                 if position and isinstance(news, Listed):
                     self._news.put(self._server())
                 self._news.put(news)
@@ -112,6 +129,11 @@ class _Session:
                 if isinstance(news := self._news.get(timeout=0.1), Exception):
                     return news
                 self._take(news)
+        try:
+            # After a sleep the connections are dead, and no watch would tell of it until it timed out.
+            self._pulse.check()
+        except Frozen as frozen:
+            return frozen
         return None
 
     def _take(self, news: News | _Server) -> None:

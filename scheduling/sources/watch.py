@@ -10,14 +10,19 @@ import msgspec
 from msgspec import Struct
 
 from scheduling.engine.model.delta import Objects
-from scheduling.sources.api import Api, Forbidden
+from scheduling.sources.api import Api, Expired, Forbidden
 from scheduling.sources.credentials import ClusterError
 from scheduling.sources.intake import Intake
-from scheduling.sources.kinds import Kind
+from scheduling.sources.kinds import NODE, POD, Kind
 from scheduling.sources.live import Listing, list_kind, take
 from scheduling.sources.wire.common import Object
 
 _POLLS_BEFORE_RETRYING_UNREADABLE = 5
+# An event does not say when it happened. A watch that ends on time proves that its events were not held up for
+# longer than it lasted, so those whose times go into the history are short.
+TIMED_KINDS = (NODE, POD)
+TIMED_WATCH_SECONDS = 5
+_OVERDUE_SECONDS = TIMED_WATCH_SECONDS + 3
 
 
 class Listed(Struct):
@@ -32,6 +37,7 @@ class Changed(Struct):
     kind: Kind
     objects: Objects
     deleted: str = ""  # the key, where the object is gone
+    after: datetime | None = None  # where it was held up: it happened between this and `at`
 
 
 class Alive(Struct):
@@ -45,9 +51,9 @@ News = Listed | Changed | Alive
 
 
 def follow_kind(
-    api: Api, kind: Kind, stop: threading.Event, poll_seconds: float, relist_seconds: float
+    api: Api, watcher: Api, kind: Kind, stop: threading.Event, poll_seconds: float, relist_seconds: float
 ) -> Iterator[News]:
-    """Raises only where a list fails."""
+    """Lists through `api` and watches through `watcher`. Raises only where a list fails."""
     follows_break, pause = True, 1.0
     while not stop.is_set():
         began = datetime.now(UTC)
@@ -59,7 +65,7 @@ def follow_kind(
         # Spread out, so that the kinds do not all heal their drift at once.
         deadline, follows_break = time.monotonic() + relist_seconds * random.uniform(0.8, 1), False
         try:
-            for news in _watch(api, kind, listing.version, stop, deadline):
+            for news in _watch(watcher, kind, listing.version, stop, deadline):
                 follows_break, pause = True, 1.0
                 yield news
         except Forbidden:
@@ -71,12 +77,18 @@ def follow_kind(
 
 
 def _watch(api: Api, kind: Kind, version: str, stop: threading.Event, deadline: float) -> Iterator[News]:
+    behind_since: datetime | None = None
     while not stop.is_set() and time.monotonic() < deadline:
-        opened = time.monotonic()
+        opened, opened_at = time.monotonic(), datetime.now(UTC)
         for event in api.watch(kind, version):
             now = datetime.now(UTC)
             if stop.is_set():
                 return
+            if _is_overdue(kind, opened):
+                behind_since = behind_since or opened_at
+            if behind_since and kind is NODE:
+                # A backlog would give a brief taint the wrong time and length. A list says "between".
+                raise Expired("The watch of nodes was held up.")
             if event.type == "BOOKMARK":
                 version = msgspec.json.decode(event.object, type=Object).metadata.resource_version
                 continue
@@ -85,7 +97,16 @@ def _watch(api: Api, kind: Kind, version: str, stop: threading.Event, deadline: 
             version = meta.resource_version
             # An edit can also turn an object into one that podfit does not keep.
             is_gone = event.type == "DELETED" or not intake.objects.table(kind.table)
-            yield Changed(now, kind, intake.objects, kind.key(meta) if is_gone else "")
-        yield Alive(datetime.now(UTC), kind)
+            yield Changed(now, kind, intake.objects, kind.key(meta) if is_gone else "", behind_since)
+        if _is_overdue(kind, opened):
+            # What happened since the server ended this watch comes late, in the next.
+            behind_since = behind_since or opened_at
+        else:
+            behind_since = None
+            yield Alive(datetime.now(UTC), kind)
         # A proxy that ends every watch at once must not make this a busy loop.
         stop.wait(opened + 0.5 - time.monotonic())
+
+
+def _is_overdue(kind: Kind, opened: float) -> bool:
+    return kind in TIMED_KINDS and time.monotonic() - opened > _OVERDUE_SECONDS

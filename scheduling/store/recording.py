@@ -31,7 +31,8 @@ def record_listing(
     stored = lease.refreshed()
     delta = states.newest_state(stored).delta_to(objects, facts)
     follows_break = stored.was_followed or bool(stored.error)
-    return record(lease, [Step(at, delta, lists_nodes=True, follows_break=follows_break)], began or at)
+    step = Step(at, delta, lists_nodes=True, follows_break=follows_break, pods_last_seen=stored.seen_at)
+    return record(lease, [step], began or at)
 
 
 def record(lease: Lease, steps: list[Step], seen_at: datetime) -> StoredCluster:

@@ -15,3 +15,4 @@ class Step(Struct):
     lists_nodes: bool = False  # its changes to nodes happened at some time since they were last seen
     follows_break: bool = False  # a watch was down until now, however briefly
     last_seen: datetime | None = None  # when the nodes were last seen, where that is later than the store knows
+    pods_last_seen: datetime | None = None  # where its changes to pods were not watched, but happened since this

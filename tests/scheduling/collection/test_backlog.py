@@ -69,3 +69,13 @@ def test_a_relist_of_nodes_runs_from_the_last_sign_of_life():
     [step] = backlog.steps
     assert (step.last_seen, step.at, backlog.nodes_seen_at) == (second(5), second(10), second(9))
     assert step.delta.facts.version == "v1.35.0"
+
+
+def test_pods_that_are_listed_again_or_told_of_late_changed_since_they_were_last_seen():
+    backlog = caught_up()
+    backlog.add(Changed(second(20), POD, Objects(), "default/lone", after=second(5)))
+    backlog.add(listed(POD, at=30))
+    assert [(step.pods_last_seen, step.at) for step in backlog.steps] == [
+        (second(5), second(20)),
+        (second(5), second(31)),
+    ]
