@@ -2,16 +2,14 @@
 
 import logging
 from datetime import timedelta
-from html import escape
 from typing import Any
 
 import requests
 from django.conf import settings
 from django.utils import timezone
 
-from scheduling.engine.wording import count, listing, sentence
-from scheduling.models import Consequence, Notification
-from scheduling.store import narration
+from scheduling.collection.messages import payload
+from scheduling.models import Notification
 
 _MOST_ATTEMPTS = 30
 _LONGEST_WAIT = timedelta(hours=1)
@@ -53,29 +51,3 @@ def _post(body: dict[str, Any]) -> bool:
     if status >= 300:
         logger.warning("The webhook answered %s.", status)
     return status < 300
-
-
-def payload(notification: Notification) -> dict[str, object]:
-    action, stored = notification.action, notification.cluster
-    link = f"{settings.PODFIT_URL}/c/{stored.slug}/{f'history/{action.pk}/' if action else 'audit/'}"
-    harmed: dict[str, list[str]] = {Consequence.Kind.STRANDED: [], Consequence.Kind.EVICTED: []}
-    for each in action.consequences.filter(kind__in=harmed).order_by("pk") if action else ():
-        harmed[each.kind].append(each.subject)
-    stranded, evicted = (list(dict.fromkeys(names)) for names in harmed.values())
-    text = f"In {stored.name}, {narration.describe(action)}." if action else f"{stored.name}: {notification.text}"
-    if stranded:
-        text += " " + sentence(f"it left {count(len(stranded), 'workload')} with no node: {listing(stranded)}")
-    if evicted:
-        text += " " + sentence(f"it evicted {count(len(evicted), 'pod')}: {listing(evicted)}")
-    if settings.PODFIT_WEBHOOK_FORMAT == "slack":
-        return {"text": f"{escape(text, quote=False)} {link}", "mrkdwn": False}
-    return {
-        "id": notification.pk,
-        "cluster": stored.name,
-        "text": text,
-        "link": link,
-        "change": action.change if action else "stuck",
-        "taint": action.taint if action else None,
-        "stranded": stranded[:1000],
-        "evicted": evicted[:1000],
-    }

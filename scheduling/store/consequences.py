@@ -101,6 +101,7 @@ def write(stored: StoredCluster, changes: list[TaintChange], found: Shifts) -> N
                 action=action,
                 kind=Consequence.Kind.UNBLOCKED if each.after else Consequence.Kind.STRANDED,
                 at=action.last_at,
+                after=its_changes[-1].after,
                 namespace=each.namespace,
                 workload=each.workload,
                 taint=action.taint,
@@ -111,8 +112,9 @@ def write(stored: StoredCluster, changes: list[TaintChange], found: Shifts) -> N
         ]
         Consequence.objects.bulk_create(rows, 500)
         _keep_hardest_hit(action, own)
-        if action.change == "lost" or any(row.kind == Consequence.Kind.STRANDED for row in rows):
-            outbox.announce(stored, action)
+        stranded = [row for row in rows if row.kind == Consequence.Kind.STRANDED]
+        if stranded or action.change == "lost":
+            outbox.announce(stored, action, stranded)
 
 
 def _keep_hardest_hit(action: Action, own: list[WorkloadShift]) -> None:

@@ -27,16 +27,18 @@ class Departure(Struct):
     tolerations: tuple[Toleration, ...]
     at: datetime
     confirmed: bool  # the eviction controller marked it; otherwise it was only seen to be gone
+    after: datetime | None = None  # where it was not watched: it left between this and `at`
 
 
 def departures(before: Cluster, after: Cluster, steps: list[Step]) -> Iterator[Departure]:
     seen: dict[str, Pod | None] = {}
     profiles: ChainMap[str, Profile] = ChainMap({}, before.objects.profiles)
 
-    def departure(pod: Pod, at: datetime) -> Departure:
+    def departure(pod: Pod, step: Step) -> Departure:
         profile = profiles[pod.profile]
         workload = workload_key(before if pod.profile in before.objects.profiles else after, pod, profile)
-        return Departure(pod, workload, profile.tolerations, at, pod.evicted_by_taint)
+        since = min(step.pods_last_seen, step.at) if step.pods_last_seen else None
+        return Departure(pod, workload, profile.tolerations, step.at, pod.evicted_by_taint, since)
 
     for step in steps:
         put = step.delta.put.pods
@@ -45,10 +47,12 @@ def departures(before: Cluster, after: Cluster, steps: list[Step]) -> Iterator[D
             old, new = seen.get(key, before.objects.pods.get(key)), put.get(key)
             seen[key] = new
             is_same = old is not None and new is not None and old.created == new.created
-            if old and old.node and not (is_same or old.terminating or old.evicted_by_taint or old.finished):
-                yield departure(old, step.at)
+            was_running = old and old.node and not (old.terminating or old.evicted_by_taint or old.finished)
+            # A pod that a partial dump leaves out may well be running still.
+            if old and was_running and not is_same and not after.facts.partial_pods:
+                yield departure(old, step)
             if new and new.evicted_by_taint and not (is_same and old and old.evicted_by_taint):
-                yield departure(new, step.at)
+                yield departure(new, step)
 
 
 def write(stored: StoredCluster, departed: list[Departure], now: datetime) -> list[Departure]:
@@ -71,7 +75,7 @@ def write(stored: StoredCluster, departed: list[Departure], now: datetime) -> li
             unexplained.append(each)
     Consequence.objects.bulk_create(rows, 500)
     for action in {row.action for row in rows if row.action}:
-        outbox.announce(stored, action)
+        outbox.announce(stored, action, [row for row in rows if row.action == action])
     return unexplained
 
 
@@ -95,6 +99,7 @@ def _row(stored: StoredCluster, departure: Departure, span: TaintSpan) -> Conseq
         action=span.action,
         kind=Consequence.Kind.EVICTED,
         at=departure.at,
+        after=departure.after,
         namespace=departure.pod.namespace,
         workload=departure.workload,
         pod=departure.pod.name,

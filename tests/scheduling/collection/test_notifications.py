@@ -50,7 +50,7 @@ def send_when_due():
 def strand(name="prod"):
     store = Recorder(name)
     store.list(node("n1"), deployment("web"))
-    store.list(node("n1", PCI), deployment("web"))
+    store.watch([node("n1", PCI), deployment("web")])
     return store
 
 
@@ -85,6 +85,7 @@ def test_a_stranding_as_json(hook):
             "taint": PCI,
             "stranded": ["Deployment/default/web"],
             "evicted": [],
+            "gone": [],
         }
     ]
 
@@ -111,6 +112,50 @@ def test_one_action_is_one_message_whatever_it_does(hook):
     assert "Deployment/default/web" in message["stranded"]
 
 
+def test_later_evictions_are_gathered_in_another_message_that_names_each_pod_once(hook):
+    store, pods = Recorder(), [pod(f"p{n}", on="n1") for n in (1, 2, 3)]
+    store.list(node("n1"), node("n2"), pods)
+
+    def evict(number):
+        store.watch([node("n1", DRAIN), node("n2"), list(map(evicted, pods[:number])), pods[number:]])
+
+    evict(1)
+    hook.statuses.append(500)
+    send_when_due()
+    evict(2)
+    evict(3)
+    send_when_due()
+    send_when_due()
+    refused, first, second = hook.messages
+    assert refused == first
+    assert (first["evicted"], second["evicted"]) == (["default/p1"], ["default/p2", "default/p3"])
+    assert first["id"] != second["id"]
+    assert second["text"].endswith("It evicted 2 more pods: default/p2 and default/p3.")
+
+
+def test_a_pod_found_gone_is_not_said_to_be_evicted(hook):
+    store = Recorder()
+    store.list(node("n1"), pod("lone", on="n1"))
+    store.list(node("n1", DRAIN), after=HOUR)
+    send_when_due()
+    [message] = hook.messages
+    assert (message["evicted"], message["gone"]) == ([], ["default/lone"])
+    assert f"{DRAIN} was added to node n1, some time between " in message["text"]
+    assert message["text"].endswith(". 1 pod is gone, and may have been evicted: default/lone.")
+
+
+@pytest.mark.parametrize(("flips", "state"), [(3, "It is on n1 now."), (4, "It is off now.")])
+def test_a_flapping_taint_is_said_to_be_on_or_off_and_told_once(hook, flips, state):
+    store = Recorder()
+    store.list(node("n1"), deployment("web"))
+    for flip in range(1, flips + 5):
+        store.watch([node("n1", PCI) if flip % 2 else node("n1"), deployment("web")])
+        if flip >= flips:
+            send_when_due()
+    [message] = [each for each in hook.messages if each["change"] == "flapping"]
+    assert state in message["text"]
+
+
 def test_a_harmless_change_sends_nothing(hook):
     store = Recorder()
     store.list(node("n1"), node("n2"), deployment("web"))
@@ -122,7 +167,7 @@ def test_a_harmless_change_sends_nothing(hook):
 def test_a_lost_taint(hook):
     store = Recorder()
     store.list(with_uid(node("n1", PCI), "1"))
-    store.list(with_uid(node("n1"), "2"))
+    store.watch([with_uid(node("n1"), "2")])
     send_when_due()
     assert [each["text"] for each in hook.messages] == [f"In prod, node n1 came up without {PCI}."]
 

@@ -31,9 +31,9 @@ class Recorder:
         assert self.lease.acquire()
         self.now = START
 
-    def list(self, *objects, after=60):
+    def list(self, *objects, after=60, **facts):
         self.now += timedelta(seconds=after if self.stored.head else 0)
-        state = cluster(*objects)
+        state = cluster(*objects, **facts)
         self.stored = recording.record_listing(self.lease, state.objects, state.facts, self.now)
 
     def watch(self, *seen, after=1):

@@ -118,6 +118,13 @@ def test_a_pod_that_vanishes_between_lists_counts_only_if_it_was_due(store):
     )
     store.list(node("n1", DRAIN))
     assert evictions() == [("lone", LONE, DRAIN, False)]
+    assert Consequence.objects.values_list("after", "at").get(kind="evicted") == (second(0), second(60))
+
+
+def test_a_pod_that_a_partial_dump_leaves_out_is_not_gone(store):
+    store.list(node("n1"), pod("lone", on="n1"))
+    store.list(node("n1", DRAIN), partial_pods="the dump has no pods")
+    assert evictions() == []
 
 
 def test_a_pod_that_comes_back_under_its_name_left_once(store):
