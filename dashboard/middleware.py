@@ -6,11 +6,12 @@ from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.contrib.auth.views import redirect_to_login
 from django.db import InterfaceError, OperationalError
 from django.http import Http404, HttpRequest, HttpResponse
+from django.urls import reverse
 from django.utils.cache import patch_cache_control, patch_vary_headers
 from django.utils.deprecation import MiddlewareMixin
 from django_htmx.http import HttpResponseClientRedirect
 
-from dashboard.views.errors import problem, unavailable
+from dashboard.views.errors import problem, unavailable, wrong_method
 from scheduling.engine.errors import Conflict, InputError
 from scheduling.models import Snapshot
 
@@ -22,14 +23,25 @@ class SignInMiddleware(LoginRequiredMiddleware):
         try:
             return super().process_view(request, *arguments)
         except (OperationalError, InterfaceError):
-            return unavailable()
+            return unavailable(request)
 
     def handle_no_permission(self, request: HttpRequest, view_func: Callable[..., Any]) -> Any:
-        if "HX-Request" not in request.headers:
-            return super().handle_no_permission(request, view_func)
-        # The sign-in form must not land inside a fragment's place on the page.
-        page = urlsplit(request.headers.get("HX-Current-URL", ""))
-        return HttpResponseClientRedirect(redirect_to_login(f"{page.path}?{page.query}".rstrip("?")).url, status=401)
+        if "HX-Request" in request.headers:
+            # The sign-in form must not land inside a fragment's place on the page.
+            page = _local_part(request.headers.get("HX-Current-URL", ""))
+            return HttpResponseClientRedirect(redirect_to_login(page).url, status=401)
+        if request.method == "POST":
+            # Signing in ends with a GET, which the form's page answers and its action may not.
+            return redirect_to_login(_local_part(request.headers.get("Referer", "")))
+        return super().handle_no_permission(request, view_func)
+
+
+def _local_part(address: str) -> str:
+    try:
+        page = urlsplit(address)
+    except ValueError:
+        return reverse("home")
+    return f"{page.path}?{page.query}".rstrip("?") or reverse("home")
 
 
 class ProblemMiddleware(MiddlewareMixin):
@@ -48,9 +60,11 @@ class ProblemMiddleware(MiddlewareMixin):
             return problem(request, 404, "Not found", "That snapshot has just been pruned: choose a later time.")
         if isinstance(error, InputError | Conflict):
             return problem(request, 400, "That cannot be done", str(error))
-        return unavailable() if isinstance(error, OperationalError | InterfaceError) else None
+        return unavailable(request) if isinstance(error, OperationalError | InterfaceError) else None
 
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
+        if response.status_code == 405:
+            response = wrong_method(request, response.headers["Allow"])
         # One address serves a page and its fragments, and neither should outlast a sign-out in a cache.
         patch_vary_headers(response, ["HX-Request", "HX-Target"])
         patch_cache_control(response, private=True, no_store=True)

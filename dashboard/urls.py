@@ -1,4 +1,3 @@
-from django.contrib.auth.views import LogoutView
 from django.urls import include, path, register_converter
 from django.urls.converters import StringConverter
 
@@ -66,7 +65,7 @@ urlpatterns = [
     path("login/<slug:secret>/", accounts.login_link, name="login-link"),
     path("oidc/start/", oidc.start, name="oidc-start"),
     path("oidc/callback/", oidc.callback, name="oidc-callback"),
-    path("logout/", LogoutView.as_view(), name="logout"),
+    path("logout/", accounts.sign_out, name="logout"),
     path("account/", accounts.account, name="account"),
     path("account/tokens/<int:pk>/revoke/", accounts.revoke_token, name="revoke-token"),
     path("account/guest-links/<int:pk>/revoke/", accounts.revoke_guest_link, name="revoke-guest-link"),
@@ -77,6 +76,7 @@ urlpatterns = [
     path("api/v1/", endpoints.urls()),
 ]
 
+handler400 = "dashboard.views.errors.bad_request"
 handler403 = "dashboard.views.errors.forbidden"
 handler404 = "dashboard.views.errors.not_found"
 handler500 = "dashboard.views.errors.server_error"

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 from django.conf import settings
-from django.contrib.auth import login
+from django.contrib.auth import login, logout
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.views import LoginView
 from django.db.models import QuerySet
@@ -29,6 +29,27 @@ class SignIn(LoginView):
 
     def get_context_data(self, **given: Any) -> dict[str, Any]:
         return super().get_context_data(**given, has_sign_on=bool(settings.PODFIT_OIDC_ISSUER))
+
+
+@login_not_required
+def sign_out(request: HttpRequest) -> HttpResponse:
+    if request.method != "POST" and request.user.is_authenticated:
+        return render(request, "access/sign_out.html")
+    if request.method == "POST":
+        logout(request)
+    return redirect("login")
+
+
+def stale_sign_in_or_out(request: HttpRequest) -> HttpResponse | None:
+    """Signing in changes the CSRF token, so these forms fail in any other tab. Neither is acted on here."""
+    form = request.resolver_match.url_name if request.resolver_match else None
+    if form == "logout" and request.user.is_authenticated:
+        return render(request, "access/sign_out.html", status=403)
+    if form == "logout":
+        return redirect("login")
+    if form == "login" and request.user.is_authenticated and request.POST.get("username") == request.user.username:
+        return redirect(SignIn(request=request).get_success_url())
+    return None
 
 
 def client_address(request: HttpRequest) -> str | None:

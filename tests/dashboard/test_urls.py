@@ -81,7 +81,7 @@ def routes(made):
         (ADMINISTRATORS, "/access/"),
         (ADMINISTRATORS, f"/access/users/{made['other'].pk}/switch/", {}),
         (ADMINISTRATORS, f"/access/grants/{Grant.objects.first().pk}/revoke/", {}),
-        (SIGNED_IN, "/logout/", {}),
+        (PUBLIC, "/logout/", {}),
     ]
 
 

@@ -4,6 +4,7 @@ Everything of the other team has "private" in its name, so that a leak is one se
 """
 
 import io
+import re
 from datetime import timedelta
 
 from django.contrib.auth.models import Group, User
@@ -105,3 +106,8 @@ def pin(client, subject, kind="Pod", slug="prod", snapshot=3):
 
 def link_in(page):
     return page.partition('value="http://testserver')[2].partition('"')[0]
+
+
+def form_on(client, path):
+    """The hidden field that a browser would send with a form of this page."""
+    return {"csrfmiddlewaretoken": re.search(r'name="csrfmiddlewaretoken" value="(\w+)"', client.get(path).text)[1]}

@@ -1,11 +1,13 @@
 import re
 
+import pytest
 from django.contrib.auth.models import User
 from django.test import Client
 from django.utils import timezone
 
 from dashboard.access.secrets import owner_login_url
 from dashboard.models import ApiToken, Grant, LoginLink
+from tests.support import site
 
 PASSWORD = "correct-horse-battery"
 
@@ -69,3 +71,24 @@ def test_a_fragment_asked_for_after_sign_out_sends_the_whole_page_to_sign_in(pro
         "/c/prod/status/", headers={"HX-Request": "true", "HX-Current-URL": "http://x/c/prod/matrix/?q=a"}
     )
     assert response.headers["HX-Redirect"] == "/login/?next=/c/prod/matrix/%3Fq%3Da"
+
+
+def test_signing_out_in_two_tabs_and_back_in_ends_on_a_page(db):
+    User.objects.create_user("oncall", password=PASSWORD)
+    browser, sign_in = Client(enforce_csrf_checks=True), {"username": "oncall", "password": PASSWORD}
+    browser.post("/login/", site.form_on(browser, "/login/") | sign_in)
+    first, second, third = (site.form_on(browser, "/account/") for _ in range(3))
+    assert [browser.post("/logout/", tab).url for tab in (first, second)] == ["/login/", "/login/"]
+    assert browser.post("/login/", site.form_on(browser, "/login/") | sign_in, follow=True).status_code == 200
+    assert "You are still signed in" in browser.post("/logout/", third).text
+    assert "You are still signed in" in browser.get("/logout/").text
+    assert browser.get("/account/").status_code == 200
+
+
+@pytest.mark.parametrize(("asked", "reached"), [("/account/", "/account/"), ("//elsewhere.example/", "/")])
+def test_signing_in_again_in_a_second_tab_goes_on(db, asked, reached):
+    User.objects.create_user("oncall", password=PASSWORD)
+    browser = Client(enforce_csrf_checks=True)
+    form = site.form_on(browser, "/login/") | {"username": "oncall", "password": PASSWORD, "next": asked}
+    assert [browser.post("/login/", form).url for _ in range(2)] == [reached, reached]
+    assert browser.post("/login/", form | {"username": "another"}).status_code == 403
