@@ -3,6 +3,7 @@
 import time
 
 from dashboard.viewpoint import Viewpoint
+from scheduling.engine.unreadable import Unreadable
 from scheduling.engine.wording import count, duration
 
 
@@ -15,7 +16,18 @@ def of_snapshot(v: Viewpoint) -> list[str]:
         clauses.append(f"the snapshot is {duration(time.time() - v.now)} old")
     if v._assessment.partial_pods:
         clauses.append(v._assessment.partial_pods)
+    if unreadable := unreadable_objects(v):
+        clauses.append(f"{count(len(unreadable), 'object')} cannot be read")
     return clauses
+
+
+def unreadable_objects(v: Viewpoint) -> list[Unreadable]:
+    """Those that the viewer may see. A volume or a namespace can bear another team's name."""
+    return [
+        each
+        for each in v._assessment.unreadable
+        if v.scope.is_whole or each.kind == "Node" or (each.namespace and v.scope.sees(each.namespace))
+    ]
 
 
 def of_workloads(v: Viewpoint) -> list[str]:

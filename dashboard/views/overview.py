@@ -6,6 +6,7 @@ from dashboard import caveats
 from dashboard.viewpoint import Viewpoint, cluster_page
 from dashboard.views.history import entries
 from scheduling.engine.explaining.diagnosis import naming_pods
+from scheduling.engine.unreadable import in_words
 from scheduling.store import history
 
 _TITLES = {
@@ -17,6 +18,7 @@ _TITLES = {
     "PodTopologySpread": "Would be spread too unevenly",
     "InterPodAffinity": "Held back by pod affinity",
     "SchedulingGates": "Gated",
+    "Unreadable": "Cannot be judged",
     "Scheduler": "A node fits, and the pod still waits",
 }
 _MOST_IN_A_GROUP, _MOST_IN_AN_OPEN_GROUP = 6, 200
@@ -47,6 +49,7 @@ def overview(request: HttpRequest, v: Viewpoint) -> HttpResponse:
     context = {
         "caveats": caveats.of_workloads(v) + caveats.of_muted(muted_stranded, "stranded workload"),
         "muted_count": len(muted),
+        "unreadable": in_words(caveats.unreadable_objects(v)),
         "groups": groups,
         "waiting": sum(each.pod_count for each in v.stuck),
         "blocked": sum(each.pod_count for each in v.stuck if each.blocked),

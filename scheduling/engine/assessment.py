@@ -13,6 +13,7 @@ from scheduling.engine.findings import CLUSTER_CHECKS, WORKLOAD_CHECKS
 from scheduling.engine.findings.base import SEVERITIES, Clock, Finding
 from scheduling.engine.findings.placement import stranded_pods
 from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.unreadable import Unreadable, unreadable_objects
 from scheduling.engine.workloads import Judged, Workload, controller_of, judge, workloads
 
 Trouble = Literal["blocked", "waiting", "stranded", "gap"]
@@ -42,6 +43,7 @@ class Assessment(Struct):
     # Counts by namespace, of the workloads that may not come back although no finding says so.
     unchecked: dict[str, int] = {}
     without_node: dict[str, int] = {}  # no node fits just now, as when all that would are starting up
+    unreadable: list[Unreadable] = []
 
     def trouble(self) -> dict[str, Trouble]:
         """The workloads that need a look, worst first."""
@@ -83,6 +85,7 @@ def assess(cluster: Cluster, clock: Clock) -> Assessment:
         cluster.facts.partial_pods,
         dict(unchecked),
         dict(without_node),
+        unreadable_objects(cluster),
     )
 
 
@@ -124,6 +127,8 @@ def _cause(judged: Judged) -> Cause:
         return gate_cause(gates)
     if not evaluation.fits and (cause := find_cause(evaluation)):
         return cause
+    if evaluation.is_in_doubt:
+        return Cause(rule=evaluation.unchecked[-1].rule, text=evaluation.unchecked[-1].text)
     if evaluation.candidate.pod.refusal:
         return Cause(rule="Scheduler", text="The scheduler refused it, although podfit finds a node that fits.")
     return Cause(rule="Scheduler", text="A node fits, and no scheduler has placed it yet.")

@@ -92,3 +92,12 @@ def test_a_stranded_workload_leads_and_is_still_counted_once_muted(owner):
     owner.post("/c/prod/audit/mute/", {"finding": "stranded Deployment/shop/web", "note": "It is being retired"})
     assert_not_green(owner.get("/c/prod/").text, "1 stranded workload is muted")
     assert_not_green(owner.get("/c/prod/audit/").text, "1 finding is muted")
+
+
+def test_an_object_that_cannot_be_read_is_named_to_those_who_may_see_it(owner, shopper):
+    site.store(NODES, WEB, b.pod("private-odd", namespace="private-ml", memory="1e1002"))
+    page = owner.get("/c/prod/").text
+    assert_not_green(page, "1 object cannot be read")
+    assert "Pod private-ml/private-odd cannot be read" in page
+    assert "A node fits" not in page
+    assert "private" not in shopper.get("/c/prod/").text
