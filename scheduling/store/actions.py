@@ -1,14 +1,14 @@
 """Files each taint change under an action, so that fifty nodes, or fifty flaps, are one entry."""
 
 from collections import Counter
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from django.conf import settings
 
 from scheduling.engine.indexes.pools import without_timestamp
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.taints import Taint
-from scheduling.models import Action, StoredCluster, TaintChange
+from scheduling.models import Action, Gap, StoredCluster, TaintChange
 
 # kubectl works through many nodes at a few a second, so one action can span several snapshots.
 _SAME_ACTION_WITHIN = timedelta(seconds=30)
@@ -23,12 +23,16 @@ def longest_poll() -> timedelta:
     return timedelta(seconds=settings.PODFIT_INTERVAL * _INTERVALS_THAT_MAKE_A_GAP)
 
 
-def _earliest(change: TaintChange) -> datetime:
+def _belongs_to(action: Action, change: TaintChange, gaps: list[Gap]) -> bool:
     """A poll can cut one action in two, but what is found after a gap is an action of its own."""
-    return change.after if change.after and change.at - change.after <= longest_poll() else change.at
+    if action.change == Action.FLAPPING:
+        return change.at - action.last_at <= _FLAPPING_WITHIN
+    if any(gap.end == change.at for gap in gaps):
+        return action.at == change.at
+    return (change.after or change.at) - action.last_at <= _SAME_ACTION_WITHIN
 
 
-def file_changes(stored: StoredCluster, cluster: Cluster, changes: list[TaintChange]) -> None:
+def file_changes(stored: StoredCluster, cluster: Cluster, changes: list[TaintChange], gaps: list[Gap]) -> None:
     if not changes:
         return
     since = changes[0].at - _FLAPPING_WITHIN
@@ -45,8 +49,7 @@ def file_changes(stored: StoredCluster, cluster: Cluster, changes: list[TaintCha
         flips[change.node, str(taint)] += change.change != "lost"
         key = (Action.FLAPPING, str(taint), "") if is_flap else (change.change, str(taint), previous)
         action = latest.get(key)
-        within = _FLAPPING_WITHIN if is_flap else _SAME_ACTION_WITHIN
-        if not action or _earliest(change) - action.last_at > within:
+        if not (action and _belongs_to(action, change, gaps)):
             action = latest[key] = Action.objects.create(
                 cluster=stored,
                 change=key[0],

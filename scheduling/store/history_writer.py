@@ -77,7 +77,7 @@ class HistoryWriter:
 
     def write(self) -> None:
         Gap.objects.bulk_create(self._gaps)
-        actions.file_changes(self._stored, self._after, self._changes)
+        actions.file_changes(self._stored, self._after, self._changes, self._gaps)
         self._spans.write(self._changes)
         consequences.write(self._stored, self._changes, self._shifts)
         departures, now = self._memory.unexplained + self._departures, self._steps[-1].at

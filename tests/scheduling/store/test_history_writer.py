@@ -59,6 +59,17 @@ def test_an_action_that_a_poll_cuts_in_two_is_one(store):
     assert store.actions() == [("added", PCI, 2, 2)]
 
 
+def test_what_is_found_after_a_gap_does_not_take_the_time_of_an_earlier_action(db):
+    store = Recorder(role="follower")
+    store.list(node("a"), node("b"), node("c"))
+    store.watch([node("a", PCI), node("b"), node("c")])
+    store.list(node("a", PCI), node("b", PCI), node("c", PCI), after=45)
+    assert list(Action.objects.order_by("at").values_list("after", "at", "node_count")) == [
+        (None, second(1), 1),
+        (second(1), second(46), 2),
+    ]
+
+
 def test_the_same_change_minutes_later_is_another_action(store):
     store.list(node("a"), node("b"))
     store.watch([node("a", PCI), node("b")], [node("a", PCI), node("b", PCI)], after=120)
