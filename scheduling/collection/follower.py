@@ -65,6 +65,9 @@ def _follow_while_held(target: Target, lease: Lease, stop: threading.Event) -> N
             _Session(target, lease, stop).run()
         except Frozen as frozen:
             logger.info("Listing %s again, since %s.", lease.stored.name, frozen)
+        except clusters.Recreated:
+            clusters.retire(lease)
+            return
 
 
 class _Server(Struct):
@@ -82,7 +85,8 @@ class _Session:
         # An Api's timeout is also the length of its watches.
         self._timed_watcher = Api(target, min(environment.api_timeout(), TIMED_WATCH_SECONDS))
         self._stored = lease.refreshed()
-        facts = Facts(context=context_for_commands(target))
+        self._context = context_for_commands(target)
+        facts = Facts(context=self._context)
         self._backlog = Backlog(states.newest_state(self._stored), facts, self._stored.seen_at)
         self._take(self._server())
         self._delay: float = _LEAST_DELAY_SECONDS
@@ -138,7 +142,7 @@ class _Session:
 
     def _take(self, news: News | _Server) -> None:
         if isinstance(news, _Server):
-            clusters.check_identity(self._stored, news.identity)
+            clusters.check_identity(self._stored, news.identity, self._context)
             self._backlog.set_version(news.version)
         else:
             self._backlog.add(news)

@@ -1,5 +1,6 @@
 """Taking one snapshot."""
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,8 +18,9 @@ from scheduling.sources.api import WATCH_SECONDS, Api
 from scheduling.sources.credentials import IN_CLUSTER, ClusterError, Target
 from scheduling.sources.files import Dump
 from scheduling.sources.intake import Progress
+from scheduling.sources.kinds import NODE
 from scheduling.sources.live import list_cluster
-from scheduling.store import clusters, recording
+from scheduling.store import clusters, dumps, recording
 from scheduling.store.lease import Lease, followed
 
 
@@ -67,9 +69,17 @@ def take_snapshot(
     target: Target, name: str = "", *, wait: bool = False, progress: Progress = lambda text: None
 ) -> StoredCluster | None:
     """Lists the cluster, unless a follower keeps it current. None: another process is collecting it just now."""
-    stored = clusters.named(name or target.context, StoredCluster.Source.LIVE)
-    lease = Lease(stored, "lister")
-    while not lease.acquire():
+    while True:
+        # Looked up each time, since the name passes to a new row when a cluster is recreated.
+        stored = clusters.named(name or target.context, StoredCluster.Source.LIVE)
+        lease = Lease(stored, "lister")
+        if lease.acquire():
+            with lease.kept(), reporting_failure(lease):
+                try:
+                    return _list_and_record(target, lease, progress)
+                except clusters.Recreated:
+                    clusters.retire(lease)
+                    continue
         if confirmed := recording.confirm(stored, timezone.now() - timedelta(seconds=2 * WATCH_SECONDS)):
             return confirmed
         if not wait:
@@ -78,19 +88,27 @@ def take_snapshot(
             raise ClusterError(error)
         progress("Waiting for another podfit that is collecting this cluster")
         time.sleep(0.5)
-    with lease.kept(), reporting_failure(lease):
-        api = Api(target, environment.api_timeout())
-        began = timezone.now()
-        objects, facts = list_cluster(api, context_for_commands(target), progress)
-        progress("Evaluating and storing")
-        return recording.record_listing(lease, objects, facts, timezone.now(), began)
+
+
+def _list_and_record(target: Target, lease: Lease, progress: Progress) -> StoredCluster:
+    api = Api(target, environment.api_timeout())
+    began = timezone.now()
+    objects, facts = list_cluster(api, context_for_commands(target), progress)
+    progress("Evaluating and storing")
+    return recording.record_listing(lease, objects, facts, timezone.now(), began)
 
 
 def import_dump(dump: Dump, name: str = "") -> StoredCluster:
-    facts = dump.facts()
-    stored = clusters.named(name, StoredCluster.Source.FILES) if name else clusters.for_unnamed_dump(dump.objects)
+    contents = dumps.Contents(dump.objects, dump.facts(), _node_versions(dump))
+    stored = clusters.named(name, StoredCluster.Source.FILES) if name else dumps.place_for_unnamed(contents)
     with held(stored) as lease:
-        return recording.record_listing(lease, dump.objects, facts, timezone.now())
+        return dumps.record(lease, contents, timezone.now())
+
+
+def _node_versions(dump: Dump) -> dict[str, int]:
+    """The dump pads each with zeros, also one that is missing."""
+    padded = dump._versions[NODE.name]
+    return {name: int(text) for name, text in padded.items() if re.fullmatch(r"[0-9]{20}", text) and int(text)}
 
 
 @contextmanager

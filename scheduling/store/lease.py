@@ -35,7 +35,8 @@ class Lease:
 
     def acquire(self) -> bool:
         is_free = Q(lease_until=None) | Q(lease_until__lt=Now())
-        return self._extend(StoredCluster.objects.filter(is_free, pk=self.stored.pk))
+        collected = StoredCluster.objects.exclude(source=StoredCluster.Source.RETIRED)
+        return self._extend(collected.filter(is_free, pk=self.stored.pk))
 
     @property
     def row(self) -> QuerySet[StoredCluster]:

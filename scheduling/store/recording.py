@@ -35,13 +35,13 @@ def record_listing(
     return record(lease, [step], began or at)
 
 
-def record(lease: Lease, steps: list[Step], seen_at: datetime) -> StoredCluster:
+def record(lease: Lease, steps: list[Step], seen_at: datetime, imported_at: datetime | None = None) -> StoredCluster:
     """Stores the steps as one snapshot, whole or not at all. The slow work comes before the transaction."""
     stored = lease.refreshed()
     steps = [_not_before_what_is_stored(stored, step) for step in steps]
     before, delta = states.newest_state(stored), combined(step.delta for step in steps)
     after = before.apply(delta) if delta else before
-    check_identity(stored, after.objects)
+    check_identity(stored, after.objects, after.facts.context)
     at = max(step.at for step in steps)
     report = Report.objects.filter(cluster=stored).values_list("memory", flat=True).first()
     memory = codec.decode(report, HistoryMemory) if report else HistoryMemory()
@@ -51,6 +51,7 @@ def record(lease: Lease, steps: list[Step], seen_at: datetime) -> StoredCluster:
     )
     history.follow_stranded({key for key, kind in assessment.trouble().items() if kind in ("blocked", "stranded")})
     snapshot = _new_snapshot(stored, after, delta)
+    snapshot.imported_at = imported_at
     lineage, earlier_state = stored.lineage, stored.state
     with transaction.atomic():
         stored = lease.lock()

@@ -5,19 +5,25 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db.models import Min, QuerySet
 
 from scheduling.models import Action, Consequence, Gap, Notification, Snapshot, StoredCluster, TaintChange, TaintSpan
-from scheduling.store import states
+from scheduling.store import clusters, states
 from scheduling.store.recording import whole_body
 
 _BATCH = 500
 
 
 def prune(stored: StoredCluster, now: datetime) -> None:
+    snapshot_cutoff = _sparing_new_imports(stored, now - timedelta(days=settings.PODFIT_SNAPSHOT_DAYS))
+    cutoff = _sparing_new_imports(stored, now - timedelta(days=settings.PODFIT_HISTORY_DAYS))
+    is_retired = stored.source == StoredCluster.Source.RETIRED
+    if is_retired and stored.taken_at and stored.taken_at < min(cutoff, snapshot_cutoff):
+        clusters.clear(stored)
+        stored.delete()
+        return
     with suppress(Snapshot.DoesNotExist):  # Another process has pruned further.
-        _prune_snapshots(stored, now - timedelta(days=settings.PODFIT_SNAPSHOT_DAYS))
-    cutoff = now - timedelta(days=settings.PODFIT_HISTORY_DAYS)
+        _prune_snapshots(stored, snapshot_cutoff)
     for rows in (
         TaintChange.objects.filter(at__lt=cutoff),
         Consequence.objects.filter(at__lt=cutoff),
@@ -27,6 +33,14 @@ def prune(stored: StoredCluster, now: datetime) -> None:
         Notification.objects.filter(created_at__lt=cutoff),
     ):
         _delete(rows.filter(cluster=stored))
+
+
+def _sparing_new_imports(stored: StoredCluster, cutoff: datetime) -> datetime:
+    """A dump's age counts from its import, however long before that it was made."""
+    if stored.source != StoredCluster.Source.FILES:
+        return cutoff
+    oldest = stored.snapshots.filter(imported_at__gte=cutoff).aggregate(time=Min("taken_at"))["time"]
+    return min(cutoff, oldest - timedelta(seconds=1)) if oldest else cutoff
 
 
 def _prune_snapshots(stored: StoredCluster, cutoff: datetime) -> None:

@@ -70,19 +70,26 @@ def test_a_token_that_expires_and_rbac_that_is_withdrawn(plane, edits, deploy, t
     assert_recovered(sites, edits)
 
 
-def test_another_cluster_at_the_same_address_is_refused(plane, edits, deploy):
-    edits.add()
+def test_a_recreated_cluster_starts_a_new_history_beside_the_old(plane, edits, deploy):
     with ControlPlane() as other, Proxy(plane) as proxy:
         other.create(node(edits.name))
         site = deploy(proxy.kubeconfig)
-        following(site)
+        follower = following(site)
+        edits.add_and_await(site)
         site.wait_until(lambda: any(map(watches("nodes"), proxy.open_watches)))
+        first, history = site.cluster()["id"], site.changes()
+
         # The next request is refused, and so the follower reads its kubeconfig again.
         merge_kubeconfigs(site.folder / "kubeconfig", {site.name: other.kubeconfig})
         proxy.cause(fail(401, "Unauthorized"), on=lists("nodes"))
-        assert_failing([site], "has another UID", meanwhile=lambda: proxy.drop_watches(watches("nodes")))
-        site.wait_until(lambda: site.cluster()["failures"] > 1)
-        refused = site.podfit("snapshot")
-    assert refused.returncode
-    assert "has another UID" in refused.stderr
-    assert site.changes() == site.rows("gap") == []
+        site.wait_until(lambda: proxy.drop_watches(watches("nodes")) or site.cluster()["id"] != first)
+        site.wait_until(lambda: site.cluster()["was_followed"])
+        assert site.changes() == site.rows("gap") == []
+        assert follower.stop() == 0
+
+    merge_kubeconfigs(site.folder / "kubeconfig", {site.name: plane.kubeconfig})
+    listed = site.podfit("snapshot")
+    assert f"Stored snapshot 1 of {site.name}:" in listed.stdout, listed.stderr
+    rows = site.query("SELECT * FROM scheduling_storedcluster WHERE name LIKE %s ORDER BY id", f"{site.name} (until %")
+    assert [(row["source"], row["error"]) for row in rows] == [("retired", "")] * 2
+    assert (rows[0]["id"], site.changes(rows[0]["name"])) == (first, history)
