@@ -5,6 +5,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from scheduling.models import Action, Gap, StoredCluster
 from scheduling.store import states
 from tests.support import builders as b
+from tests.support import site
 
 
 def upload(client, *objects, name="", data=None):
@@ -12,9 +13,9 @@ def upload(client, *objects, name="", data=None):
     return client.post("/upload/", {"files": [file], "name": name}, follow=True)
 
 
-def test_with_no_cluster_the_first_page_offers_an_upload_and_the_demo(owner, shopper):
+def test_with_no_cluster_the_first_page_offers_an_upload_and_the_demo(owner):
     assert all(text in owner.get("/").text for text in ("Upload a dump", "Try the demo"))
-    assert "have not been given access" in shopper.get("/").text
+    assert "have not been given access" in site.viewer(namespaces="").get("/").text
 
 
 def test_an_upload_says_what_it_read_and_a_later_one_adds_history(owner):
