@@ -11,6 +11,7 @@ from django.utils.cache import patch_cache_control, patch_vary_headers
 from django.utils.deprecation import MiddlewareMixin
 from django_htmx.http import HttpResponseClientRedirect
 
+from dashboard.access.secrets import SignOnLapsed
 from dashboard.views.errors import problem, unavailable, wrong_method
 from scheduling.engine.errors import Conflict, InputError
 from scheduling.models import Snapshot
@@ -58,6 +59,8 @@ class ProblemMiddleware(MiddlewareMixin):
             return problem(request, 404, "Not found", str(error))
         if isinstance(error, Snapshot.DoesNotExist):
             return problem(request, 404, "Not found", "That snapshot has just been pruned: choose a later time.")
+        if isinstance(error, SignOnLapsed):
+            return problem(request, 401, "This token is paused", str(error))
         if isinstance(error, InputError | Conflict):
             return problem(request, 400, "That cannot be done", str(error))
         return unavailable(request) if isinstance(error, OperationalError | InterfaceError) else None

@@ -1,4 +1,4 @@
-"""Signing in, and a person's own tokens and guest links."""
+"""Signing in and out, and a person's own password, tokens and guest links."""
 
 from datetime import timedelta
 from ipaddress import ip_address
@@ -6,18 +6,22 @@ from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 from django.conf import settings
-from django.contrib.auth import login, logout
+from django.contrib.auth import login, logout, update_session_auth_hash
 from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.forms import PasswordChangeForm
 from django.contrib.auth.views import LoginView
+from django.db import transaction
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
+from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_GET, require_POST
 
-from dashboard.access import secrets
-from dashboard.models import ApiToken, GuestLink, LoginLink, Secret
+from dashboard.access import accounts, secrets, submissions
+from dashboard.models import ApiToken, GuestLink, LoginLink, Secret, WithheldGroups
 from dashboard.viewpoint import viewer_of
+from dashboard.views.common import notify
 from scheduling.engine.errors import InputError
 
 S = TypeVar("S", bound=Secret)
@@ -81,27 +85,67 @@ def _own(request: HttpRequest, model: type[S]) -> QuerySet[S]:
 
 
 def account(request: HttpRequest) -> HttpResponse:
-    context: dict[str, object] = {"token_days": _TOKEN_DAYS}
+    user, new_token = viewer_of(request).user, None
     if request.method == "POST":
-        name, days = request.POST.get("name", "").strip(), _TOKEN_DAYS.get(request.POST.get("days", "90"))
-        if not (0 < len(name) <= 100 and name.isprintable()) or days is None:
-            raise InputError("Give the token a name of at most 100 characters, and choose how long it lasts.")
-        context["new_token"] = secrets.issue(ApiToken, viewer_of(request).user, timedelta(days=days) or None, name=name)
+        new_token = _make_token(request)
+        if not new_token:
+            notify(request, "That form has already made its token, which is not shown again.")
+            return redirect("account")
+    tokens = _own(request, ApiToken)
     links = _own(request, GuestLink).select_related("diagnosis__cluster").defer("diagnosis__body")
-    return render(request, "access/account.html", context | {"tokens": _own(request, ApiToken), "guest_links": links})
+    context = {
+        "new_token": new_token,
+        "token_days": _TOKEN_DAYS,
+        "tokens": tokens,
+        "guest_links": links,
+        "lapsed": {each.user_id for each in (*tokens, *links) if accounts.has_lapsed(each.user)},
+        "trust": secrets.trust_in_words(),
+        "trusted_until": accounts.trusted_until(user),
+        "has_lapsed": accounts.has_lapsed(user),
+        "groups_are_withheld": WithheldGroups.objects.filter(user=user).exists(),
+    }
+    return render(request, "access/account.html", context)
 
 
-def _revoke(request: HttpRequest, model: type[Secret], pk: int) -> HttpResponse:
-    if not _own(request, model).filter(pk=pk).delete()[0]:
-        raise Http404("It has been revoked already, or is not yours.")
+def _make_token(request: HttpRequest) -> str | None:
+    name = request.POST.get("name", "").strip()
+    days = _TOKEN_DAYS.get(request.POST.get("days", "90"))
+    if not (0 < len(name) <= 100 and name.isprintable()) or days is None:
+        raise InputError("Give the token a name of at most 100 characters, and choose how long it lasts.")
+    return secrets.issue_once(request, ApiToken, timedelta(days=days) or None, name=name)
+
+
+@sensitive_post_parameters()
+def change_password(request: HttpRequest) -> HttpResponse:
+    user = viewer_of(request).user
+    if not accounts.is_local(user):
+        raise InputError("Your account has no password in podfit: it signs in by single sign-on or by a link.")
+    form = PasswordChangeForm(user, request.POST if request.method == "POST" else None, label_suffix="")
+    if form.is_bound and submissions.was_received(request):
+        return redirect("account")
+    if not form.is_valid():
+        return render(request, "access/password.html", {"form": form}, status=400 if form.is_bound else 200)
+    with transaction.atomic():
+        if submissions.receive(request).is_first:
+            accounts.set_password(user, form.cleaned_data["new_password1"])
+            update_session_auth_hash(request, user)
+            notify(request, "Your password is changed, and your other sessions have ended. Your tokens still work.")
+    return redirect("account")
+
+
+def _revoke(request: HttpRequest, model: type[Secret], pk: int, noun: str) -> HttpResponse:
+    _own(request, model).filter(pk=pk).delete()
+    if secrets.valid(model).filter(pk=pk).exists():
+        raise Http404(f"You have no such {noun}.")
+    notify(request, f"The {noun} is revoked.")
     return redirect("account")
 
 
 @require_POST
 def revoke_token(request: HttpRequest, pk: int) -> HttpResponse:
-    return _revoke(request, ApiToken, pk)
+    return _revoke(request, ApiToken, pk, "token")
 
 
 @require_POST
 def revoke_guest_link(request: HttpRequest, pk: int) -> HttpResponse:
-    return _revoke(request, GuestLink, pk)
+    return _revoke(request, GuestLink, pk, "guest link")

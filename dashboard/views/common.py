@@ -2,6 +2,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar
 
+from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Page, Paginator
 from django.http import HttpRequest, HttpResponseBase
@@ -17,6 +18,13 @@ def wants(request: HttpRequest, fragment: str) -> bool:
 
 def page_of(request: HttpRequest, items: list[T], size: int, parameter: str = "page") -> Page[T]:
     return Paginator(items, size).get_page(request.GET.get(parameter))
+
+
+def notify(request: HttpRequest, text: str) -> None:
+    """Shows only this on the next page, so that a form sent twice is not answered twice."""
+    for _superseded in messages.get_messages(request):
+        pass
+    messages.info(request, text)
 
 
 def for_administrators(view: View) -> View:

@@ -1,17 +1,19 @@
 """Links to a diagnosis as it was: pinned for anyone who may see it, and for a guest with no account."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from urllib.parse import urljoin, urlsplit
 
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.models import User
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
+from django.utils import timezone
 from django.utils.crypto import salted_hmac
 from django.views.decorators.http import require_POST
 
-from dashboard.access import secrets
+from dashboard.access import accounts, secrets
 from dashboard.access.scope import Viewer
 from dashboard.diagnosing import find_exactly, full_diagnoses, narrowed
 from dashboard.exports import markdown
@@ -100,19 +102,37 @@ def make_guest_link(request: HttpRequest, slug: str) -> HttpResponse:
     days = {str(each): each for each in GUEST_DAYS}.get(request.POST.get("days", str(_DEFAULT_GUEST_DAYS)))
     if not days:
         raise InputError("A guest link can last 1, 7 or 30 days.")
-    secret = secrets.issue(GuestLink, v.viewer.user, timedelta(days=days), diagnosis=found)
-    return _link(request, reverse("guest", args=[secret]), {"guest_days": days})
+    if accounts.has_lapsed(v.viewer.user):
+        raise InputError("Your last sign-on is too old for a guest link to work. Renew it under Tokens and links.")
+    secret = secrets.issue_once(request, GuestLink, timedelta(days=days), diagnosis=found)
+    if not secret:
+        raise InputError("That form has already made its guest link. Reload the page to make another.")
+    context: dict[str, object] = {
+        "guest_days": days,
+        "trusted_until": _cut_short_at(v.viewer.user, timezone.now() + timedelta(days=days)),
+    }
+    return _link(request, reverse("guest", args=[secret]), context)
+
+
+def _cut_short_at(maker: User, expires_at: datetime | None) -> datetime | None:
+    """When a link stops before its time, unless its maker signs on again."""
+    until = accounts.trusted_until(maker)
+    return until if until and expires_at and until < expires_at else None
 
 
 @login_not_required
 def guest(request: HttpRequest, secret: str) -> HttpResponse:
-    link = secrets.find(GuestLink, secret) if settings.PODFIT_GUEST_LINKS else None
+    try:
+        link = secrets.find(GuestLink, secret) if settings.PODFIT_GUEST_LINKS else None
+    except secrets.SignOnLapsed:
+        raise Http404("This link is paused until whoever made it signs on to podfit again. Ask them to.") from None
     # A link is worth no more than its maker's own access is now.
     scope = Viewer(link.user).scope(link.diagnosis.cluster) if link else None
     if not (link and scope and scope.sees(link.diagnosis.namespace)):
         raise Http404("This link has expired or was revoked. Ask whoever sent it for a new one.")
     found = link.diagnosis
     diagnoses = [for_viewer(each, found.namespace.__eq__) for each in codec.decode(found.body, list[Diagnosis])]
-    response = render(request, "guest.html", _context(request, found, diagnoses) | {"expires_at": link.expires_at})
+    expires_at = _cut_short_at(link.user, link.expires_at) or link.expires_at
+    response = render(request, "guest.html", _context(request, found, diagnoses) | {"expires_at": expires_at})
     response["Referrer-Policy"] = "no-referrer"
     return response

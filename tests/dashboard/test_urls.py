@@ -31,6 +31,7 @@ def routes(made):
         (SIGNED_IN, "/"),
         (SIGNED_IN, "/clusters/"),
         (SIGNED_IN, "/account/"),
+        (SIGNED_IN, "/account/password/"),
         (SIGNED_IN, "/api/v1/docs"),
         (PUBLIC, "/api/v1/"),
         (PUBLIC, "/api/v1/openapi.json"),
@@ -79,7 +80,11 @@ def routes(made):
         (ADMINISTRATORS, "/upload/"),
         (ADMINISTRATORS, "/demo/", {}),
         (ADMINISTRATORS, "/access/"),
-        (ADMINISTRATORS, f"/access/users/{made['other'].pk}/switch/", {}),
+        (ADMINISTRATORS, f"/access/users/{made['other'].pk}/"),
+        *(
+            (ADMINISTRATORS, f"/access/users/{made['other'].pk}/{verb}/", {})
+            for verb in ("disable", "enable", "delete")
+        ),
         (ADMINISTRATORS, f"/access/grants/{Grant.objects.first().pk}/revoke/", {}),
         (PUBLIC, "/logout/", {}),
     ]

@@ -20,6 +20,7 @@ from scheduling.store import clusters, recording, states
 from scheduling.store.update import Step
 from tests.support import builders as b
 
+PASSWORD = "correct-horse-battery"
 TAINT = "dedicated=pci:NoSchedule"
 EVICTED = {"conditions": [{"type": "DisruptionTarget", "status": "True", "reason": "DeletionByTaintManager"}]}
 
@@ -71,11 +72,11 @@ def signed_in(user):
 
 
 def administrator():
-    return signed_in(User.objects.create_superuser("root"))
+    return signed_in(User.objects.create_superuser("root", password=PASSWORD))
 
 
 def viewer(namespaces="shop", cluster="prod", name="viewer"):
-    user, group = User.objects.create_user(name), Group.objects.create(name=f"{name}s")
+    user, group = User.objects.create_user(name, password=PASSWORD), Group.objects.create(name=f"{name}s")
     user.groups.add(group)
     if namespaces:
         grant(group.name, cluster, namespaces)

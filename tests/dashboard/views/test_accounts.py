@@ -8,8 +8,7 @@ from django.utils import timezone
 from dashboard.access.secrets import owner_login_url
 from dashboard.models import ApiToken, Grant, LoginLink
 from tests.support import site
-
-PASSWORD = "correct-horse-battery"
+from tests.support.site import PASSWORD
 
 
 def test_a_sign_in_link_works_once(prod):

@@ -85,6 +85,6 @@ def test_a_guest_link_ends(guest_link, ending, shopper, owner, settings):
         case "grant":
             Grant.objects.all().delete()
         case "account":
-            owner.post(f"/access/users/{shopper.user.pk}/switch/")
+            owner.post(f"/access/users/{shopper.user.pk}/disable/")
     response = Client().get(guest_link)
     assert (response.status_code, "has expired or was revoked" in response.text) == (404, True)
