@@ -12,6 +12,7 @@ import jwt
 import msgspec
 import requests
 from django.conf import settings
+from django.contrib import messages
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.hashers import make_password
@@ -20,10 +21,14 @@ from django.core.exceptions import SuspiciousOperation
 from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import render
+from django.template.loader import render_to_string
 from django.urls import reverse
 from django.views.decorators.http import require_GET
 from mozilla_django_oidc.auth import OIDCAuthenticationBackend
 from mozilla_django_oidc.views import OIDCAuthenticationRequestView, get_next_url
+
+from dashboard.access.accounts import SIGN_ON_PREFIX
+from dashboard.models import WithheldGroups
 
 Claims = dict[str, Any]
 _View = Callable[[HttpRequest], HttpResponse]
@@ -56,17 +61,13 @@ class _Provider(msgspec.Struct):
 
     def setting(self, name: str, *default: Any) -> Any:
         """Answers the library, which would otherwise need every endpoint in Django's settings at start-up."""
-        secret = settings.PODFIT_OIDC_CLIENT_SECRET
-        use_basic = bool(secret) and "client_secret_basic" in self.token_endpoint_auth_methods_supported
         known = {
             "OIDC_OP_AUTHORIZATION_ENDPOINT": self.authorization_endpoint,
             "OIDC_OP_TOKEN_ENDPOINT": self.token_endpoint,
             "OIDC_OP_USER_ENDPOINT": self.userinfo_endpoint,
             "OIDC_OP_JWKS_ENDPOINT": self.jwks_uri,
             "OIDC_RP_CLIENT_ID": settings.PODFIT_OIDC_CLIENT_ID,
-            # RFC 6749 has the secret URL-encoded inside the header, which the library leaves undone.
-            "OIDC_RP_CLIENT_SECRET": quote(secret, safe="") if use_basic else secret or None,
-            "OIDC_TOKEN_USE_BASIC_AUTH": use_basic,
+            "OIDC_RP_CLIENT_SECRET": settings.PODFIT_OIDC_CLIENT_SECRET or None,
             "OIDC_RP_SCOPES": " ".join(dict.fromkeys(["openid", *settings.PODFIT_OIDC_SCOPES])),
             # Makes the library fetch the provider's key, which then decides the algorithm.
             "OIDC_RP_SIGN_ALGO": "RS256",
@@ -105,6 +106,18 @@ class _Exchange(OIDCAuthenticationBackend):  # type: ignore[misc]
         self.provider, self.get_settings = provider, provider.setting
         super().__init__()
 
+    def get_token(self, payload: dict[str, Any]) -> Any:
+        """The library's own leaves client_id in the body beside Basic credentials, which some providers refuse."""
+        credentials = None
+        if payload["client_secret"] and "client_secret_basic" in self.provider.token_endpoint_auth_methods_supported:
+            # RFC 6749 has both URL-encoded inside the header.
+            credentials = quote(payload.pop("client_id"), safe=""), quote(payload.pop("client_secret"), safe="")
+        response = requests.post(
+            self.provider.token_endpoint, payload, auth=credentials, timeout=settings.PODFIT_OIDC_TIMEOUT
+        )
+        self.raise_token_response_error(response)
+        return response.json()
+
     def get_payload_data(self, token: str, key: jwt.PyJWK) -> Claims:
         """The library's own checks neither the issuer nor the audience."""
         client = settings.PODFIT_OIDC_CLIENT_ID
@@ -142,6 +155,14 @@ def _claimed_groups(claims: Claims) -> Any:
     return found
 
 
+def _withholds_groups(claims: Claims) -> bool:
+    """Of someone in too many groups, Entra ID says only that there are some, or where to ask for them."""
+    elsewhere = claims.get("_claim_names")
+    is_elsewhere = isinstance(elsewhere, dict) and settings.PODFIT_OIDC_GROUPS_CLAIM in elsewhere
+    is_left_out = settings.PODFIT_OIDC_GROUPS_CLAIM == "groups" and bool(claims.get("hasgroups"))
+    return _claimed_groups(claims) is None and (is_elsewhere or is_left_out)
+
+
 def _is_text(value: object) -> bool:
     return isinstance(value, str) and value != "" and value.isprintable()
 
@@ -162,12 +183,18 @@ def _account(claims: Claims) -> User:
         "is_superuser": not groups.isdisjoint(settings.PODFIT_OIDC_ADMIN_GROUPS),
     }
     identity = sha256(json.dumps([settings.PODFIT_OIDC_ISSUER, claims["sub"]]).encode()).hexdigest()
-    # No form accepts a colon in a user name, so this is never a local account's.
     user, _ = User.objects.update_or_create(
-        username=f"oidc:{identity}", defaults=details, create_defaults=details | {"password": make_password(None)}
+        username=SIGN_ON_PREFIX + identity,
+        defaults=details,
+        create_defaults=details | {"password": make_password(None)},
     )
     Group.objects.bulk_create([Group(name=name) for name in sorted(groups)], ignore_conflicts=True)
     user.groups.set(Group.objects.filter(name__in=groups))
+    if _withholds_groups(claims):
+        logger.warning("The sign-on provider did not list the groups of account %s: there are too many.", user.pk)
+        WithheldGroups.objects.get_or_create(user=user)
+    else:
+        WithheldGroups.objects.filter(user=user).delete()
     return user
 
 
@@ -218,6 +245,9 @@ def callback(request: HttpRequest) -> HttpResponse:
         logger.warning("The sign-on provider refused someone: %.200r", request.GET.get("error"))
         raise _Refused("The sign-on provider did not let you in, or you cancelled.")
     begun = request.session.get("oidc_states", {}).pop(request.GET.get("state"), None)
+    if not begun and request.user.is_authenticated:
+        # A reload, or Back, after a sign-on that worked.
+        return HttpResponseRedirect(reverse("home"))
     if not begun:
         raise _Refused("That sign-on has been used, has expired, or was begun in another browser.", 400)
     # A state is good for one try, even one that ends in a 502, with which Django saves no session.
@@ -228,4 +258,6 @@ def callback(request: HttpRequest) -> HttpResponse:
     destination = request.session.pop("oidc_login_next", None) or reverse("home")
     login(request, user, "django.contrib.auth.backends.ModelBackend")
     request.session.set_expiry(settings.PODFIT_OIDC_SESSION)
+    if WithheldGroups.objects.filter(user=user).exists():
+        messages.warning(request, render_to_string("access/withheld_groups.html"))
     return HttpResponseRedirect(destination)

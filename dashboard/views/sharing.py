@@ -107,11 +107,8 @@ def make_guest_link(request: HttpRequest, slug: str) -> HttpResponse:
     secret = secrets.issue_once(request, GuestLink, timedelta(days=days), diagnosis=found)
     if not secret:
         raise InputError("That form has already made its guest link. Reload the page to make another.")
-    context: dict[str, object] = {
-        "guest_days": days,
-        "trusted_until": _cut_short_at(v.viewer.user, timezone.now() + timedelta(days=days)),
-    }
-    return _link(request, reverse("guest", args=[secret]), context)
+    trusted_until = _cut_short_at(v.viewer.user, timezone.now() + timedelta(days=days))
+    return _link(request, reverse("guest", args=[secret]), {"guest_days": days, "trusted_until": trusted_until})
 
 
 def _cut_short_at(maker: User, expires_at: datetime | None) -> datetime | None:

@@ -23,6 +23,7 @@ class OidcProvider:
         self.issuer = f"http://localhost:{self._port}"
         self._app = oidc_provider_mock.app(require_client_registration=True, require_nonce=True)
         self._app.before_request(self._check_pkce)
+        self._app.before_request(self._check_one_authentication)
         self._app.after_request(self._alter)
         self._challenges = set()
         self.behave()
@@ -75,6 +76,13 @@ class OidcProvider:
             digest = sha256(request.form.get("code_verifier", "").encode()).digest()
             if urlsafe_b64encode(digest).rstrip(b"=").decode() not in self._challenges:
                 return {"error": "invalid_grant"}, 400
+        return None
+
+    def _check_one_authentication(self):
+        """As Okta does: a client names itself in the header or in the body, never in both."""
+        request = flask.request
+        if request.path == "/oauth2/token" and request.authorization and "client_id" in request.form:
+            return {"error": "invalid_request"}, 400
         return None
 
     def _alter(self, response):

@@ -14,11 +14,13 @@ from django.urls import reverse
 from django.utils import timezone
 from playwright.sync_api import expect
 
+from dashboard.access import secrets
+from dashboard.models import ApiToken
 from tests.support import builders as b
 from tests.support.deployment import Deployment
 from tests.support.oidc_provider import OidcProvider
 from tests.support.processes import free_port, podfit
-from tests.support.site import grant, two_teams
+from tests.support.site import grant, link_in, pin, two_teams
 
 SHOP_POD, PRIVATE_POD = "/c/prod/pods/shop/proxy/", "/c/prod/pods/private-team/private-holder/"
 expect.set_options(timeout=30_000)
@@ -138,6 +140,48 @@ def test_groups_may_come_from_the_user_info_of_the_same_subject(sign_on, provide
     assert_refused(sign_on(groups=["platform"]), 403, "cannot trust")
 
 
+@pytest.mark.parametrize("overage", [{"_claim_names": {"groups": "src1"}}, {"hasgroups": True}], ids=str)
+def test_groups_that_the_provider_withholds_are_said_to_be(sign_on, provider, owner, overage):
+    provider.spoil_token = overage
+    client = sign_on().client
+    assert "did not list your groups" in client.get("/").text
+    assert "did not list your groups" in client.get("/account/").text
+    assert "too many to list" in owner.get("/access/").text
+    provider.behave()
+    assert "did not list your groups" not in sign_on().client.get("/").text
+    assert "too many to list" not in owner.get("/access/").text
+
+
+def test_tokens_and_guest_links_work_only_for_a_week_after_a_sign_on(sign_on, prod, owner, settings):
+    settings.PODFIT_GUEST_LINKS = True
+    grant("shop-team", "prod", "shop")
+    response = sign_on(groups=["shop-team"])
+    client, make_link = response.client, f"{pin(response.client, 'shop/proxy')}guest-link/"
+    made = client.post(make_link, {"days": 30}).text
+    assert "unless you sign on again" in made
+    robot, local_robot = (
+        Client(headers={"Authorization": f"Bearer {secrets.issue(ApiToken, user, None, name='ci')}"})
+        for user in (account_of(response), owner.user)
+    )
+
+    def statuses():
+        return robot.get("/api/v1/clusters/prod/audit").status_code, Client().get(link_in(made)).status_code
+
+    User.objects.update(last_login=timezone.now() - timedelta(days=6, hours=23))
+    assert statuses() == (200, 200)
+    User.objects.update(last_login=timezone.now() - timedelta(days=7))
+    assert statuses() == (401, 404)
+    assert "7 days after its owner's last single sign-on. To renew" in robot.get("/api/v1/clusters").json()["error"]
+    assert "have been paused since" in client.get("/account/").text
+    assert owner.get("/account/").text.count("paused until its maker signs on") == 2
+    assert client.post(make_link).status_code == 400
+    assert local_robot.get("/api/v1/clusters").status_code == 200
+    sign_on(client=client, groups=["shop-team"])
+    assert statuses() == (200, 200)
+    sign_on(client=client, groups=[])
+    assert statuses() == (404, 404)
+
+
 def test_the_secret_goes_in_the_form_where_the_provider_takes_it_only_there(sign_on, provider, settings):
     configure(settings, provider.register("http://testserver", "client_secret_post"))
     provider.spoil_discovery = {"token_endpoint_auth_methods_supported": ["client_secret_post"]}
@@ -175,7 +219,9 @@ def test_an_answer_works_once_and_only_in_the_browser_that_asked(sign_on, client
     answer = provider_answer(client, {"sub": "subject-1"})
     assert_refused(Client().get(answer), 400, "another browser")
     assert client.get(answer).url == "/"
-    assert client.get(answer).status_code == 400
+    assert client.get(answer).url == "/"
+    client.post("/logout/")
+    assert_refused(client.get(answer), 400, "has been used")
 
 
 def test_a_made_up_refusal_signs_nobody_out(sign_on):
@@ -276,7 +322,7 @@ class TestInChromium:
         for name, value in {"group": "shop-team", "cluster": "prod", "namespaces": "shop"}.items():
             admin.fill(f"[name={name}]", value)
         admin.get_by_role("button", name="Grant").click()
-        expect(admin.locator("main")).to_contain_text("Group shop-team sees shop in prod")
+        expect(admin.locator("main")).to_contain_text("Group shop-team is granted shop in prod")
         admin.goto(url + SHOP_POD)
         assert "private-holder" in admin.content()
 
