@@ -93,7 +93,7 @@ def _is_older(stored: StoredCluster, dump: Contents) -> bool:
     if stored_made_at and made_at > stored_made_at:
         return False
     known = Report.objects.filter(cluster=stored).values_list("node_versions", flat=True).first() or {}
-    advances = [version - known[name] for name, version in dump.node_versions.items() if name in known]
+    advances: list[int] = [version - known[name] for name, version in dump.node_versions.items() if name in known]
     if any(advances):
         return max(advances) <= 0
     if not stored_made_at and (earliest := _made_no_earlier_than(newest)):

@@ -2,8 +2,10 @@ import gzip
 
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from scheduling.collection.snapshots import held
 from scheduling.models import Action, Gap, StoredCluster
-from scheduling.store import states
+from scheduling.store import clusters, states
+from tests.scheduling.store.recorder import with_uid
 from tests.support import builders as b
 from tests.support import site
 
@@ -35,6 +37,28 @@ def test_an_upload_is_never_merged_into_a_live_cluster(prod, owner):
     response = upload(owner, b.node("n1"), name="prod")
     assert (response.status_code, "taken by another cluster" in response.text) == (400, True)
     assert StoredCluster.objects.get().head == prod.head
+
+
+def test_an_upload_of_another_cluster_under_a_name_in_use_is_refused(owner):
+    upload(owner, with_uid(b.node("n1"), "one"), name="acme")
+    response = upload(owner, with_uid(b.node("n1"), "two"), name="acme")
+    assert (response.status_code, "Store it under another name" in response.text) == (400, True)
+    assert StoredCluster.objects.get().head == 1
+
+
+def test_a_retired_cluster_stays_open_to_its_viewers_and_is_never_stale(owner, settings):
+    site.store(b.node("n1"), minutes_ago=600)
+    viewer, old = site.viewer(), StoredCluster.objects.get()
+    with held(old) as lease:
+        clusters.retire(lease)
+    old.refresh_from_db()
+    assert viewer.get("/").url == f"/c/{old.slug}/"
+    assert viewer.get("/c/prod/").status_code == 404
+    fleet = owner.get("/").text
+    assert (old.name in fleet, "retired" in fleet, "stale" in fleet) == (True, True, False)
+    settings.PODFIT_METRICS_TOKEN = "token"
+    metrics = owner.get("/metrics", headers={"Authorization": "Bearer token"}).text
+    assert ('cluster="prod"' in metrics, "until" in metrics) == (True, False)
 
 
 def test_a_bad_or_oversized_upload_names_its_cause_and_stores_nothing(owner, settings):
