@@ -1,10 +1,11 @@
 """Files each taint change under an action, so that fifty nodes, or fifty flaps, are one entry."""
 
 from collections import Counter
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.conf import settings
 
+from scheduling.engine.changes.taint_changes import LONGEST_START_UP_SECONDS, Change
 from scheduling.engine.indexes.pools import without_timestamp
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.taints import Taint
@@ -70,3 +71,27 @@ def file_changes(stored: StoredCluster, cluster: Cluster, changes: list[TaintCha
         action.last_at, change.action, touched[action.pk] = change.at, action, action
     Action.objects.bulk_update(touched.values(), ("last_at", "change_count", "node_count", "nodes", "pools"), 100)
     TaintChange.objects.bulk_create(changes, 500)
+
+
+def withdraw(stored: StoredCluster, start_up: list[Change], now: datetime) -> None:
+    """Takes back the news that nodes joined with these taints, except where that hurt a pod."""
+    if not start_up:
+        return
+    unwanted = {(change.node.name, change.node.uid, str(change.taint)) for change in start_up}
+    since = now - timedelta(seconds=LONGEST_START_UP_SECONDS)
+    recent = TaintChange.objects.filter(cluster=stored, change="added", at__gte=since, action__consequences=None)
+    rows = [row for row in recent if (row.node, row.node_uid, row.taint) in unwanted]
+    TaintChange.objects.filter(pk__in=[row.pk for row in rows]).delete()
+    for action in Action.objects.filter(pk__in={row.action_id for row in rows}):
+        _recount(action)
+
+
+def _recount(action: Action) -> None:
+    if not (changes := list(action.changes.order_by("at", "pk"))):
+        action.delete()
+        return
+    nodes = list(dict.fromkeys(change.node for change in changes))
+    action.at, action.after, action.last_at = changes[0].at, changes[0].after, changes[-1].at
+    action.change_count, action.node_count, action.nodes = len(changes), len(nodes), nodes[:_NODES_NAMED]
+    action.pools = sorted({change.pool for change in changes})
+    action.save()

@@ -3,7 +3,8 @@
 from collections.abc import Container
 from datetime import datetime
 
-from scheduling.engine.changes.taint_changes import Change, ChangeFinder, Memory
+from scheduling.engine.changes.node_memory import Memory
+from scheduling.engine.changes.taint_changes import Change, ChangeFinder
 from scheduling.engine.findings.base import Sightings
 from scheduling.engine.indexes.pools import pool_of
 from scheduling.engine.model.cluster import Cluster
@@ -26,6 +27,7 @@ class HistoryWriter:
         self._stored, self._before, self._after = stored, before, after
         self._steps, self._memory = steps, memory
         self._changes: list[TaintChange] = []
+        self._withdrawn: list[Change] = []
         self._gaps: list[Gap] = []
         self._recovered: list[str] = []
         self._spans = SpanWriter(stored, before)
@@ -49,8 +51,10 @@ class HistoryWriter:
             if is_baseline:
                 finder.start_from(step.delta.put.nodes)
             else:
-                self._changes += [self._row(change, step.at, after) for change in finder.step(pairs)]
+                found = finder.step(pairs, step.at.timestamp())
+                self._changes += [self._row(change, step.at, after) for change in found]
             seen_at = step.at
+        self._withdrawn = finder.withdrawn
 
     def _row(self, change: Change, at: datetime, after: datetime | None) -> TaintChange:
         return TaintChange(
@@ -83,3 +87,4 @@ class HistoryWriter:
         departures, now = self._memory.unexplained + self._departures, self._steps[-1].at
         consequences.write_recoveries(self._stored, self._recovered, now)
         self._memory.unexplained = evictions.write(self._stored, departures, now)
+        actions.withdraw(self._stored, self._withdrawn, self._steps[0].at)

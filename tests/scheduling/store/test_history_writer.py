@@ -1,3 +1,5 @@
+import pytest
+
 from scheduling.models import Action, TaintChange, TaintSpan
 from scheduling.store import recording
 from tests.scheduling.store.recorder import START, Recorder, second, with_uid
@@ -29,6 +31,30 @@ def test_a_loss_is_remembered_across_snapshots_until_the_node_is_ready(store):
     assert store.changes() == []
     store.list(with_uid(node("n1"), "new"))
     assert list(TaintChange.objects.values_list("change", "taint", "node_uid")) == [("lost", PCI, "new")]
+
+
+@pytest.mark.parametrize("pool", ["web", "fresh", None])
+def test_a_start_up_taint_that_the_catalogue_lacks_leaves_no_entry(store, pool):
+    old = [node(f"old-{n}", pool="web") for n in (1, 2)]
+    starting = [node(f"new-{n}", "acme.io/warming:NoSchedule", pool=pool) for n in range(9)]
+    started = [node(f"new-{n}", pool=pool) for n in range(9)]
+    store.list(old)
+    for joined in range(1, 9):
+        store.watch([old, starting[:joined]])
+    for done in range(1, 9):
+        store.watch([old, started[:done], starting[done:8]], after=20)
+    assert store.actions() == []
+    store.watch([old, started[:8], starting[8:]])
+    assert store.actions() == []
+
+
+def test_a_taint_that_a_node_joined_with_and_kept_for_long_is_no_start_up_taint(store):
+    store.list(node("n1"))
+    store.watch([node("n1"), node("n2", PCI), node("n3", PCI)])
+    store.watch([node("n1"), node("n2"), node("n3", PCI)])
+    store.watch([node("n1"), node("n2"), node("n3")], after=HOUR)
+    assert store.changes() == [("n3", "added", PCI), ("n3", "removed", PCI)]
+    assert store.actions() == [("added", PCI, 1, 1), ("removed", PCI, 1, 1)]
 
 
 def test_the_last_list_writer_is_the_manager_of_the_taints(store):

@@ -2,12 +2,15 @@ from itertools import pairwise
 
 import pytest
 
-from scheduling.engine.changes.taint_changes import ChangeFinder, Memory
+from scheduling.engine.changes.node_memory import Memory
+from scheduling.engine.changes.taint_changes import ChangeFinder
 from tests.scheduling.store.recorder import with_uid
-from tests.support.builders import DAY, cluster, node, nodes
+from tests.support.builders import DAY, cluster, node, nodes, pod
 
 GPU, OTHER = "gpu=true:NoSchedule", "gpu=false:NoSchedule"
 NOT_READY, CILIUM = "node.kubernetes.io/not-ready:NoSchedule", "node.cilium.io/agent-not-ready:NoSchedule"
+RETIRING = "retiring=true:NoSchedule"
+TRAINER = pod("trainer", GPU)
 BOOTING = {"conditions": {"Ready": "False"}}
 
 
@@ -26,7 +29,7 @@ def changes(*history):
             finder = finder if in_one_snapshot else ChangeFinder(before, memory)
             old, new = before.objects.nodes, after.objects.nodes
             pairs = [(old.get(name), new.get(name)) for name in sorted(old | new) if old.get(name) != new.get(name)]
-            for each in finder.step(pairs):
+            for each in finder.step(pairs, 0):
                 found.append(
                     f"{each.node.name} {each.kind} {each.taint}" + f" from {each.previous}" * bool(each.previous)
                 )
@@ -56,7 +59,10 @@ CASES = {
     "or comes back later": ([[node("n", GPU)], [node("m")], [node("m"), node("n")]], [f"n lost {GPU}"]),
     "a dump without UIDs shows the same nodes": ([[with_uid(node("n", GPU), "1")], [node("n")]], [f"n removed {GPU}"]),
     "a name that comes back in another pool inherits nothing": (
-        [[with_uid(node("ip-1", GPU, pool="gpu"), "1")], [with_uid(node("ip-1", pool="general"), "2")]],
+        [
+            [with_uid(node("ip-1", GPU, pool="gpu"), "1"), *nodes("general", 1)],
+            [with_uid(node("ip-1", pool="general"), "2"), *nodes("general", 1)],
+        ],
         [],
     ),
     "a passing taint is never lost": (
@@ -124,8 +130,57 @@ CASES = {
         [[gpu(1, GPU)], [gpu(1, GPU), gpu(2, **BOOTING)], [gpu(1), gpu(2, **BOOTING)], [gpu(1), gpu(2)]],
         [f"gpu-1 removed {GPU}"],
     ),
-    "it is put on the pool just before a node joins": (
-        [[gpu(1)], [gpu(1, GPU)], [gpu(1, GPU), gpu(2)]],
+    "old nodes are retired": (
+        [
+            [gpu(1), gpu(2)],
+            [gpu(1, RETIRING), gpu(2, RETIRING)],
+            [gpu(1, RETIRING), gpu(2, RETIRING), gpu(3)],
+            [gpu(3), gpu(4)],
+        ],
+        [f"gpu-1 added {RETIRING}", f"gpu-2 added {RETIRING}"],
+    ),
+    "they are retired and gone before the new ones come": (
+        [[gpu(1)], [gpu(1, RETIRING)], [node("m")], [gpu(2), node("gpu-v2-1", pool="gpu-v2")]],
+        [f"gpu-1 added {RETIRING}"],
+    ),
+    "they were being retired at first sight, as their pods show": (
+        [[gpu(1, RETIRING), pod("web", on="gpu-1")], [gpu(1, RETIRING), gpu(2)], [gpu(2), gpu(3)]],
+        [],
+    ),
+    "retiring does not excuse the pool's own taint": (
+        [[gpu(1, GPU)], [gpu(1, GPU, RETIRING)], [gpu(1, GPU, RETIRING), gpu(2)]],
+        [f"gpu-1 added {RETIRING}", f"gpu-2 lost {GPU}"],
+    ),
+    "a taint that a node has joined with is not for retiring": (
+        [[gpu(1)], [gpu(1, GPU)], [gpu(1, GPU), gpu(2, GPU)], [gpu(1, GPU), gpu(2, GPU), gpu(3)]],
+        [f"gpu-1 added {GPU}", f"gpu-3 lost {GPU}"],
+    ),
+    "nor is one that was put back": (
+        [[gpu(1, GPU)], [gpu(2)], [gpu(2, GPU)], [gpu(2, GPU), gpu(3)]],
+        [f"gpu-2 lost {GPU}", f"gpu-2 added {GPU}", f"gpu-3 lost {GPU}"],
+    ),
+    "taking the pool's own taint off a new node is news": (
+        [[gpu(1, GPU)], [gpu(1, GPU), gpu(2, GPU)], [gpu(1, GPU), gpu(2)]],
+        [f"gpu-2 removed {GPU}"],
+    ),
+    "a pool gives way to an untainted one": (
+        [[gpu(1, GPU)], [gpu(1, GPU), *nodes("gpu-v2", 1, cpu="8")], nodes("gpu-v2", 1, cpu="8"), nodes("gpu-v2", 2)],
+        [f"gpu-v2-1 lost {GPU}", f"gpu-v2-2 lost {GPU}"],
+    ),
+    "or to one of the same machines, afterwards": (
+        [[gpu(1, GPU)], [node("m")], nodes("training", 1)],
+        [f"training-1 lost {GPU}"],
+    ),
+    "or to one that has the taint": (
+        [[gpu(1, GPU)], [*nodes("gpu-v2", 1, GPU), *nodes("web", 1)]],
+        [f"gpu-v2-1 added {GPU}"],
+    ),
+    "a pool that scales to zero is not succeeded by other machines, or by another pool's successor": (
+        [[gpu(1, GPU), *nodes("web", 1)], [*nodes("web-v2", 1), *nodes("batch", 1, cpu="64")]],
+        [],
+    ),
+    "it is put on the pool for a workload, just before a node joins": (
+        [[gpu(1), TRAINER], [gpu(1, GPU), TRAINER], [gpu(1, GPU), gpu(2), TRAINER]],
         [f"gpu-1 added {GPU}", f"gpu-2 lost {GPU}"],
     ),
     "taking it off one pool does not excuse another": (

@@ -1,0 +1,47 @@
+"""What one state of a cluster does not tell about the next. It is stored, so fields are only ever added."""
+
+from msgspec import Struct
+
+from scheduling.engine.model.taints import Taint
+
+
+class Newcomer(Struct, omit_defaults=True):
+    """What is still open about a node that joined."""
+
+    expected: list[Taint] = []  # it should have these by the time it is Ready
+    lost: list[Taint] = []  # it was reported to lack these, and still does
+    born_with: list[Taint] = []  # start-up taints, whose going is no news
+    is_starting: bool = False  # it has never been Ready
+    on_trial: list[Taint] = []  # it joined with these, which are start-up taints too if they go soon
+    trial_ends: float = 0
+
+
+class Departed(Struct):
+    pool: str
+    taints: list[Taint]  # the lasting ones
+
+
+class Machine(Struct, frozen=True):
+    """What kind of node a pool is made of."""
+
+    instance_type: str
+    cpu: int
+    devices: tuple[str, ...]
+
+
+class Vanished(Struct):
+    """A tainted pool that has lately lost its last node."""
+
+    at: float
+    machine: Machine
+    taints: list[Taint]
+
+
+class Memory(Struct, omit_defaults=True):
+    newcomers: dict[str, Newcomer] = {}
+    departed: dict[str, Departed] = {}  # by node name, oldest first
+    emptied: dict[str, list[Taint]] = {}  # the usual taints of pools that have no node now
+    applied: dict[str, list[Taint]] = {}  # by pool: put on its running nodes, and on none that has joined since
+    start_up: dict[str, list[Taint]] = {}  # by pool: not in the catalogue, but seen to go soon after a node joined
+    new_pools: dict[str, float] = {}  # when each recent pool got its very first node
+    vanished: dict[str, Vanished] = {}
