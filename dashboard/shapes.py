@@ -7,16 +7,24 @@ from scheduling.engine.findings.base import Finding
 from scheduling.store.history_records import ChangeRecord, Harm
 
 
+class Freshness(Struct):
+    """How far the stored snapshot behind an answer can be trusted."""
+
+    taken_at: str | None  # null before the first snapshot
+    stale: bool  # the cluster has gone unseen since, or collection is failing or has ended
+    error: str | None  # why collection is failing
+    source: str
+    dated: bool  # false for a dump that does not show when it was made: `taken_at` is then its import
+
+
 class Explanation(Struct):
     diagnoses: list[Diagnosis]
 
 
 class History(Struct):
     changes: list[ChangeRecord]
-
-
-class StoredHistory(History):
     harm: list[Harm]
+    snapshot: Freshness
 
 
 class Audit(Struct):

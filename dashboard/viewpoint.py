@@ -1,53 +1,46 @@
 """Which cluster a request is about, at what time, and through whose eyes."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from functools import cached_property, wraps
 from typing import Any
 from urllib.parse import urlencode
 
-from django.conf import settings
 from django.contrib.auth.models import User
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.dateparse import parse_datetime
 from msgspec.structs import replace
 
-from dashboard import warming
+from dashboard import freshness, warming
 from dashboard.access.scope import Scope, Viewer
+from dashboard.freshness import stamp
 from dashboard.models import Mute
+from dashboard.shapes import Freshness
+from dashboard.times import page_time
+from dashboard.times import parse_time as parse_time
 from scheduling.engine.assessment import Assessment, Stuck, Trouble
-from scheduling.engine.errors import InputError
 from scheduling.engine.explaining.diagnosis import naming_pods
 from scheduling.engine.findings.base import Finding
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.wording import moment
 from scheduling.models import Snapshot, StoredCluster
-from scheduling.store import states
+from scheduling.store import history, states
 
-_INTERVALS_UNTIL_STALE = 3
+
+class TooOld(Http404):
+    """There is no snapshot of a time, because it was pruned or podfit had not started."""
+
+    def __init__(self, at: datetime, oldest: datetime) -> None:
+        super().__init__(f"No snapshot is that old: the oldest is of {moment(oldest.timestamp())} ({stamp(oldest)}).")
+        self.at, self.oldest = at, oldest
 
 
 def viewer_of(request: HttpRequest) -> Viewer:
     assert isinstance(request.user, User)
     viewer: Viewer = request.__dict__.setdefault("viewer", Viewer(request.user))
     return viewer
-
-
-def parse_time(text: str) -> datetime | None:
-    """A time with no zone is UTC, as everything on the pages is."""
-    if not text:
-        return None
-    try:
-        # In a hand-written address, the plus sign of a zone arrives as a space.
-        time = parse_datetime(text) or parse_datetime(text.replace(" ", "+"))
-    except ValueError:
-        time = None
-    if time is None or not 1971 < time.year < 9000:
-        raise InputError(f"{text[:60]!r} is not a time: write it like 2027-01-31T14:02:00Z.")
-    return time.replace(tzinfo=time.tzinfo or UTC)
 
 
 class Viewpoint:
@@ -63,8 +56,7 @@ class Viewpoint:
         if at and stored.taken_at and at < stored.taken_at:
             self.past = states.snapshot_at(stored, at)
             if not self.past:
-                oldest = states.oldest_time(stored)
-                raise Http404(f"No snapshot is that old: the oldest is of {moment(oldest.timestamp())}.")
+                raise TooOld(at, states.oldest_time(stored))
 
     @property
     def number(self) -> int:
@@ -88,9 +80,40 @@ class Viewpoint:
         return self.stored.source == StoredCluster.Source.LIVE
 
     @property
+    def is_retired(self) -> bool:
+        return self.stored.source == StoredCluster.Source.RETIRED
+
+    @property
+    def is_dump(self) -> bool:
+        return self.stored.source == StoredCluster.Source.FILES
+
+    @property
     def is_stale(self) -> bool:
-        limit = timedelta(seconds=max(60, settings.PODFIT_INTERVAL * _INTERVALS_UNTIL_STALE))
-        return self.is_live and not self.past and timezone.now() - self.taken_at > limit
+        return self.is_live and not self.past and freshness.is_overdue(self.taken_at, timezone.now())
+
+    @property
+    def is_current(self) -> bool:
+        """Whether the snapshot shows the cluster as it is now."""
+        return self.is_live and not (self.past or self.is_stale or self.stored.error)
+
+    @property
+    def misses_its_time(self) -> bool:
+        """Whether the time asked for is well after the snapshot that stands in for it."""
+        return self.at is not None and freshness.is_overdue(self.taken_at, self.at)
+
+    @cached_property
+    def made_at(self) -> datetime | None:
+        """Of a dump that shows it. For a past one, this loads the cluster."""
+        return freshness.dump_time(self._assessment.made_at)
+
+    @cached_property
+    def freshness(self) -> Freshness:
+        newest = freshness.of_newest(self.stored)
+        if not self.past:
+            return newest
+        made_at = self.made_at if self.is_dump else self.taken_at
+        taken_at = stamp(made_at or self.taken_at)
+        return replace(newest, taken_at=taken_at, stale=self.misses_its_time, dated=made_at is not None)
 
     @cached_property
     def cluster(self) -> Cluster:
@@ -161,8 +184,11 @@ class Viewpoint:
         return render(request, template, {"v": self, **context}, status=status)
 
 
-def stamp(time: datetime | None) -> str:
-    return time.astimezone(UTC).isoformat().replace("+00:00", "Z") if time else ""
+def _too_old(request: HttpRequest, v: Viewpoint, error: TooOld) -> HttpResponse:
+    began = history.began(v.stored) or error.oldest
+    was_watched = began <= error.at
+    context = {"at": error.at, "oldest": error.oldest, "began": began, "was_watched": was_watched}
+    return v.render(request, "history/too_old.html", context, 200 if was_watched else 404)
 
 
 def cluster_page(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
@@ -173,8 +199,13 @@ def cluster_page(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpRes
         viewer = viewer_of(request)
         # Error pages keep the cluster's menu, even when it is the time that is wrong.
         request.__dict__["viewpoint"] = v = Viewpoint(viewer, slug)
-        if at := parse_time(request.GET.get("at", "")):
-            v = Viewpoint(viewer, slug, at)
+        if at := page_time(request.GET, "at"):
+            try:
+                v = Viewpoint(viewer, slug, at)
+            except TooOld as error:
+                if "HX-Request" in request.headers and "X-Whole-Page" not in request.headers:
+                    raise
+                return _too_old(request, v, error)
         warming.note_visit(v.stored)
         if not v.stored.head and view.__name__ != "status":
             return v.render(request, "waiting.html", {})

@@ -1,5 +1,8 @@
 """The JSON API: the command line's shapes, paged, for whoever holds a token or is signed in."""
 
+import inspect
+from collections.abc import Callable
+from functools import wraps
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -10,18 +13,22 @@ from ninja import Field, NinjaAPI, Query, Schema
 from ninja.errors import AuthenticationError, ValidationError
 from ninja.security import HttpBearer, SessionAuth
 
-from dashboard import subjects
+from dashboard import freshness, subjects
 from dashboard.access import secrets
+from dashboard.choices import check_choice, check_filters
 from dashboard.diagnosing import full_diagnoses, narrowed
 from dashboard.models import ApiToken
 from dashboard.previewing import preview_for, scenario_from
-from dashboard.shapes import Audit, Explanation, History
-from dashboard.viewpoint import Viewpoint, parse_time, stamp, viewer_of
+from dashboard.shapes import Audit, Explanation, Freshness, History
+from dashboard.times import parse_time
+from dashboard.viewpoint import Viewpoint, viewer_of
 from scheduling.engine.changes.what_if import Preview
 from scheduling.engine.errors import InputError
 from scheduling.engine.explaining.diagnose import diagnose_pods
 from scheduling.engine.model.selectors import parse_selector
+from scheduling.models import Consequence, Snapshot
 from scheduling.store import history as stored_history
+from scheduling.store.history_records import Harm
 
 T = TypeVar("T")
 # A diagnosis names every node, so a page of them shrinks as the cluster grows.
@@ -43,6 +50,8 @@ class ClusterSummary(Struct):
     error: str | None
     nodes: int
     pods: int
+    stale: bool
+    dated: bool
 
 
 class Clusters(Struct):
@@ -50,18 +59,22 @@ class Clusters(Struct):
 
 
 class ExplanationPage(Explanation):
+    snapshot: Freshness
     next: str | None
 
 
 class HistoryPage(History):
+    unblocked: list[Harm]
     next: str | None
 
 
 class AuditPage(Audit):
+    snapshot: Freshness
     next: str | None
 
 
 class PreviewPage(Preview, kw_only=True):
+    snapshot: Freshness
     next: str | None
 
 
@@ -101,18 +114,50 @@ def _refusal(request: HttpRequest, error: Any) -> HttpResponse:
         return _json({"error": "Send an API token as Authorization: Bearer. Make one on your account page."}, 401)
     if isinstance(error, ValidationError):
         return _json({"error": "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors)}, 400)
-    return _json({"error": str(error)}, 404 if isinstance(error, Http404 | subjects.NotFound) else 400)
+    if isinstance(error, Snapshot.DoesNotExist):
+        return _json({"error": "That snapshot has just been pruned: choose a later time."}, 404)
+    text, v = str(error), request.__dict__.get("viewpoint")
+    # What an old snapshot lacks may well be in the cluster.
+    if v and v.freshness.stale:
+        text = f"{text} {freshness.in_words(v.freshness)}"
+    return _json({"error": text}, 404 if isinstance(error, Http404 | subjects.NotFound) else 400)
 
 
-for _failure in (AuthenticationError, ValidationError, Http404, InputError):
+for _failure in (AuthenticationError, ValidationError, Http404, InputError, Snapshot.DoesNotExist):
     api.add_exception_handler(_failure, _refusal)
+
+
+def _strict(endpoint: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """Refuses a parameter that the endpoint does not take, since a filter that is ignored gives a wrong answer."""
+    taken = {*inspect.signature(endpoint).parameters, *Paging.model_fields} - {"request", "cluster", "paging"}
+
+    @wraps(endpoint)
+    def checked(request: HttpRequest, **arguments: Any) -> HttpResponse:
+        # jQuery and its like add `_` to get past caches.
+        for name in sorted(request.GET.keys() - {"_"}):
+            check_choice("parameter", name, taken)
+        return endpoint(request, **arguments)
+
+    return checked
 
 
 def _viewpoint(request: HttpRequest, cluster: str, at: str = "") -> Viewpoint:
     v = Viewpoint(viewer_of(request), cluster, parse_time(at))
     if not v.stored.head:
         raise Http404(f"There is no snapshot of this cluster yet. {v.stored.error}".strip())
+    request.__dict__["viewpoint"] = v
     return v
+
+
+def _check_namespace(v: Viewpoint, namespace: str) -> None:
+    """One outside the viewer's scope looks just like one that does not exist."""
+    if not namespace or namespace in v.sizes:
+        return
+    objects = v.cluster.objects
+    named = {*objects.namespaces, *v.sizes}
+    named.update(each.namespace for each in objects.profiles.values())
+    named.update(each.namespace for each in objects.controllers.values())
+    check_choice("namespace", namespace, set(filter(v.scope.sees, named)))
 
 
 def _next(request: HttpRequest, paging: Paging, total: int) -> str | None:
@@ -134,14 +179,22 @@ def clusters(request: HttpRequest) -> HttpResponse:
 
 
 def _summary(v: Viewpoint) -> ClusterSummary:
-    stored = v.stored
-    taken_at = stamp(stored.taken_at) or None
+    snapshot = v.freshness
     return ClusterSummary(
-        stored.name, stored.slug, stored.source, taken_at, stored.error or None, v.node_count, v.pod_count
+        name=v.stored.name,
+        slug=v.stored.slug,
+        source=snapshot.source,
+        taken_at=snapshot.taken_at,
+        error=snapshot.error,
+        nodes=v.node_count,
+        pods=v.pod_count,
+        stale=snapshot.stale,
+        dated=snapshot.dated,
     )
 
 
 @api.get("/clusters/{cluster}/explain", summary="As podfit explain", openapi_extra=_returns(ExplanationPage))
+@_strict
 def explain(
     request: HttpRequest,
     cluster: str,
@@ -155,16 +208,18 @@ def explain(
     v = _viewpoint(request, cluster, at)
     if name:
         subject = subjects.find_subject(v.cluster, name, namespace, "default", v.scope.sees)
-        return _json(ExplanationPage(narrowed(v, full_diagnoses(v, subject)), None))
+        return _json(ExplanationPage(narrowed(v, full_diagnoses(v, subject)), v.freshness, None))
+    _check_namespace(v, namespace)
     pods = subjects.unscheduled_pods(
         v.cluster, lambda each: v.scope.sees(each) and namespace in ("", each), parse_selector(selector)
     )
     paging.limit = min(paging.limit, max(1, _NODE_NAMES_IN_A_PAGE // max(1, v.node_count)))
     diagnoses = narrowed(v, diagnose_pods(v.cluster, _window(pods, paging), v.now))
-    return _json(ExplanationPage(diagnoses, _next(request, paging, len(pods))))
+    return _json(ExplanationPage(diagnoses, v.freshness, _next(request, paging, len(pods))))
 
 
 @api.get("/clusters/{cluster}/history", summary="As podfit history", openapi_extra=_returns(HistoryPage))
+@_strict
 def history(
     request: HttpRequest,
     cluster: str,
@@ -176,24 +231,42 @@ def history(
     change: str = "",
     since: str = "",
     until: str = "",
+    action: Annotated[int, Query(ge=0, le=10**15)] = 0,
 ) -> HttpResponse:
-    """Taint changes, oldest first."""
+    """Taint changes and whom they hurt or unblocked, oldest first. A page holds the same stretch of every list."""
     v = _viewpoint(request, cluster)
-    filters = stored_history.Filters(node, pool, key, effect, change, parse_time(since), parse_time(until))
-    rows = stored_history.changes(v.stored, filters)[paging.offset : paging.offset + paging.limit + 1]
-    records = list(stored_history.records(rows))
-    return _json(HistoryPage(records[: paging.limit], _next(request, paging, paging.offset + len(records))))
+    filters = stored_history.Filters(node, pool, key, effect, change, parse_time(since), parse_time(until), action)
+    # One more than a page tells whether there is another, without counting a million rows.
+    stretch = slice(paging.offset, paging.offset + paging.limit + 1)
+    changes = list(stored_history.records(stored_history.changes(v.stored, filters)[stretch]))
+    if not changes:
+        check_filters(v.stored, filters)
+    consequences = v.scope.narrow(stored_history.consequences(v.stored, filters))
+    harm = list(map(stored_history.harm_record, consequences.exclude(kind=Consequence.Kind.UNBLOCKED)[stretch]))
+    unblocked = list(map(stored_history.harm_record, consequences.filter(kind=Consequence.Kind.UNBLOCKED)[stretch]))
+    page = HistoryPage(
+        changes=changes[: paging.limit],
+        harm=harm[: paging.limit],
+        unblocked=unblocked[: paging.limit],
+        snapshot=v.freshness,
+        next=_next(request, paging, paging.offset + max(len(changes), len(harm), len(unblocked))),
+    )
+    return _json(page)
 
 
 @api.get("/clusters/{cluster}/audit", summary="As podfit audit", openapi_extra=_returns(AuditPage))
+@_strict
 def audit(request: HttpRequest, cluster: str, paging: Query[Paging], namespace: str = "", at: str = "") -> HttpResponse:
     """Findings that are not muted, worst first."""
     v = _viewpoint(request, cluster, at)
+    _check_namespace(v, namespace)
     findings = [each for each in v.findings() if namespace in ("", each.namespace)]
-    return _json(AuditPage(list(map(v.told, _window(findings, paging))), _next(request, paging, len(findings))))
+    shown = list(map(v.told, _window(findings, paging)))
+    return _json(AuditPage(shown, v.freshness, _next(request, paging, len(findings))))
 
 
 @api.get("/clusters/{cluster}/what-if", summary="As podfit what-if", openapi_extra=_returns(PreviewPage))
+@_strict
 def what_if(
     request: HttpRequest,
     cluster: str,
@@ -211,7 +284,8 @@ def what_if(
     fields = msgspec.structs.asdict(preview_for(v, scenario_from(action, nodes, selector, pool, taint, workload)))
     lists = {name: items for name, items in fields.items() if isinstance(items, list) and name != "notes"}
     fields |= {name: _window(items, paging) for name, items in lists.items()}
-    return _json(PreviewPage(**fields, next=_next(request, paging, max(map(len, lists.values())))))
+    longest = max(map(len, lists.values()))
+    return _json(PreviewPage(**fields, snapshot=v.freshness, next=_next(request, paging, longest)))
 
 
 def urls() -> Any:

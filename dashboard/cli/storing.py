@@ -73,20 +73,28 @@ def history(name: str, node: str, pool: str, key: str, since: str, kubeconfig: s
     from dashboard import database
 
     database.prepare()
+    from dashboard import freshness
+    from dashboard.choices import check_filters
     from dashboard.cli import printing, printing_history
-    from dashboard.shapes import StoredHistory
+    from dashboard.shapes import History
     from scheduling.store import history as stored_history
 
     stored = _find(name or context or _usual_name(kubeconfig))
-    rows = stored_history.changes(stored, stored_history.Filters(node, pool, key, since=_time_of(since)))
-    changes, harm = list(stored_history.records(rows)), stored_history.harm_done(rows)
+    filters = stored_history.Filters(node, pool, key, since=_time_of(since))
+    rows = stored_history.changes(stored, filters)
+    answer = History(list(stored_history.records(rows)), stored_history.harm_done(rows), freshness.of_newest(stored))
+    if stored.head and not answer.changes:
+        check_filters(stored, filters)
     if output == "json":
-        printing.as_json(StoredHistory(changes, harm))
-    elif changes:
+        printing.as_json(answer)
+        return
+    if answer.changes:
         tell(f"Taint changes in {stored.name}:")
-        printing_history.changes(changes, harm)
+        printing_history.changes(answer.changes, answer.harm)
+        say()
     else:
         say(f"No {'such ' if node or pool or key or since else ''}taint change is stored for {stored.name}.")
+    say(freshness.in_words(answer.snapshot), "yellow" if answer.snapshot.stale else None)
 
 
 @click.command()
@@ -113,7 +121,7 @@ def forget(name: str, yes: bool) -> None:
 
 
 def _time_of(text: str) -> datetime | None:
-    from dashboard.viewpoint import parse_time
+    from dashboard.times import parse_time
 
     if age := re.fullmatch(r"([0-9]{1,5})([smhd])", text):
         return datetime.now(UTC) - timedelta(seconds=int(age[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400}[age[2]])

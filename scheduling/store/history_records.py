@@ -4,6 +4,9 @@ from msgspec import Struct
 
 from scheduling.engine.changes.taint_changes import ChangeKind
 
+# A pod that was found gone from a node whose taint would have evicted it. Anything else may have deleted it.
+GONE = "gone"
+
 
 class ChangeRecord(Struct, gc=False):
     """A stored change, as scripts read it. Times are RFC 3339."""
@@ -21,7 +24,8 @@ class ChangeRecord(Struct, gc=False):
 
 class Harm(Struct, gc=False):
     action: int
-    kind: str  # evicted or stranded
+    kind: str  # evicted, gone or stranded; in a list of its own, unblocked
     subject: str
     taint: str
     at: str
+    after: str | None = None  # where it was not watched: it happened between this and `at`

@@ -1,9 +1,12 @@
 import json
+from datetime import datetime, timedelta
 
 import pytest
 from click.testing import CliRunner
 
 from dashboard.cli import main
+from scheduling.models import Action, Consequence, Snapshot, StoredCluster
+from scheduling.store import states
 from tests.support import builders as b
 from tests.support import site
 
@@ -85,3 +88,84 @@ def test_the_description_covers_what_is_returned(prod, owner):
     assert set(schema["components"]["schemas"]["Diagnosis"]["properties"]) == set(diagnosis)
     assert len(schema["paths"]) == 5
     assert "scheduler_reasons: {name: integer}" in owner.get("/api/v1/docs").text
+
+
+QUESTIONS = ("explain", "explain?name=shop/proxy", "history", "audit", "what-if?action=drain&pool=gpu")
+
+
+@pytest.mark.parametrize("question", QUESTIONS)
+def test_every_answer_says_how_fresh_it_is(prod, owner, question):
+    snapshot = owner.get(f"{BASE}/{question}").json()["snapshot"]
+    assert (datetime.fromisoformat(snapshot["taken_at"]), snapshot["stale"]) == (prod.taken_at, False)
+    StoredCluster.objects.update(error="Connection refused.")
+    failing = owner.get(f"{BASE}/{question}").json()["snapshot"]
+    assert failing == snapshot | {"stale": True, "error": "Connection refused."}
+
+
+def test_old_data_is_stale_even_with_no_error_and_a_miss_in_it_says_so(owner):
+    site.store(b.node("n1"), minutes_ago=60)
+    assert owner.get("/api/v1/clusters").json()["clusters"][0]["stale"] is True
+    assert "Stale: nothing is known after" in owner.get(f"{BASE}/explain?name=web").json()["error"]
+
+
+def test_a_past_answer_is_stale_only_where_its_time_was_not_seen(prod, owner):
+    def snapshot(minutes):
+        at = prod.snapshots.get(number=1).taken_at + timedelta(minutes=minutes)
+        return owner.get(f"{BASE}/audit", {"at": at.isoformat()}).json()["snapshot"]
+
+    assert snapshot(0)["stale"] is False
+    assert snapshot(20) == snapshot(0) | {"stale": True}
+
+
+def test_harm_is_paged_and_has_only_the_viewers_namespaces(prod, owner, shopper):
+    def harm(client, query=""):
+        return {
+            (each["kind"], each["subject"]) for each in everything(client, f"{BASE}/history?limit=1{query}", "harm")
+        }
+
+    assert harm(shopper) == {("evicted", "shop/victim"), ("stranded", "Deployment/shop/checkout")}
+    assert len(harm(owner)) == 4
+    entry = Action.objects.get(key="patching", change="added")
+    assert harm(owner, f"&action={entry.pk}") == {
+        ("evicted", "shop/victim"),
+        ("evicted", "private-team/private-victim"),
+    }
+    Consequence.objects.filter(pod="victim").update(confirmed=False)
+    assert harm(shopper, "&node=general-2") == {("gone", "shop/victim")}
+
+
+@pytest.mark.parametrize(
+    ("question", "choices"),
+    [
+        ("history?pool=paymnts", "choose payments, "),
+        ("history?change=add", "choose added, "),
+        ("history?effect=NoExec", "choose NoExecute, "),
+        ("history?pol=payments", "choose pool, "),
+        ("audit?namespace=shpo", "choose shop"),
+        ("explain?namespace=shpo", "choose shop"),
+        ("explain?ns=shop", "namespace"),
+    ],
+)
+def test_a_mistyped_filter_names_the_choices(prod, owner, question, choices):
+    response = owner.get(f"{BASE}/{question}")
+    assert (response.status_code, choices in response.json()["error"]) == (400, True)
+
+
+def test_a_namespace_with_nothing_in_it_is_an_empty_success(owner):
+    site.store(b.node("n1"), {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "idle"}})
+    assert owner.get(f"{BASE}/audit?namespace=idle&_=123").json()["findings"] == []
+
+
+def test_the_choices_hide_other_namespaces(prod, shopper):
+    for name in ("private-team", "private-teem"):
+        error = shopper.get(f"{BASE}/audit?namespace={name}").json()["error"]
+        assert error == f"There is no namespace '{name}': choose shop."
+
+
+def test_a_snapshot_that_is_pruned_meanwhile_is_a_miss_in_json(prod, owner, monkeypatch):
+    def pruned(*arguments):
+        raise Snapshot.DoesNotExist
+
+    monkeypatch.setattr(states, "state_of", pruned)
+    response = owner.get(f"{BASE}/explain")
+    assert (response.status_code, "pruned" in response.json()["error"]) == (404, True)

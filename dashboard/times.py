@@ -1,0 +1,41 @@
+"""Times as people and programs write them in an address or a form."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+from django.http import QueryDict
+from django.utils.dateparse import parse_datetime
+
+from scheduling.engine.errors import InputError
+
+# The finest step between stored times.
+INSTANT = timedelta(microseconds=1)
+
+
+def parse_time(text: str) -> datetime | None:
+    """A time with no zone is UTC, as everything on the pages is."""
+    if not text:
+        return None
+    try:
+        # In a hand-written address, the plus sign of a zone arrives as a space.
+        time = parse_datetime(text) or parse_datetime(text.replace(" ", "+"))
+    except ValueError:
+        time = None
+    if time is None or not 1971 < time.year < 9000:
+        raise InputError(f"{text[:60]!r} is not a time: write it like 2027-01-31T14:02:00Z.")
+    return time.replace(tzinfo=time.tzinfo or UTC)
+
+
+def page_time(query: QueryDict, name: str, *, starts_range: bool = False) -> datetime | None:
+    """Pages show whole seconds, but snapshots fall between them, and several can share one.
+
+    A field that was left as filled in stands for the exact time that came with it. Any other whole second takes in
+    all that a page shows as happening in that second.
+    """
+    text = query.get(name, "")
+    if not (time := parse_time(text)) or re.search(r"\d[.,]\d", text):
+        return time
+    exact = parse_time(query.get(f"{name}_exact", ""))
+    if exact and exact.replace(microsecond=0) == time:
+        return exact
+    return time if starts_range else time + timedelta(seconds=1) - INSTANT

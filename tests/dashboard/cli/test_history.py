@@ -1,0 +1,43 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from dashboard import database
+from dashboard.cli import main
+from scheduling.models import StoredCluster
+from tests.support import builders as b
+from tests.support import site
+
+
+@pytest.fixture
+def history(db, monkeypatch):
+    # The test's own database is ready, and cannot be migrated inside its transaction.
+    monkeypatch.setattr(database, "prepare", lambda: None)
+    site.store(b.nodes("spot", 1), b.nodes("idle", 1), b.pod("web", on="spot-1", age=10**8), minutes_ago=2)
+    site.store(b.nodes("spot", 1, "x:NoExecute"), b.nodes("idle", 1), minutes_ago=1)
+    return lambda *arguments: CliRunner().invoke(main, ["history", "--cluster", "prod", *arguments])
+
+
+def test_a_pod_that_was_only_found_gone_is_not_called_evicted(history):
+    assert [each["kind"] for each in json.loads(history("-o", "json").stdout)["harm"]] == ["gone"]
+    assert "Found gone: default/web." in history().stdout
+    assert "evicted" not in history().stdout
+
+
+@pytest.mark.parametrize("pool", ["spot", "idle"])
+def test_it_says_how_old_its_data_is_and_that_collection_fails(history, pool):
+    assert "As of the snapshot of " in history("--pool", pool).stdout
+    StoredCluster.objects.update(error="Connection refused.")
+    assert history("--pool", pool).stdout.endswith("Collection is failing: Connection refused.\n")
+    snapshot = json.loads(history("--pool", pool, "-o", "json").stdout)["snapshot"]
+    assert (snapshot["stale"], snapshot["error"]) == (True, "Connection refused.")
+
+
+@pytest.mark.parametrize(
+    ("flag", "choices"), [("--pool", "spot or idle"), ("--node", "spot-1 or idle-1"), ("--key", "x")]
+)
+def test_a_mistyped_name_is_refused_with_the_choices(history, flag, choices):
+    result = history(flag, "spott")
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert f"'spott': choose {choices}." in result.stderr
