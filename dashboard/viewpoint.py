@@ -19,7 +19,6 @@ from dashboard.freshness import stamp
 from dashboard.models import Mute
 from dashboard.shapes import Freshness
 from dashboard.times import page_time
-from dashboard.times import parse_time as parse_time
 from scheduling.engine.assessment import Assessment, Stuck, Trouble
 from scheduling.engine.explaining.diagnosis import naming_pods
 from scheduling.engine.findings.base import Finding

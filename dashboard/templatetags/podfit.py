@@ -11,8 +11,9 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from dashboard.access.scope import account_label, display_name
+from dashboard.freshness import stamp
 from dashboard.glossary import GLOSSARY
-from dashboard.viewpoint import stamp, viewer_of
+from dashboard.viewpoint import viewer_of
 from scheduling.engine import wording
 from scheduling.engine.model.catalogue import look_up
 from scheduling.engine.model.taints import Taint
@@ -47,14 +48,29 @@ def when(value: datetime | float) -> SafeString:
     return format_html('<time datetime="{}">{} UTC</time>', stamp(moment), moment.strftime(form))
 
 
+@register.simple_tag
+def happened(at: datetime, after: datetime | None) -> SafeString:
+    """Either "at B" or, for what podfit did not watch, "between A and B"."""
+    if after is None or after == at:
+        return format_html("at {}", when(at))
+    return format_html("between {} and {}", when(after), when(at))
+
+
 @register.filter
 def age(value: datetime | float, now: float | None = None) -> str:
     return wording.duration((now or time.time()) - _as_time(value).timestamp())
 
 
-@register.filter
-def field_time(value: datetime | None) -> str:
-    return _as_time(value).strftime("%Y-%m-%dT%H:%M:%S") if value else ""
+@register.simple_tag
+def time_field(name: str, value: datetime | None, required: bool = False) -> SafeString:
+    """The field holds whole seconds, so the exact time goes with it, for `times.page_time` to read."""
+    shown = _as_time(value).strftime("%Y-%m-%dT%H:%M:%S") if value else ""
+    field = format_html(
+        '<input type="datetime-local" step="1" name="{}" value="{}"{}>', name, shown, " required" if required else ""
+    )
+    if not value:
+        return field
+    return format_html('{}<input type="hidden" name="{}_exact" value="{}">', field, name, stamp(value))
 
 
 @register.simple_tag(takes_context=True)

@@ -2,46 +2,132 @@
 
 from collections import defaultdict
 from datetime import timedelta
+from typing import Any
 
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+from msgspec import Struct
 
-from dashboard.viewpoint import Viewpoint, cluster_page, parse_time
+from dashboard.times import INSTANT, page_time
+from dashboard.viewpoint import Viewpoint, cluster_page
+from dashboard.views.entries import entries
+from scheduling.engine.model.taints import Taint
+from scheduling.engine.workloads import Workload, judge, workloads
+from scheduling.models import Action, Consequence, Gap
+from scheduling.store import history
 from scheduling.store.states import oldest_time
 
-_MOST_ROWS = 100
+_ROWS, _NAMES, _ENTRIES = 100, 16, 10
+_FINE, _NO_NODE, _ABSENT = "no trouble", "no node fits", "absent"
+
+
+class Retainted(Struct, frozen=True):
+    removed: tuple[Taint, ...] = ()
+    added: tuple[Taint, ...] = ()
+    lost: tuple[Taint, ...] = ()
+
+
+class Turn(Struct):
+    """How a workload stood at each time."""
+
+    key: str
+    was: str
+    became: str
+    fitted: int | None  # nodes, where the workload existed
+    fits: int | None
 
 
 @cluster_page
 def compare(request: HttpRequest, v: Viewpoint) -> HttpResponse:
-    until = parse_time(request.GET.get("until", ""))
+    since, until = page_time(request.GET, "since"), page_time(request.GET, "until")
     oldest = oldest_time(v.stored)
-    since = parse_time(request.GET.get("since", ""))
-    context: dict[str, object] = {"since": since or max(oldest, v.taken_at - timedelta(days=1)), "until": until}
-    if since:
-        then, now = (
-            Viewpoint(v.viewer, v.stored.slug, max(time, oldest)) for time in sorted((since, until or v.taken_at))
-        )
-        context |= _differences(then, now) | {"then": then, "now": now}
+    context: dict[str, Any] = {"since": since or max(oldest, v.taken_at - timedelta(days=1)), "until": until}
+    if not since:
+        return v.render(request, "history/compare.html", context)
+    first, last = sorted((since, until or v.at or timezone.now()))
+    if first < oldest:
+        context |= {"too_old": first, "oldest": oldest, "last": last if last > oldest else None}
+        context |= _changes_between(v, history.Filters(since=first + INSTANT, until=last))
+        return v.render(request, "history/compare.html", context)
+    then, later = Viewpoint(v.viewer, v.stored.slug, first), Viewpoint(v.viewer, v.stored.slug, last)
+    # With no second time, the newest snapshot is what was asked for, unless a live cluster has left it behind.
+    sides = (then, later) if until or v.is_live else (then,)
+    context |= {"then": then, "later": later, "unseen": [side for side in sides if _is_unseen(side)]}
+    if then.number != later.number:
+        between = history.Filters(since=then.taken_at + INSTANT, until=later.taken_at)
+        context |= _changes_between(v, between) | _differences(request, then, later, between)
     return v.render(request, "history/compare.html", context)
 
 
-def _differences(then: Viewpoint, now: Viewpoint) -> dict[str, object]:
-    old, new = then.cluster.objects.nodes, now.cluster.objects.nodes
-    retainted = defaultdict(list)
-    for name in sorted(old.keys() & new.keys()):
-        if (was := set(old[name].taints)) != (has := set(new[name].taints)):
-            retainted[tuple(sorted(was - has)), tuple(sorted(has - was))].append(name)
-    keys = dict.fromkeys([*now.trouble, *then.trouble])
-    turned = [
-        (key, then.trouble.get(key), now.trouble.get(key))
-        for key in keys
-        if then.trouble.get(key) != now.trouble.get(key)
-    ]
+def _is_unseen(side: Viewpoint) -> bool:
+    """Whether podfit was not watching at the time asked for, so that an earlier snapshot stands in."""
+    gaps = Gap.objects.filter(cluster=side.stored, start__lt=side.at, end__gt=side.at)
+    return side.misses_its_time or gaps.exists()
+
+
+def _changes_between(v: Viewpoint, between: history.Filters) -> dict[str, Any]:
+    found = list(history.actions(v.stored, between)[: _ENTRIES + 1])
+    return {"between": between, "entries": entries(v, found[:_ENTRIES]), "has_more_entries": len(found) > _ENTRIES}
+
+
+def _differences(request: HttpRequest, then: Viewpoint, later: Viewpoint, between: history.Filters) -> dict[str, Any]:
+    old, new = then.cluster.objects.nodes, later.cluster.objects.nodes
+    retainted = list(_retainted(then, later, between).items())
+    keys = _turned(then, later, history.actions(then.stored, between))
+    joined, left = sorted(new.keys() - old.keys()), sorted(old.keys() - new.keys())
+    replaced = sorted(name for name in old.keys() & new.keys() if old[name].uid != new[name].uid)
+    longest_names = max(map(len, (joined, left, replaced, *(names for _, names in retainted))))
+    shows_all = bool(request.GET.get("all"))
+    rows = None if shows_all else _ROWS
     return {
-        "retainted": [(*change, names) for change, names in retainted.items()][:_MOST_ROWS],
-        "joined": sorted(new.keys() - old.keys()),
-        "left": sorted(old.keys() - new.keys()),
-        "replaced": sorted(name for name in old.keys() & new.keys() if old[name].uid != new[name].uid),
-        "turned": turned[:_MOST_ROWS],
-        "turned_count": len(turned),
+        "is_compared": True,
+        "retainted": retainted[:rows],
+        "turned": [_turn(then, later, key) for key in keys[:rows]],
+        "turned_count": len(keys),
+        "joined": joined,
+        "left": left,
+        "replaced": replaced,
+        "most_names": longest_names if shows_all else _NAMES,
+        "is_cut": not shows_all and (max(len(retainted), len(keys)) > _ROWS or longest_names > _NAMES),
     }
+
+
+def _retainted(then: Viewpoint, later: Viewpoint, between: history.Filters) -> dict[Retainted, list[str]]:
+    """The nodes, by how their taints differ. A node that joined is measured against what it should have had."""
+    old, new = then.cluster.objects.nodes, later.cluster.objects.nodes
+    lost: dict[str, set[Taint]] = defaultdict(set)
+    for name, text in history.changes(then.stored, between).filter(change="lost").values_list("node", "taint"):
+        lost[name].add(Taint.from_text(text))
+    nodes = defaultdict(list)
+    for name in sorted(new):
+        has = set(new[name].taints)
+        had = set(old[name].taints) if name in old else has
+        lacks = lost[name] - has
+        if lacks or had != has:
+            change = Retainted(tuple(sorted(had - has - lacks)), tuple(sorted(has - had)), tuple(sorted(lacks)))
+            nodes[change].append(name)
+    return nodes
+
+
+def _turned(then: Viewpoint, later: Viewpoint, actions: QuerySet[Action]) -> list[str]:
+    """The workloads whose trouble differs, and those that the entries between name, which may have no pod to show."""
+    troubled = [key for key in {**later.trouble, **then.trouble} if then.trouble.get(key) != later.trouble.get(key)]
+    consequences = then.scope.narrow(Consequence.objects.filter(action__in=actions.order_by()))
+    named = consequences.order_by("workload").values_list("workload", flat=True).distinct()
+    moved = {key for shifts in actions.filter(shift_count__gt=0).values_list("shifts", flat=True) for key in shifts}
+    return list(dict.fromkeys([*troubled, *named, *filter(then.scope.sees_key, sorted(moved))]))
+
+
+def _turn(then: Viewpoint, later: Viewpoint, key: str) -> Turn:
+    was, fitted = _standing(then, key)
+    became, fits = _standing(later, key)
+    return Turn(key, was, became, fitted, fits)
+
+
+def _standing(v: Viewpoint, key: str) -> tuple[str, int | None]:
+    workload: Workload | None = workloads(v.cluster).get(key)
+    if not workload:
+        return _ABSENT, None
+    fits = min((each.evaluation.fits.bit_count() for each in judge(v.cluster, workload)), default=None)
+    return v.trouble.get(key) or (_NO_NODE if fits == 0 else _FINE), fits

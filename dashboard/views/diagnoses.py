@@ -2,6 +2,7 @@
 
 from heapq import nsmallest
 
+from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 
 from dashboard.diagnosing import find_exactly, full_diagnoses, narrowed
@@ -10,7 +11,7 @@ from dashboard.viewpoint import Viewpoint, cluster_page
 from scheduling.engine.workloads import Workload, pods_of
 from scheduling.models import Consequence
 
-_MOST_PODS = 20
+_MOST_PODS, _MOST_EVICTIONS = 20, 10
 
 
 @cluster_page
@@ -34,7 +35,7 @@ def _page(request: HttpRequest, v: Viewpoint, kind: str, subject: str) -> HttpRe
     evicted = (
         evicted.filter(namespace=namespace, pod=name) if kind == "Pod" else evicted.filter(workload=f"{kind}/{subject}")
     )
-    evictions = list(evicted.select_related("action").order_by("-at")[:5])
+    evictions = Paginator(evicted.order_by("-at", "-pk"), _MOST_EVICTIONS).get_page(request.GET.get("page"))
     context: dict[str, object] = {"kind": kind, "subject": subject, "evictions": evictions}
     if not (found := find_exactly(v, kind, subject)):
         return v.render(

@@ -1,111 +1,156 @@
-from collections import defaultdict
-from collections.abc import Iterable
-from datetime import datetime, timedelta
-from itertools import chain
+"""The history's page, its CSV, and the page of one entry."""
 
-from django.db.models import Count, Max
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.db.models import Max, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.utils import timezone
 from msgspec.structs import astuple
 
+from dashboard.choices import check_choice, check_filters
 from dashboard.exports import csv_download
-from dashboard.viewpoint import Viewpoint, cluster_page, parse_time
+from dashboard.times import INSTANT, page_time
+from dashboard.viewpoint import Viewpoint, cluster_page
 from dashboard.views.common import wants
+from dashboard.views.entries import changes_of, consequences_of
+from dashboard.views.entries import entries as entries
 from dashboard.views.timeline import timeline
 from scheduling.engine.errors import InputError
 from scheduling.engine.model.taints import EFFECTS
 from scheduling.models import Action, Consequence
 from scheduling.store import history as stored_history
 from scheduling.store.history import Filters
-from scheduling.store.history_records import ChangeRecord
+from scheduling.store.history_records import ChangeRecord, Harm
 from scheduling.store.narration import describe
+from scheduling.store.states import oldest_time
 
 _RANGES = {"1h": timedelta(hours=1), "24h": timedelta(days=1), "7d": timedelta(days=7), "30d": timedelta(days=30)}
-_CHANGES = ("added", "removed", "changed", "lost", Action.FLAPPING)
-_ENTRIES, _MOST_DETAILS = 30, 60
-
-Entry = tuple[Action, dict[str, int]]
-
-
-def entries(v: Viewpoint, actions: Iterable[Action]) -> list[Entry]:
-    """Each action, with how many it evicted, stranded and unblocked among what the viewer may see."""
-    listed = list(actions)
-    counts: dict[int, dict[str, int]] = defaultdict(dict)
-    rows = v.scope.narrow(Consequence.objects.filter(action__in=[each.pk for each in listed]))
-    tallies = rows.values_list("action_id", "kind").annotate(Count("pk"), Count("workload", distinct=True))
-    for action_id, kind, pods, workloads in tallies.order_by():
-        counts[action_id][kind] = pods if kind == Consequence.Kind.EVICTED else workloads
-    return [(each, counts[each.pk]) for each in listed]
+_ENTRIES = 30
+# An entry shows the start of each of its lists, and pages through one that is chosen.
+_FIRST_ROWS, _ROWS_IN_A_PAGE = 60, 200
 
 
 def _end(v: Viewpoint) -> datetime:
     return v.at or (timezone.now() if v.is_live else v.taken_at)
 
 
+def _number(request: HttpRequest, name: str) -> int:
+    text = request.GET.get(name, "")
+    if text and not (text.isdecimal() and len(text) <= 15):
+        raise InputError(f"{name} must be a whole number.")
+    return int(text or 0)
+
+
 def _filters(request: HttpRequest, v: Viewpoint) -> Filters:
     query = request.GET
-    since, until = parse_time(query.get("since", "")), parse_time(query.get("until", "")) or v.at
-    if not since and query.get("range") in _RANGES:
+    since, until = page_time(query, "since", starts_range=True), page_time(query, "until") or v.at
+    check_choice("range", query.get("range", ""), _RANGES)
+    if not since and query.get("range"):
         since = (until or _end(v)) - _RANGES[query.get("range", "")]
-    if since and until and since > until:
-        raise InputError("The range ends before it starts: swap the two times.")
     node, pool, key, effect, change = (
         query.get(name, "").strip() for name in ("node", "pool", "key", "effect", "change")
     )
-    return Filters(node, pool, key, effect, change, since, until)
+    if since and until and since > until:
+        raise InputError("The range ends before it starts: swap the two times.")
+    return Filters(node, pool, key, effect, change, since, until, _number(request, "action"))
 
 
 @cluster_page
 def history(request: HttpRequest, v: Viewpoint) -> HttpResponse:
     filters = _filters(request, v)
-    end = filters.until or _end(v)
-    start = filters.since or max(
-        end - _RANGES["7d"], min(stored_history.began(v.stored) or end, end - timedelta(minutes=5))
-    )
+    context = {"filters": filters, "ranges": _RANGES, "effects": EFFECTS, "changes": stored_history.CHANGES}
     number = request.GET.get("page", "")
     page = max(1, int(number[:6])) if number.isdecimal() else 1
     # One more than a page tells whether there are older ones, without counting a million rows.
     found = list(stored_history.actions(v.stored, filters)[(page - 1) * _ENTRIES : page * _ENTRIES + 1])
-    context = {
-        "filters": filters,
-        "timeline": timeline(v.stored, filters, start, end),
-        "entries": entries(v, found[:_ENTRIES]),
+    if not found:
+        try:
+            check_filters(v.stored, filters)
+        except InputError as error:
+            return v.render(request, "history/page.html", context | {"mistake": error}, status=400)
+    end = filters.until or _end(v)
+    began = stored_history.began(v.stored) or end
+    start = filters.since or max(end - _RANGES["7d"], min(began, end - timedelta(minutes=5)))
+    context |= {
+        "timeline": timeline(v.stored, filters, began, start, end),
+        "entries": entries(v, found[:_ENTRIES], filters),
+        "place": filters,
+        "began": began,
+        "starts_unwatched": min(filters.since or began, end) < began,
         "newer": page - 1,
         "older": page + 1 if len(found) > _ENTRIES else 0,
-        "start": start,
-        "end": end,
-        "ranges": _RANGES,
-        "effects": EFFECTS,
-        "changes": _CHANGES,
     }
     return v.render(request, "history/page.html", context)
 
 
 @cluster_page
 def history_csv(request: HttpRequest, v: Viewpoint) -> StreamingHttpResponse:
-    records = stored_history.records(stored_history.changes(v.stored, _filters(request, v)))
-    rows = ([str(cell or "") for cell in astuple(record)] for record in records)
-    return csv_download(f"{v.stored.slug}-taint-history.csv", chain([ChangeRecord.__struct_fields__], rows))
+    filters, wanted = _filters(request, v), request.GET.get("list", "")
+    check_choice("list", wanted, ("changes", "consequences"))
+    changes = stored_history.changes(v.stored, filters)
+    if not changes.exists():
+        check_filters(v.stored, filters)
+    if wanted == "consequences":
+        consequences = v.scope.narrow(stored_history.consequences(v.stored, filters))
+        return csv_download(f"{v.stored.slug}-taint-consequences.csv", _consequence_rows(consequences))
+    return csv_download(f"{v.stored.slug}-taint-history.csv", _change_rows(stored_history.records(changes)))
+
+
+def _change_rows(records: Iterable[ChangeRecord]) -> Iterator[Sequence[str]]:
+    yield ChangeRecord.__struct_fields__
+    for record in records:
+        yield [str(cell or "") for cell in astuple(record)]
+
+
+def _consequence_rows(consequences: QuerySet[Consequence]) -> Iterator[Sequence[str]]:
+    yield (*Harm.__struct_fields__, "node", "workload")
+    for each in consequences.iterator():
+        cells = (*astuple(stored_history.harm_record(each)), each.node, each.workload)
+        yield [str(cell or "") for cell in cells]
 
 
 @cluster_page
 def action(request: HttpRequest, v: Viewpoint, pk: int) -> HttpResponse:
     if not (found := Action.objects.filter(cluster=v.stored, pk=pk).first()):
         raise Http404("That change is not in the history: it may be older than the history is kept.")
-    consequences = v.scope.narrow(found.consequences.order_by("pk"))
-    turns = consequences.values("workload").annotate(nodes=Max("fitted")).order_by("workload")
+    place = Filters(node=request.GET.get("node", ""), pool=request.GET.get("pool", ""))
+    if place.location and not changes_of([found], place).exists():
+        raise InputError("That change was not made on this node or pool.")
+    lists, chosen = _lists(v, found, place), request.GET.get("list", "")
+    check_choice("list", chosen, lists)
+    if chosen:
+        pages = {chosen: Paginator(lists[chosen], _ROWS_IN_A_PAGE).get_page(request.GET.get("page"))}
+    else:
+        pages = {name: Paginator(rows, _FIRST_ROWS).page(1) for name, rows in lists.items()}
     shifts = [(key, *counts) for key, counts in found.shifts.items() if v.scope.sees_key(key) and all(counts)]
+    before = found.at - INSTANT
     context = {
         "action": found,
-        "counts": entries(v, [found])[0][1],
-        "changes": list(found.changes.order_by("pk")[:_MOST_DETAILS]),
-        "shifts": sorted(shifts, key=lambda shift: min(shift[1:]) / max(shift[1:]))[:20],
-        "before": found.at - timedelta(microseconds=1),
-        "settled": stored_history.next_snapshot_time(v.stored, found.last_at),
         "description": describe(found),
-        "evicted": list(consequences.filter(kind="evicted")[:_MOST_DETAILS]),
-        **{kind: list(turns.filter(kind=kind)[:_MOST_DETAILS]) for kind in ("stranded", "unblocked")},
+        "counts": entries(v, [found], place)[0][1],
+        "place": place,
+        "chosen": chosen,
+        "lists": pages,
+        "shifts": sorted(shifts, key=lambda shift: min(shift[1:]) / max(shift[1:])),
+        "before": before if before >= oldest_time(v.stored) else None,
+        "settled": stored_history.next_snapshot_time(v.stored, found.last_at),
     }
     return v.render(
         request, "history/details.html" if wants(request, f"action-{pk}") else "history/action.html", context
     )
+
+
+def _lists(v: Viewpoint, found: Action, place: Filters) -> dict[str, QuerySet[Any, Any]]:
+    consequences = consequences_of(v, [found], place)
+    pods = consequences.filter(kind=Consequence.Kind.EVICTED).order_by("pk")
+    workloads = consequences.values("workload").annotate(nodes=Max("fitted")).order_by("workload")
+    return {
+        "evicted": pods.filter(confirmed=True),
+        "gone": pods.filter(confirmed=False),
+        "stranded": workloads.filter(kind=Consequence.Kind.STRANDED),
+        "unblocked": workloads.filter(kind=Consequence.Kind.UNBLOCKED),
+        "changes": changes_of([found], place).order_by("pk"),
+    }

@@ -21,7 +21,8 @@ def search(request: HttpRequest, v: Viewpoint) -> HttpResponse:
         longest = max(len(evicted), len(past), *map(len, astuple(found)))
         context |= {
             "found": found,
-            "evicted": evicted,
+            "evicted": [each for each in evicted if each.confirmed],
+            "gone": [each for each in evicted if not each.confirmed],
             "past": past,
             "is_empty": not longest,
             "is_cut": longest == most,

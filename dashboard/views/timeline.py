@@ -9,6 +9,7 @@ from django.utils.html import format_html_join
 from django.utils.safestring import SafeString
 from msgspec import Struct
 
+from dashboard.freshness import is_overdue
 from scheduling.engine.model.taints import Taint
 from scheduling.engine.wording import moment
 from scheduling.models import Gap, StoredCluster, TaintSpan
@@ -53,19 +54,32 @@ class Timeline(Struct):
     of_nodes: bool
 
 
-def timeline(stored: StoredCluster, filters: Filters, start: datetime, end: datetime) -> Timeline:
+def _unwatched(
+    stored: StoredCluster, began: datetime, start: datetime, end: datetime
+) -> list[tuple[datetime, datetime | None]]:
+    """The range's ends that lie before the history began, or after collection stopped."""
+    ends: list[tuple[datetime, datetime | None]] = []
+    if start < began:
+        ends.append((start, min(began, end)))
+    last_seen = stored.taken_at or began
+    if is_overdue(last_seen, end) or (stored.error and last_seen < end):
+        ends.append((max(last_seen, start), end))
+    return ends
+
+
+def timeline(stored: StoredCluster, filters: Filters, began: datetime, start: datetime, end: datetime) -> Timeline:
     length = max(end - start, timedelta(seconds=1))
 
     def bars(lives: list[tuple[datetime, datetime | None]]) -> list[Bar]:
         """Lives too close together to tell apart become one bar."""
         merged: list[Bar] = []
-        for began, ended in sorted(lives, key=lambda life: life[0]):
-            left = min(max(0, (began - start) / length * 100), 100 - _THINNEST)
+        for first, ended in sorted(lives, key=lambda life: life[0]):
+            left = min(max(0, (first - start) / length * 100), 100 - _THINNEST)
             right = max(left + _THINNEST, min(100, ((ended or end) - start) / length * 100))
             if merged and left <= merged[-1].x + merged[-1].width:
                 merged[-1].end, merged[-1].width = ended, round(max(merged[-1].width, right - merged[-1].x), 2)
             else:
-                merged.append(Bar(began, ended, round(left, 2), round(right - left, 2)))
+                merged.append(Bar(first, ended, round(left, 2), round(right - left, 2)))
         return merged
 
     of_nodes = bool(filters.node or filters.pool)
@@ -82,15 +96,16 @@ def timeline(stored: StoredCluster, filters: Filters, start: datetime, end: date
         rows.filter(end=None).order_by("-pk")[:_MOST_SPANS],
     )
     lives = defaultdict(list)
-    for lane, text, began, stopped in (*ended, *lasting):
-        lives[lane, text].append((began, stopped))
+    for lane, text, first, stopped in (*ended, *lasting):
+        lives[lane, text].append((first, stopped))
     taints = {key: Taint.from_text(key[1]) for key in lives}
     wanted = [k for k, t in taints.items() if filters.key in ("", t.key) and filters.effect in ("", t.effect)]
     # Where there are too many, those that changed last are kept.
-    kept = nlargest(_MOST_TRACKS, sorted(wanted), lambda key: max(stopped or began for began, stopped in lives[key]))
+    kept = nlargest(_MOST_TRACKS, sorted(wanted), lambda key: max(stopped or first for first, stopped in lives[key]))
     gaps = Gap.objects.filter(cluster=stored, end__gte=start, start__lte=end).alias(length=F("end") - F("start"))
     gaps = gaps.filter(length__gte=min(length / _PIXELS, _ALWAYS_DRAWN)).order_by("-length")
-    hatched = bars(list(gaps.values_list("start", "end")[:_MOST_SPANS]))
+    watched_from = min([began, *(first for _, _, first, _ in ended)])
+    hatched = bars([*gaps.values_list("start", "end")[:_MOST_SPANS], *_unwatched(stored, watched_from, start, end)])
     form = "%b %-d %H:%M" if length > timedelta(hours=1) else "%H:%M:%S"
     return Timeline(
         [Track(*key, taints[key].effect, bars(lives[key])) for key in sorted(kept)],

@@ -1,5 +1,7 @@
+from tests.scheduling.store.recorder import evicted
 from tests.support import builders as b
 from tests.support import site
+from tests.support.pages import follow, words
 
 
 def test_it_leads_with_the_cause_then_says_since_when_and_gives_the_fix(prod, owner):
@@ -45,3 +47,12 @@ def test_a_pod_on_a_countdown_shows_its_estimated_deadline(owner):
 def test_a_blocked_pod_says_when_the_taint_was_there_from_the_start(owner):
     site.store(b.node("n1", "a:NoSchedule"), b.pod("web"))
     assert "already there when podfit first looked" in owner.get("/c/prod/pods/default/web/").text
+
+
+def test_a_workloads_older_evictions_are_a_page_away(owner):
+    web, *pods = b.with_pods(b.stateful_set("web"), *["n1"] * 13)
+    site.store(b.node("n1"), web, pods, minutes_ago=1)
+    site.store(b.node("n1", "x:NoExecute"), web, [*map(evicted, pods)])
+    page = owner.get("/c/prod/workloads/StatefulSet/default/web/")
+    assert words(page).count("Evicted from n1") == 10
+    assert words(follow(owner, page, "Next")).count("Evicted from n1") == 3
