@@ -1,15 +1,16 @@
 """Pools, and the page of each pool, node and taint: who is repelled, who gets in, and its history."""
 
-from collections import defaultdict
-from heapq import nsmallest
+from collections import Counter, defaultdict
 from typing import Any
 
+from django.db.models import F
 from django.http import Http404, HttpRequest, HttpResponse
 
 from dashboard.glossary import GLOSSARY
+from dashboard.times import INSTANT
 from dashboard.viewpoint import Viewpoint, cluster_page
 from dashboard.views.common import page_of
-from dashboard.views.history import entries
+from dashboard.views.entries import entries
 from dashboard.views.lost_taints import gone_with_pool, still_missing
 from scheduling.engine.audience import audience
 from scheduling.engine.indexes.node_index import is_lasting, known, tainted, taints_by_key
@@ -17,9 +18,11 @@ from scheduling.engine.indexes.pools import node_groups, pool_by_node, pools, po
 from scheduling.engine.model.cluster import NodeSet
 from scheduling.engine.model.quantity import readable
 from scheduling.engine.model.taints import EFFECTS, Taint
+from scheduling.models import TaintSpan
 from scheduling.store import history, states
 
 _MOST_GUESTS, _MOST_PODS, _MOST_TAINTS = 25, 120, 8
+_MOST_ENTRIES, _MOST_FINDINGS, _MOST_GROUPS, _MOST_NODES = 10, 10, 20, 12
 
 
 def _pool_taints(v: Viewpoint) -> dict[str, dict[Taint, int]]:
@@ -38,7 +41,15 @@ def pool_list(request: HttpRequest, v: Viewpoint) -> HttpResponse:
         if finding.kind == "Pool":
             findings[finding.subject].append(finding)
     missing = still_missing(v)
-    page = page_of(request, sorted(pools(v.cluster), key=lambda name: (name not in missing, name not in findings)), 60)
+    # From the nodes themselves: the audit passes over what is muted or transient, and over pools of unlike nodes.
+    uneven = _uneven_taints(v, carriers)
+    drifting = {name for name, taints in uneven.items() if any(is_lasting(v.cluster, each) for each in taints)}
+    muted = Counter(each.subject for each in v.findings(muted=True) if each.kind == "Pool")
+
+    def urgency(name: str) -> list[bool]:
+        return [name not in group for group in (missing, drifting, findings, uneven, muted)]
+
+    page = page_of(request, sorted(pools(v.cluster), key=urgency), 60)
     rows = [
         {
             "name": name,
@@ -47,25 +58,68 @@ def pool_list(request: HttpRequest, v: Viewpoint) -> HttpResponse:
             "other_taints": max(0, len(carriers[name]) - _MOST_TAINTS),
             "missing": missing.get(name),
             "findings": [v.told(each) for each in findings.get(name, [])[:3]],
+            "muted": muted[name],
         }
         for name in page
     ]
     lost = history.actions(v.stored, history.Filters(change="lost", until=v.at))[:5]
-    drifting = sum(any(each.id == "pool-drift" for each in own) for own in findings.values())
-    context = {"page": page, "rows": rows, "drifting": drifting, "missing": missing, "gone": gone_with_pool(v)}
-    return v.render(request, "nodes/pools.html", context | {"entries": entries(v, lost)})
+    context = {
+        "page": page,
+        "rows": rows,
+        "missing": missing,
+        "drifting": len(drifting),
+        "passing": len(uneven),
+        "open_findings": sum(map(len, findings.values())),
+        "muted_findings": muted.total(),
+        "gone": gone_with_pool(v),
+        "entries": entries(v, lost),
+    }
+    return v.render(request, "nodes/pools.html", context)
+
+
+def _uneven_taints(v: Viewpoint, carriers: dict[str, dict[Taint, int]]) -> dict[str, list[Taint]]:
+    """By pool, the taints that only some of its nodes carry."""
+    uneven = defaultdict(list)
+    for name, members in pools(v.cluster).items():
+        for taint, number in carriers[name].items():
+            if number < members.bit_count():
+                uneven[name].append(taint)
+    return uneven
 
 
 def _shared(v: Viewpoint, taints: list[Taint], nodes: NodeSet, filters: history.Filters) -> dict[str, Any]:
+    actions = list(history.actions(v.stored, filters)[: _MOST_ENTRIES + 1])
     return {
         "audience": audience(v.cluster, taints, nodes, v.scope.sees, _MOST_GUESTS) if taints and nodes else None,
-        "entries": entries(v, history.actions(v.stored, filters)[:10]),
+        "entries": entries(v, actions[:_MOST_ENTRIES], filters),
+        "has_more_entries": len(actions) > _MOST_ENTRIES,
+        "place": filters,
         "node_names": v.cluster.names_in(nodes),
     }
 
 
+def _last_sighting(v: Viewpoint, place: history.Filters) -> dict[str, Any]:
+    """What the history knows of a node or a pool that the snapshot lacks. Empty where it knows nothing."""
+    sightings = []
+    spans = TaintSpan.objects.filter(cluster=v.stored, end__lte=v.taken_at, **place.location)
+    if span := spans.order_by(F("end").desc()).first():
+        assert span.end
+        sightings.append((span.end - INSTANT, span.pool))
+    if change := history.changes(v.stored, place).last():
+        sightings.append((change.at, change.pool))
+    if not sightings:
+        return {}
+    at, pool_name = max(sightings)
+    return {"last_seen": at, "last_pool": pool_name, "last_snapshot": states.snapshot_at(v.stored, at)}
+
+
+def _render_absent(request: HttpRequest, v: Viewpoint, template: str, context: dict[str, Any]) -> HttpResponse:
+    sighting = _last_sighting(v, context["place"])
+    return v.render(request, template, context | sighting, 200 if sighting else 404)
+
+
 def _findings(v: Viewpoint, kind: str, subject: str) -> list[Any]:
-    return [v.told(each) for each in v.findings() if each.subject == subject and each.kind == kind][:10]
+    return [v.told(each) for each in v.findings() if each.subject == subject and each.kind == kind][:_MOST_FINDINGS]
 
 
 @cluster_page
@@ -73,11 +127,19 @@ def pool(request: HttpRequest, v: Viewpoint, name: str) -> HttpResponse:
     nodes, carriers = pools(v.cluster).get(name, 0), _pool_taints(v)[name]
     usual = [t for t, n in carriers.items() if n * 2 >= nodes.bit_count() and t.blocks and is_lasting(v.cluster, t)]
     context = _shared(v, usual, nodes, history.Filters(pool=name, until=v.at))
-    if not (nodes or context["entries"]):
-        raise Http404(f"There is no pool {name} in this snapshot.")
+    if not nodes:
+        return _render_absent(request, v, "nodes/pool.html", context | {"name": name})
     groups = [(group, v.cluster.names_in(group.nodes)) for group in node_groups(v.cluster) if group.pool == name]
     groups.sort(key=lambda item: -len(item[1]))
-    context |= {"name": name, "groups": groups[:20], "findings": _findings(v, "Pool", name), "usual": usual}
+    shows_all = bool(request.GET.get("all"))
+    context |= {
+        "name": name,
+        "groups": groups if shows_all else groups[:_MOST_GROUPS],
+        "most_nodes": nodes.bit_count() if shows_all else _MOST_NODES,
+        "is_cut": not shows_all and (len(groups) > _MOST_GROUPS or len(groups[0][1]) > _MOST_NODES),
+        "findings": _findings(v, "Pool", name),
+        "usual": usual,
+    }
     context["unguarded"] = v.cluster.names_in(
         sum(group.nodes for group, _ in groups if set(usual).isdisjoint(group.taints))
     )
@@ -90,31 +152,31 @@ def node(request: HttpRequest, v: Viewpoint, name: str) -> HttpResponse:
     blocking = [taint for taint in found.taints if taint.blocks] if found else []
     context = _shared(v, blocking, cluster.bit.get(name, 0), history.Filters(node=name, until=v.at))
     context |= {"name": name, "node": found}
-    if found:
-        spans = {span.taint: span for span in states.spans_at(v.stored, v.taken_at).filter(node=name)}
-        used = cluster.used.get(name, {})
-        pods = [pod for pod in cluster.pods_on(name) if v.scope.sees(pod.namespace) and not pod.finished]
-        context |= {
-            "pool": pool_by_node(cluster)[name].name,
-            "taints": [(taint, known(cluster, taint), spans.get(str(taint))) for taint in found.taints],
-            "room": [
-                (
-                    resource,
-                    used.get(resource, 0),
-                    total,
-                    readable(resource, used.get(resource, 0)),
-                    readable(resource, total),
-                )
-                for resource, total in sorted(found.allocatable.items())
-                if total
-            ],
-            "labels": sorted(found.labels.items()),
-            "pods": nsmallest(_MOST_PODS, (pod.key for pod in pods)),
-            "pod_count": len(pods),
-            "findings": _findings(v, "Node", name),
-        }
-    elif not context["entries"]:
-        raise Http404(f"There is no node {name} in this snapshot.")
+    if not found:
+        return _render_absent(request, v, "nodes/node.html", context)
+    spans = {span.taint: span for span in states.spans_at(v.stored, v.taken_at).filter(node=name)}
+    used = cluster.used.get(name, {})
+    pods = [pod for pod in cluster.pods_on(name) if v.scope.sees(pod.namespace) and not pod.finished]
+    context |= {
+        "pool": pool_by_node(cluster)[name].name,
+        "taints": [(taint, known(cluster, taint), spans.get(str(taint))) for taint in found.taints],
+        "room": [
+            (
+                resource,
+                used.get(resource, 0),
+                total,
+                readable(resource, used.get(resource, 0)),
+                readable(resource, total),
+            )
+            for resource, total in sorted(found.allocatable.items())
+            if total
+        ],
+        "labels": sorted(found.labels.items()),
+        "pods": sorted(pod.key for pod in pods),
+        "most_pods": len(pods) if request.GET.get("all") else _MOST_PODS,
+        "pod_count": len(pods),
+        "findings": _findings(v, "Node", name),
+    }
     return v.render(request, "nodes/node.html", context)
 
 
@@ -132,6 +194,7 @@ def taint(request: HttpRequest, v: Viewpoint, text: str) -> HttpResponse:
         "subject": wanted,
         "entry": known(cluster, wanted),
         "pools": pools_in(cluster, nodes),
+        "most_nodes": nodes.bit_count() if request.GET.get("all") else 2 * _MOST_NODES,
         "effect": GLOSSARY[wanted.effect],
     }
     return v.render(request, "nodes/taint.html", context)

@@ -1,6 +1,11 @@
+import pytest
+
+from dashboard.models import Mute
+from scheduling.store import states
 from tests.scheduling.store.recorder import with_uid
 from tests.support import builders as b
 from tests.support import site
+from tests.support.pages import follow, words
 
 
 def sides(page):
@@ -48,7 +53,7 @@ def test_a_node_that_has_left_keeps_its_history(prod, owner):
 
 
 def test_the_list_of_pools_leads_with_a_taint_that_an_upgrade_lost(owner):
-    site.store(b.nodes("gpu", 3, "gpu:NoSchedule"), minutes_ago=5)
+    site.store(b.nodes("gpu", 3, "gpu:NoSchedule"), minutes_ago=1)
     assert "In every pool, the nodes carry the same" in owner.get("/c/prod/pools/").text
     site.store(b.nodes("gpu", 2, "gpu:NoSchedule"), b.node("gpu-new", pool="gpu"))
     page = owner.get("/c/prod/pools/").text
@@ -76,3 +81,61 @@ def test_a_taint_that_went_with_its_pool_is_shown_unless_a_newer_pool_has_it(own
 def test_anyone_can_land_on_a_pools_node_that_lacks_its_taint(owner):
     site.store(b.nodes("gpu", 2, "gpu:NoSchedule"), b.node("gpu-3", pool="gpu"))
     assert "gpu-3</a>, which lacks" in sides(owner.get("/c/prod/pools/gpu/").text)[0]
+
+
+@pytest.mark.parametrize("path", ["nodes/db-1/", "pools/db/"])
+def test_what_left_with_no_change_leads_to_how_it_last_was(owner, path):
+    site.store(b.nodes("db", 1, site.TAINT), b.node("other"), minutes_ago=2)
+    site.store(b.node("other"))
+    page = owner.get(f"/c/prod/{path}")
+    assert (page.status_code, "is not in this snapshot" in page.text) == (200, True)
+    assert site.TAINT in words(follow(owner, page, "See it as it was"))
+
+
+def test_a_node_that_the_history_never_had_still_leads_on(prod, owner):
+    assert "gpu-1" in follow(owner, owner.get("/c/prod/nodes/gpu/"), "Search for it").text
+
+
+def heading(client):
+    page = client.get("/c/prod/pools/").text
+    return " ".join(page.partition("<h1>")[2].partition("</h1>")[0].split())
+
+
+def mute_everything(stored, client):
+    for finding in states.newest_assessment(stored).findings:
+        client.post("/c/prod/audit/mute/", {"finding": finding.key, "note": "known"})
+    assert Mute.objects.exists()
+
+
+@pytest.mark.parametrize(
+    ("pool", "taint", "said"),
+    [
+        ("a", "node.kubernetes.io/disk-pressure:NoSchedule", "some nodes carry a transient taint"),
+        (None, site.TAINT, "the nodes' taints differ"),
+    ],
+)
+def test_the_heading_agrees_with_the_rows_where_the_audit_finds_no_drift(owner, pool, taint, said):
+    site.store(b.node("n1", taint, pool=pool), b.node("n2", taint, pool=pool), b.node("n3", pool=pool))
+    assert "on 2 of 3" in owner.get("/c/prod/pools/").text
+    assert said in heading(owner)
+
+
+def test_muting_drift_does_not_make_the_taints_the_same(owner):
+    mute_everything(site.store(b.nodes("a", 2, site.TAINT), b.node("a-3", pool="a")), owner)
+    assert "In 1 pool, the nodes' taints differ" in heading(owner)
+
+
+def test_the_heading_is_not_green_over_a_muted_finding(owner):
+    mute_everything(site.store(b.node("gpu-1", pool="gpu", has={"nvidia.com/gpu": "1"}), b.node("n1")), owner)
+    assert "▲</span> The audit has 1 muted finding" in heading(owner)
+
+
+def test_the_heading_is_not_green_over_a_stale_snapshot(owner):
+    site.store(b.nodes("a", 2), minutes_ago=60)
+    assert "▲</span> When last seen" in heading(owner)
+
+
+def test_a_pools_cut_list_of_nodes_leads_to_the_rest(owner):
+    site.store(b.nodes("a", 15))
+    page = owner.get("/c/prod/pools/a/")
+    assert (page.text.count(">a-"), follow(owner, page, "Show every node").text.count(">a-")) == (12, 15)
