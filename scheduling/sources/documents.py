@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 import msgspec
+import yaml
 from msgspec import UNSET, Raw, Struct, UnsetType
 
 from scheduling.engine.errors import InputError
@@ -14,6 +15,9 @@ UNRENDERED = "it is a Helm template that has not been rendered: run helm templat
 
 _LOGS_START = b"\n==== START logs for "
 _LOGS_END = re.compile(rb"==== END logs for [^\n]{1,1000} ====")
+_SEPARATOR = re.compile(rb"---\s")
+_FAREWELL = b"Cluster info dumped to standard output"
+_STRAY_BRACE = re.compile(rb'\s*+\{(?=\s*+\{\s*+"\w++"\s*+:)')
 _JSON_START = re.compile(rb'\s*+(\{\s*+["}]|\[\s*+["{\[\]]|[{\[]\s*+$)')
 _MALFORMED = re.compile(r"JSON is malformed: (.*) \(byte (\d+)\)")
 # Prometheus and Vault have templates too, and those do occur in good dumps.
@@ -26,6 +30,13 @@ _LOOKALIKES = (
     (
         re.compile(rb"\s*+(error: |Error from server|The connection to|Unable to connect|E\d{4} )"),
         "it holds an error message from kubectl",
+    ),
+    (
+        re.compile(
+            rb'\s*+\{(?=.{0,4000}"(Spec|Metadata|ObjectMeta|[rR]esourceVersion)")[^\[]{0,1000}?"Items"\s*:', re.DOTALL
+        ),
+        "its keys are capitalised (Items, Spec): that is the internal form which an old kubectl, such as 1.8, "
+        "wrote for cluster-info dump, and not the API's",
     ),
     (re.compile(rb"PK\x03\x04|.{257}ustar[\0 ]", re.DOTALL), "it is an archive: unpack it and name the folder"),
 )
@@ -59,12 +70,25 @@ def documents(data: bytes) -> Iterator[Document]:
     for pattern, problem in _LOOKALIKES:
         if pattern.match(data):
             raise InputError(problem)
-    data = _without_logs(data)
+    data = _without_wrapping(_without_logs(data))
     is_json = _JSON_START.match(data)
     try:
         yield from _from_json(data) if is_json else _from_yaml(data)
     except UNDECODABLE as error:
         raise InputError(UNRENDERED if not is_json and _HELM_ACTION.search(data) else describe(error)) from error
+
+
+def after_broken_document(data: bytes, error: InputError) -> bytes:
+    """The YAML documents after the one that `documents` failed on, at their own line numbers. Empty if none."""
+    cause = error.__cause__
+    if str(error) == UNRENDERED or not (isinstance(cause, yaml.MarkedYAMLError) and cause.problem_mark):
+        return b""
+    lines = data.splitlines(keepends=True)
+    for number in range(cause.problem_mark.line, len(lines)):
+        # A separator on the first line of text belongs to the broken document itself.
+        if _SEPARATOR.match(lines[number]) and any(line.strip() for line in lines[:number]):
+            return b"\n" * number + b"".join(lines[number:])
+    return b""
 
 
 def _without_logs(data: bytes) -> bytes:
@@ -77,6 +101,18 @@ def _without_logs(data: bytes) -> bytes:
         kept += [data[position:start], b"\n" * data.count(b"\n", start, end.end())]
         position = end.end()
     return b"".join([*kept, data[position:]]) if kept else data
+
+
+def _without_wrapping(data: bytes) -> bytes:
+    """Old kubectls end that dump with a sentence, and people put braces around it to make it look like JSON."""
+    if _STRAY_BRACE.match(data):
+        inside = data.replace(b"{", b" ", 1).rstrip()
+        if not inside.endswith(b"}"):
+            raise InputError("it starts with a stray { that nothing closes: take that out")
+        data = inside.removesuffix(b"}")
+    if data[-200:].rstrip().endswith(b"\n" + _FAREWELL):
+        data = data.rstrip().removesuffix(_FAREWELL)
+    return data
 
 
 def _from_json(data: bytes) -> Iterator[Document]:

@@ -3,12 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import PurePath
-from typing import IO, Any
+from typing import IO
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Raw
 
 from scheduling.engine.errors import InputError
 from scheduling.engine.model.delta import Facts, Objects
@@ -16,10 +15,11 @@ from scheduling.engine.model.objects import Flaw
 from scheduling.engine.unreadable import in_words, unreadable_among
 from scheduling.engine.wording import count, listing
 from scheduling.sources.decoding import UNDECODABLE, describe
-from scheduling.sources.documents import Document, documents
+from scheduling.sources.documents import UNRENDERED, Document, documents
 from scheduling.sources.intake import Intake, Progress, decode, read_in_part
 from scheduling.sources.kinds import KINDS, NODE, POD, Kind, kind_meant
 from scheduling.sources.limits import LARGEST_FILE
+from scheduling.sources.provenance import is_hand_written, type_of
 from scheduling.sources.streams import blaming, is_named_as_data, open_paths, peek, read_bytes
 from scheduling.sources.wire.common import Object
 from scheduling.sources.wire.nodes import Node, heartbeat
@@ -35,16 +35,7 @@ _MENTIONS_OBJECTS = re.compile(_OBJECT_KEY)
 _STARTS_WITH_OBJECTS = re.compile(rb"""(#[^\n]*+|[-\s\[{"'])*+""" + _OBJECT_KEY)
 _NAMED_AS_LOG = re.compile(r"(^|\.)logs?(\.|$)")
 _NAMED_AS_ESSENTIAL = re.compile(r"(.*_)?(nodes|pods)\.\w+(\.gz)?")
-_NO_KIND = "no kind"
 _NO_NAME, _NO_CONTAINERS = "it has no name", "it has no containers"
-
-
-class _Header(Struct, rename="camel"):
-    kind: Any = None
-    api_version: Any = None
-
-
-_decode_header = msgspec.json.Decoder(_Header).decode
 
 
 class Dump:
@@ -58,6 +49,8 @@ class Dump:
         self._listed: set[str] = set()
         self._versions: dict[str, dict[str, str]] = {name: {} for name in KINDS}
         self._other_kinds: Counter[str] = Counter()
+        self._hand_written: dict[str, bytes] = {}  # by name, the files of a folder that no API server wrote
+        self._has_served_nodes = False
         self._last_flaw: Flaw | None = None
         self._files_read = self._files_passed_over = 0
 
@@ -71,20 +64,47 @@ class Dump:
                 self.add_file(name, stream, in_folder)
             if path not in ("-", *self._sources[-1:]):
                 self._sources.append(path)
+        # Beside a real dump such files are manifests, of things that need not exist. Alone, they are the dump.
+        if not self._has_served_nodes:
+            for name, data in self._hand_written.items():
+                with blaming(name, _ADVICE):
+                    self._count_file(self._add_documents(documents(data), data))
+            self._hand_written.clear()
         return self
 
     def add_file(self, name: str, stream: IO[bytes], in_folder: bool = False) -> None:
         """In a folder, files that are plainly something else are passed over. A broken dump never is."""
         self._progress(f"Reading {name}")
         with blaming(name, _ADVICE):
-            data = self._read_if_dump(name, stream) if in_folder else read_bytes(stream, self._limit)
-            is_dump = data is not None and self._add_documents(data)
-            if not (is_dump or in_folder):
+            if in_folder:
+                self._add_found_file(name, stream)
+                return
+            data = read_bytes(stream, self._limit)
+            if not self._add_documents(documents(data), data):
                 raise InputError("it holds no Kubernetes objects")
+        self._count_file(is_dump=True)
+        self._sources.append(name)
+
+    def _add_found_file(self, name: str, stream: IO[bytes]) -> None:
+        data = self._read_if_dump(name, stream)
+        if data is None:
+            self._count_file(is_dump=False)
+            return
+        try:
+            found = list(documents(data))
+        except InputError as error:
+            if str(error) != UNRENDERED:
+                raise
+            self._hand_written[name] = data
+            return
+        if is_hand_written(found):
+            self._hand_written[name] = data
+        else:
+            self._count_file(self._add_documents(found, data))
+
+    def _count_file(self, is_dump: bool) -> None:
         self._files_read += is_dump
         self._files_passed_over += not is_dump
-        if not in_folder:
-            self._sources.append(name)
 
     def _read_if_dump(self, name: str, stream: IO[bytes]) -> bytes | None:
         path = PurePath(name)
@@ -95,10 +115,10 @@ class Dump:
         is_log = _NAMED_AS_LOG.search(path.name) or "podlogs" in path.parts
         return None if is_log or not _STARTS_WITH_OBJECTS.match(peek(stream)) else read_bytes(stream, self._limit)
 
-    def _add_documents(self, data: bytes) -> bool:
+    def _add_documents(self, found: Iterable[Document], data: bytes) -> bool:
         """False where none is Kubernetes' at all."""
         is_dump, last_flaw = False, None
-        for document in documents(data):
+        for document in found:
             self._last_flaw = None
             is_dump |= self._add_document(document)
             last_flaw = self._last_flaw if document.ends_open else None
@@ -122,7 +142,7 @@ class Dump:
             try:
                 item = _decode_if_of_kind(kind, raw) if kind and not listed else None
                 if not (item or listed):
-                    name, api_version = _type_of(raw)
+                    name, api_version = type_of(raw)
                     if not (kind := kind_meant(name, api_version)):
                         self._other_kinds[name] += bool(name)
                         objects_found |= bool(name)
@@ -158,6 +178,7 @@ class Dump:
         self._listed.add(kind.name)
         if isinstance(item, Node):
             self._heartbeat = max(self._heartbeat, heartbeat(item))
+            self._has_served_nodes |= bool(item.metadata.uid or item.metadata.resource_version)
 
     def _is_latest(self, kind: Kind, item: Object) -> bool:
         """Of two copies of an object, the later version counts, whichever file came first."""
@@ -201,6 +222,9 @@ class Dump:
         sentences = [f"Read {listing(read)} from {count(self._files_read, 'file')}."]
         if passed:
             sentences.append(f"Passed over {listing(passed)}.")
+        if names := [PurePath(name).name for name in self._hand_written]:
+            files = f"{count(len(names), 'hand-written file')} ({listing(names)})"
+            sentences.append(f"Passed over {files}: judge a manifest with explain -f.")
         return " ".join(sentences + in_words(unreadable_among(self.objects)))
 
 
@@ -211,21 +235,3 @@ def _decode_if_of_kind(likely: Kind, raw: Raw) -> Object | None:
     except msgspec.ValidationError:
         return None
     return item if item.kind == likely.name and likely.is_served_as(item.api_version) else None
-
-
-def _type_of(raw: Raw) -> tuple[str, str]:
-    """The kind and apiVersion, both empty for what is no Kubernetes object."""
-    with suppress(msgspec.ValidationError):
-        header = _decode_header(raw)
-        return str(header.kind or _kind_by_shape(msgspec.json.decode(raw))), str(header.api_version or "")
-    return "", ""
-
-
-def _kind_by_shape(item: dict[str, Any]) -> str:
-    """Some collectors write objects that say nowhere what they are."""
-    spec, status = item.get("spec"), item.get("status")
-    if isinstance(spec, dict) and "containers" in spec:
-        return POD.name
-    if isinstance(status, dict) and not status.keys().isdisjoint(("nodeInfo", "allocatable")):
-        return NODE.name
-    return _NO_KIND if "metadata" in item else ""

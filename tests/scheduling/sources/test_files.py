@@ -333,3 +333,44 @@ def test_what_the_api_server_accepts_but_the_store_could_not_hold_is_tamed():
     assert objects.controllers["Deployment/default/web"].managed_by == "Helm release a\ufffdb"
     assert objects.profiles[objects.pods["default/web"].profile].requests["memory"] > 2**52
     assert msgspec.msgpack.decode(msgspec.msgpack.encode(objects), type=type(objects)) == objects
+
+
+def served(objects):
+    return [each | {"metadata": each["metadata"] | {"uid": each["metadata"]["name"]}} for each in objects]
+
+
+def test_manifests_in_a_dumps_folder_are_no_part_of_the_cluster(tmp_path):
+    files = {
+        "a-test-pod.yaml": yaml.dump(pod("never-applied")),
+        "chart/templates/web.yaml": "kind: Pod\nmetadata:\n  name: {{ .Release.Name }}\n",
+        "nodes.json": dump_text(served(NODES)),
+        "patch.yaml": "apiVersion: v1\nkind: Pod\nmetadata: {name: web}\n",
+        "pods.json": dump_text(served(PODS)),
+    }
+    dump = read_folder(tmp_path, files)
+    assert dump.objects == read(files["nodes.json"], files["pods.json"]).objects
+    assert dump.summary() == (
+        "Read 2 nodes and 2 pods from 2 files. "
+        "Passed over 3 hand-written files (a-test-pod.yaml, web.yaml and patch.yaml): judge a manifest with explain -f."
+    )
+
+
+def test_beside_hand_written_nodes_every_file_counts(tmp_path):
+    files = {"nodes.yaml": as_yaml(NODES), "db.yaml": yaml.dump(served(PODS)[1]), "web.yaml": yaml.dump(PODS[0])}
+    assert read_folder(tmp_path, files).summary() == "Read 2 nodes and 2 pods from 3 files."
+
+
+@pytest.mark.parametrize(
+    "wrapping", [b"{%b}", b"{\n%b\n}\n", b"%bCluster info dumped to standard output\n"], ids=["tight", "loose", "old"]
+)
+def test_what_is_wrapped_around_a_cluster_info_dump_makes_no_difference(wrapping):
+    stream = json.dumps(typed_list("Node", NODES), indent=4) + json.dumps(typed_list("Pod", PODS), indent=4)
+    assert read(wrapping % (stream.encode() + LOGS)).objects == read(JSON).objects
+    assert "cut short" in refusal(wrapping % (stream.encode() + LOGS[:70]))
+
+
+def test_a_dump_with_capitalised_keys_is_refused_for_that(tmp_path):
+    old = {"selfLink": "/api/v1/nodes", "resourceVersion": "7", "Items": [{"name": "n1", "Spec": {"Taints": None}}]}
+    assert "its keys are capitalised" in refusal(json.dumps(old, indent=2))
+    with pytest.raises(InputError, match="its keys are capitalised"):
+        read_folder(tmp_path, {"nodes.json": old})
