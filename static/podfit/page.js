@@ -22,12 +22,46 @@ async function copy(source) {
   }
 }
 
-// Swaps the content in place, so that the scroll position and what is unfolded stay as they are.
+const FIELDS = "#content :is(input:not([type=hidden], [type=file]), textarea, select)";
+
+function isTick(field) {
+  return field.type === "checkbox" || field.type === "radio";
+}
+
+function isEdited(field) {
+  if (isTick(field)) return field.checked !== field.defaultChecked;
+  if (!field.options) return field.value !== field.defaultValue;
+  const usual = [...field.options].find((option) => option.defaultSelected) ?? field.options[0];
+  return field.value !== usual?.value;
+}
+
+// What finds a field again in a newer page, where rows with like forms may have come and gone.
+function identity(field) {
+  const hidden = field.form?.querySelectorAll("[type=hidden]:not([name=csrfmiddlewaretoken])") ?? [];
+  const form = [field.form?.getAttribute("action"), ...[...hidden].map((each) => each.value)];
+  return JSON.stringify([...form, field.name, isTick(field) && field.value]);
+}
+
+function restoreEdits(oldFields) {
+  const edited = new Map(oldFields.filter(isEdited).map((field) => [identity(field), field]));
+  for (const field of document.querySelectorAll(FIELDS)) {
+    const old = edited.get(identity(field));
+    if (old && isTick(field)) field.checked = old.checked;
+    else if (old) field.value = old.value;
+  }
+}
+
+// Swaps the content in place, so that the scroll position, what is unfolded and what is typed stay as they are.
 async function refresh() {
   const content = document.getElementById("content");
-  const unfolded = new Set([...content.querySelectorAll("details[open] > summary")].map((each) => each.textContent));
+  const summaries = content.querySelectorAll("details[open]:not(.menu) > summary");
+  const unfolded = new Set([...summaries].map((each) => each.textContent));
   const scrolled = [...content.querySelectorAll(".scroller")].map((each) => [each.scrollLeft, each.scrollTop]);
-  await htmx.ajax("GET", location.href, {
+  const fields = [...document.querySelectorAll(FIELDS)];
+  // A page that answers a POST, as a pasted manifest's does, is made again only by that POST.
+  const question = content.querySelector("form[data-send-on-refresh]");
+  await htmx.ajax(question ? "POST" : "GET", location.href, {
+    values: question ? Object.fromEntries(new FormData(question)) : {},
     source: content,
     target: content,
     select: "#content",
@@ -35,6 +69,7 @@ async function refresh() {
     swap: "outerHTML",
     headers: { "X-Whole-Page": "true" },
   });
+  restoreEdits(fields);
   document.querySelectorAll("#content details > summary").forEach((each) => {
     if (unfolded.has(each.textContent)) each.parentElement.open = true;
   });
