@@ -37,6 +37,20 @@ def unscheduled_pods(cluster: Cluster, may_see: Callable[[str], bool], selector:
     )
 
 
+def namespaces_of(cluster: Cluster) -> set[str]:
+    """Those that are listed, and those that anything is in: a dump need not list them."""
+    objects = cluster.objects
+    names = set(objects.namespaces)
+    names.update(profile.namespace for profile in objects.profiles.values())
+    names.update(controller.namespace for controller in objects.controllers.values())
+    names.update(key.partition("/")[0] for key in objects.claims)
+    return names
+
+
+def close_names(typed: str, known: set[str]) -> list[str]:
+    return get_close_matches(typed.lower()[:253], sorted(known))
+
+
 def with_kinds(words: Sequence[str]) -> list[str]:
     """Turns kubectl's "deploy web api" into deploy/web and deploy/api."""
     if len(words) > 1 and words[0].lower() in _KINDS and not any("/" in word for word in words):

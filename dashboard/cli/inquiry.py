@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from dashboard.cli import options
 from dashboard.cli.terminal import tell
+from scheduling.engine.errors import InputError
 
 if TYPE_CHECKING:
     from scheduling.engine.model.cluster import Cluster
@@ -46,13 +47,35 @@ class Inquiry:
 
         return read_cluster(self.paths, self._target())
 
-    def warn_of_blind_spots(self, cluster: "Cluster") -> None:
-        """Nothing found must not pass for nothing wrong."""
-        objects, namespace = cluster.objects, self.only_namespace
-        if not objects.pods and self.paths:
-            tell("The dump has no pods, so only its nodes and templates are judged.")
-        elif namespace and all(profile.namespace != namespace for profile in objects.profiles.values()):
-            tell(f"There are no pods in namespace {namespace}: check its name.")
+    def check_namespace(self, cluster: "Cluster") -> None:
+        """A mistyped -n would find nothing, and that must not pass for nothing wrong."""
+        from dashboard.subjects import close_names, namespaces_of
+        from scheduling.engine.wording import listing
+
+        namespace = self.only_namespace
+        if not namespace or namespace in (known := namespaces_of(cluster)):
+            return
+        close = close_names(namespace, known)
+        hint = f"Did you mean {listing(close, conjunction='or')}?" if close else "Check the name."
+        if self.paths:
+            raise InputError(f"There is no namespace {namespace} in the dump. {hint}")
+        if close or "Namespace" not in cluster.facts.unknown:
+            raise InputError(f"There is no namespace {namespace}. {hint}")
+        tell(f"There is nothing in namespace {namespace}, and podfit cannot list namespaces to see if it exists.")
+
+    def caveats(self, cluster: "Cluster") -> list[str]:
+        """A clause for each thing that an answer does not cover."""
+        from scheduling.engine.unreadable import unreadable_objects
+        from scheduling.engine.wording import count
+
+        clauses = []
+        if cluster.facts.partial_pods:
+            clauses.append(cluster.facts.partial_pods)
+        elif self.paths and not cluster.objects.pods:
+            clauses.append("the dump has no pods")
+        if unreadable := unreadable_objects(cluster):
+            clauses.append(f"{count(len(unreadable), 'object')} could not be read")
+        return clauses
 
     def find(self, cluster: "Cluster", name: str) -> "Pod | Workload":
         from dashboard.subjects import find_subject

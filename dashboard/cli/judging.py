@@ -8,7 +8,6 @@ import click
 
 from dashboard.cli.failures import FOUND_SOMETHING
 from dashboard.cli.inquiry import Inquiry, with_inquiry
-from dashboard.cli.terminal import say
 from scheduling.engine.errors import InputError
 
 if TYPE_CHECKING:
@@ -45,7 +44,7 @@ def explain(inquiry: Inquiry, names: tuple[str, ...], manifests: tuple[str, ...]
     from dashboard.shapes import Explanation
     from scheduling.engine.explaining.diagnose import diagnose_pods
     from scheduling.engine.explaining.diagnosis import for_viewer
-    from scheduling.engine.manifest import diagnose_manifest
+    from scheduling.engine.manifest import diagnose_manifest, first_mistakes
     from scheduling.engine.model.selectors import matches, parse_selector
 
     if "-" in manifests and "-" in inquiry.paths:
@@ -57,23 +56,33 @@ def explain(inquiry: Inquiry, names: tuple[str, ...], manifests: tuple[str, ...]
     if manifest:
         manifest.workloads = [w for w in manifest.workloads if w.template and matches(wanted, w.template.labels)]
         if not manifest.workloads:
-            raise InputError(f"No workload in the manifest has pods that match {selector}: check the selector.")
+            unmatched = f"No workload in the manifest has pods that match {selector}: check the selector."
+            raise InputError("\n".join([*first_mistakes(manifest.mistakes), unmatched]))
     cluster, now = inquiry.read_cluster(), time.time()
-    diagnoses = diagnose_manifest(cluster, manifest) if manifest else []
+    diagnoses, mistakes = [], []
+    if manifest:
+        # Its namespace may be made along with it, so -n need not exist yet.
+        judgement = diagnose_manifest(cluster, manifest)
+        diagnoses, mistakes = judgement.diagnoses, first_mistakes(judgement.mistakes)
+    else:
+        inquiry.check_namespace(cluster)
     for name in subjects.with_kinds(names):
         diagnoses += subjects.diagnose(cluster, inquiry.find(cluster, name), now)
     if not (names or manifests):
-        inquiry.warn_of_blind_spots(cluster)
         diagnoses = diagnose_pods(cluster, subjects.unscheduled_pods(cluster, inquiry.reports, wanted), now)
     diagnoses = [for_viewer(each) for each in diagnoses]
+    caveats = inquiry.caveats(cluster)
     if inquiry.output == "json":
-        printing.as_json(Explanation(diagnoses))
+        printing.as_json_with(Explanation(diagnoses), caveats=caveats, mistakes=mistakes)
     elif names or manifests:
         printing.diagnoses(diagnoses, now, verbose=inquiry.verbose)
     elif diagnoses:
         printing.unscheduled(diagnoses, now, verbose=inquiry.verbose)
     else:
-        say(f"No pod{inquiry.scope}{selector and f' that matches {selector}'} is waiting for a node.", "green")
+        matching = f" that matches {selector}" if selector else ""
+        printing.all_clear(f"No pod{inquiry.scope}{matching} is waiting for a node", caveats)
+    if mistakes:
+        raise InputError("\n".join(mistakes))
     sys.exit(FOUND_SOMETHING * any(each.verdict == "blocked" or each.replicas_left_over > 0 for each in diagnoses))
 
 
@@ -108,7 +117,7 @@ def what_if(inquiry: Inquiry, action: "Action", words: tuple[str, ...], selector
         if len(names) != 1 or selector or pool:
             raise click.UsageError("tolerate takes one workload, and the taint that it would tolerate.")
     cluster = inquiry.read_cluster()
-    inquiry.warn_of_blind_spots(cluster)
+    inquiry.check_namespace(cluster)
     if action == "tolerate":
         found = inquiry.find(cluster, names[0])
         key = found.key if isinstance(found, Workload) else workload_key(cluster, found, cluster.profile_of(found))
@@ -119,9 +128,9 @@ def what_if(inquiry: Inquiry, action: "Action", words: tuple[str, ...], selector
         scenario = Scenario(action, tuple(nodes), selector, pool, taints)
     preview = engine.what_if(cluster, scenario).within(inquiry.reports)
     if inquiry.output == "json":
-        printing.as_json(preview)
+        printing.as_json_with(preview, caveats=inquiry.caveats(cluster))
     else:
-        printing.preview(preview, inquiry.scope, verbose=inquiry.verbose)
+        printing.preview(preview, inquiry.scope, inquiry.caveats(cluster), verbose=inquiry.verbose)
     sys.exit(FOUND_SOMETHING * preview.is_harmful)
 
 
@@ -148,26 +157,28 @@ def audit(inquiry: Inquiry, selector: str, ignored: tuple[str, ...]) -> None:
     from scheduling.engine.explaining.diagnosis import naming_pods
     from scheduling.engine.findings.base import FINDING_IDS, Clock
     from scheduling.engine.model.selectors import parse_selector
-    from scheduling.engine.wording import listing
+    from scheduling.engine.wording import count, listing
     from scheduling.engine.workloads import selected_workloads
 
     if unknown := [each for each in ignored if each not in FINDING_IDS]:
         raise InputError(f"No finding has the id {unknown[0]!r}: choose from {listing(FINDING_IDS, 20, 'or')}.")
     wanted = parse_selector(selector)
     cluster = inquiry.read_cluster()
-    inquiry.warn_of_blind_spots(cluster)
+    inquiry.check_namespace(cluster)
     chosen = selected_workloads(cluster, wanted) if wanted else None
-    findings = [
+    found = [
         naming_pods(finding, lambda namespace: True)
         for finding in assess(cluster, Clock(time.time())).findings
-        if finding.id not in ignored
-        and inquiry.reports(finding.namespace)
-        and (chosen is None or f"{finding.kind}/{finding.subject}" in chosen)
+        if inquiry.reports(finding.namespace) and (chosen is None or f"{finding.kind}/{finding.subject}" in chosen)
     ]
+    findings = [finding for finding in found if finding.id not in ignored]
+    caveats = inquiry.caveats(cluster)
+    if left_out := len(found) - len(findings):
+        caveats.append(f"--ignore left out {count(left_out, 'finding')}")
     if inquiry.output == "json":
-        printing.as_json(Audit(findings))
+        printing.as_json_with(Audit(findings), caveats=caveats)
     elif findings:
         printing.findings(findings, verbose=inquiry.verbose)
     else:
-        say(f"No findings{inquiry.scope}.", "green")
+        printing.all_clear(f"No findings{inquiry.scope}", caveats)
     sys.exit(FOUND_SOMETHING * bool(findings))

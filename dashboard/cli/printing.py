@@ -16,6 +16,7 @@ from scheduling.engine.changes.what_if import Affected, Preview
 from scheduling.engine.explaining.diagnosis import Diagnosis, Fix
 from scheduling.engine.findings.base import Finding
 from scheduling.engine.indexes.pools import NO_POOL
+from scheduling.engine.rules import doubts
 from scheduling.engine.wording import count, duration, listing
 
 T = TypeVar("T")
@@ -30,6 +31,18 @@ def as_json(value: object) -> None:
     data = msgspec.json.encode(value)
     # For a terminal it is indented, and in ASCII, since JSON lets some control characters through.
     click.echo(json.dumps(json.loads(data), indent=2) if sys.stdout.isatty() else data)
+
+
+def as_json_with(answer: msgspec.Struct, **more: object) -> None:
+    as_json(msgspec.structs.asdict(answer) | more)
+
+
+def all_clear(claim: str, caveats: list[str]) -> None:
+    """Green only where the claim covers everything."""
+    if caveats:
+        say(f"{claim}, but {listing(caveats, len(caveats))}.", "yellow")
+    else:
+        say(f"{claim}.", "green")
 
 
 @contextmanager
@@ -104,11 +117,14 @@ def _nodes(diagnosis: Diagnosis, verbose: bool) -> None:
         limit = [f"fits for {duration(group.seconds)}"] if group.seconds is not None else []
         avoided = [f"avoided for {listing(group.avoided)}"] if group.avoided else []
         fitting.append(rows("✓", group.nodes, group.pools, [", ".join(limit + avoided) or "fits"]))
-    rejected = [
-        rows("✕", group.nodes, group.pools, [reason.text for reason in group.reasons]) for group in diagnosis.rejections
-    ]
+    rejected = []
+    for refusing in diagnosis.rejections:
+        glyph = "?" if refusing.reasons[0].rule == doubts.RULE else "✕"
+        rejected.append(rows(glyph, refusing.nodes, refusing.pools, [reason.text for reason in refusing.reasons]))
     first = fitting[:_MOST_GROUPS] + rejected[:_MOST_GROUPS]
     groups = fitting + rejected if verbose else first + fitting[_MOST_GROUPS:] + rejected[_MOST_GROUPS:]
+    if not groups:
+        return
     with _shortened(groups, len(first), verbose, "more group") as shown:
         table([row for group in shown for row in group], indent=2)
 
@@ -155,7 +171,7 @@ def _section(title: str, colour: str, rows: Sequence[Row], verbose: bool) -> Non
         table(shown, indent=2)
 
 
-def preview(result: Preview, scope: str, *, verbose: bool) -> None:
+def preview(result: Preview, scope: str, caveats: list[str], *, verbose: bool) -> None:
     def rows(affected: list[Affected]) -> list[Row]:
         return [(each.kind, each.subject, each.text) for each in affected]
 
@@ -177,7 +193,7 @@ def preview(result: Preview, scope: str, *, verbose: bool) -> None:
     if notes or not result.is_harmful:
         say()
     if not result.is_harmful:
-        say(f"Nothing{scope} is evicted or left with no node.", "green")
+        all_clear(f"Nothing{scope} is evicted or left with no node", caveats)
     for note in notes:
         say(note, dim=True)
 

@@ -6,6 +6,7 @@ from dashboard.cli.terminal import progress, tell
 from scheduling import environment
 from scheduling.engine.manifest import Manifest
 from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.unreadable import in_words, unreadable_objects
 from scheduling.engine.wording import listing
 from scheduling.sources.credentials import Target
 from scheduling.sources.files import Dump
@@ -44,4 +45,7 @@ def read_cluster(paths: tuple[str, ...], target: Target) -> Cluster:
         objects, facts = list_cluster(api, target.context, report)
     if unread := [kind.resource for kind in KINDS.values() if kind.name in facts.unknown]:
         tell(f"Could not list {listing(unread, 5)}: what depends on them is unchecked.")
-    return Cluster.of(objects, facts, policy)
+    cluster = Cluster.of(objects, facts, policy)
+    for sentence in in_words(unreadable_objects(cluster)):
+        tell(sentence)
+    return cluster

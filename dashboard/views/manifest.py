@@ -3,10 +3,13 @@ import io
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.debug import sensitive_post_parameters
 
+from dashboard import caveats
 from dashboard.diagnosing import narrowed
 from dashboard.viewpoint import Viewpoint, cluster_page
 from scheduling.engine.errors import InputError
-from scheduling.engine.manifest import diagnose_manifest
+from scheduling.engine.explaining.diagnosis import Diagnosis
+from scheduling.engine.manifest import Judgement, diagnose_manifest, first_mistakes
+from scheduling.engine.wording import count
 from scheduling.sources.manifests import read_manifests
 
 _MOST_WORKLOADS = 100
@@ -29,10 +32,40 @@ def manifest(request: HttpRequest, v: Viewpoint) -> HttpResponse:
         # Judging a pod in a namespace tells of the claims and pods there.
         if not all(v.scope.sees(each.namespace) for each in found.workloads):
             raise InputError("The manifest has a workload outside your namespaces.")
-        diagnoses = narrowed(v, diagnose_manifest(v.cluster, found))
+        judgement = diagnose_manifest(v.cluster, found)
     except InputError as error:
         return v.render(request, "manifest.html", context | {"errors": str(error).splitlines()}, 400)
-    diagnoses.sort(key=lambda each: (each.verdict != "blocked", not each.replicas_left_over, each.cause is None))
-    blocked = sum(each.verdict == "blocked" for each in diagnoses)
-    short = sum(each.replicas_left_over > 0 for each in diagnoses)
-    return v.render(request, "manifest.html", context | {"diagnoses": diagnoses, "blocked": blocked, "short": short})
+    diagnoses = narrowed(v, judgement.diagnoses)
+    diagnoses.sort(key=_worst_first)
+    context["diagnoses"] = diagnoses
+    context["errors"] = first_mistakes(judgement.mistakes)
+    context["troubles"] = _troubles(judgement)
+    context["caveats"] = _caveats(v, judgement, skipped)
+    return v.render(request, "manifest.html", context, 400 if judgement.mistakes else 200)
+
+
+def _worst_first(diagnosis: Diagnosis) -> tuple[bool, ...]:
+    verdict = diagnosis.verdict
+    return verdict != "blocked", not diagnosis.replicas_left_over, diagnosis.cause is None, verdict == "fits"
+
+
+def _troubles(judgement: Judgement) -> list[str]:
+    """The heading's clauses for what is known to be wrong."""
+    clauses, judged = [], count(len(judgement.diagnoses), "workload")
+    if judgement.mistakes:
+        clauses.append(f"the manifest has {count(len(judgement.mistakes), 'mistake')}, so part of it is not judged")
+    if blocked := sum(each.verdict == "blocked" for each in judgement.diagnoses):
+        clauses.append(f"{blocked} of {judged} would fit on no node")
+    if short := sum(each.replicas_left_over > 0 for each in judgement.diagnoses):
+        clauses.append(f"{short} of {judged} would have replicas left Pending")
+    return clauses
+
+
+def _caveats(v: Viewpoint, judgement: Judgement, skipped: list[str]) -> list[str]:
+    """The heading's clauses for what it does not cover."""
+    clauses = caveats.of_snapshot(v)
+    if unknown := sum(each.verdict == "unknown" for each in judgement.diagnoses):
+        clauses.append(f"{count(unknown, 'workload')} could not be fully checked")
+    if skipped:
+        clauses.append(f"{count(len(skipped), 'workload')} of an unknown kind could not be judged")
+    return clauses

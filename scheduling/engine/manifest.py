@@ -7,7 +7,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduling.engine.changes.packing import left_over
-from scheduling.engine.errors import InputError
 from scheduling.engine.evaluation import Evaluation, evaluate
 from scheduling.engine.explaining.diagnose import placement, with_unchecked
 from scheduling.engine.explaining.diagnosis import Diagnosis
@@ -17,10 +16,11 @@ from scheduling.engine.model.delta import Delta, Objects
 from scheduling.engine.model.objects import Controller, Pod
 from scheduling.engine.rollouts import Scale
 from scheduling.engine.rules.base import Unchecked, unknown_kind
-from scheduling.engine.wording import listing
+from scheduling.engine.wording import count, listing
 from scheduling.engine.workloads import pods_of, template_candidate, workloads
 
 _ADMISSION = "Admission"
+_MOST_MISTAKES = 50
 _MOST_REPLICAS = 1_000_000
 
 
@@ -28,9 +28,21 @@ class Manifest(Struct):
     workloads: list[Controller]
     supporting: Objects
     scales: dict[str, Scale] = {}  # by workload
+    mistakes: list[str] = []  # what has one is not among the workloads
 
 
-def diagnose_manifest(cluster: Cluster, manifest: Manifest) -> list[Diagnosis]:
+class Judgement(Struct):
+    diagnoses: list[Diagnosis]
+    mistakes: list[str]
+
+
+def first_mistakes(mistakes: list[str]) -> list[str]:
+    """No more than a screenful."""
+    shown, rest = mistakes[:_MOST_MISTAKES], mistakes[_MOST_MISTAKES:]
+    return [*shown, f"And {count(len(rest), 'more mistake')}."] if rest else shown
+
+
+def diagnose_manifest(cluster: Cluster, manifest: Manifest) -> Judgement:
     """Each workload replaces any of the same name, whose pods are taken off their nodes."""
     brought = manifest.supporting
     # Two that differ are both judged even under one name, as Jobs with a generateName are both created.
@@ -38,8 +50,11 @@ def diagnose_manifest(cluster: Cluster, manifest: Manifest) -> list[Diagnosis]:
     existing = workloads(cluster)
     added = Objects(runtime_classes=brought.runtime_classes, namespaces=brought.namespaces)
     cluster = cluster.apply(Delta(added))
-    diagnoses = []
+    diagnoses, mistakes = [], list(manifest.mistakes)
     for controller in distinct:
+        if refusal := _refusal(cluster, controller):
+            mistakes.append(refusal)
+            continue
         key = controller_key(controller.kind, controller.namespace, controller.name)
         new_claims = brought.claims.keys() - cluster.objects.claims.keys()
         claims = [
@@ -53,7 +68,7 @@ def diagnose_manifest(cluster: Cluster, manifest: Manifest) -> list[Diagnosis]:
         for entry in _unchecked(cluster, controller):
             diagnosis = with_unchecked(diagnosis, entry)
         diagnoses.append(diagnosis)
-    return diagnoses
+    return Judgement(diagnoses, mistakes)
 
 
 def _at_scale(evaluation: Evaluation, controller: Controller, scale: Scale, old: list[Pod]) -> Diagnosis:
@@ -81,24 +96,34 @@ def _at_scale(evaluation: Evaluation, controller: Controller, scale: Scale, old:
     return replace(diagnosis, notes=notes)
 
 
+def _refusal(cluster: Cluster, controller: Controller) -> str:
+    """Why admission would refuse its pods, if it would."""
+    assert controller.template
+    name, subject = controller.template.runtime_class, f"{controller.kind} {controller.name}"
+    if not name:
+        return ""
+    if runtime_class := cluster.objects.runtime_classes.get(name):
+        for own in controller.template.node_selector:
+            for imposed in runtime_class.node_selector:
+                if imposed.key == own.key and imposed != own:
+                    return (
+                        f"{subject} selects {own}, but its RuntimeClass {name} selects {imposed}, "
+                        "so its pods would be refused: drop that entry from the nodeSelector."
+                    )
+    elif "RuntimeClass" not in cluster.facts.unknown:
+        return (
+            f"{subject} names the RuntimeClass {name}, which does not exist, "
+            "so its pods would be refused: create it, or correct the name."
+        )
+    return ""
+
+
 def _unchecked(cluster: Cluster, controller: Controller) -> Iterator[Unchecked]:
     assert controller.template
     runtime_class = controller.template.runtime_class
-    if runtime_class and runtime_class not in cluster.objects.runtime_classes:
-        if not (unknown := unknown_kind(cluster, _ADMISSION, "RuntimeClass")):
-            raise InputError(
-                f"{controller.kind} {controller.name} names the RuntimeClass {runtime_class}, which does not exist, "
-                "so its pods would be refused: create it, or correct the name."
-            )
+    is_missing = runtime_class and runtime_class not in cluster.objects.runtime_classes
+    if is_missing and (unknown := unknown_kind(cluster, _ADMISSION, "RuntimeClass")):
         yield unknown
-    elif runtime_class:
-        imposed = cluster.objects.runtime_classes[runtime_class].node_selector
-        for own in controller.template.node_selector:
-            if clash := next((each for each in imposed if each.key == own.key and each != own), None):
-                raise InputError(
-                    f"{controller.kind} {controller.name} selects {own}, but its RuntimeClass {runtime_class} selects "
-                    f"{clash}, so its pods would be refused: drop that entry from the nodeSelector."
-                )
     if why := cluster.facts.unknown.get("MutatingWebhookConfiguration"):
         yield Unchecked(
             _ADMISSION, f"A mutating webhook could change the pod, and podfit cannot tell if there is one: {why}."

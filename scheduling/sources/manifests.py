@@ -8,15 +8,14 @@ import msgspec
 
 from scheduling.engine.errors import InputError
 from scheduling.engine.indexes.owners import POD_SPEC_PATHS, controller_key
-from scheduling.engine.manifest import Manifest
+from scheduling.engine.manifest import Manifest, first_mistakes
 from scheduling.engine.mistakes import mistakes_in
 from scheduling.engine.model.objects import Controller
 from scheduling.engine.rollouts import Scale
-from scheduling.engine.wording import count
 from scheduling.sources.decoding import UNDECODABLE, decode_parsed, describe
-from scheduling.sources.documents import UNRENDERED, documents
-from scheduling.sources.intake import Intake, Progress, convert
-from scheduling.sources.kinds import POD, Kind, find_kind
+from scheduling.sources.documents import UNRENDERED, Document, after_broken_document, documents
+from scheduling.sources.intake import Intake, Progress, convert, read_in_part
+from scheduling.sources.kinds import KINDS, POD, Kind, find_kind
 from scheduling.sources.limits import LARGEST_MANIFEST
 from scheduling.sources.streams import blaming, read_bytes
 from scheduling.sources.wire import controllers
@@ -24,51 +23,91 @@ from scheduling.sources.wire.common import Object
 
 # What else in a manifest bears on where its pods can go.
 _SUPPORTING_KINDS = ("RuntimeClass", "PersistentVolumeClaim", "Namespace")
-_MOST_MISTAKES = 50
+_CLAIM = KINDS["PersistentVolumeClaim"]
+_MOST_BROKEN_DOCUMENTS = 10
 
 
 def read_manifests(
     files: Iterable[tuple[str, IO[bytes]]], namespace: str, warn: Progress = lambda text: None
 ) -> Manifest:
-    """`namespace` is for objects that name none. `warn` hears of each workload whose kind podfit cannot judge."""
-    intake, names = Intake(), []
-    workloads: list[Controller] = []
-    scales: dict[str, Scale] = {}
-    mistakes: list[str] = []
+    """`namespace` is for objects that name none. `warn` hears of each workload whose kind podfit cannot judge.
+
+    A mistake costs only its own object, document or file. It raises where that leaves nothing to judge.
+    """
+    reader, names = _Reader(namespace, warn), []
     for name, stream in files:
         names.append(name)
-        with blaming(name):
-            for line, item in _objects(read_bytes(stream, LARGEST_MANIFEST)):
-                place = f"{name}{f', document at line {line}' if line else ''}: {_title(item)}"
-                kind = find_kind(item["kind"], str(item.get("apiVersion") or ""))
-                if not kind or kind.name not in (*POD_SPEC_PATHS, *_SUPPORTING_KINDS):
-                    if _makes_pods(item):
-                        warn(f"{place} is not judged: podfit does not know this kind and apiVersion.")
-                elif found := [f"{place}: {mistake}" for mistake in mistakes_in(item)]:
-                    mistakes += found
-                else:
-                    try:
-                        workloads += _read(kind, item, namespace, intake, scales)
-                    except UNDECODABLE as error:
-                        mistakes.append(f"{place}: {describe(error)}.")
-    if mistakes:
-        more = len(mistakes) - _MOST_MISTAKES
-        raise InputError("\n".join(mistakes[:_MOST_MISTAKES] + [f"And {count(more, 'more mistake')}."] * (more > 0)))
-    if not workloads:
+        reader.add_file(name, stream)
+    manifest = reader.manifest
+    if manifest.mistakes and not manifest.workloads:
+        raise InputError("\n".join(first_mistakes(manifest.mistakes)))
+    if not manifest.workloads:
         raise InputError(f"There is no pod or workload in {', '.join(names[:5]) or 'that folder'}: nothing to judge.")
-    return Manifest(workloads, intake.objects, scales)
+    return manifest
 
 
-def _objects(data: bytes) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each with the line at which its document starts, and with a kind even where only its list names one."""
-    for document in documents(data):
+class _Reader:
+    def __init__(self, namespace: str, warn: Progress) -> None:
+        self._namespace, self._warn = namespace, warn
+        self._intake = Intake()
+        self.manifest = Manifest([], self._intake.objects)
+
+    def add_file(self, name: str, stream: IO[bytes]) -> None:
+        try:
+            with blaming(name):
+                for document in self._documents(name, read_bytes(stream, LARGEST_MANIFEST)):
+                    self._add_document(name, document)
+        except InputError as error:
+            self.manifest.mistakes.append(str(error))
+
+    def _documents(self, name: str, data: bytes) -> Iterator[Document]:
+        """After a document that is not valid YAML, it goes on with the next."""
+        for _ in range(_MOST_BROKEN_DOCUMENTS):
+            try:
+                yield from documents(data)
+                return
+            except InputError as error:
+                if not (data := after_broken_document(data, error)):
+                    raise
+                self.manifest.mistakes.append(f"{name}: {error}.")
+        yield from documents(data)
+
+    def _add_document(self, name: str, document: Document) -> None:
+        where = f"{name}, document at line {document.line}" if document.line else name
         for position, raw in enumerate(document.items):
             try:
                 item = msgspec.json.decode(raw)
             except UNDECODABLE as error:
-                raise InputError(f"in {document.place_of(position)}, {describe(error)}") from error
+                self.manifest.mistakes.append(f"{name}: in {document.place_of(position)}, {describe(error)}.")
+                continue
             if isinstance(item, dict):
-                yield document.line, item | {"kind": str(item.get("kind") or document.item_kind)}
+                # Its list may be the only one to name its kind.
+                item["kind"] = str(item.get("kind") or document.item_kind)
+                place = f"{where}: {_title(item)}"
+                self.manifest.mistakes += [f"{place}: {mistake}" for mistake in self._add_object(place, item)]
+
+    def _add_object(self, place: str, item: dict[str, Any]) -> list[str]:
+        """Returns its mistakes. With any, it is left out."""
+        try:
+            kind = find_kind(item["kind"], str(item.get("apiVersion") or ""))
+            if not kind or kind.name not in (*POD_SPEC_PATHS, *_SUPPORTING_KINDS):
+                if _makes_pods(item):
+                    self._warn(f"{place} is not judged: podfit does not know this kind and apiVersion.")
+                return []
+            if mistakes := list(mistakes_in(item)):
+                return mistakes
+            self.manifest.workloads += _read(kind, item, self._namespace, self._intake, self.manifest.scales)
+        except UNDECODABLE as error:
+            self._keep_place_of_claim(item, describe(error))
+            return [f"{describe(error)}."]
+        return []
+
+    def _keep_place_of_claim(self, item: dict[str, Any], problem: str) -> None:
+        """So that the workload which mounts it is not told that there is no such claim."""
+        if item["kind"] == _CLAIM.name:
+            salvaged, flaw = read_in_part(_CLAIM, msgspec.Raw(msgspec.json.encode(item)), problem)
+            salvaged.metadata.namespace = salvaged.metadata.namespace or self._namespace
+            self._intake.add_stand_in(_CLAIM, salvaged, flaw)
 
 
 def _title(item: dict[str, Any]) -> str:

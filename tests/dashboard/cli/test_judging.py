@@ -110,11 +110,53 @@ def test_many_waiting_pods_make_a_short_report_with_the_blocked_first(run):
     assert len(lines) < 50
 
 
-def test_nothing_found_says_where_it_looked(on_shop, run):
-    result = on_shop("explain -n shpo")
-    assert (result.exit_code, result.stdout) == (0, "No pod in namespace shpo is waiting for a node.\n")
-    assert "no pods in namespace shpo" in result.stderr
-    assert "The dump has no pods" in run("audit", "--from", "-", stdin=b.dump_text(b.node("n1"))).stderr
+@pytest.mark.parametrize("line", ["explain", "explain checkout", "audit", "what-if drain node-1"])
+def test_a_mistyped_namespace_is_an_error_that_names_the_close_ones(on_shop, line):
+    result = on_shop(f"{line} -n shpo")
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert "There is no namespace shpo in the dump. Did you mean shop?" in result.stderr
+
+
+QUIET = [b.node("n1"), b.node("n2"), b.pod("a", on="n1"), b.pod("b", on="n1", namespace="b")]
+
+
+def test_a_namespace_that_exists_may_be_empty(run):
+    result = run("explain", "-n", "idle", "--from", "-", stdin=b.dump_text(QUIET, b.namespace("idle")))
+    assert (result.exit_code, result.stdout) == (0, "No pod in namespace idle is waiting for a node.\n")
+
+
+@pytest.mark.parametrize("line", ["explain", "audit", "what-if cordon n2"])
+@pytest.mark.parametrize(
+    ("objects", "caveat"),
+    [
+        (QUIET[:2], "the dump has no pods"),
+        (QUIET[:3], "the dump has pods of one namespace only"),
+        ([*QUIET, b.volume("disk", size="big")], "1 object could not be read"),
+    ],
+)
+def test_an_all_clear_says_what_it_does_not_cover(run, line, objects, caveat):
+    def answer(objects, *flags):
+        return run(*line.split(), *flags, "--from", "-", stdin=b.dump_text(objects)).stdout
+
+    assert f", but {caveat}.\n" in answer(objects)
+    assert json.loads(answer(objects, "-o", "json"))["caveats"] == [caveat]
+    assert json.loads(answer(QUIET, "-o", "json"))["caveats"] == []
+
+
+def test_an_all_clear_counts_the_ignored_findings(on_shop):
+    text = on_shop("audit -n ops --ignore daemonset-gap").stdout
+    assert text == "No findings in namespace ops, but --ignore left out 1 finding.\n"
+
+
+def test_a_mistake_in_a_manifest_hides_no_other_verdict(on_shop):
+    manifest = yaml.dump_all([b.deployment("typo", {"key": "a", "operator": "Exist"}), b.job("b", pool="spot")])
+    result = on_shop("explain -f - -n not-made-yet", stdin=manifest)
+    assert result.exit_code == 2
+    assert result.stdout.startswith("Job default/b: blocked")
+    assert "write Exists" in result.stderr
+    result = on_shop("explain -f - -o json", stdin=manifest)
+    assert (subjects_of(result), result.exit_code) == (["Job default/b"], 2)
+    assert "write Exists" in json.loads(result.stdout)["mistakes"][0]
 
 
 def test_a_manifest_gates_on_its_verdicts(on_shop):

@@ -1,6 +1,7 @@
 import yaml
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.utils.html import strip_tags
 
 from tests.support import builders as b
 
@@ -39,3 +40,19 @@ def test_a_limited_viewer_cannot_probe_another_namespace(prod, shopper):
 def test_a_workload_of_an_unknown_kind_is_not_passed_over_in_silence(prod, owner):
     rollout = b.deployment("canary") | {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout"}
     assert "Rollout canary is not judged" in paste(owner, rollout, b.deployment("fine")).text
+
+
+def heading(response):
+    return " ".join(strip_tags(response.text.partition("<h2>")[2].partition("</h2>")[0]).split())
+
+
+def test_a_mistake_leaves_the_other_workloads_their_verdicts(prod, owner):
+    response = paste(owner, b.deployment("typo", {"key": "gpu", "operator": "Exist"}), b.deployment("fine"))
+    assert response.status_code == 400
+    assert heading(response).startswith("✕ The manifest has 1 mistake, so part of it is not judged")
+    assert "<code>default/fine</code>" in response.text
+
+
+def test_a_workload_that_is_unknown_earns_no_tick(prod, owner):
+    response = paste(owner, b.deployment("batch", schedulerName="volcano"))
+    assert heading(response) == "▲ No workload is known to be blocked, but 1 workload could not be fully checked"

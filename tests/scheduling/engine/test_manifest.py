@@ -1,6 +1,5 @@
 import pytest
 
-from scheduling.engine.errors import InputError
 from scheduling.engine.manifest import diagnose_manifest
 from scheduling.engine.model.policy import Policy
 from tests.support.builders import (
@@ -70,11 +69,11 @@ VERDICTS = {
 
 @pytest.mark.parametrize(("built", "objects", "verdict"), **table(VERDICTS))
 def test_the_verdict(built, objects, verdict):
-    assert [each.verdict for each in diagnose_manifest(built, manifest(*objects))] == [verdict]
+    assert [each.verdict for each in diagnoses(built, manifest(*objects))] == [verdict]
 
 
 def test_a_fix_is_an_edit_of_the_file():
-    fix = diagnose_manifest(cluster(GPU_NODE), manifest(TRAINER))[0].fixes[0]
+    fix = diagnoses(cluster(GPU_NODE), manifest(TRAINER))[0].fixes[0]
     assert (fix.commands, fix.opens, fix.notes[-1]) == ([], ["n1"], "Make this edit in the manifest.")
 
 
@@ -86,12 +85,18 @@ def test_a_fix_is_an_edit_of_the_file():
     ],
 )
 def test_what_runtime_class_admission_refuses_is_refused(spec, words):
-    with pytest.raises(InputError, match=words):
-        diagnose_manifest(cluster(node("n1"), KATA), manifest(deployment("app", **spec)))
+    judgement = diagnose_manifest(cluster(node("n1"), KATA), manifest(deployment("app", **spec), deployment("fine")))
+    [mistake] = judgement.mistakes
+    assert words in mistake
+    assert [each.subject for each in judgement.diagnoses] == ["default/fine"]
+
+
+def diagnoses(built, written):
+    return diagnose_manifest(built, written).diagnoses
 
 
 def test_a_rollout_that_would_stall_is_told_to_make_way():
-    fix = diagnose_manifest(FULL, manifest(deployment("app", cpu="3")))[0].fixes[0]
+    fix = diagnoses(FULL, manifest(deployment("app", cpu="3")))[0].fixes[0]
     assert ("old pods are in the way" in fix.text, "maxUnavailable: 1" in fix.snippet, fix.commands) == (True, True, [])
 
 
@@ -106,10 +111,10 @@ def test_a_rollout_that_would_stall_is_told_to_make_way():
 )
 def test_replicas_are_counted_with_the_old_pods_room_given_back(needs, replicas, left_over):
     built = cluster(nodes("w", 3), with_pods(deployment("app", cpu="3"), "w-1"))
-    [diagnosis] = diagnose_manifest(built, manifest(deployment("app", spec={"replicas": replicas}, **needs)))
+    [diagnosis] = diagnoses(built, manifest(deployment("app", spec={"replicas": replicas}, **needs)))
     assert (diagnosis.verdict, diagnosis.replicas_left_over) == ("fits", left_over)
 
 
 def test_two_workloads_of_one_name_are_both_judged_unless_they_are_equal():
     jobs = [job("migrate-", pool="none"), job("migrate-"), job("migrate-")]
-    assert [each.verdict for each in diagnose_manifest(cluster(node("n1")), manifest(*jobs))] == ["blocked", "fits"]
+    assert [each.verdict for each in diagnoses(cluster(node("n1")), manifest(*jobs))] == ["blocked", "fits"]

@@ -80,7 +80,10 @@ def read_and_judge_dump(dice):
 
 def read_and_judge_manifest(dice):
     manifest = read_manifests([("manifest", damaged(WORKLOADS, dice))], "default")
-    return manifest, diagnose_manifest(b.cluster(CLUSTER), manifest)
+    judgement = diagnose_manifest(b.cluster(CLUSTER), manifest)
+    if judgement.mistakes:
+        raise InputError(judgement.mistakes[0])
+    return manifest, judgement
 
 
 @pytest.mark.parametrize("attempt", [read_and_judge_dump, read_and_judge_manifest])

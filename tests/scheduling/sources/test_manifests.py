@@ -83,9 +83,38 @@ def test_a_mistake_is_named_with_its_file_and_place(line, place, cure):
 
 
 def test_a_misspelt_kind_does_not_slip_past():
-    assert "no kind 'deployment': write Deployment" in refusal(
-        dump_text(pod("a"), deployment("b") | {"kind": "deployment"})
-    )
+    [mistake] = read(dump_text(pod("a"), deployment("b") | {"kind": "deployment"})).mistakes
+    assert "no kind 'deployment': write Deployment" in mistake
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("tolerations: [{key: a, operator: Exist}]", "write Exists"),
+        ("priority: high", "where a whole number belongs"),
+        ("tolerations: [{key: a}", "not valid YAML, or is cut short: line 13"),
+        ('schedulerName: "open', "not valid YAML, or is cut short: line 13"),
+        ("\tpriority: 1", "not valid YAML, or is cut short: line 12"),
+    ],
+)
+def test_a_mistake_costs_only_its_own_document(line, words):
+    before, after = (json.dumps(deployment(name)) + "\n" for name in ("before", "after"))
+    manifest = read(f"--- {before}---\n{web_with(line)}---\n{after}")
+    assert [each.name for each in manifest.workloads] == ["before", "after"]
+    [mistake] = manifest.mistakes
+    assert words in mistake
+
+
+def test_a_file_that_cannot_be_used_costs_only_itself():
+    files = {"empty.yaml": "", "web.yaml": web_with("")}
+    manifest = read_manifests([(name, io.BytesIO(text.encode())) for name, text in files.items()], "usual")
+    assert [each.name for each in manifest.workloads] == ["web"]
+    assert manifest.mistakes == ["Cannot use empty.yaml: it is empty."]
+
+
+def test_a_claim_with_a_mistake_is_not_taken_for_missing():
+    manifest = read(dump_text(claim("data", namespace=None, size="big"), deployment("web")))
+    assert (list(manifest.supporting.claims), len(manifest.mistakes)) == (["usual/data"], 1)
 
 
 def test_a_pods_mistake_is_placed_in_the_pod():
