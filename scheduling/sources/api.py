@@ -3,6 +3,7 @@
 import re
 import ssl
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -13,7 +14,8 @@ import urllib3
 from msgspec import Raw, Struct, field
 
 from scheduling.sources.background import in_background
-from scheduling.sources.credentials import ClusterError, Target, authorization, connect
+from scheduling.sources.connection import Connection, connect
+from scheduling.sources.credentials import ClusterError, Target
 from scheduling.sources.kinds import Kind
 
 # An API server spends time on each page in proportion to what is left of the list, so pages are large.
@@ -22,6 +24,7 @@ _START_OF_A_PAGE = 2048
 _NEXT_PAGE = re.compile(rb'"continue":"([\w-]+)"')
 _CONNECT_SECONDS = 10
 WATCH_SECONDS = 20
+_CHECK_PROXY = "check proxy-url, or else HTTPS_PROXY and NO_PROXY."
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1,application/json"
 
 
@@ -63,18 +66,14 @@ class _Version(Struct, rename="camel"):
 
 class Api:
     def __init__(self, target: Target, timeout: float = 60) -> None:
-        self._target, self._timeout = target, timeout
+        self._timeout = timeout
         self._lock = threading.Lock()
-        self._connect()
-
-    def _connect(self) -> None:
-        self._configuration, self._pool = connect(self._target, self._timeout)
-        if not self._configuration.verify_ssl:
-            urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+        self._connection = connect(target, timeout)
+        self._is_unused = True
 
     @property
     def server(self) -> str:
-        return str(urlsplit(self._configuration.host).netloc.rpartition("@")[2])
+        return urlsplit(self._connection.url).netloc
 
     def version(self) -> str:
         """Empty where it may not be read."""
@@ -132,27 +131,36 @@ class Api:
     def _get(
         self, path: str, what: str, query: dict[str, str] | None = None, accept: str = "", timeout: float = 0
     ) -> urllib3.BaseHTTPResponse:
-        used = self._configuration
-        response = self._send(path, query or {}, accept, timeout or self._timeout)
+        connection = self._connection
+        # What was only just issued is tried once, whatever the clocks say: renewing can mean a prompt.
+        if time.time() >= connection.renew_at and not self._is_unused:
+            connection = self._renewed(connection)
+        self._is_unused = False
+        response = self._send(connection, path, query or {}, accept, timeout or self._timeout)
         if response.status == 401:
             # Tokens expire: a token file or a plugin may have a newer one.
             response.drain_conn()
-            with self._lock:
-                if self._configuration is used:
-                    self._connect()
-            response = self._send(path, query or {}, accept, timeout or self._timeout)
+            response = self._send(self._renewed(connection), path, query or {}, accept, timeout or self._timeout)
         if response.status != 200:
             response.drain_conn()
             raise self._refusal(response.status, what)
         return response
 
-    def _send(self, path: str, query: dict[str, str], accept: str, timeout: float) -> urllib3.BaseHTTPResponse:
-        headers = {"Accept": accept or "application/json", "User-Agent": "podfit"}
-        if token := authorization(self._configuration):
-            headers["Authorization"] = token
-        # Compression pays on a network, and only costs the server time on loopback.
-        if not self.server.startswith(("127.", "localhost", "[::1]")):
-            headers["Accept-Encoding"] = "gzip"
+    def _renewed(self, stale: Connection) -> Connection:
+        """Of the threads that find the same credential stale, only the first gets another."""
+        with self._lock:
+            if self._connection is stale:
+                fresh = connect(stale.target, self._timeout)
+                # A list or a watch must not go on in what may be another cluster.
+                if fresh.url != stale.url:
+                    raise ClusterError(f"Context {stale.target.context} was moved to another server: try again.")
+                self._connection = fresh
+            return self._connection
+
+    def _send(
+        self, connection: Connection, path: str, query: dict[str, str], accept: str, timeout: float
+    ) -> urllib3.BaseHTTPResponse:
+        headers = connection.headers | {"Accept": accept or "application/json", "User-Agent": "podfit"}
         retries = urllib3.Retry(
             total=6,
             connect=1,
@@ -164,9 +172,9 @@ class Api:
             raise_on_status=False,
             retry_after_max=int(self._timeout),
         )
-        response: urllib3.BaseHTTPResponse = self._pool.request(
+        response: urllib3.BaseHTTPResponse = connection.pool.request(
             "GET",
-            self._configuration.host + path,
+            connection.url + path,
             fields={name: value for name, value in query.items() if value},
             headers=headers,
             timeout=urllib3.Timeout(connect=min(timeout, _CONNECT_SECONDS), read=timeout),
@@ -178,7 +186,19 @@ class Api:
 
     def _refusal(self, status: int, what: str) -> ClusterError:
         server = f"The API server at {self.server}"
+        impersonated = self._connection.impersonated
         match status:
+            case 301 | 302 | 303 | 307 | 308:
+                return ClusterError(f"{server} redirects ({status}), which podfit does not follow: check its address.")
+            case 401 if self._connection.url.startswith("http://"):
+                return ClusterError(f"{server} wants credentials (401), which are never sent to http://: use https://.")
+            case 403 if impersonated:
+                return Forbidden(
+                    f"{server} forbids reading {what} as {impersonated} (403): "
+                    "grant impersonate to the kubeconfig's user, and list and watch to that one."
+                )
+            case 407:
+                return ClusterError(f"The proxy for {self.server} refused its credentials (407): {_CHECK_PROXY}")
             case 401:
                 return ClusterError(f"{server} refused the credentials (401): they may have expired, so sign in again.")
             case 403:
@@ -199,13 +219,13 @@ class Api:
         try:
             yield
         except (urllib3.exceptions.HTTPError, OSError) as error:
-            raise ClusterError(_network_problem(error, server, what)) from error
+            raise ClusterError(_network_problem(error, server, what, self._connection.is_proxied)) from error
         except (msgspec.DecodeError, UnicodeError) as error:
             problem = f"The answer of {server} for {what} was cut short or is not Kubernetes': check any proxy between."
             raise ClusterError(problem) from error
 
 
-def _network_problem(error: BaseException, server: str, what: str) -> str:
+def _network_problem(error: BaseException, server: str, what: str, is_proxied: bool) -> str:
     errors = urllib3.exceptions
     match error.reason if isinstance(error, errors.MaxRetryError) else error:
         case errors.SSLError(args=(ssl.SSLCertVerificationError() as cause,)):
@@ -219,8 +239,10 @@ def _network_problem(error: BaseException, server: str, what: str) -> str:
             return f"No answer in time from {server} when asked for {what}: check its health."
         case errors.ProtocolError() | errors.DecodeError():
             return f"The connection to {server} broke while reading {what}: check the network, and try again."
-        case errors.ProxyError():
-            return f"Cannot reach {server} through the proxy: check proxy-url, HTTPS_PROXY and NO_PROXY."
+        case errors.ProxyError() if "failed: 407" in str(error):
+            return f"Cannot reach {server}, as the proxy refused its credentials (407): {_CHECK_PROXY}"
+        case _ if is_proxied:
+            return f"Cannot reach {server} through the proxy: {_CHECK_PROXY}"
         case errors.NameResolutionError():
             return f"Cannot reach {server}, whose name does not resolve: check the kubeconfig, and your DNS or VPN."
     return f"Cannot reach {server}: check that it is up, and your network or VPN."

@@ -1,16 +1,13 @@
-"""From a kubeconfig, or a pod's service account, to a configured client. `kubernetes` is slow to import."""
+"""Which cluster is meant, and the error for one that cannot be read."""
 
 import os
 from pathlib import Path
-from typing import Any
-from urllib.parse import urlsplit
 
 from msgspec import Struct
 
 from scheduling.engine.errors import InputError
 from scheduling.engine.wording import listing
-from scheduling.sources.exec_plugin import PluginFailed, run_plugin
-from scheduling.sources.kubeconfig import ADVICE, Kubeconfig, Settings, read_kubeconfig
+from scheduling.sources.kubeconfig import Kubeconfig, read_kubeconfig
 
 IN_CLUSTER = "in-cluster"
 
@@ -60,63 +57,3 @@ class Target(Struct, frozen=True):
         """The context's own namespace, which kubectl uses where -n is not given."""
         context = self.read().contexts.get(self.context_name())
         return (context and context.namespace) or "default"
-
-
-def connect(target: Target, timeout: float) -> tuple[Any, Any]:
-    """The client's Configuration, and a urllib3 pool made from it."""
-    from kubernetes import client, config
-    from urllib3.exceptions import HTTPError
-
-    name, kubeconfig, settings = target.required_context(), target.read(), client.Configuration()
-    try:
-        if name in kubeconfig.contexts:
-            config.load_kube_config_from_dict(_one_context(kubeconfig, name, timeout), name, settings, False)
-        else:
-            config.load_incluster_config(settings)
-        # http.client would quote a header that it refuses.
-        if not ((header := authorization(settings)).isascii() and header.isprintable()):
-            raise InputError("its token has characters that no token has")
-        settings.connection_pool_maxsize = 32
-        return settings, client.rest.RESTClientObject(settings).pool_manager
-    except PluginFailed as error:
-        raise ClusterError(f"{error}: run kubectl get nodes to see why, and sign in again.") from None
-    except InputError as error:
-        cause = str(error)
-    except OSError as error:
-        cause = f"the file {error.filename} cannot be read ({error.strerror})"
-    except (
-        config.ConfigException,
-        HTTPError,
-        ImportError,
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-    ) as error:
-        # The client's own text can quote the kubeconfig, token and all.
-        missing = str(error).partition("File does not exist: ")[2]
-        cause = f"the file {missing} does not exist" if missing else "its cluster or user entry is not valid"
-    if name in kubeconfig.contexts:
-        raise InputError(f"Context {name} cannot be used: {cause}. {ADVICE}")
-    raise InputError("This pod has no service account token: set automountServiceAccountToken, or pass --kubeconfig.")
-
-
-def authorization(settings: Any) -> str:
-    """The header's value, or "" where a client certificate does the work."""
-    return str(settings.auth_settings().get("BearerToken", {}).get("value") or "").strip()
-
-
-def _one_context(config: Kubeconfig, name: str, timeout: float) -> Settings:
-    context = config.contexts[name]
-    cluster, user = config.clusters.get(context.cluster, {}), dict(config.users.get(context.user, {}))
-    address = urlsplit(cluster.get("server", ""))
-    # Left without a server, the client would send the token to localhost.
-    if address.scheme not in ("http", "https") or not address.hostname or address.port == 0:
-        raise InputError("its cluster has no server address that starts with https://")
-    if plugin := user.pop("exec", None):
-        user |= run_plugin(plugin, cluster, timeout)
-    return {
-        "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
-        "clusters": [{"name": name, "cluster": cluster}],
-        "users": [{"name": name, "user": user}],
-    }

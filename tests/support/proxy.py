@@ -89,7 +89,7 @@ class _Rule:
 
 
 class Proxy:
-    """Speaks plain HTTP to its clients, and passes on the bearer token that they present."""
+    """Shows its clients the API server's own certificate, and passes on the bearer token that they present."""
 
     def __init__(self, control_plane, token=None):
         self.requests = []
@@ -101,10 +101,13 @@ class Proxy:
         self._watch_sockets = {}
         self._server = _Server(("127.0.0.1", 0), _Exchange)
         self._server.proxy = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        serving = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        serving.load_cert_chain(control_plane.ca_file, control_plane.ca_file.with_suffix(".key"))
+        self._server.socket = serving.wrap_socket(self._server.socket, server_side=True, do_handshake_on_connect=False)
+        self.url = f"https://127.0.0.1:{self._server.server_port}"
         self.kubeconfig = control_plane.kubeconfig_for(token or control_plane.token)
         config = json.loads(self.kubeconfig.read_text())
-        config["clusters"][0]["cluster"] = {"server": self.url}
+        config["clusters"][0]["cluster"]["server"] = self.url
         self.kubeconfig.write_text(json.dumps(config))
 
     def __enter__(self):
@@ -162,6 +165,11 @@ class _Server(ThreadingHTTPServer):
 class _Exchange(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+
+    def handle(self):
+        # A client may go away in the middle of the handshake.
+        with suppress(OSError):
+            super().handle()
 
     def serve(self):
         address = urlsplit(self.path)

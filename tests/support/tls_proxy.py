@@ -26,7 +26,7 @@ class TlsProxy(ThreadingHTTPServer):
         self.upstream, self.strays = "", []
         self.strips_prefix = False
         self.host_header = "Host"  # or X-Forwarded-Host
-        self.certificate = _self_signed(folder / "proxy.pem")
+        self.certificate = self_signed(folder / "proxy.pem")
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(self.certificate)
         self.socket = context.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
@@ -74,7 +74,7 @@ class _Forwarder(BaseHTTPRequestHandler):
         pass
 
 
-def _self_signed(path):
+def self_signed(path):
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
     name = x509.Name.from_rfc4514_string("CN=localhost")
     certificate = (

@@ -5,7 +5,8 @@ import pytest
 import yaml
 
 from scheduling.engine.errors import InputError
-from scheduling.sources.credentials import IN_CLUSTER, Target, authorization, connect
+from scheduling.sources.connection import connect
+from scheduling.sources.credentials import IN_CLUSTER, Target
 
 TOKEN = "s3cret-token"
 SERVER = "https://127.0.0.1:1"  # Nothing here sends a request.
@@ -42,8 +43,8 @@ def test_in_several_files_the_first_to_say_a_thing_decides_it(write, tmp_path, m
         write(config("prod")),
     ]
     monkeypatch.setenv("KUBECONFIG", os.pathsep.join(files))
-    settings, _ = connect(Target(), 5)
-    assert (settings.host, authorization(settings)) == (f"{SERVER}/first", "Bearer from-the-file")
+    connection = connect(Target(), 5)
+    assert (connection.url, connection.headers["Authorization"]) == (f"{SERVER}/first", "Bearer from-the-file")
     assert (Target().context_names(), Target().namespace()) == (["dev", "prod"], "shop")
     assert Target(context="prod").namespace() == "default"
 
@@ -51,8 +52,8 @@ def test_in_several_files_the_first_to_say_a_thing_decides_it(write, tmp_path, m
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("dump", [json.dumps, yaml.dump])
 def test_how_it_was_saved_makes_no_difference(write, encoding, dump):
-    settings, _ = connect(Target(write(dump(config()).replace("\n", "\r\n").encode(encoding))), 5)
-    assert (settings.host, authorization(settings)) == (SERVER, f"Bearer {TOKEN}")
+    connection = connect(Target(write(dump(config()).replace("\n", "\r\n").encode(encoding))), 5)
+    assert (connection.url, connection.headers["Authorization"]) == (SERVER, f"Bearer {TOKEN}")
 
 
 @pytest.mark.parametrize(
@@ -68,13 +69,26 @@ def test_how_it_was_saved_makes_no_difference(write, encoding, dump):
         (config(cluster={}), "no server address"),
         (config(cluster={"server": "127.0.0.1:1"}), "no server address"),
         (config(cluster={"server": f"https://me:{TOKEN}@127.0.0.1:x"}), "entry is not valid"),
-        (config(cluster={"server": SERVER, "proxy-url": f"me:{TOKEN}@127.0.0.1:1"}), "entry is not valid"),
+        (config(cluster={"server": SERVER, "proxy-url": f"me:{TOKEN}@127.0.0.1:1"}), "proxy-url is not an http://"),
         (config(cluster={"server": SERVER, "certificate-authority": "ca.crt"}), "ca.crt does not exist"),
-        (config(cluster={"server": SERVER, "certificate-authority-data": "a"}), "entry is not valid"),
-        (config(user={"tokenFile": "token"}), "token cannot be read"),
+        (config(cluster={"server": SERVER, "certificate-authority-data": "a"}), "is not base64"),
+        (config(user={"tokenFile": "token"}), "token does not exist"),
         (config(user={"token": f"{TOKEN}\nmore"}), "characters that no token has"),
         (config(user={"token": f"“{TOKEN}”"}), "characters that no token has"),
-        (config(user={"exec": {"args": [TOKEN]}}), "entry is not valid"),
+        (config(user={"exec": {"args": [TOKEN]}}), "missing required field `command`"),
+        (config(user={"as": "me", "as-groups": TOKEN}), "as-groups is text where a list belongs"),
+        (config(user={"as": "me\nX-Other: header"}), "has a control character"),
+        (config(user={"auth-provider": {"name": "gcp"}}), "exec entry for gke-gcloud-auth-plugin"),
+        (config(user={"auth-provider": {"name": "oidc", "config": {"id-token": TOKEN}}}), "not a JSON Web Token"),
+        (config() | {"users": []}, "has no user prod"),
+        (config() | {"users": config()["users"] * 2}, "2 users named prod"),
+        (
+            config(
+                cluster={"server": "http://127.0.0.1:1", "proxy-url": SERVER},
+                user={"as": "a", "as-groups": ["b", "c"]},
+            ),
+            "cannot send several as-groups",
+        ),
     ],
 )
 def test_a_broken_kubeconfig_gets_one_line_with_no_token_in_it(write, content, cause):

@@ -9,10 +9,9 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
-from kubernetes.config import incluster_config
 
 from scheduling.engine.errors import InputError
-from scheduling.sources import api
+from scheduling.sources import api, connection
 from scheduling.sources.api import Api
 from scheduling.sources.credentials import ClusterError, Target
 from scheduling.sources.files import DUMP_COMMAND, Dump
@@ -26,6 +25,7 @@ from tests.support.processes import free_port, wait_until
 from tests.support.proxy import Proxy, later_pages, lists
 
 RBAC = "rbac.authorization.k8s.io"
+PLUGIN_VERSION = "client.authentication.k8s.io/v1beta1"
 NODE_NAMES = {"gpu-1", "gpu-2", "gpu-3"}
 
 
@@ -90,7 +90,7 @@ def plugin(tmp_path):
     def write(code, **more):
         (tmp_path / "plugin").write_text(f"#!{sys.executable}\nimport json, os, sys, time\n{code}")
         (tmp_path / "plugin").chmod(0o700)
-        return {"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "./plugin", **more}}
+        return {"exec": {"apiVersion": PLUGIN_VERSION, "command": "./plugin", **more}}
 
     return write
 
@@ -214,6 +214,12 @@ def test_forbidden_nodes_or_pods_fail(plane, allowed, forbidden):
     assert f"forbids reading {forbidden} (403): grant" in failure(plane.kubeconfig_for(token))
 
 
+def test_an_administrator_who_impersonates_reads_only_what_that_user_may(plane, kubeconfig):
+    assert "forbids reading nodes as jo (403)" in failure(kubeconfig({"token": plane.token, "as": "jo"}))
+    in_groups = {"token": plane.token, "as": "jo", "as-groups": ["other", "system:masters"]}
+    assert node_names(client(kubeconfig(in_groups))) == NODE_NAMES
+
+
 def test_a_refused_token_is_not_quoted(plane):
     message = failure(plane.kubeconfig_for("s3cret-token"))
     assert "refused the credentials (401)" in message
@@ -233,7 +239,8 @@ def test_a_client_certificate_signs_in(kubeconfig, tmp_path):
     path = kubeconfig({"client-certificate": "me.crt", "client-key": "me.key"})
     assert node_names(client(path)) == NODE_NAMES
     (tmp_path / "me.key").write_text(self_signed_admin()[1])
-    assert "Cannot set up TLS" in failure(path)
+    with pytest.raises(InputError, match="not a matching, unencrypted PEM pair"):
+        client(path)
 
 
 def test_an_untrusted_server_is_refused_unless_the_kubeconfig_says_not_to_check(kubeconfig, tmp_path):
@@ -245,7 +252,7 @@ def test_an_untrusted_server_is_refused_unless_the_kubeconfig_says_not_to_check(
 def test_a_plugin_gets_its_arguments_and_gives_a_token(plane, kubeconfig, plugin):
     code = f"""
 assert json.loads(os.environ["KUBERNETES_EXEC_INFO"])["spec"]["cluster"]["server"] == {plane.url!r}
-print(json.dumps({{"status": {{"token": sys.argv[1] + os.environ["REST"]}}}}))
+print(json.dumps({{"apiVersion": {PLUGIN_VERSION!r}, "status": {{"token": sys.argv[1] + os.environ["REST"]}}}}))
 """
     user = plugin(
         code, args=[plane.token[:9]], env=[{"name": "REST", "value": plane.token[9:]}], provideClusterInfo=True
@@ -254,7 +261,8 @@ print(json.dumps({{"status": {{"token": sys.argv[1] + os.environ["REST"]}}}}))
 
 
 def test_a_plugin_gives_a_client_certificate(kubeconfig, plugin):
-    answer = json.dumps({"status": {"clientCertificateData": CERTIFICATE, "clientKeyData": KEY}})
+    status = {"clientCertificateData": CERTIFICATE, "clientKeyData": KEY}
+    answer = json.dumps({"apiVersion": PLUGIN_VERSION, "status": status})
     assert node_names(client(kubeconfig(plugin(f"print({answer!r})", args=None, env=None)))) == NODE_NAMES
 
 
@@ -277,8 +285,8 @@ def test_a_plugin_that_fails_is_named_but_not_quoted(kubeconfig, plugin, capfd, 
 def test_a_pod_uses_its_service_account(plane, monkeypatch, tmp_path):
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(plane.port))
-    monkeypatch.setattr(incluster_config, "SERVICE_CERT_FILENAME", str(plane.ca_file))
-    monkeypatch.setattr(incluster_config, "SERVICE_TOKEN_FILENAME", str(tmp_path / "token"))
+    monkeypatch.setattr(connection, "SERVICE_ACCOUNT", tmp_path)
+    (tmp_path / "ca.crt").write_bytes(plane.ca_file.read_bytes())
     with pytest.raises(InputError, match="no service account token"):
         Api(Target())
     (tmp_path / "token").write_text(plane.token)
