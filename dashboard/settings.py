@@ -1,10 +1,11 @@
 """Django's settings, from the environment. docs/settings.md lists the variables."""
 
 import os
+import ssl
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 import environ
 
@@ -67,7 +68,8 @@ if PODFIT_OIDC_ISSUER:
 
 DEBUG = False
 SECRET_KEY = _secret("PODFIT_SECRET_KEY") or home.secret_key()
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", _public.hostname, *environment.words("PODFIT_ALLOWED_HOSTS")]
+_public_host = f"[{_public.hostname}]" if ":" in _public.hostname else _public.hostname
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", _public_host, *environment.words("PODFIT_ALLOWED_HOSTS")]
 FORCE_SCRIPT_NAME = _public.path or None
 ROOT_URLCONF = "dashboard.urls"
 WSGI_APPLICATION = "dashboard.wsgi.application"
@@ -143,8 +145,14 @@ if _database["ENGINE"].endswith("sqlite3"):
 else:
     _options = {"connect_timeout": 10, "keepalives_idle": 20, "tcp_user_timeout": 60_000}
 DATABASES = {
-    "default": _database
-    | {"OPTIONS": _options | _database.get("OPTIONS", {}), "CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True}
+    "default": {
+        **_database,
+        "OPTIONS": _options | _database.get("OPTIONS", {}),
+        "CONN_MAX_AGE": 300,
+        "CONN_HEALTH_CHECKS": True,
+        # Such a cursor outlives its transaction, and PgBouncer would look for it on another connection.
+        "DISABLE_SERVER_SIDE_CURSORS": True,
+    }
 }
 
 AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
@@ -187,6 +195,15 @@ CONTENT_SECURITY_POLICY = {
 }
 
 CELERY_BROKER_URL = _secret("REDIS_URL")
+_broker = urlsplit(CELERY_BROKER_URL)
+# Left to itself, Celery checks no certificate, and takes a value that it does not know for "none".
+CELERY_BROKER_USE_SSL = {"ssl_cert_reqs": ssl.CERT_REQUIRED} if _broker.scheme == "rediss" else None
+for _demand in parse_qs(_broker.query).get("ssl_cert_reqs", []):
+    if _demand not in ("required", "optional", "none", "CERT_REQUIRED", "CERT_OPTIONAL", "CERT_NONE"):
+        raise InputError("In REDIS_URL, ssl_cert_reqs must be required or none.")
+# Other applications may share the Redis. The prefix also covers unacknowledged tasks and commands to workers.
+CELERY_TASK_DEFAULT_QUEUE = "podfit"
+CELERY_BROKER_TRANSPORT_OPTIONS = {"global_keyprefix": "podfit:"}
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False

@@ -15,6 +15,7 @@ from itertools import count
 
 import psycopg
 from celery import Celery
+from django.conf import settings as product
 
 from tests.support.processes import PODFIT, Process, clean_environment, podfit, wait_until
 
@@ -79,15 +80,21 @@ class Deployment:
 
     def send(self, task, *args, times=1):
         """Queues one of scheduling.tasks under one id, as a broker that delivers it again would."""
-        with Celery(broker=self.redis_url, set_as_current=False) as app:
+        with self._celery() as app:
             task_id = f"task-{next(self._numbers)}"
             for _ in range(times):
                 app.send_task(f"scheduling.tasks.{task}", args, task_id=task_id)
 
     def worker_count(self):
         """How many workers answer just now."""
-        with Celery(broker=self.redis_url, set_as_current=False) as app:
+        with self._celery() as app:
             return len(app.control.ping(timeout=0.5))
+
+    def _celery(self):
+        app = Celery(broker=self.redis_url, set_as_current=False)
+        app.conf.task_default_queue = product.CELERY_TASK_DEFAULT_QUEUE
+        app.conf.broker_transport_options = product.CELERY_BROKER_TRANSPORT_OPTIONS
+        return app
 
     def query(self, sql, *parameters):
         """Rows as dicts. Parameters are written %s."""

@@ -1,4 +1,4 @@
-"""Throwaway Postgres and Redis servers on loopback. Both keep their port across a restart."""
+"""Throwaway Postgres, PgBouncer and Redis servers on loopback. They keep their port across a restart."""
 
 import os
 import pwd
@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import textwrap
 import uuid
 from pathlib import Path
 
@@ -15,6 +16,7 @@ import redis
 
 from tests.support.processes import Process, free_port
 from tests.support.programs import program, tools_bin
+from tests.support.tls_proxy import self_signed
 
 
 class _Service:
@@ -52,15 +54,60 @@ class _Service:
 class Redis(_Service):
     """Persists nothing, so a restart loses every queued task."""
 
+    flags = ()
+
     @property
     def url(self):
         return f"redis://127.0.0.1:{self.port}/0"
 
     def start(self):
-        command = [program("redis-server"), "--bind", "127.0.0.1", "--port", self.port, "--save", ""]
+        command = [program("redis-server"), "--bind", "127.0.0.1", "--port", self.port, "--save", "", *self.flags]
         self._process = Process(command, self.folder / "log", cwd=self.folder)
         with redis.Redis.from_url(self.url) as client:
             self._process.wait_until(client.ping, ignoring=redis.ConnectionError)
+
+
+class TlsRedis(Redis):
+    """Also speaks TLS on `tls_port`, with a self-signed certificate for localhost."""
+
+    def __init__(self):
+        super().__init__()
+        self.tls_port = free_port()
+        self.certificate = self_signed(self.folder / "redis.pem")
+        files = ["--tls-cert-file", self.certificate, "--tls-key-file", self.certificate]
+        self.flags = ["--tls-port", self.tls_port, "--tls-auth-clients", "no", *files]
+
+
+class PgBouncer(_Service):
+    """In transaction mode, and at its hardest: a client's next transaction gets another of the server's connections."""
+
+    def __init__(self, postgres, pool_size):
+        super().__init__()
+        self._postgres, self._pool_size = postgres, pool_size
+
+    def in_front_of(self, database_url):
+        return database_url.replace(f":{self._postgres.port}/", f":{self.port}/")
+
+    def start(self):
+        settings = f"""
+            [databases]
+            * = host=127.0.0.1 port={self._postgres.port} user=podfit
+            [pgbouncer]
+            listen_addr = 127.0.0.1
+            listen_port = {self.port}
+            unix_socket_dir =
+            auth_type = any
+            pool_mode = transaction
+            default_pool_size = {self._pool_size}
+            server_round_robin = 1
+        """
+        (self.folder / "pgbouncer.ini").write_text(textwrap.dedent(settings))
+        self.folder.chmod(0o755)
+        # Debian puts it where only root's PATH looks.
+        command = [shutil.which("pgbouncer", path="/usr/sbin") or program("pgbouncer"), "pgbouncer.ini"]
+        self._process = Process(command, self.folder / "log", cwd=self.folder, **_unprivileged_account())
+        url = self.in_front_of(self._postgres.url)
+        self._process.wait_until(lambda: psycopg.connect(url), ignoring=psycopg.OperationalError).close()
 
 
 class Postgres(_Service):
