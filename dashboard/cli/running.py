@@ -11,6 +11,7 @@ from dashboard.cli import options
 from scheduling.engine.errors import InputError
 
 _LOOPBACK = "127.0.0.1"
+_LOOPBACK_HOSTS = (_LOOPBACK, "::1", "localhost")
 _interval = click.option(
     "--interval", type=click.FloatRange(0, min_open=True), metavar="SECONDS", help="Between snapshots; 60 by default."
 )
@@ -26,7 +27,7 @@ def _prepare(interval: float | None) -> None:
 
 @click.command()
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
-@click.option("--host", default=_LOOPBACK, show_default=True, help="The address to listen on.")
+@click.option("--host", default=_LOOPBACK, show_default=True, help="The address to listen on, or * for all.")
 @options.demo
 @options.dump
 @_interval
@@ -52,15 +53,15 @@ def serve(
       podfit serve --demo
       podfit serve --from dump.json --port 8080
     """
-    from dashboard.cli import server
-    from dashboard.home import home
+    from dashboard.cli import addresses, server
 
     listener = server.listen(host, port)
-    url = f"http://{_LOOPBACK}:{listener.getsockname()[1]}"
-    if not os.environ.get("PODFIT_URL") and host == _LOOPBACK:
+    url = os.environ.get("PODFIT_URL", "").rstrip("/") or server.local_url(listener, host)
+    is_private = host in _LOOPBACK_HOSTS
+    if is_private:
         os.environ["PODFIT_URL"] = url
-        (home() / "url").write_text(url)
     _prepare(interval)
+    addresses.announce(url)
     from django.conf import settings
 
     from dashboard.access.secrets import owner_login_url
@@ -75,15 +76,24 @@ def serve(
     if not settings.CELERY_BROKER_URL:
         targets = {} if shown else snapshots.register(Target(kubeconfig, context), name)
         shown += targets
-        flags = ["--kubeconfig", kubeconfig, "--context", context, "--cluster", name] if targets else ["--no-clusters"]
-        collector = server.Companion([sys.executable, "-P", "-m", "dashboard.cli", "follow", "--embedded", *flags])
-    if host == _LOOPBACK:
+        contexts = [target.context for target in targets.values()]
+        collector = server.Companion(_collector_command(kubeconfig, contexts, name))
+    if is_private:
         landing = f"?cluster={shown[0].slug}" if len(shown) == 1 else ""
         click.echo(f"Sign in (the link works once): {owner_login_url(settings.PODFIT_URL)}{landing}")
     else:
         # Here the output is a container's log, which more people can read than should be administrators.
         click.echo("Run podfit login-link for a one-time sign-in URL.", err=True)
     server.run(listener, on_exit=collector.stop if collector else None)
+
+
+def _collector_command(kubeconfig: str, contexts: list[str], name: str) -> list[str]:
+    command = [sys.executable, "-P", "-m", "dashboard.cli", "follow", "--embedded"]
+    if not contexts:
+        return [*command, "--no-clusters"]
+    # By a restart, another context may be the current one. Several come only from PODFIT_CONTEXTS, which it inherits.
+    context = contexts[0] if len(contexts) == 1 else ""
+    return [*command, "--kubeconfig", kubeconfig, "--context", context, "--cluster", name]
 
 
 @click.command()
@@ -130,9 +140,12 @@ def login_link() -> None:
     from django.conf import settings
 
     from dashboard.access.secrets import owner_login_url
-    from dashboard.home import home
+    from dashboard.cli import addresses
 
     url = settings.PODFIT_URL
-    if not os.environ.get("PODFIT_URL") and (last_served := home() / "url").exists():
-        url = last_served.read_text()
+    if not os.environ.get("PODFIT_URL"):
+        if served := addresses.being_served():
+            url = served[0]
+        else:
+            click.echo("No podfit serve is running here. The link is for one on the default port.", err=True)
     click.echo(owner_login_url(url))

@@ -13,17 +13,36 @@ from scheduling import environment
 from scheduling.engine.errors import InputError
 
 _RESTART_SECONDS = 5
+_EVERY_ADDRESS = "*"
 
 
 def listen(host: str, port: int) -> socket.socket:
     try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = _bind(host, port)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "there is no such address"
         raise InputError(f"Cannot listen on {host} port {port} ({cause}): choose another with --port.") from error
     # gunicorn does this only for sockets of its own. Without it every response waits 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    if host != _EVERY_ADDRESS:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    if socket.has_dualstack_ipv6():
+        return socket.create_server(("::", port), family=socket.AF_INET6, dualstack_ipv6=True)
+    return socket.create_server(("0.0.0.0", port))
+
+
+def local_url(listener: socket.socket, host: str) -> str:
+    """Where a browser on this machine reaches it."""
+    address, port = listener.getsockname()[:2]
+    if host == _EVERY_ADDRESS or address == "0.0.0.0":
+        return f"http://127.0.0.1:{port}"
+    if address == "::":
+        return f"http://[::1]:{port}"
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host or address}:{port}"
 
 
 class Companion:

@@ -1,14 +1,16 @@
 import os
 import resource
 import signal
+import socket
 import subprocess
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
 
+from dashboard.cli import server
 from tests.faults.staging import first_snapshot, signed_in
-from tests.support.deployment import Deployment
+from tests.support.deployment import Deployment, merge_kubeconfigs
 
 
 def collectors_of(web):
@@ -33,14 +35,49 @@ def test_serve_follows_the_current_context_with_one_collector_that_ends_with_it(
         assert site.cluster()["lease_holder"] == ""
 
 
-def test_serve_starts_its_collector_again_when_it_dies(plane, edits, tmp_path):
-    with Deployment(tmp_path, plane.kubeconfig) as site:
+def test_serve_starts_its_collector_again_when_it_dies_and_on_the_same_context(plane, edits, tmp_path):
+    kubeconfig = merge_kubeconfigs(tmp_path / "kubeconfig", {"test": plane.kubeconfig})
+    with Deployment(tmp_path, kubeconfig) as site:
         web = site.web()
         site.wait_until(lambda: site.cluster()["was_followed"])
+        merge_kubeconfigs(kubeconfig, {"other": plane.kubeconfig, "test": plane.kubeconfig})
         os.kill(*collectors_of(web), signal.SIGKILL)
         edits.add()
         edits.assert_all_stored(site)
         assert len(collectors_of(web)) == 1
+        assert site.query("SELECT name FROM scheduling_storedcluster") == [{"name": "test"}]
+
+
+def test_login_link_leads_to_a_server_that_is_running(tmp_path):
+    with Deployment(tmp_path) as site:
+        older, newer = site.web(), site.web()
+        assert site.podfit("login-link").stdout.startswith(f"{newer.url}/")
+        newer.kill()
+        assert site.podfit("login-link").stdout.startswith(f"{older.url}/")
+        older.kill()
+        printed = site.podfit("login-link")
+        assert printed.stdout.startswith("http://127.0.0.1:8000/")
+        assert "No podfit serve is running" in printed.stderr
+
+
+def test_it_serves_over_ipv6(tmp_path):
+    with Deployment(tmp_path) as site:
+        web = site.web("--host", "::1")
+        assert web.url.startswith("http://[::1]:")
+        assert "Sign out" in signed_in(web)("/")
+
+
+@pytest.mark.parametrize("has_ipv6", [True, False])
+def test_a_star_listens_on_ipv4_whether_or_not_there_is_ipv6(monkeypatch, has_ipv6):
+    create_server = socket.create_server
+    on_loopback = {"::": "::ffff:127.0.0.1", "0.0.0.0": "127.0.0.1"}
+    monkeypatch.setattr(socket, "has_dualstack_ipv6", lambda: has_ipv6)
+    monkeypatch.setattr(socket, "create_server", lambda at, **how: create_server((on_loopback[at[0]], at[1]), **how))
+    with server.listen("*", 0) as listener:
+        port = listener.getsockname()[1]
+        socket.create_connection(("127.0.0.1", port)).close()
+        assert (listener.family == socket.AF_INET6) == has_ipv6
+        assert server.local_url(listener, "*") == f"http://127.0.0.1:{port}"
 
 
 def test_pages_keep_the_last_good_snapshot_while_the_api_server_is_down(plane, edits, deploy, tmp_path):
