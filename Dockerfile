@@ -15,4 +15,4 @@ ENV PATH=/opt/podfit/bin:$PATH \
 # A number, because Kubernetes cannot tell from a name that it is not root.
 USER 10001:10001
 EXPOSE 8000
-CMD ["podfit", "serve", "--host", "0.0.0.0", "--port", "8000"]
+CMD ["podfit", "serve", "--host", "*", "--port", "8000"]

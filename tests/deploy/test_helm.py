@@ -101,10 +101,49 @@ def test_settings_reach_the_environment_as_written():
     assert [found[name] for name in (*given, "PODFIT_LOG_FORMAT")] == ["1000000", "true", "a,b", "json"]
 
 
+def test_what_yaml_reads_as_a_number_renders_as_if_it_were_quoted():
+    def values(text):
+        term = {"matchExpressions": [{"key": text, "operator": "Gt", "values": [text]}]}
+        preferred = [{"weight": 1, "preference": term}]
+        return {
+            "image": {"repository": "podfit", "tag": text, "pullSecrets": [text]},
+            "url": "https://example.com",
+            "ingress": {"enabled": True, "className": text, "tlsSecret": text, "annotations": {"a": text}},
+            "clusters": {"kubeconfigSecret": text, "contexts": [text]},
+            "serviceAccount": {"annotations": {"a": text}},
+            "taintCatalogue": [{"key": "a", "value": text, "tolerable": False}],
+            "tolerations": [{"key": "a", "value": text, "tolerationSeconds": 3000000}],
+            "affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}},
+            "extraVolumes": [{"name": text, "secret": {"secretName": text, "defaultMode": 256}}],
+            "extraVolumeMounts": [{"name": text, "mountPath": "/extra", "readOnly": True}],
+            "podSecurityContext": {"runAsUser": 1000680000},
+            **dict.fromkeys(("existingSecret", "priorityClassName"), text),
+            **{name: {"a": text} for name in ("podLabels", "podAnnotations", "nodeSelector", "settings")},
+        }
+
+    assert render(**values(True)) == render(**values("true"))
+    objects = render(**values(20270104))
+    assert objects == render(**values("20270104"))
+    web = pod_specs(objects)["web"]
+    assert web["containers"][0]["image"] == "podfit:20270104"
+    assert web["tolerations"] == [{"key": "a", "value": "20270104", "tolerationSeconds": 3000000}]
+    assert web["securityContext"]["runAsUser"] == 1000680000
+
+
+def test_the_web_server_is_reached_over_ipv4_and_ipv6():
+    objects = render()
+    assert "--host *" in " ".join(pod_specs(objects)["web"]["containers"][0]["command"])
+    assert only("Service", objects)["spec"]["ipFamilyPolicy"] == "PreferDualStack"
+
+
 @pytest.mark.parametrize(
     ("values", "advice"),
     [
         ({"image": {"repository": ""}}, "Set image.repository"),
+        ({"image": {"repository": "podfit", "tag": 1.10}}, "tag in quotes"),
+        ({"image": {"repository": "podfit", "tag": 2.0}}, "tag in quotes"),
+        ({"podLabels": {"version": 1.10}}, "version in quotes"),
+        ({"settings": {"PODFIT_OIDC_CLIENT_ID": 123456789012345678}}, "PODFIT_OIDC_CLIENT_ID in quotes"),
         ({"ingress": {"enabled": True}}, "set url"),
         ({"clusters": {"local": False}}, "no cluster to read"),
         ({"settings": {"PODFIT_OIDC_CLIENT_SECRET": "x"}}, "put it in existingSecret"),

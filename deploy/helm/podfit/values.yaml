@@ -1,7 +1,7 @@
 image:
   # Required. No image is published: build the repository's Dockerfile, and push it.
   repository: ""
-  # The chart's appVersion by default.
+  # The chart's appVersion by default. Quote one that looks like a number: YAML reads 1.10 as 1.1, and 010 as 8.
   tag: ""
   pullPolicy: IfNotPresent
   pullSecrets: []

@@ -24,7 +24,7 @@ labels:
 {{- end }}
 
 {{- define "podfit.commands" -}}
-web: [podfit, serve, --host, 0.0.0.0, --port, "8000"]
+web: [podfit, serve, --host, "*", --port, "8000"]
 worker: [celery, --quiet, --app, dashboard, worker, --without-mingle, --without-gossip]
 beat: [celery, --quiet, --app, dashboard, beat]
 follower: [podfit, follow]
@@ -90,9 +90,8 @@ spec:
       command: {{ get (include "podfit.commands" . | fromYaml) $component | toJson }}
       env:
         {{- range $name, $value := merge $environment $values.settings }}
-        - name: {{ $name }}
-          {{- /* Through JSON, a large number is not written with an exponent. */}}
-          value: {{ kindIs "string" $value | ternary $value (toJson $value) | quote }}
+        - name: {{ quote $name }}
+          value: {{ include "podfit.text" (list $name $value) | quote }}
         {{- end }}
         {{- $required := list "DATABASE_URL" "REDIS_URL" "PODFIT_SECRET_KEY" }}
         {{- $optional := dict "web" (list "PODFIT_OIDC_CLIENT_SECRET" "PODFIT_METRICS_TOKEN") }}

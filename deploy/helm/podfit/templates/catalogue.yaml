@@ -1,3 +1,4 @@
+{{- include "podfit.restoreText" .Values }}
 {{- with .Values.taintCatalogue }}
 apiVersion: v1
 kind: ConfigMap

@@ -1,3 +1,4 @@
+{{- include "podfit.restoreText" .Values }}
 {{- if not .Values.readerOnly }}
 {{- range $component := list "web" "worker" "beat" "follower" }}
 ---

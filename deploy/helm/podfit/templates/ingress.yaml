@@ -1,3 +1,4 @@
+{{- include "podfit.restoreText" .Values }}
 {{- if .Values.ingress.enabled }}
 {{- $url := urlParse .Values.url }}
 {{- if ne $url.scheme "https" }}{{ fail "With an Ingress, set url to the https:// address that people open." }}{{ end }}

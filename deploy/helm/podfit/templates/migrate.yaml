@@ -1,3 +1,4 @@
+{{- include "podfit.restoreText" .Values }}
 {{- if not .Values.readerOnly }}
 apiVersion: batch/v1
 kind: Job

@@ -1,3 +1,4 @@
+{{- include "podfit.restoreText" .Values }}
 {{- $reader := printf "%s-reader" (include "podfit.name" .) }}
 {{- /* A ClusterRole has no namespace, and two releases may share a name. */}}
 {{- $role := printf "%s:%s" .Release.Namespace $reader -}}

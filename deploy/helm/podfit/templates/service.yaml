@@ -4,6 +4,7 @@ kind: Service
 metadata:
   {{- include "podfit.metadata" (list . "web") | nindent 2 }}
 spec:
+  ipFamilyPolicy: PreferDualStack
   selector:
     {{- include "podfit.selector" . | nindent 4 }}
     app.kubernetes.io/component: web
