@@ -258,6 +258,7 @@ def callback(request: HttpRequest) -> HttpResponse:
     destination = request.session.pop("oidc_login_next", None) or reverse("home")
     login(request, user, "django.contrib.auth.backends.ModelBackend")
     request.session.set_expiry(settings.PODFIT_OIDC_SESSION)
-    if WithheldGroups.objects.filter(user=user).exists():
+    # The account page says so by itself.
+    if destination != reverse("account") and WithheldGroups.objects.filter(user=user).exists():
         messages.warning(request, render_to_string("access/withheld_groups.html"))
     return HttpResponseRedirect(destination)
