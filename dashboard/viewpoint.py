@@ -202,7 +202,9 @@ def cluster_page(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpRes
             try:
                 v = Viewpoint(viewer, slug, at)
             except TooOld as error:
-                if "HX-Request" in request.headers and "X-Whole-Page" not in request.headers:
+                is_fragment = "HX-Request" in request.headers and "X-Whole-Page" not in request.headers
+                # A download must fail, or the explanation would be saved in its place.
+                if is_fragment or request.path.endswith(".csv"):
                     raise
                 return _too_old(request, v, error)
         warming.note_visit(v.stored)

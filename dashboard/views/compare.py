@@ -47,7 +47,7 @@ def compare(request: HttpRequest, v: Viewpoint) -> HttpResponse:
         return v.render(request, "history/compare.html", context)
     first, last = sorted((since, until or v.at or timezone.now()))
     if first < oldest:
-        context |= {"too_old": first, "oldest": oldest, "last": last if last > oldest else None}
+        context |= {"too_old": first, "oldest": oldest, "last": last if until and last > oldest else None}
         context |= _changes_between(v, history.Filters(since=first + INSTANT, until=last))
         return v.render(request, "history/compare.html", context)
     then, later = Viewpoint(v.viewer, v.stored.slug, first), Viewpoint(v.viewer, v.stored.slug, last)

@@ -118,5 +118,6 @@ def test_a_link_to_a_pruned_snapshot_says_so_and_leads_on(owner):
     assert follow(owner, page, "This page in the oldest").context["v"].number == 3
     entry = owner.get(f"/c/prod/history/{Action.objects.get(change='added').pk}/").text
     assert ("snapshot before it has been pruned" in entry, "Before and after" in entry) == (True, False)
+    assert owner.get("/c/prod/matrix.csv", {"at": ago(25 * day)}).status_code == 404
     earlier = owner.get("/c/prod/", {"at": ago(50 * day)})
     assert (earlier.status_code, "podfit knows nothing of" in earlier.text) == (404, True)
