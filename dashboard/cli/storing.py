@@ -9,7 +9,7 @@ import click
 from dashboard.cli import options
 from dashboard.cli.terminal import progress, say, tell
 from scheduling.engine.errors import InputError
-from scheduling.engine.wording import count, listing
+from scheduling.engine.wording import count, listing, moment
 
 if TYPE_CHECKING:
     from scheduling.models import StoredCluster
@@ -94,6 +94,9 @@ def history(name: str, node: str, pool: str, key: str, since: str, kubeconfig: s
         say()
     else:
         say(f"No {'such ' if node or pool or key or since else ''}taint change is stored for {stored.name}.")
+    began = stored_history.began(stored)
+    if filters.since and began and filters.since < began:
+        say(f"The history begins at {moment(began.timestamp())}: what happened before that is unknown.")
     say(freshness.in_words(answer.snapshot), "yellow" if answer.snapshot.stale else None)
 
 

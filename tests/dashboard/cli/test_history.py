@@ -41,3 +41,8 @@ def test_a_mistyped_name_is_refused_with_the_choices(history, flag, choices):
     result = history(flag, "spott")
     assert (result.exit_code, result.stdout) == (2, "")
     assert f"'spott': choose {choices}." in result.stderr
+
+
+def test_it_says_when_the_range_starts_before_podfit_did(history):
+    assert "what happened before that is unknown" in history("--since", "1h").stdout
+    assert "unknown" not in history("--since", "90s").stdout
