@@ -118,8 +118,10 @@ def _render_absent(request: HttpRequest, v: Viewpoint, template: str, context: d
     return v.render(request, template, context | sighting, 200 if sighting else 404)
 
 
-def _findings(v: Viewpoint, kind: str, subject: str) -> list[Any]:
-    return [v.told(each) for each in v.findings() if each.subject == subject and each.kind == kind][:_MOST_FINDINGS]
+def _findings(request: HttpRequest, v: Viewpoint, kind: str, subject: str) -> dict[str, Any]:
+    own = [each for each in v.findings() if each.subject == subject and each.kind == kind]
+    shown = own if request.GET.get("all") else own[:_MOST_FINDINGS]
+    return {"findings": [v.told(each) for each in shown], "other_findings": len(own) - len(shown)}
 
 
 @cluster_page
@@ -137,7 +139,7 @@ def pool(request: HttpRequest, v: Viewpoint, name: str) -> HttpResponse:
         "groups": groups if shows_all else groups[:_MOST_GROUPS],
         "most_nodes": nodes.bit_count() if shows_all else _MOST_NODES,
         "is_cut": not shows_all and (len(groups) > _MOST_GROUPS or len(groups[0][1]) > _MOST_NODES),
-        "findings": _findings(v, "Pool", name),
+        **_findings(request, v, "Pool", name),
         "usual": usual,
     }
     context["unguarded"] = v.cluster.names_in(
@@ -175,7 +177,7 @@ def node(request: HttpRequest, v: Viewpoint, name: str) -> HttpResponse:
         "pods": sorted(pod.key for pod in pods),
         "most_pods": len(pods) if request.GET.get("all") else _MOST_PODS,
         "pod_count": len(pods),
-        "findings": _findings(v, "Node", name),
+        **_findings(request, v, "Node", name),
     }
     return v.render(request, "nodes/node.html", context)
 

@@ -135,6 +135,12 @@ def test_the_heading_is_not_green_over_a_stale_snapshot(owner):
     assert "▲</span> When last seen" in heading(owner)
 
 
+def test_a_pools_cut_list_of_findings_leads_to_the_rest(owner):
+    site.store(b.node("a-1", *(f"k{n}:NoSchedule" for n in range(12)), pool="a"), b.node("a-2", pool="a"))
+    everything = follow(owner, owner.get("/c/prod/pools/a/"), "Show 2 more findings")
+    assert everything.text.count("is on 1 of its 2 nodes") == 12
+
+
 def test_a_pools_cut_list_of_nodes_leads_to_the_rest(owner):
     site.store(b.nodes("a", 15))
     page = owner.get("/c/prod/pools/a/")
