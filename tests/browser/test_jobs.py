@@ -59,3 +59,22 @@ def test_check_that_every_pool_kept_its_taints_after_an_upgrade(visitor):
     visitor.click("Pools")
     visitor.sees("lost nvidia.com/gpu=present:NoSchedule on node gpu-4 of pool gpu")
     expect(visitor.page.locator("tr", has_text="lifecycle=spot")).to_contain_text("on all")
+
+
+def test_submitting_the_times_that_were_filled_in_changes_nothing(visitor):
+    page = visitor.page
+    visitor.click("History")
+    page.locator("summary", has_text="03:10:04 UTC").filter(has_text="evicted").click()
+    visitor.click("Before and after")
+    visitor.sees("added maintenance=kernel-patch:NoExecute")
+    comparison = page.locator("main .stack").inner_text()
+    with page.expect_navigation():
+        visitor.click("Compare", "button")
+    assert page.locator("main .stack").inner_text() == comparison
+    page.locator("main .stack a").first.click()
+    visitor.sees("Looking back.", ".strip")
+    snapshot = page.locator(".strip time").first.get_attribute("datetime")
+    page.get_by_text("Another time").click()
+    with page.expect_navigation():
+        visitor.click("Show", "button")
+    expect(page.locator(".strip time").first).to_have_attribute("datetime", snapshot)
