@@ -7,7 +7,6 @@ from typing import Any
 from urllib.parse import SplitResult
 
 import urllib3
-from urllib3.contrib.socks import SOCKSProxyManager
 
 from scheduling.engine.errors import InputError
 from scheduling.sources.identity import basic_authorization
@@ -28,6 +27,8 @@ def pool_for(cluster: ClusterEntry, proxy: SplitResult | None, certificate_and_k
     if not proxy:
         return urllib3.PoolManager(**options)
     if proxy.scheme.startswith("socks5"):
+        from urllib3.contrib.socks import SOCKSProxyManager
+
         # With the h, the proxy resolves the server's name, as it does for kubectl.
         return SOCKSProxyManager(f"socks5h://{proxy.netloc}", **options)
     if authorization := basic_authorization(proxy):
