@@ -5,7 +5,7 @@ import ssl
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from urllib.parse import urlsplit
 
@@ -13,6 +13,7 @@ import msgspec
 import urllib3
 from msgspec import Raw, Struct, field
 
+from scheduling.engine.errors import InputError
 from scheduling.sources.background import in_background
 from scheduling.sources.connection import Connection, connect
 from scheduling.sources.credentials import ClusterError, Target
@@ -70,6 +71,7 @@ class Api:
         self._lock = threading.Lock()
         self._connection = connect(target, timeout)
         self._is_unused = True
+        self._renewal_failure: Exception | None = None
 
     @property
     def server(self) -> str:
@@ -134,7 +136,9 @@ class Api:
         connection = self._connection
         # What was only just issued is tried once, whatever the clocks say: renewing can mean a prompt.
         if time.time() >= connection.renew_at and not self._is_unused:
-            connection = self._renewed(connection)
+            # A file may be half written just now. If the old credential has run out, the 401 brings the error back.
+            with suppress(InputError):
+                connection = self._renewed(connection)
         self._is_unused = False
         response = self._send(connection, path, query or {}, accept, timeout or self._timeout)
         if response.status == 401:
@@ -147,14 +151,17 @@ class Api:
         return response
 
     def _renewed(self, stale: Connection) -> Connection:
-        """Of the threads that find the same credential stale, only the first gets another."""
+        """Of the threads that find a credential stale together, one renews it, and all share the outcome."""
+        known_failure = self._renewal_failure
         with self._lock:
+            if self._renewal_failure and self._renewal_failure is not known_failure:
+                raise self._renewal_failure
             if self._connection is stale:
-                fresh = connect(stale.target, self._timeout)
-                # A list or a watch must not go on in what may be another cluster.
-                if fresh.url != stale.url:
-                    raise ClusterError(f"Context {stale.target.context} was moved to another server: try again.")
-                self._connection = fresh
+                try:
+                    self._connection = _reconnect(stale, self._timeout)
+                except (ClusterError, InputError) as error:
+                    self._renewal_failure = error
+                    raise
             return self._connection
 
     def _send(
@@ -223,6 +230,14 @@ class Api:
         except (msgspec.DecodeError, UnicodeError) as error:
             problem = f"The answer of {server} for {what} was cut short or is not Kubernetes': check any proxy between."
             raise ClusterError(problem) from error
+
+
+def _reconnect(stale: Connection, timeout: float) -> Connection:
+    fresh = connect(stale.target, timeout)
+    # A list or a watch must not go on in what may be another cluster.
+    if fresh.url != stale.url:
+        raise ClusterError(f"Context {stale.target.context} was moved to another server: try again.")
+    return fresh
 
 
 def _network_problem(error: BaseException, server: str, what: str, is_proxied: bool) -> str:

@@ -207,6 +207,17 @@ def test_a_plugin_runs_again_once_its_credential_has_expired(bench, hours_left, 
     assert len(bench.plugin_requests()) == runs
 
 
+def test_a_plugin_that_fails_is_not_run_again_by_each_waiting_thread(bench):
+    bench.write(plugin({"STATUS": '{"expirationTimestamp": "2020-01-01T00:00:00Z"}'}))
+    api = bench.api()
+    api.version()
+    (bench.folder / "plugin").write_text('#!/bin/sh\necho {} >> "$0.log"; sleep 2; exit 1')
+    with ThreadPoolExecutor(4) as threads:
+        attempts = [threads.submit(api.version) for _ in range(4)]
+    assert all("exit code 1" in str(each.exception()) for each in attempts)
+    assert len(bench.plugin_requests()) == 2
+
+
 def test_a_token_file_is_read_again_each_minute_for_the_same_context_and_server(bench, monkeypatch):
     monkeypatch.setattr("scheduling.sources.identity._REREAD_FILES_SECONDS", 0)
     bench.write({"tokenFile": "token"})
@@ -215,7 +226,9 @@ def test_a_token_file_is_read_again_each_minute_for_the_same_context_and_server(
     (bench.folder / "token").write_text("rotated")
     bench.path.write_text(bench.path.read_text().replace('"current-context": "test"', '"current-context": "other"'))
     api.version()
-    assert [each["authorization"] for each in bench.server.seen] == [["Bearer from-file"], ["Bearer rotated"]]
+    (bench.folder / "token").write_text("")
+    api.version()
+    assert [each["authorization"] for each in bench.server.seen] == [["Bearer from-file"], *[["Bearer rotated"]] * 2]
     bench.write(cluster={"server": f"{bench.server.url}/other"})
     with pytest.raises(ClusterError, match="moved to another server"):
         api.version()
