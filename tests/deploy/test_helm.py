@@ -18,6 +18,7 @@ from tests.support.kube_client import ApiError, KubeClient
 from tests.support.manual import example, run, shell_environment
 from tests.support.processes import wait_until
 from tests.support.programs import REPOSITORY, program
+from tests.support.witnesses import ForwardProxy
 
 CHART = REPOSITORY / "deploy/helm/podfit"
 TEAM = yaml.safe_load(example("ingress:"))
@@ -239,6 +240,16 @@ def test_adding_a_remote_cluster_again_changes_nothing_and_keeps_its_token_priva
     assert files() == before
     assert {name: mode for name, (_, mode) in before.items()} == {"config": 0o600, "prod-eu.token": 0o600}
     assert plane.token not in before["config"][0]
+
+
+def test_a_remote_cluster_keeps_the_way_that_it_is_reached(plane, tmp_path):
+    with ForwardProxy("http") as proxy:
+        cluster = {"server": plane.url, "proxy-url": proxy.url, "insecure-skip-tls-verify": True}
+        config = json.loads(plane.kubeconfig.read_text()) | {"clusters": [{"name": "test", "cluster": cluster}]}
+        (tmp_path / "given").write_text(json.dumps(config))
+        (tmp_path / "deploy").symlink_to(REPOSITORY / "deploy")
+        run(example("add-cluster"), tmp_path, KUBECONFIG=tmp_path / "given", CONTEXT="test")
+    assert yaml.safe_load((tmp_path / "podfit-clusters/config").read_text())["clusters"][0]["cluster"] == cluster
 
 
 def test_the_migration_and_the_collectors_run_with_what_their_pods_are_given(plane, postgres, redis_server, tmp_path):
