@@ -9,13 +9,14 @@ from msgspec import UNSET, Raw, Struct, UnsetType
 
 from scheduling.engine.errors import InputError
 from scheduling.sources.decoding import UNDECODABLE, describe
-from scheduling.sources.yaml_documents import yaml_documents
+from scheduling.sources.yaml_documents import NO_BREAK_SPACE, yaml_documents
 
 UNRENDERED = "it is a Helm template that has not been rendered: run helm template first"
 
 _LOGS_START = b"\n==== START logs for "
 _LOGS_END = re.compile(rb"==== END logs for [^\n]{1,1000} ====")
 _SEPARATOR = re.compile(rb"---\s")
+_FENCE = re.compile(rb"\s*+(```\w*)[ \r]*\n")
 _FAREWELL = b"Cluster info dumped to standard output"
 _STRAY_BRACE = re.compile(rb'\s*+\{(?=\s*+\{\s*+"\w++"\s*+:)')
 _JSON_START = re.compile(rb'\s*+(\{\s*+["}]|\[\s*+["{\[\]]|[{\[]\s*+$)')
@@ -70,12 +71,14 @@ def documents(data: bytes) -> Iterator[Document]:
     for pattern, problem in _LOOKALIKES:
         if pattern.match(data):
             raise InputError(problem)
-    data = _without_wrapping(_without_logs(data))
+    data = _without_wrapping(_without_logs(_without_fence(data)))
     is_json = _JSON_START.match(data)
     try:
         yield from _from_json(data) if is_json else _from_yaml(data)
     except UNDECODABLE as error:
-        raise InputError(UNRENDERED if not is_json and _HELM_ACTION.search(data) else describe(error)) from error
+        if not is_json and _HELM_ACTION.search(data):
+            raise InputError(UNRENDERED) from error
+        raise InputError(describe(error) + _invisible_cause(data, error)) from error
 
 
 def after_broken_document(data: bytes, error: InputError) -> bytes:
@@ -83,12 +86,33 @@ def after_broken_document(data: bytes, error: InputError) -> bytes:
     cause = error.__cause__
     if str(error) == UNRENDERED or not (isinstance(cause, yaml.MarkedYAMLError) and cause.problem_mark):
         return b""
-    lines = data.splitlines(keepends=True)
+    lines = _without_fence(data).splitlines(keepends=True)
     for number in range(cause.problem_mark.line, len(lines)):
         # A separator on the first line of text belongs to the broken document itself.
         if _SEPARATOR.match(lines[number]) and any(line.strip() for line in lines[:number]):
             return b"\n" * number + b"".join(lines[number:])
     return b""
+
+
+def _without_fence(data: bytes) -> bytes:
+    """Text that was copied from an issue or a chat comes with Markdown's fence around it."""
+    fence = _FENCE.match(data)
+    if fence and data.rstrip().endswith(b"\n```"):
+        return data.replace(fence[1], b"", 1).rstrip().removesuffix(b"```")
+    return data
+
+
+def _invisible_cause(data: bytes, error: Exception) -> str:
+    """What a person would not see on the line that the YAML parser complains of, or on the one before."""
+    if not (isinstance(error, yaml.MarkedYAMLError) and error.problem_mark):
+        return ""
+    number = error.problem_mark.line
+    for line in data.split(b"\n", number + 1)[max(0, number - 1) : number + 1]:
+        if NO_BREAK_SPACE.encode() in line:
+            return " (there is a no-break space near it, as in text copied from a web page: type a plain one)"
+        if line.lstrip(b" ").startswith(b"\t"):
+            return " (indent with spaces, not tabs)"
+    return ""
 
 
 def _without_logs(data: bytes) -> bytes:

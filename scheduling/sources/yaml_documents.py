@@ -25,6 +25,7 @@ _WORDS: dict[str, bool | None] = {
     for word in words
     for spelling in (word, word.upper(), word.capitalize())
 }
+NO_BREAK_SPACE = "\N{NO-BREAK SPACE}"
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,18})(\.[0-9]{1,18})?")
 
 
@@ -90,6 +91,9 @@ class _Builder:
     def _key(self, event: Any) -> str:
         if type(event) is not yaml.ScalarEvent:
             raise InputError(f"line {_line(event)} has a key that is not plain text")
+        # To YAML it is part of the key, so the field would silently be missing.
+        if event.value.startswith(NO_BREAK_SPACE):
+            raise InputError(f"line {_line(event)} is indented with no-break spaces: type plain ones")
         return str(event.value)
 
     @staticmethod

@@ -78,6 +78,7 @@ def test_a_dump_is_read_field_by_field():
         pytest.param(lambda text: gzip.compress(text.encode()), id="gzip"),
         pytest.param(lambda text: gzip.compress(text.encode("utf-16")), id="gzipped utf-16"),
         pytest.param(lambda text: f"\n\n{text}\n\n", id="blank lines"),
+        pytest.param(lambda text: f"```yaml\n{text}\n```\n", id="in a Markdown fence"),
         pytest.param(lambda text: text + text, id="appended to itself"),
     ],
 )
@@ -252,6 +253,9 @@ def test_a_folder_with_no_nodes_is_named(tmp_path):
         ("kind: Node\nnote: '{{ .Labels.pod }}'\nspec: [", "not valid YAML"),
         (b"PK\x03\x04rest", "an archive"),
         (b"\x89PNG\r\n\x1a\n", "not JSON or YAML"),
+        ("kind:\xa0Node\nmetadata: {name: n1}\n", "a no-break space near it"),
+        ("kind: Node\nspec:\n\xa0\xa0taints: []\n", "line 3 is indented with no-break spaces"),
+        ("kind: Node\nspec:\n\ttaints: []\n", "indent with spaces, not tabs"),
         ("Some notes.", "no Kubernetes objects"),
         ('{"a": 1}', "no Kubernetes objects"),
         (yaml.safe_dump(node("n1")) + "---\nkind: Node\nmetadata:\n", "cut short, as its last object"),
