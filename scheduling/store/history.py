@@ -43,8 +43,8 @@ def _given(**conditions: object) -> dict[str, Any]:
     return {name: value for name, value in conditions.items() if value}
 
 
-def changes(stored: StoredCluster, filters: Filters) -> QuerySet[TaintChange]:
-    """Oldest first."""
+def _matching(filters: Filters) -> QuerySet[TaintChange]:
+    """In any cluster."""
     is_flapping = filters.change == Action.FLAPPING
     conditions = _given(
         node=filters.node,
@@ -57,7 +57,14 @@ def changes(stored: StoredCluster, filters: Filters) -> QuerySet[TaintChange]:
         at__gte=filters.since,
         at__lte=filters.until,
     )
-    return TaintChange.objects.filter(cluster=stored, **conditions).order_by("at", "pk")
+    return TaintChange.objects.filter(**conditions)
+
+
+def changes(stored: StoredCluster, filters: Filters) -> QuerySet[TaintChange]:
+    """Oldest first."""
+    # Given the changes' own cluster, SQLite would read all of them in order of time to find one action's.
+    in_cluster = Q(action__cluster=stored) if filters.action else Q(cluster=stored)
+    return _matching(filters).filter(in_cluster).order_by("at", "pk")
 
 
 def actions(stored: StoredCluster, filters: Filters) -> QuerySet[Action]:
@@ -137,9 +144,11 @@ def _caused_by(rows: QuerySet[TaintChange]) -> QuerySet[Consequence]:
 
 def consequences(stored: StoredCluster, filters: Filters) -> QuerySet[Consequence]:
     """Of the changes that match, oldest first."""
-    if filters == EVERYTHING:  # which spares a pass over every change
-        return Consequence.objects.filter(cluster=stored, action__isnull=False).order_by("at", "pk")
-    return _caused_by(changes(stored, filters))
+    of_actions = Consequence.objects.filter(cluster=stored, action__isnull=False)
+    if filters == EVERYTHING:
+        return of_actions.order_by("at", "pk")
+    # Few actions have consequences, so starting from those spares a pass over a whole pool's changes.
+    return _caused_by(_matching(filters).filter(action__in=of_actions.values("action_id")))
 
 
 def harm_record(row: Consequence) -> Harm:

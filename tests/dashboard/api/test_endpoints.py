@@ -134,6 +134,13 @@ def test_harm_is_paged_and_has_only_the_viewers_namespaces(prod, owner, shopper)
     assert harm(shopper, "&node=general-2") == {("gone", "shop/victim")}
 
 
+def test_another_clusters_harm_is_not_reached_by_a_filter(prod, owner):
+    site.store(b.node("general-2"), name="other")
+    address = "/api/v1/clusters/other/history"
+    assert owner.get(f"{address}?node=general-2").json()["harm"] == []
+    assert owner.get(f"{address}?action={Action.objects.first().pk}").status_code == 400
+
+
 @pytest.mark.parametrize(
     ("question", "choices"),
     [
