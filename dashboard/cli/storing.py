@@ -117,7 +117,7 @@ def forget(name: str, yes: bool) -> None:
 
     stored = _find(name)
     if not yes:
-        click.confirm(f"Delete the snapshots, history and links of {name} from podfit?", abort=True, err=True)
+        click.confirm(f"Delete the snapshots, history, links and grants of {name} from podfit?", abort=True, err=True)
     clear(stored)
     stored.delete()
     say(f"Forgot {name}.")
