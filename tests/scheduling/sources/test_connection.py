@@ -243,8 +243,10 @@ def test_a_proxy_url_is_used_whatever_no_proxy_says(bench, monkeypatch, scheme, 
         proxy.login = login
         url = proxy.url.replace("//", "//me:p%40ss%2Fw%C3%B6rd@") if login else proxy.url
         bench.write(cluster={"proxy-url": url})
-        assert bench.podfit_sends() == bench.kubectl_sends()
-        assert len(proxy.seen) >= 2
+        sent = bench.podfit_sends()
+        assert proxy.seen == [("localhost", login)]
+        proxy.seen.clear()
+        assert sent == bench.kubectl_sends()
         assert set(proxy.seen) == {("localhost", login)}
 
 
