@@ -14,9 +14,9 @@ import psycopg
 import pytest
 import redis
 
+from tests.support.loopback import self_signed
 from tests.support.processes import Process, free_port
 from tests.support.programs import program, tools_bin
-from tests.support.tls_proxy import self_signed
 
 
 class _Service:

@@ -3,40 +3,16 @@
 import json
 import select
 import socket
-import ssl
-import threading
 import time
 from base64 import b64decode
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from socketserver import StreamRequestHandler
 from urllib.parse import parse_qsl
 
 import jwt
 
-from tests.support.tls_proxy import self_signed
-
-
-class _Server(ThreadingHTTPServer):
-    def __init__(self, handler, certificate=None, client_authority=None):
-        super().__init__(("127.0.0.1", 0), handler)
-        self.seen, self.certificate = [], certificate
-        self.url = f"{'https' if certificate else 'http'}://localhost:{self.server_port}"
-        if certificate:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(certificate)
-            if client_authority:
-                context.verify_mode = ssl.CERT_OPTIONAL
-                context.load_verify_locations(client_authority)
-            self.socket = context.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
+from tests.support.loopback import LoopbackServer, self_signed
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -56,7 +32,7 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-class Witness(_Server):
+class Witness(LoopbackServer):
     """Answers as /version does. `seen` has each request's path, and who it claimed to be."""
 
     def __init__(self, certificate=None, client_authority=None):
@@ -74,7 +50,7 @@ class _Witnessing(_Handler):
         self.answer(200, {"major": "1", "minor": "34", "gitVersion": "v1.34.0"})
 
 
-class ForwardProxy(_Server):
+class ForwardProxy(LoopbackServer):
     """Tunnels to the port asked for, always on loopback. `seen` has each tunnel's host and `user:password`."""
 
     def __init__(self, scheme, certificate=None):
@@ -134,7 +110,7 @@ def id_token(seconds_left):
     return jwt.encode({"exp": int(time.time() + seconds_left)}, "a key that nothing here ever checks")
 
 
-class RotatingProvider(_Server):
+class RotatingProvider(LoopbackServer):
     """An OpenID provider that takes each refresh token once. `seen` has those that it was offered."""
 
     def __init__(self, folder):

@@ -18,9 +18,9 @@ from scheduling.sources.api import Api
 from scheduling.sources.credentials import ClusterError, Target
 from scheduling.sources.kubeconfig_entries import ClusterEntry
 from scheduling.sources.proxies import proxy_for
+from tests.support.loopback import self_signed
 from tests.support.processes import clean_environment, free_port, wait_until
 from tests.support.programs import program
-from tests.support.tls_proxy import self_signed
 from tests.support.witnesses import ForwardProxy, RotatingProvider, Witness, id_token
 
 V1 = "client.authentication.k8s.io/v1"
