@@ -7,7 +7,7 @@ import msgspec
 import yaml
 
 from scheduling.engine.errors import InputError
-from scheduling.sources.limits import DEEPEST_NESTING
+from scheduling.sources.limits import DEEPEST_NESTING, DEEPEST_SERVED
 
 T = TypeVar("T")
 TOO_DEEP = f"it is nested more than {DEEPEST_NESTING} deep, which is the limit"
@@ -17,6 +17,7 @@ _LABEL_MAPS = ("labels", "matchLabels", "nodeSelector")
 # The API server accepts these years, and Python does not. Like any time before 1970, the stand-in counts as none.
 _TIME_OUT_OF_RANGE = re.compile(r"(0000|-\d{4}|\d{5})-\d\d-\d\dT[\d:.]+Z")
 _NO_TIME = "0001-01-01T00:00:00Z"
+_STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[][{}]', re.DOTALL)
 _WRONG_TYPE = re.compile(r"Expected `(\w+)[^`]*`, got `(\w+)`")
 _TYPE_WORDS = {
     "str": "text",
@@ -28,6 +29,36 @@ _TYPE_WORDS = {
     "datetime": "a time",
     "null": "empty",
 }
+
+
+def decode_at_any_depth(data: bytes, wanted: type[T]) -> T:
+    """For JSON that holds Kubernetes objects."""
+    try:
+        return msgspec.json.decode(data, type=wanted)
+    except RecursionError:
+        return msgspec.json.decode(without_depths(data), type=wanted)
+
+
+def without_depths(data: bytes) -> bytes:
+    """Empties JSON's deepest lists and mappings, in which is nothing that scheduling reads.
+
+    The API server accepts managedFields that nest deeper than Python's stack goes.
+    """
+    kept, start, depth = [], 0, 0
+    for token in _STRING_OR_BRACKET.finditer(data):
+        if token[0] in (b"{", b"["):
+            depth += 1
+            if depth == DEEPEST_NESTING:
+                kept.append(data[start : token.end()])
+            elif depth > DEEPEST_SERVED:
+                raise InputError(TOO_DEEP)
+        elif token[0] in (b"}", b"]"):
+            if depth == DEEPEST_NESTING:
+                start = token.start()
+            depth -= 1
+    if depth < DEEPEST_NESTING:
+        kept.append(data[start:])
+    return b"".join(kept)
 
 
 def decode_parsed(wire: type[T], value: Any) -> T:

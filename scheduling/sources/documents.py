@@ -8,7 +8,7 @@ import yaml
 from msgspec import UNSET, Raw, Struct, UnsetType
 
 from scheduling.engine.errors import InputError
-from scheduling.sources.decoding import UNDECODABLE, describe
+from scheduling.sources.decoding import UNDECODABLE, describe, without_depths
 from scheduling.sources.yaml_documents import NO_BREAK_SPACE, yaml_documents
 
 UNRENDERED = "it is a Helm template that has not been rendered: run helm template first"
@@ -145,6 +145,12 @@ def _from_json(data: bytes) -> Iterator[Document]:
         end = len(data)
         try:
             envelope = _decode_envelope(view[start:])
+        except RecursionError:
+            shallow = without_depths(data[start:])
+            if len(shallow) == len(data) - start:
+                raise
+            yield from _from_json(shallow)
+            return
         except msgspec.ValidationError:
             raise
         except msgspec.DecodeError as error:

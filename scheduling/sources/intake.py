@@ -11,7 +11,7 @@ from scheduling.engine.errors import InputError
 from scheduling.engine.model import objects
 from scheduling.engine.model.delta import Objects
 from scheduling.engine.model.objects import Flaw
-from scheduling.sources.decoding import UNDECODABLE, decode_parsed
+from scheduling.sources.decoding import UNDECODABLE, decode_parsed, without_depths
 from scheduling.sources.kinds import KINDS, Kind
 from scheduling.sources.limits import LONGEST_UID
 from scheduling.sources.stand_ins import Parsed, salvage
@@ -27,9 +27,16 @@ _DECODERS = {name: msgspec.json.Decoder(kind.wire) for name, kind in KINDS.items
 def decode(kind: Kind, raw: Raw) -> Object:
     try:
         return _DECODERS[kind.name].decode(raw)
-    except msgspec.ValidationError:
-        # Nulls are rare enough to be worth a second pass.
-        return decode_parsed(kind.wire, msgspec.json.decode(raw))
+    except (msgspec.ValidationError, RecursionError):
+        return _decode_oddity(kind, bytes(raw))
+
+
+def _decode_oddity(kind: Kind, text: bytes) -> Object:
+    """Nulls, odd times and deep nesting are rare enough to be worth a second pass."""
+    try:
+        return decode_parsed(kind.wire, msgspec.json.decode(text))
+    except RecursionError:
+        return decode_parsed(kind.wire, msgspec.json.decode(without_depths(text)))
 
 
 def convert(reader: Callable[[Any], T], item: Object) -> T:

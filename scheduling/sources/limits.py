@@ -5,5 +5,6 @@ LARGEST_MANIFEST = 64 * 2**20
 LARGEST_CONFIG = 16 * 2**20  # a kubeconfig or a taint catalogue
 LONGEST_NAME = 512  # bytes: an entry of a Postgres index holds about 2,700, and a workload's key has four names
 LONGEST_UID = 64  # characters; the API server makes them of 36
-DEEPEST_NESTING = 200  # JSON is refused only where Python's stack ends, which is deeper
+DEEPEST_NESTING = 200  # deeper YAML is refused; in JSON, what is deeper is passed over
+DEEPEST_SERVED = 10_100  # an API server takes 10,000 levels of JSON, and a list adds a few
 LARGEST_ALIAS_EXPANSION = 16 * 2**20  # bytes that YAML aliases may add to a file

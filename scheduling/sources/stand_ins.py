@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Raw
 
+from scheduling.sources.decoding import without_depths
 from scheduling.sources.limits import LONGEST_NAME
 from scheduling.sources.wire.common import disguised
 
@@ -18,7 +19,7 @@ _MOST_PARTS_TRIED = 200
 
 def salvage(raw: Raw, is_readable: Callable[[Parsed], bool]) -> tuple[Parsed, tuple[str, ...]]:
     """The object without the parts that cannot be read, and their paths, such as spec.taints."""
-    item = _with_usable_names(bytes(raw))
+    item = _with_usable_names(without_depths(bytes(raw)))
     kept: Parsed = {}
     lost: list[str] = []
 

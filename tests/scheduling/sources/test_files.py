@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from scheduling.engine.errors import InputError
+from scheduling.sources.decoding import decode_at_any_depth
 from scheduling.sources.files import DUMP_COMMAND, Dump
 from tests.support.builders import (
     container,
@@ -378,3 +379,14 @@ def test_a_dump_with_capitalised_keys_is_refused_for_that(tmp_path):
     assert "its keys are capitalised" in refusal(json.dumps(old, indent=2))
     with pytest.raises(InputError, match="its keys are capitalised"):
         read_folder(tmp_path, {"nodes.json": old})
+
+
+@pytest.mark.parametrize("depth", [600, 3000])
+@pytest.mark.parametrize("spec", [{}, {"priority": None}, {"priority": "high"}])
+def test_how_deep_an_objects_managed_fields_go_makes_no_difference(depth, spec):
+    written = pod("odd", **spec)
+    written["metadata"]["managedFields"] = "FIELDS"
+    text = dump_text(NODES, written, PODS)
+    deep = text.replace('"FIELDS"', '{"f:\\"}":' * depth + "{}" + "}" * depth)
+    assert read(deep).objects == read(text).objects
+    assert len(decode_at_any_depth(deep.encode(), dict)["items"]) == 5
