@@ -14,8 +14,8 @@ def of_snapshot(v: Viewpoint) -> list[str]:
         clauses.append("collection is failing")
     if v.is_stale:
         clauses.append(f"the snapshot is {duration(time.time() - v.now)} old")
-    if v._assessment.partial_pods:
-        clauses.append(v._assessment.partial_pods)
+    if v.assessment.partial_pods:
+        clauses.append(v.assessment.partial_pods)
     if unreadable := unreadable_objects(v):
         clauses.append(f"{count(len(unreadable), 'object')} cannot be read")
     return clauses
@@ -25,7 +25,7 @@ def unreadable_objects(v: Viewpoint) -> list[Unreadable]:
     """Those that the viewer may see. A volume or a namespace can bear another team's name."""
     return [
         each
-        for each in v._assessment.unreadable
+        for each in v.assessment.unreadable
         if v.scope.is_whole or each.kind == "Node" or (each.namespace and v.scope.sees(each.namespace))
     ]
 
@@ -33,11 +33,11 @@ def unreadable_objects(v: Viewpoint) -> list[Unreadable]:
 def of_workloads(v: Viewpoint) -> list[str]:
     """What holds for an answer about all workloads."""
     clauses = of_snapshot(v)
-    unchecked = _visible_total(v, v._assessment.unchecked)
+    unchecked = _visible_total(v, v.assessment.unchecked)
     # Missing pods leave every workload unchecked, and that has been said.
-    if unchecked and not v._assessment.partial_pods:
+    if unchecked and not v.assessment.partial_pods:
         clauses.append(f"{count(unchecked, 'workload')} could not be fully checked")
-    if without_node := _visible_total(v, v._assessment.without_node):
+    if without_node := _visible_total(v, v.assessment.without_node):
         clauses.append(f"a new pod of {count(without_node, 'workload')} would fit no node just now")
     return clauses
 

@@ -11,7 +11,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Metric, ge
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from dashboard.models import Mute
+from dashboard.mutes import Mutes
 from scheduling.models import StoredCluster
 from scheduling.store.states import newest_assessment
 
@@ -27,13 +27,13 @@ class _Clusters(Collector):
         blocked = gauge("blocked_workloads", "Workloads with a Pending pod that no node fits.")
         stranded = gauge("stranded_workloads", "Workloads that run now and could not come back.")
         findings = gauge("findings", "Audit findings that are not muted.", "id", "severity")
-        muted = set(Mute.objects.values_list("cluster_id", "finding"))
         for stored in StoredCluster.objects.filter(source=StoredCluster.Source.LIVE):
             failing.add_metric([stored.name], bool(stored.error))
             failures.add_metric([stored.name], stored.failures)
             if stored.taken_at:
                 assessment = newest_assessment(stored)
-                found = [each for each in assessment.findings if (stored.pk, each.key) not in muted]
+                mutes = Mutes(stored)
+                found = [each for each in assessment.findings if not mutes.covering(each)]
                 age.add_metric([stored.name], (timezone.now() - stored.taken_at).total_seconds())
                 blocked.add_metric([stored.name], list(assessment.trouble().values()).count("blocked"))
                 stranded.add_metric([stored.name], sum(each.id == "stranded" for each in found))

@@ -3,6 +3,7 @@ from uuid import uuid4
 from django.conf import settings
 from django.db import models
 
+from scheduling.engine.findings.base import Finding
 from scheduling.models import StoredCluster
 
 
@@ -81,9 +82,16 @@ class GuestLink(Secret):
 class Mute(models.Model):
     cluster = models.ForeignKey(StoredCluster, models.CASCADE, related_name="+")
     finding = models.TextField()
+    particulars = models.JSONField(
+        null=True, help_text="Of the incident that was muted. Null until an upgrade sets it."
+    )
     note = models.TextField()
     author = models.TextField()
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=("cluster", "finding"), name="one_mute_a_finding"),)
+
+    def covers(self, finding: Finding) -> bool:
+        """Not a new incident under the same key, as when another node drifts."""
+        return set(finding.particulars) <= set(self.particulars or ())

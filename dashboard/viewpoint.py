@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from dashboard import freshness, warming
 from dashboard.access.scope import Scope, Viewer
 from dashboard.freshness import stamp
-from dashboard.models import Mute
+from dashboard.mutes import Mutes
 from dashboard.shapes import Freshness
 from dashboard.times import page_time
 from scheduling.engine.assessment import Assessment, Stuck, Trouble
@@ -72,7 +72,7 @@ class Viewpoint:
     @property
     def stuck_until(self) -> float:
         """What the ages of `stuck` count up to."""
-        return self._assessment.made_at or self.now
+        return self.assessment.made_at or self.now
 
     @property
     def is_live(self) -> bool:
@@ -103,7 +103,7 @@ class Viewpoint:
     @cached_property
     def made_at(self) -> datetime | None:
         """Of a dump that shows it. For a past one, this loads the cluster."""
-        return freshness.dump_time(self._assessment.made_at)
+        return freshness.dump_time(self.assessment.made_at)
 
     @cached_property
     def freshness(self) -> Freshness:
@@ -121,16 +121,17 @@ class Viewpoint:
         return states.newest_state(self.stored)
 
     @cached_property
-    def _assessment(self) -> Assessment:
+    def assessment(self) -> Assessment:
+        """Of every namespace: narrow what is taken from it."""
         return states.past_assessment(self.stored, self.past) if self.past else states.newest_assessment(self.stored)
 
     @property
     def node_count(self) -> int:
-        return self._assessment.node_count
+        return self.assessment.node_count
 
     @cached_property
     def sizes(self) -> dict[str, tuple[int, int]]:
-        return {name: size for name, size in self._assessment.sizes.items() if self.scope.sees(name)}
+        return {name: size for name, size in self.assessment.sizes.items() if self.scope.sees(name)}
 
     @property
     def workload_count(self) -> int:
@@ -143,25 +144,24 @@ class Viewpoint:
     @cached_property
     def stuck(self) -> list[Stuck]:
         """The blocked first, and of those the latest, since that is what someone has just been paged for."""
-        visible = [each for each in self._assessment.stuck if self.scope.sees(each.namespace)]
+        visible = [each for each in self.assessment.stuck if self.scope.sees(each.namespace)]
         return sorted(visible, key=lambda each: (not each.blocked, -each.since))
 
     @cached_property
     def trouble(self) -> dict[str, Trouble]:
-        trouble = replace(self._assessment, stuck=self.stuck).trouble()
+        trouble = replace(self.assessment, stuck=self.stuck).trouble()
         return {key: kind for key, kind in trouble.items() if self.scope.sees_key(key)}
 
     @cached_property
-    def mutes(self) -> dict[str, Mute]:
-        return {mute.finding: mute for mute in Mute.objects.filter(cluster=self.stored)}
+    def mutes(self) -> Mutes:
+        return Mutes(self.stored)
 
     def findings(self, *, muted: bool = False) -> list[Finding]:
         """Pass each through `told` before showing it."""
-        mutes = self.mutes
         return [
             finding
-            for finding in self._assessment.findings
-            if (bool(mutes) and finding.key in mutes) == muted
+            for finding in self.assessment.findings
+            if bool(self.mutes.covering(finding)) == muted
             and (self.scope.is_whole or not finding.namespace or self.scope.sees(finding.namespace))
         ]
 

@@ -2,6 +2,7 @@ from collections import Counter
 
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from dashboard import caveats
@@ -24,10 +25,11 @@ def audit(request: HttpRequest, v: Viewpoint) -> HttpResponse:
     context = {
         "caveats": caveats.of_workloads(v) + caveats.of_muted(len(muted)),
         "page": page,
-        "rows": [(v.told(each), v.mutes.get(each.key)) for each in page],
+        "rows": [(v.told(each), v.mutes.covering(each)) for each in page],
         "counts": list(Counter(each.id for each in active).items()),
         "total": len(active),
         "muted_count": len(muted),
+        "idle_mutes": v.mutes.idle(muted) if v.viewer.is_administrator and not v.past else [],
         "longest_note": _LONGEST_NOTE,
     }
     return v.render(request, "audit.html", context)
@@ -37,15 +39,20 @@ def audit(request: HttpRequest, v: Viewpoint) -> HttpResponse:
 @cluster_page
 @for_administrators
 def mute(request: HttpRequest, v: Viewpoint) -> HttpResponse:
-    key, note = request.POST.get("finding", ""), request.POST.get("note", "").strip()
-    if key in v.mutes and "note" not in request.POST:
-        v.mutes[key].delete()
-    elif all(each.key != key for each in v.findings()):
-        raise Http404("That finding is gone, or is muted already.")
-    elif not (0 < len(note) <= _LONGEST_NOTE and note.isprintable()):
-        raise InputError(f"Say why it is muted, in one line of at most {_LONGEST_NOTE} characters.")
+    """Mutes with a note, and unmutes without one. Either is safe to send twice."""
+    key = request.POST.get("finding", "")
+    if "note" in request.POST:
+        _mute(v, key, request.POST["note"].strip())
     else:
-        Mute.objects.get_or_create(
-            cluster=v.stored, finding=key, defaults={"note": note, "author": display_name(v.viewer.user)}
-        )
+        Mute.objects.filter(cluster=v.stored, finding=key).delete()
     return redirect(v.url("audit"))
+
+
+def _mute(v: Viewpoint, key: str, note: str) -> None:
+    if not (finding := next((each for each in v.assessment.findings if each.key == key), None)):
+        raise Http404("That finding is gone.")
+    if not (0 < len(note) <= _LONGEST_NOTE and note.isprintable()):
+        raise InputError(f"Say why it is muted, in one line of at most {_LONGEST_NOTE} characters.")
+    if not v.mutes.covering(finding):
+        fields = {"note": note, "author": display_name(v.viewer.user), "particulars": finding.particulars}
+        Mute.objects.update_or_create(cluster=v.stored, finding=key, defaults=fields | {"created_at": timezone.now()})
