@@ -19,11 +19,10 @@ from scheduling.collection.snapshots import context_for_commands, reporting_fail
 from scheduling.engine.errors import Conflict, InputError
 from scheduling.engine.model.delta import Facts, Objects
 from scheduling.models import StoredCluster
-from scheduling.sources.api import Api
 from scheduling.sources.credentials import ClusterError, Target
 from scheduling.sources.kinds import KINDS, NAMESPACE, Kind
 from scheduling.sources.live import list_kind
-from scheduling.sources.watch import TIMED_KINDS, TIMED_WATCH_SECONDS, Listed, News, follow_kind
+from scheduling.sources.watch import Listed, News, TimedApi, follow_kind
 from scheduling.store import clusters, recording, states
 from scheduling.store.lease import FOLLOWER, Lease
 
@@ -81,9 +80,7 @@ class _Session:
     def __init__(self, target: Target, lease: Lease, stop: threading.Event) -> None:
         self._lease, self._stop, self._over = lease, stop, threading.Event()
         self._news: SimpleQueue[News | _Server | Exception] = SimpleQueue()
-        self._api = Api(target, environment.api_timeout())
-        # An Api's timeout is also the length of its watches.
-        self._timed_watcher = Api(target, min(environment.api_timeout(), TIMED_WATCH_SECONDS))
+        self._api = TimedApi(target, environment.api_timeout())
         self._stored = lease.refreshed()
         self._context = context_for_commands(target)
         facts = Facts(context=self._context)
@@ -116,9 +113,7 @@ class _Session:
 
     def _relay(self, kind: Kind) -> None:
         try:
-            watcher = self._timed_watcher if kind in TIMED_KINDS else self._api
-            poll_seconds, relist_seconds = settings.PODFIT_INTERVAL, settings.PODFIT_RELIST_SECONDS
-            told = follow_kind(self._api, watcher, kind, self._over, poll_seconds, relist_seconds)
+            told = follow_kind(self._api, kind, self._over, settings.PODFIT_INTERVAL, settings.PODFIT_RELIST_SECONDS)
             for position, news in enumerate(told):
                 self._pulse.check()
                 if position and isinstance(news, Listed):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 import msgspec
+import urllib3
 from msgspec import Struct
 
 from scheduling.engine.model.delta import Objects
@@ -20,9 +21,21 @@ from scheduling.sources.wire.common import Object
 _POLLS_BEFORE_RETRYING_UNREADABLE = 5
 # An event does not say when it happened. A watch that ends on time proves that its events were not held up for
 # longer than it lasted, so those whose times go into the history are short.
-TIMED_KINDS = (NODE, POD)
-TIMED_WATCH_SECONDS = 5
-_OVERDUE_SECONDS = TIMED_WATCH_SECONDS + 3
+_TIMED_PATHS = (NODE.path, POD.path)
+_TIMED_WATCH_SECONDS = 5
+_OVERDUE_SECONDS = _TIMED_WATCH_SECONDS + 3
+
+
+class TimedApi(Api):
+    """Asks the server to end each watch of nodes or pods early."""
+
+    def _get(
+        self, path: str, what: str, query: dict[str, str] | None = None, accept: str = "", timeout: float = 0
+    ) -> urllib3.BaseHTTPResponse:
+        if query and "watch" in query and path in _TIMED_PATHS:
+            seconds = min(int(query["timeoutSeconds"]), _TIMED_WATCH_SECONDS)
+            query = query | {"timeoutSeconds": str(seconds)}
+        return super()._get(path, what, query, accept, timeout)
 
 
 class Listed(Struct):
@@ -51,9 +64,9 @@ News = Listed | Changed | Alive
 
 
 def follow_kind(
-    api: Api, watcher: Api, kind: Kind, stop: threading.Event, poll_seconds: float, relist_seconds: float
+    api: TimedApi, kind: Kind, stop: threading.Event, poll_seconds: float, relist_seconds: float
 ) -> Iterator[News]:
-    """Lists through `api` and watches through `watcher`. Raises only where a list fails."""
+    """Raises only where a list fails."""
     follows_break, pause = True, 1.0
     while not stop.is_set():
         began = datetime.now(UTC)
@@ -65,7 +78,7 @@ def follow_kind(
         # Spread out, so that the kinds do not all heal their drift at once.
         deadline, follows_break = time.monotonic() + relist_seconds * random.uniform(0.8, 1), False
         try:
-            for news in _watch(watcher, kind, listing.version, stop, deadline):
+            for news in _watch(api, kind, listing.version, stop, deadline):
                 follows_break, pause = True, 1.0
                 yield news
         except Forbidden:
@@ -109,4 +122,4 @@ def _watch(api: Api, kind: Kind, version: str, stop: threading.Event, deadline: 
 
 
 def _is_overdue(kind: Kind, opened: float) -> bool:
-    return kind in TIMED_KINDS and time.monotonic() - opened > _OVERDUE_SECONDS
+    return kind.path in _TIMED_PATHS and time.monotonic() - opened > _OVERDUE_SECONDS

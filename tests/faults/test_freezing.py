@@ -6,6 +6,8 @@ import time
 from datetime import UTC, datetime
 
 from tests.faults.staging import following
+from tests.scheduling.store.recorder import evicted
+from tests.support.builders import pod
 from tests.support.proxy import watches
 
 
@@ -38,16 +40,23 @@ def test_a_follower_that_is_stopped_and_continued(edits, proxy, deploy):
     assert site.rows("taintchange")[-1]["after"] is None
 
 
-def test_a_connection_that_stalls_and_then_delivers_its_backlog(edits, proxy, deploy):
+def test_a_connection_that_stalls_and_then_delivers_its_backlog(plane, edits, proxy, deploy):
     def stall(exchange):
         exchange.wait()
         exchange.forward()
 
-    proxy.cause(stall, on=watches("nodes"), times=1)
+    edits.add("NoExecute")
+    lone = plane.path_of(plane.create(pod("lone", on=edits.name)))
+    for resource in ("nodes", "pods"):
+        proxy.cause(stall, on=watches(resource), times=1)
     site = deploy(proxy.kubeconfig)
-    site.follower()
-    site.wait_until(lambda: any(map(watches("nodes"), proxy.requests)))
-    # Long enough to be overdue, and too short for the read to time out.
+    following(site)
+    site.wait_until(lambda: all(any(map(watches(each), proxy.requests)) for each in ("nodes", "pods")))
+    evicted_at = datetime.now(UTC)
+    plane.patch(f"{lone}/status", {"status": evicted(pod("lone", on=edits.name))["status"]})
     unseen = edit_unseen(edits, 8.5)
     proxy.heal()
     assert_found_after_a_gap(site, edits, *unseen)
+    [eviction] = site.wait_until(lambda: [row for row in site.rows("consequence") if row["pod"] == "lone"])
+    assert eviction["after"] < evicted_at < eviction["at"]
+    assert {each.query["timeoutSeconds"] for each in filter(watches("nodes"), proxy.requests)} == {"5"}
