@@ -1,6 +1,5 @@
 """From a kubeconfig, or a pod's service account, to all that a request needs."""
 
-import os
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -49,13 +48,17 @@ def connect(target: Target, timeout: float) -> Connection:
 
 
 def _from_inside(target: Target, timeout: float) -> Connection:
-    host = os.environ["KUBERNETES_SERVICE_HOST"]
-    port = os.environ.get("KUBERNETES_SERVICE_PORT") or "443"
-    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
-    cluster = ClusterEntry(server, certificate_authority=str(SERVICE_ACCOUNT / "ca.crt"))
+    # The client is slow to import. Outside a pod it is of no use: it reads a kubeconfig by other rules than kubectl.
+    from kubernetes.config import ConfigException
+    from kubernetes.config.incluster_config import InClusterConfigLoader
+
+    token_file = str(SERVICE_ACCOUNT / "token")
+    loader = InClusterConfigLoader(token_file, str(SERVICE_ACCOUNT / "ca.crt"))
     try:
-        return _open(target, cluster, UserEntry(token_file=str(SERVICE_ACCOUNT / "token")), timeout)
-    except OSError:
+        loader.load_and_set()
+        cluster = ClusterEntry(loader.host, certificate_authority=loader.ssl_ca_cert)
+        return _open(target, cluster, UserEntry(token_file=token_file), timeout)
+    except (ConfigException, OSError):
         problem = "This pod has no service account token: set automountServiceAccountToken, or pass --kubeconfig."
     except (InputError, ValueError) as error:
         problem = f"This pod's own cluster cannot be used: {error}."
