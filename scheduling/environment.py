@@ -2,12 +2,14 @@
 
 import os
 import re
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from scheduling.engine.errors import InputError
-from scheduling.engine.model.catalogue import KnownTaint
+from scheduling.engine.model.catalogue import KnownTaint, OwnEntry
 from scheduling.engine.model.policy import Policy
 from scheduling.engine.model.selectors import LABEL_KEY
 from scheduling.sources.config_files import read_config
@@ -51,11 +53,14 @@ def policy() -> Policy:
     )
 
 
-def _own_catalogue(path: str) -> tuple[KnownTaint, ...]:
+def _own_catalogue(path: str) -> tuple[OwnEntry, ...]:
     if not path:
         return ()
-    documents = read_config(Path(path), list[KnownTaint], "taint catalogue", "See docs/settings.md.")
-    entries = [entry for document in documents for entry in document]
+    read = partial(read_config, Path(path), title="taint catalogue", advice="See docs/settings.md.")
+    # The first reading checks the fields, and the second tells which of them were written.
+    read(list[KnownTaint])
+    written = [fields for document in read(list[dict[str, Any]]) for fields in document]
+    entries = [OwnEntry(**fields, stated=frozenset(fields)) for fields in written]
     for entry in entries:
         if not re.fullmatch(LABEL_KEY, entry.key.replace("*", "x")):
             raise InputError(f"In the taint catalogue {path}, {entry.key!r} is no taint's key: check its spelling.")

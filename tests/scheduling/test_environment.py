@@ -2,8 +2,9 @@ import pytest
 
 from scheduling import environment
 from scheduling.engine.errors import InputError
-from scheduling.engine.model.catalogue import KnownTaint
+from scheduling.engine.model.catalogue import KnownTaint, look_up
 from scheduling.engine.model.policy import Policy
+from scheduling.engine.model.taints import Taint
 
 CATALOGUE = "- key: team/*\n  owner: Zoë\n  tolerable: no\n"
 
@@ -56,7 +57,8 @@ def test_a_bad_flag_is_named(monkeypatch):
     ],
 )
 def test_a_catalogue_is_read_however_it_was_saved(catalogue, content):
-    assert catalogue(content) == (KnownTaint("team/*", owner="Zoë", tolerable=False),)
+    [entry] = catalogue(content)
+    assert entry.overrides() == {"key": "team/*", "owner": "Zoë", "tolerable": False}
 
 
 def test_an_empty_catalogue_adds_nothing(catalogue):
@@ -84,3 +86,15 @@ def test_a_missing_catalogue_is_named(monkeypatch, tmp_path):
     monkeypatch.setenv("PODFIT_TAINT_CATALOGUE", str(tmp_path / "none.yaml"))
     with pytest.raises(InputError, match=r"none\.yaml: No such file"):
         environment.policy()
+
+
+def test_a_catalogue_can_turn_a_built_in_flag_off(tmp_path, monkeypatch):
+    (path := tmp_path / "taints.yaml").write_text(
+        "[{key: acme.io/not-ready, transient: false}, {key: CriticalAddonsOnly, system: false}]"
+    )
+    monkeypatch.setenv("PODFIT_TAINT_CATALOGUE", str(path))
+    own = environment.policy().known_taints
+    assert look_up(Taint("acme.io/not-ready")).transient
+    assert look_up(Taint("acme.io/not-ready"), own) == KnownTaint("acme.io/not-ready")
+    add_ons = look_up(Taint("CriticalAddonsOnly"), own)
+    assert (add_ons.system, add_ons.owner) == (False, "the cluster's provider")

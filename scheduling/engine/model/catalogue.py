@@ -2,9 +2,10 @@
 
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from typing import Any, TypeVar
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from scheduling.engine.model.taints import Taint
 
@@ -26,6 +27,20 @@ class KnownTaint(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=
     leaving: bool = False  # it goes only when the node does
     condition: str = ""
     timestamp_value: bool = False
+
+
+class OwnEntry(KnownTaint, frozen=True):
+    """An entry of a team's catalogue."""
+
+    stated: frozenset[str] = frozenset()  # the fields that its file sets, even if only to their default
+
+    def overrides(self) -> dict[str, Any]:
+        blank = asdict(KnownTaint(""))
+        own = {name: getattr(self, name) for name in blank}
+        return {name: value for name, value in own.items() if name in self.stated or value != blank[name]}
+
+
+Entry = TypeVar("Entry", bound=KnownTaint)
 
 
 def _passing(key: str, owner: str, meaning: str, remedy: str, condition: str = "", stamp: bool = False) -> KnownTaint:
@@ -154,19 +169,20 @@ BUILT_IN = (
 
 
 @lru_cache(maxsize=16384)
-def look_up(taint: Taint, own_entries: tuple[KnownTaint, ...] = ()) -> KnownTaint | None:
+def look_up(taint: Taint, own_entries: tuple[OwnEntry, ...] = ()) -> KnownTaint | None:
     """A team's own entry fills in or overrides the fields that it sets."""
+    own, built_in = _first_covering(taint, own_entries), _first_covering(taint, BUILT_IN)
+    if own is None:
+        return built_in
+    overrides = own.overrides()
+    # All that a transient entry says, such as "wait for it", is untrue of a taint that the team says will stay.
+    if built_in is None or (built_in.transient and overrides.get("transient") is False):
+        return KnownTaint(**overrides)
+    return replace(built_in, **overrides)
 
-    def find(entries: tuple[KnownTaint, ...]) -> KnownTaint | None:
-        return next((e for e in entries if fnmatchcase(taint.key, e.key) and e.value in ("", taint.value)), None)
 
-    own, built_in = find(own_entries), find(BUILT_IN)
-    if not (own and built_in):
-        return own or built_in
-    blank = KnownTaint("")
-    return KnownTaint(
-        *(
-            getattr(built_in if getattr(own, name) == getattr(blank, name) else own, name)
-            for name in KnownTaint.__struct_fields__
-        )
-    )
+def _first_covering(taint: Taint, entries: tuple[Entry, ...]) -> Entry | None:
+    for entry in entries:
+        if fnmatchcase(taint.key, entry.key) and entry.value in ("", taint.value):
+            return entry
+    return None

@@ -2,13 +2,13 @@
 
 from msgspec import Struct
 
-from scheduling.engine.model.catalogue import KnownTaint
+from scheduling.engine.model.catalogue import OwnEntry
 
 
 class Policy(Struct, frozen=True):
     pool_labels: tuple[str, ...] = ()
     scheduler_names: tuple[str, ...] = ()  # those that behave as the default scheduler
     reserved_pools: tuple[str, ...] = ()
-    known_taints: tuple[KnownTaint, ...] = ()
+    known_taints: tuple[OwnEntry, ...] = ()
     extended_resource_toleration: bool = False
     stuck_after_seconds: int = 3600
