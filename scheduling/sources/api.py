@@ -17,6 +17,7 @@ from scheduling.engine.errors import InputError
 from scheduling.sources.background import in_background
 from scheduling.sources.connection import Connection, connect
 from scheduling.sources.credentials import ClusterError, Target
+from scheduling.sources.decoding import decode_at_any_depth
 from scheduling.sources.kinds import Kind
 
 # An API server spends time on each page in proportion to what is left of the list, so pages are large.
@@ -94,7 +95,7 @@ class Api:
                 start = response.read(_START_OF_A_PAGE)
                 token = _NEXT_PAGE.search(start.partition(b'"items"')[0])
                 coming = in_background(partial(self._ask_for_page, kind, token[1].decode())) if token else None
-                page = msgspec.json.decode(start + response.read(), type=Page)
+                page = decode_at_any_depth(start + response.read(), Page)
                 yield page
                 if not page.metadata.next_page:
                     return
@@ -122,7 +123,7 @@ class Api:
             )
             try:
                 for line in response:
-                    event = msgspec.json.decode(line, type=WatchEvent)
+                    event = decode_at_any_depth(line, WatchEvent)
                     if event.type == "ERROR":
                         raise Expired(f"The watch of {kind.resource} was ended by the API server.")
                     yield event

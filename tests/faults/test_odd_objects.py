@@ -3,6 +3,8 @@
 import json
 import secrets
 
+import pytest
+
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Delta, combined
 from scheduling.engine.unreadable import unreadable_objects
@@ -16,10 +18,13 @@ def long_name():
     return secrets.token_hex(2000)
 
 
-def stored_as_unreadable(site):
+def stored_cluster(site):
     bodies = [row["body"] for row in site.rows("snapshot") if row["body"]]
-    cluster = Cluster().apply(combined(codec.decode(body, Delta) for body in bodies))
-    return [each.name for each in unreadable_objects(cluster)]
+    return Cluster().apply(combined(codec.decode(body, Delta) for body in bodies))
+
+
+def stored_as_unreadable(site):
+    return [each.name for each in unreadable_objects(stored_cluster(site))]
 
 
 def test_collection_goes_on_and_a_repair_or_a_delete_clears_the_object(plane, edits, deploy):
@@ -56,3 +61,21 @@ def test_a_dumps_long_names_are_stored(deploy, tmp_path):
         result = site.podfit("snapshot", "--from", path, "--cluster", "long")
         assert result.returncode == 0, result.stderr
     assert [change for _, *change in site.changes("long")] == [["added", "a=b:NoExecute"]] * 2
+
+
+def test_a_pod_nested_deeper_than_pythons_stack_is_listed_and_watched(plane, deploy):
+    def create(name):
+        pod = b.pod(name)
+        owner = {"manager": "deep", "operation": "Update", "apiVersion": "v1", "fieldsType": "FieldsV1"}
+        pod["metadata"]["managedFields"] = [{**owner, "fieldsV1": "FIELDS"}]
+        text = json.dumps(pod).replace('"FIELDS"', '{"f:a":' * 3000 + "{}" + "}" * 3000)
+        # The answer holds the same fields, and is too deep for this client as well.
+        with pytest.raises(RecursionError):
+            plane.request("POST", "/api/v1/namespaces/default/pods", text)
+
+    create("listed")
+    site = deploy()
+    following(site)
+    create("watched")
+    site.wait_until(lambda: {"default/listed", "default/watched"} <= stored_cluster(site).objects.pods.keys())
+    assert (site.cluster()["error"], site.rows("gap")) == ("", [])

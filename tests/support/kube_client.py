@@ -29,7 +29,8 @@ class KubeClient:
 
     def request(self, method, path, body=None, content_type="application/json"):
         headers = {**self._headers, "Content-Type": content_type}
-        response = self._http.request(method, self.url + path, json=body, headers=headers)
+        content = {"body": body} if isinstance(body, str) else {"json": body}
+        response = self._http.request(method, self.url + path, headers=headers, **content)
         if response.status >= 400:
             error = _AdmissionLagError if b"no PriorityClass with name" in response.data else ApiError
             raise error(f"{method} {path}: {response.status} {response.data.decode()}\n{json.dumps(body)}")
