@@ -7,16 +7,19 @@ from django.views.decorators.http import require_POST
 
 from dashboard import caveats
 from dashboard.access.scope import display_name
+from dashboard.choices import check_choice
 from dashboard.models import Mute
 from dashboard.viewpoint import Viewpoint, cluster_page
 from dashboard.views.common import for_administrators, page_of
 from scheduling.engine.errors import InputError
+from scheduling.engine.findings.base import FINDING_IDS
 
 _LONGEST_NOTE = 500
 
 
 @cluster_page
 def audit(request: HttpRequest, v: Viewpoint) -> HttpResponse:
+    check_choice("finding", request.GET.get("id", ""), FINDING_IDS)
     active, muted = v.findings(), v.findings(muted=True)
     chosen = [
         each for each in (muted if request.GET.get("muted") else active) if request.GET.get("id", each.id) == each.id

@@ -8,10 +8,12 @@ from django.http import QueryDict
 from msgspec import Struct
 from msgspec.structs import replace
 
+from dashboard.choices import check_choice
 from dashboard.viewpoint import Viewpoint
 from scheduling.engine import matrix
 from scheduling.engine.indexes import search
 from scheduling.engine.indexes.node_index import selected
+from scheduling.engine.indexes.pools import pools
 from scheduling.engine.matrix import Column, Row
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.selectors import parse_selector
@@ -38,6 +40,9 @@ class Layout:
         self.opened = query.getlist("open")[-_MOST_UNFOLDED:]
         self.unfolded = query.getlist("unfold")[-_MOST_UNFOLDED:]
         self.shows_pods = "workload" in query or (v.pod_count <= SMALL_PODS and query.get("fold") != "1")
+        check_choice("pool", query.get("pool", ""), pools(v.cluster))
+        check_choice("node", query.get("node", ""), v.cluster.objects.nodes)
+        check_choice("namespace", query.get("ns", ""), v.sizes)
 
     @cached_property
     def _groups(self) -> list[Column]:

@@ -101,3 +101,18 @@ def test_an_object_that_cannot_be_read_is_named_to_those_who_may_see_it(owner, s
     assert "Pod private-ml/private-odd cannot be read" in page
     assert "A node fits" not in page
     assert "private" not in shopper.get("/c/prod/").text
+
+
+@pytest.mark.parametrize(
+    ("path", "choice"),
+    [
+        ("matrix/?pool=paymets", "payments"),
+        ("matrix/?node=gpu1", "gpu-1"),
+        ("matrix.csv?ns=shopp", "shop"),
+        ("audit/?id=strandd", "stranded"),
+    ],
+)
+def test_a_mistyped_filter_is_no_empty_success(prod, owner, path, choice):
+    response = owner.get(f"/c/prod/{path}")
+    assert response.status_code == 400
+    assert f"choose {choice}" in response.text
