@@ -39,7 +39,6 @@ def read_cluster(paths: tuple[str, ...], target: Target) -> Cluster:
     from scheduling.sources.api import Api
     from scheduling.sources.live import list_cluster
 
-    # Before the progress line, which would overwrite what a credential plugin asks.
     api = Api(target, environment.api_timeout())
     with progress() as report:
         objects, facts = list_cluster(api, target.context, report)

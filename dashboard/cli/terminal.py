@@ -66,8 +66,17 @@ def progress() -> Iterator[Callable[[str], None]]:
         from rich.console import Console
         from rich.text import Text
 
-        with Console(stderr=True).status("") as status:
-            yield lambda text: status.update(Text(printable(text)))
+        status = Console(stderr=True).status("")
+
+        def show(text: str) -> None:
+            # Not sooner, or it would draw over what a credential plugin asks.
+            status.update(Text(printable(text)))
+            status.start()
+
+        try:
+            yield show
+        finally:
+            status.stop()
         return
     last = time.monotonic()
 
