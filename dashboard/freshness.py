@@ -8,7 +8,7 @@ from django.utils import timezone
 from dashboard.shapes import Freshness
 from scheduling.engine.wording import duration, moment
 from scheduling.models import StoredCluster
-from scheduling.store import states
+from scheduling.store import assessments
 
 _INTERVALS_UNTIL_STALE = 3
 
@@ -29,7 +29,7 @@ def dump_time(made_at: int) -> datetime | None:
 def _made_at(stored: StoredCluster) -> datetime | None:
     """When the newest snapshot was true of the cluster, where that is known."""
     if stored.source == StoredCluster.Source.FILES:
-        return dump_time(states.newest_assessment(stored).made_at)
+        return dump_time(assessments.newest_assessment(stored).made_at)
     return stored.taken_at
 
 

@@ -13,7 +13,7 @@ from prometheus_client.registry import Collector
 
 from dashboard.mutes import Mutes
 from scheduling.models import StoredCluster
-from scheduling.store.states import newest_assessment
+from scheduling.store.assessments import newest_assessment
 
 
 class _Clusters(Collector):

@@ -3,7 +3,7 @@
 from dashboard.models import Mute
 from scheduling.engine.findings.base import Finding
 from scheduling.models import StoredCluster
-from scheduling.store import states
+from scheduling.store import assessments
 
 
 class Mutes:
@@ -24,7 +24,7 @@ class Mutes:
 
 def bind_unbound_mutes(**_: object) -> None:
     """Release 0.1.0 stored no particulars. After an upgrade, each of its mutes covers what it was hiding then."""
-    for mute in Mute.objects.filter(particulars=None).select_related("cluster"):
-        findings = {finding.key: finding for finding in states.newest_assessment(mute.cluster).findings}
+    for mute in Mute.objects.filter(particulars__isnull=True).select_related("cluster"):
+        findings = {finding.key: finding for finding in assessments.newest_assessment(mute.cluster).findings}
         mute.particulars = findings[mute.finding].particulars if mute.finding in findings else []
         mute.save(update_fields=["particulars"])

@@ -25,7 +25,7 @@ from scheduling.engine.findings.base import Finding
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.wording import moment
 from scheduling.models import Snapshot, StoredCluster
-from scheduling.store import history, states
+from scheduling.store import assessments, history, states
 
 
 class TooOld(Http404):
@@ -123,7 +123,11 @@ class Viewpoint:
     @cached_property
     def assessment(self) -> Assessment:
         """Of every namespace: narrow what is taken from it."""
-        return states.past_assessment(self.stored, self.past) if self.past else states.newest_assessment(self.stored)
+        return (
+            assessments.past_assessment(self.stored, self.past)
+            if self.past
+            else assessments.newest_assessment(self.stored)
+        )
 
     @property
     def node_count(self) -> int:

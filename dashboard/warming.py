@@ -19,7 +19,7 @@ from scheduling.engine import audience, matrix
 from scheduling.engine.indexes import node_index, pools
 from scheduling.engine.workloads import workloads
 from scheduling.models import StoredCluster
-from scheduling.store import states
+from scheduling.store import assessments, states
 
 _ROWS_PREPARED = 50
 _watched: deque[int] = deque(maxlen=3)
@@ -73,7 +73,7 @@ def _warm(stored: StoredCluster) -> None:
     slowest = [
         [key for key in known if key.startswith(kind)][:_ROWS_PREPARED] for kind in ("DaemonSet/", "StatefulSet/")
     ]
-    for key in chain([*states.newest_assessment(stored).trouble(), *known][:_ROWS_PREPARED], *slowest):
+    for key in chain([*assessments.newest_assessment(stored).trouble(), *known][:_ROWS_PREPARED], *slowest):
         if key in known:
             matrix.workload_rows(cluster, key, False)
     for prepare in (

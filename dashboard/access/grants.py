@@ -11,7 +11,7 @@ from dashboard.access.scope import account_label
 from dashboard.models import Grant
 from scheduling.engine.wording import listing
 from scheduling.models import StoredCluster
-from scheduling.store import states
+from scheduling.store import assessments
 
 _MOST_CHOICES = 20
 
@@ -78,7 +78,7 @@ def listed_grants() -> list[tuple[Grant, list[str]]]:
     groups_in_use = set(Group.objects.filter(user__isnull=False).values_list("name", flat=True))
     # The collector's count of workloads names the namespaces with no need to load a cluster.
     namespaces = {
-        stored: set(states.newest_assessment(stored).sizes)
+        stored: set(assessments.newest_assessment(stored).sizes)
         for stored in clusters
         if any(grant.opens(stored) and grant.namespaces != Grant.EVERY for grant in grants)
     }

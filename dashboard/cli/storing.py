@@ -34,7 +34,7 @@ def snapshot(name: str, paths: tuple[str, ...], kubeconfig: str, context: str, o
     from dashboard.cli import printing, reading
     from scheduling.collection.snapshots import import_dump, take_snapshot
     from scheduling.sources.credentials import Target
-    from scheduling.store.states import newest_assessment
+    from scheduling.store.assessments import newest_assessment
 
     stored: StoredCluster | None
     if paths:

@@ -1,7 +1,6 @@
 """The one path by which lists, watch events and files become a snapshot."""
 
 from datetime import datetime
-from hashlib import blake2b
 
 from django.db import transaction
 from django.db.models import F
@@ -13,7 +12,7 @@ from scheduling.engine.findings.base import Clock
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Delta, Facts, Objects, combined
 from scheduling.models import Report, Snapshot, StoredCluster
-from scheduling.store import codec, outbox, states
+from scheduling.store import assessments, codec, outbox, states
 from scheduling.store.clusters import check_identity, identity
 from scheduling.store.history_writer import HistoryMemory, HistoryWriter
 from scheduling.store.lease import FOLLOWER, Lease, LeaseLost, followed, lock_first
@@ -79,7 +78,7 @@ def confirm(stored: StoredCluster, trusted_since: datetime) -> StoredCluster | N
         return None
     now = timezone.now()
     # Findings such as a stuck taint come with time alone.
-    assessment = assess(states.newest_state(current), Clock(now.timestamp(), states.first_seen(current, now)))
+    assessment = assessments.assess_at(current, states.newest_state(current), now)
     with transaction.atomic():
         if not (locked := lock_first(healthy)):
             return None
@@ -127,11 +126,10 @@ def _append(stored: StoredCluster, snapshot: Snapshot, at: datetime) -> None:
 
 
 def _save_report(stored: StoredCluster, assessment: Assessment, memory: bytes = b"") -> None:
-    reports, earlier = Report.objects.filter(cluster=stored), states.newest_assessment(stored)
+    reports, earlier = Report.objects.filter(cluster=stored), assessments.stored_assessment(stored)
     if assessment != earlier or stored.head == 1:
-        body = codec.encode(assessment)
-        fields = {"digest": blake2b(body, digest_size=16).hexdigest(), "assessment": body}
-        Report.objects.update_or_create(cluster=stored, defaults=fields)
-        outbox.announce_stuck_taints(stored, earlier, assessment)
+        Report.objects.update_or_create(cluster=stored, defaults=assessments.report_fields(assessment))
+        # Without the earlier one, every stuck taint would pass for new.
+        outbox.announce_stuck_taints(stored, earlier or assessment, assessment)
     if memory:
         reports.exclude(memory=memory).update(memory=memory)

@@ -12,18 +12,16 @@ from django.conf import settings
 from django.db.models import Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
-from scheduling.engine.assessment import Assessment, assess
-from scheduling.engine.findings.base import Clock, Sightings
+from scheduling.engine.findings.base import Sightings
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Delta, combined
-from scheduling.models import Report, Snapshot, StoredCluster, TaintSpan
+from scheduling.models import Snapshot, StoredCluster, TaintSpan
 from scheduling.store import codec
 
 _MOST_CACHED_OBJECTS = 500_000
 _MOST_CACHED_STATES = 48
 
 _states: OrderedDict[tuple[UUID, int], Cluster] = OrderedDict()
-_assessments: dict[tuple[UUID, bool], tuple[object, Assessment]] = {}
 _cache_lock = threading.Lock()
 # Twenty people who open the same cold cluster should load it once.
 _loading: dict[UUID, threading.RLock] = defaultdict(threading.RLock)
@@ -104,24 +102,3 @@ def spans_at(stored: StoredCluster, time: datetime) -> QuerySet[TaintSpan]:
 def first_seen(stored: StoredCluster, time: datetime) -> Sightings:
     rows = spans_at(stored, time).values_list("node", "taint", "start", "earliest_start")
     return {(node, taint): (start.timestamp(), earliest is None) for node, taint, start, earliest in rows}
-
-
-def newest_assessment(stored: StoredCluster) -> Assessment:
-    """The collector's, which needs no cluster in memory."""
-    reports, slot = Report.objects.filter(cluster=stored), (stored.lineage, True)
-    digest = reports.values_list("digest", flat=True).first()
-    if digest is None:
-        return Assessment([], [], {}, 0)
-    if slot not in _assessments or _assessments[slot][0] != digest:
-        digest, body = reports.values_list("digest", "assessment").get()
-        _assessments[slot] = digest, codec.decode(body, Assessment)
-    return _assessments[slot][1]
-
-
-def past_assessment(stored: StoredCluster, snapshot: Snapshot) -> Assessment:
-    slot = (stored.lineage, False)
-    with _loading[stored.lineage]:
-        if slot not in _assessments or _assessments[slot][0] != snapshot.number:
-            clock = Clock(snapshot.taken_at.timestamp(), first_seen(stored, snapshot.taken_at))
-            _assessments[slot] = snapshot.number, assess(state_of(stored, snapshot.number, snapshot.state), clock)
-        return _assessments[slot][1]

@@ -8,6 +8,7 @@ import msgspec
 import pytest
 
 from scheduling.engine.explaining.diagnosis import Diagnosis
+from scheduling.engine.findings.base import FINDING_IDS
 from scheduling.engine.model.delta import Delta
 from scheduling.store import codec
 from scheduling.store.history_writer import HistoryMemory
@@ -60,3 +61,8 @@ def test_decoding_a_released_body_loses_nothing(model, column, stored_type):
     assert bodies
     for body in bodies:
         assert contains(plain(codec.encode(codec.decode(body, stored_type))), plain(body))
+
+
+def test_the_ids_that_mutes_and_scripts_hold_are_still_findings():
+    released = "stranded daemonset-gap stuck-taint blanket-toleration eviction-loop near-miss not-steered"
+    assert {*released.split(), "unguarded-pool", "pool-drift"} <= set(FINDING_IDS)

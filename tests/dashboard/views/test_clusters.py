@@ -4,7 +4,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from scheduling.collection.snapshots import held
 from scheduling.models import Action, Gap, StoredCluster
-from scheduling.store import clusters, states
+from scheduling.store import assessments, clusters, states
 from tests.scheduling.store.recorder import with_uid
 from tests.support import builders as b
 from tests.support import site
@@ -71,7 +71,7 @@ def test_a_bad_or_oversized_upload_names_its_cause_and_stores_nothing(owner, set
 def test_the_demo_is_labelled_and_has_its_story(owner):
     assert "made-up data" in owner.post("/demo/", follow=True).text
     stored = StoredCluster.objects.get()
-    cluster, assessment = states.newest_state(stored), states.newest_assessment(stored)
+    cluster, assessment = states.newest_state(stored), assessments.newest_assessment(stored)
     assert len(cluster.names) == 40
     assert 280 <= len(cluster.objects.pods) <= 320
     assert len({each.cause.rule for each in assessment.stuck}) == 5

@@ -1,7 +1,7 @@
 import pytest
 
 from dashboard.models import Mute
-from scheduling.store import states
+from scheduling.store import assessments
 from tests.scheduling.store.recorder import with_uid
 from tests.support import builders as b
 from tests.support import site
@@ -102,7 +102,7 @@ def heading(client):
 
 
 def mute_everything(stored, client):
-    for finding in states.newest_assessment(stored).findings:
+    for finding in assessments.newest_assessment(stored).findings:
         client.post("/c/prod/audit/mute/", {"finding": finding.key, "note": "known"})
     assert Mute.objects.exists()
 

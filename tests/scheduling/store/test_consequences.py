@@ -1,7 +1,7 @@
 from datetime import timedelta
 
 from scheduling.models import Action, Consequence, Snapshot
-from scheduling.store import history, retention, states
+from scheduling.store import assessments, history, retention
 from scheduling.store.history_records import Harm
 from tests.scheduling.store.recorder import evicted, second, with_uid
 from tests.support.builders import deployment, node, nodes, pod, with_pods
@@ -172,5 +172,5 @@ def test_an_eviction_is_tied_to_its_taint_after_the_node_changes_pool(store):
 
 def test_a_start_up_taint_that_was_already_there_is_as_old_as_its_node(store):
     store.list(node("n1", "node.cloudprovider.kubernetes.io/uninitialized=true:NoSchedule", age=30 * 86400))
-    [finding] = states.newest_assessment(store.stored).findings
+    [finding] = assessments.newest_assessment(store.stored).findings
     assert "30 days, going by the node's age" in finding.text
