@@ -13,6 +13,7 @@ from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Delta, Facts, Objects, combined
 from scheduling.models import Report, Snapshot, StoredCluster
 from scheduling.store import assessments, codec, outbox, states
+from scheduling.store.bodies import encode_delta
 from scheduling.store.clusters import check_identity, identity
 from scheduling.store.history_writer import HistoryMemory, HistoryWriter
 from scheduling.store.lease import FOLLOWER, Lease, LeaseLost, followed, lock_first
@@ -93,7 +94,7 @@ def record_failure(lease: Lease, problem: str) -> None:
 
 
 def whole_body(cluster: Cluster) -> bytes:
-    return codec.encode(Delta(cluster.objects, facts=cluster.facts))
+    return encode_delta(Delta(cluster.objects, facts=cluster.facts))
 
 
 def _size(objects: Objects) -> int:
@@ -111,7 +112,7 @@ def _new_snapshot(stored: StoredCluster, after: Cluster, delta: Delta) -> Snapsh
         return Snapshot(replay_cost=cost)
     cost += _COST_OF_A_ROW + _size(delta.put)
     if stored.head and cost < max(_size(after.objects), _LEAST_COST_FOR_A_WHOLE_SNAPSHOT):
-        return Snapshot(body=codec.encode(delta), replay_cost=cost)
+        return Snapshot(body=encode_delta(delta), replay_cost=cost)
     return Snapshot(body=whole_body(after), is_whole=True)
 
 

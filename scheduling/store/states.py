@@ -14,9 +14,9 @@ from django.db.models.functions import Coalesce
 
 from scheduling.engine.findings.base import Sightings
 from scheduling.engine.model.cluster import Cluster
-from scheduling.engine.model.delta import Delta, combined
+from scheduling.engine.model.delta import combined
 from scheduling.models import Snapshot, StoredCluster, TaintSpan
-from scheduling.store import codec
+from scheduling.store.bodies import decode_delta
 
 _MOST_CACHED_OBJECTS = 500_000
 _MOST_CACHED_STATES = 48
@@ -67,7 +67,7 @@ def _load(stored: StoredCluster, number: int, state: int) -> Cluster:
         raise Snapshot.DoesNotExist
     if bodies[0][0]:
         base = Cluster(settings.PODFIT_POLICY)
-    cluster = base.apply(combined(codec.decode(body, Delta) for _, _, body in bodies if body))
+    cluster = base.apply(combined(decode_delta(body) for _, _, body in bodies if body))
     remember(stored, state, cluster, in_place_of=known if state == stored.state else 0)
     return cluster
 

@@ -6,9 +6,9 @@ import secrets
 import pytest
 
 from scheduling.engine.model.cluster import Cluster
-from scheduling.engine.model.delta import Delta, combined
+from scheduling.engine.model.delta import combined
 from scheduling.engine.unreadable import unreadable_objects
-from scheduling.store import codec
+from scheduling.store.bodies import decode_delta
 from tests.faults.staging import following
 from tests.support import builders as b
 
@@ -20,7 +20,7 @@ def long_name():
 
 def stored_cluster(site):
     bodies = [row["body"] for row in site.rows("snapshot") if row["body"]]
-    return Cluster().apply(combined(codec.decode(body, Delta) for body in bodies))
+    return Cluster().apply(combined(decode_delta(body) for body in bodies))
 
 
 def stored_as_unreadable(site):

@@ -9,14 +9,14 @@ import pytest
 
 from scheduling.engine.explaining.diagnosis import Diagnosis
 from scheduling.engine.findings.base import FINDING_IDS
-from scheduling.engine.model.delta import Delta
 from scheduling.store import codec
+from scheduling.store.bodies import Body
 from scheduling.store.history_writer import HistoryMemory
 from tests.released.layout import layout
 from tests.released.load import released_rows
 
 RELEASED = set(Path(__file__).with_name("layout.txt").read_text().splitlines())
-TODAY = layout("snapshot", Delta) | layout("link", list[Diagnosis]) | layout("memory", HistoryMemory)
+TODAY = layout("snapshot", Body) | layout("link", list[Diagnosis]) | layout("memory", HistoryMemory)
 
 
 def path_of(line):
@@ -50,7 +50,7 @@ def plain(body):
 @pytest.mark.parametrize(
     ("model", "column", "stored_type"),
     [
-        ("scheduling.snapshot", "body", Delta),
+        ("scheduling.snapshot", "body", Body),
         ("scheduling.report", "memory", HistoryMemory),
         ("dashboard.pinneddiagnosis", "body", list[Diagnosis]),
     ],

@@ -8,7 +8,8 @@ from scheduling.engine.changes.taint_changes import Departed, Newcomer
 from scheduling.engine.errors import Conflict
 from scheduling.engine.model.delta import Delta, Facts
 from scheduling.engine.model.taints import Taint
-from scheduling.store import codec
+from scheduling.sources.kinds import KINDS
+from scheduling.store import bodies, codec
 from scheduling.store.history_writer import HistoryMemory
 from tests.support import builders as make
 
@@ -70,3 +71,13 @@ def test_a_memory_of_format_1_decodes():
 def test_a_newer_format_is_refused():
     with pytest.raises(Conflict, match="needs a newer podfit"):
         codec.decode(b"\x02" + b64decode(BODY)[1:], Delta)
+
+
+def test_a_kind_that_podfit_learns_later_is_unknown_in_every_earlier_body(monkeypatch):
+    earlier = [b64decode(BODY), bodies.encode_delta(delta())]
+    monkeypatch.setitem(KINDS, "Widget", KINDS["Node"])
+    for body in earlier:
+        unknown = bodies.decode_delta(body).facts.unknown
+        assert (unknown["Job"], "Node" in unknown) == ("forbidden", False)
+        assert "did not read them" in unknown["Widget"]
+    assert "Widget" not in bodies.decode_delta(bodies.encode_delta(delta())).facts.unknown
