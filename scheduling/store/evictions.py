@@ -21,7 +21,7 @@ _LONGEST_LEAD = timedelta(seconds=10)
 _SEEN_TOGETHER = timedelta(seconds=2)
 
 
-class Departure(Struct):
+class Departure(Struct, forbid_unknown_fields=True):
     pod: Pod
     workload: str
     tolerations: tuple[Toleration, ...]

@@ -9,6 +9,7 @@ import pytest
 
 from scheduling.engine.explaining.diagnosis import Diagnosis
 from scheduling.engine.findings.base import FINDING_IDS
+from scheduling.engine.model.delta import Objects
 from scheduling.store import codec
 from scheduling.store.bodies import Body
 from scheduling.store.history_writer import HistoryMemory
@@ -66,3 +67,9 @@ def test_decoding_a_released_body_loses_nothing(model, column, stored_type):
 def test_the_ids_that_mutes_and_scripts_hold_are_still_findings():
     released = "stranded daemonset-gap stuck-taint blanket-toleration eviction-loop near-miss not-steered"
     assert {*released.split(), "unguarded-pool", "pool-drift"} <= set(FINDING_IDS)
+
+
+def test_a_table_from_which_objects_go_keeps_its_name():
+    """`gone` names it in text. Pods' shapes are never named there: a cluster drops unused ones by itself."""
+    tables = set(Objects.__struct_encode_fields__) - {"profiles"}
+    assert tables <= set(Objects.__struct_fields__)

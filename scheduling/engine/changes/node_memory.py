@@ -5,7 +5,7 @@ from msgspec import Struct
 from scheduling.engine.model.taints import Taint
 
 
-class Newcomer(Struct, omit_defaults=True):
+class Newcomer(Struct, omit_defaults=True, forbid_unknown_fields=True):
     """What is still open about a node that joined."""
 
     expected: list[Taint] = []  # it should have these by the time it is Ready
@@ -16,12 +16,12 @@ class Newcomer(Struct, omit_defaults=True):
     trial_ends: float = 0
 
 
-class Departed(Struct):
+class Departed(Struct, forbid_unknown_fields=True):
     pool: str
     taints: list[Taint]  # the lasting ones
 
 
-class Machine(Struct, frozen=True):
+class Machine(Struct, frozen=True, forbid_unknown_fields=True):
     """What kind of node a pool is made of."""
 
     instance_type: str
@@ -29,7 +29,7 @@ class Machine(Struct, frozen=True):
     devices: tuple[str, ...]
 
 
-class Vanished(Struct):
+class Vanished(Struct, forbid_unknown_fields=True):
     """A tainted pool that has lately lost its last node."""
 
     at: float
@@ -37,7 +37,7 @@ class Vanished(Struct):
     taints: list[Taint]
 
 
-class Memory(Struct, omit_defaults=True):
+class Memory(Struct, omit_defaults=True, forbid_unknown_fields=True):
     newcomers: dict[str, Newcomer] = {}
     departed: dict[str, Departed] = {}  # by node name, oldest first
     emptied: dict[str, list[Taint]] = {}  # the usual taints of pools that have no node now

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from scheduling.engine.model import objects, storage
 
 
-class Objects(Struct, omit_defaults=True):
+class Objects(Struct, omit_defaults=True, forbid_unknown_fields=True):
     """Namespaced objects are keyed "namespace/name", controllers "Kind/namespace/name", profiles by digest."""
 
     nodes: dict[str, objects.Node] = {}
@@ -36,7 +36,7 @@ class Objects(Struct, omit_defaults=True):
         return ((name, self.table(name)) for name in self.__struct_fields__)
 
 
-class Facts(Struct, frozen=True, omit_defaults=True):
+class Facts(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """What is known of a cluster beside its objects."""
 
     version: str = ""
@@ -46,7 +46,7 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     made_at: int = 0  # when a dump was made, where it shows that
 
 
-class Delta(Struct, omit_defaults=True):
+class Delta(Struct, omit_defaults=True, forbid_unknown_fields=True):
     put: Objects = field(default_factory=Objects)
     gone: dict[str, list[str]] = {}
     facts: Facts | None = None

@@ -1,6 +1,6 @@
 """The parts of nodes, pods and their owners that scheduling reads.
 
-These structs are also the storage format: see docs/architecture.md before renaming a field.
+These structs are stored. To rename a field, keep its stored name with `field(name=…)`.
 Times are seconds since the epoch.
 """
 
@@ -23,8 +23,8 @@ IDENTITY_LABELS = frozenset(
 )
 
 
-class Record(Struct, frozen=True, omit_defaults=True, gc=False):
-    pass
+class Record(Struct, frozen=True, omit_defaults=True, gc=False, forbid_unknown_fields=True):
+    """Stored by field name. A name that it does not have is an error, so that no field falls back to its default."""
 
 
 class Flaw(Record, frozen=True):

@@ -20,7 +20,7 @@ _STRICT_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 _LONGEST_TOLERATION_SECONDS = 2**63 // 10**9
 
 
-class Taint(Struct, frozen=True, order=True, omit_defaults=True, gc=False):
+class Taint(Struct, frozen=True, order=True, omit_defaults=True, gc=False, forbid_unknown_fields=True):
     key: str
     value: str = ""
     effect: str = ""

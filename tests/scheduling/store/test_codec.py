@@ -1,5 +1,6 @@
 """Databases hold these bytes. If a test here fails, raise the format's number and keep reading the old one."""
 
+import zlib
 from base64 import b64decode
 
 import pytest
@@ -81,3 +82,12 @@ def test_a_kind_that_podfit_learns_later_is_unknown_in_every_earlier_body(monkey
         assert (unknown["Job"], "Node" in unknown) == ("forbidden", False)
         assert "did not read them" in unknown["Widget"]
     assert "Widget" not in bodies.decode_delta(bodies.encode_delta(delta())).facts.unknown
+
+
+@pytest.mark.parametrize("field", [b"tolerations", b"taints", b"claims", b"unknown", b"effect"])
+def test_a_field_under_another_name_is_refused_and_never_taken_for_its_default(field):
+    packed = zlib.decompress(b64decode(BODY)[1:])
+    assert field in packed
+    renamed = b"\x01" + zlib.compress(packed.replace(field, field.upper()))
+    with pytest.raises(Conflict, match="unknown field"):
+        bodies.decode_delta(renamed)
