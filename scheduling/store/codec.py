@@ -1,10 +1,9 @@
 """The bytes of stored bodies: one byte of format version, then MessagePack, deflated."""
 
 import zlib
-from functools import cache
 from hashlib import blake2b
 from importlib.metadata import version
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 
@@ -47,8 +46,7 @@ def decode_cached(body: bytes | memoryview, as_type: type[T]) -> T | None:
         return None
 
 
-@cache
-def _stamp(cached_type: Any) -> bytes:
+def _stamp(cached_type: type) -> bytes:
     """Changes with every release, and with any field or allowed value of the type."""
     description = msgspec.json.encode([version("podfit"), msgspec.json.schema(cached_type)])
     return bytes([_CACHED]) + blake2b(description, digest_size=8).digest()
