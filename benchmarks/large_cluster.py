@@ -12,7 +12,7 @@ import urllib3
 from google.protobuf import any_pb2, empty_pb2, unknown_fields
 
 from benchmarks.shapes import Generator
-from scheduling.sources.kinds import KINDS, POD, Kind
+from scheduling.sources.wire.kinds import KINDS, POD, Kind
 from tests.support.control_plane import ControlPlane
 from tests.support.processes import wait_until
 

@@ -62,6 +62,6 @@ def in_own_process(environment: Mapping[str, str], function: Callable[..., T], *
 
 def _adopt(environment: dict[str, str]) -> None:
     environ.update(environment)
-    from dashboard import database
+    from dashboard.ops import database
 
     database.prepare()

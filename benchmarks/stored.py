@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from scheduling.engine.assessment import assess
-from scheduling.engine.findings.base import Clock
+from scheduling.engine.audit.assessment import assess
+from scheduling.engine.audit.finding import Clock
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Delta
-from scheduling.engine.workloads import judge, workloads
+from scheduling.engine.workloads.grouping import workloads
+from scheduling.engine.workloads.judging import judge
 
 if TYPE_CHECKING:
     from scheduling.models import StoredCluster
@@ -25,7 +26,7 @@ def _stored() -> "StoredCluster":
 
 def evaluation() -> tuple[float, float, int]:
     """Seconds for every workload against every node with cold caches, the same with the audit, and how many."""
-    from scheduling.store import states
+    from scheduling.store.snapshots import states
 
     loaded = states.newest_state(_stored())
     cluster, began = Cluster.of(loaded.objects, loaded.facts), time.perf_counter()
@@ -43,8 +44,9 @@ def churn(minutes: int, prune_every: int = 0) -> list[tuple[float, int, int]]:
     from django.db.models.functions import Length
 
     from scheduling.collection.snapshots import held
-    from scheduling.store import recording, retention, states
-    from scheduling.store.update import Step
+    from scheduling.store import recording, retention
+    from scheduling.store.snapshots import states
+    from scheduling.store.snapshots.step import Step
 
     stored, draw, figures = _stored(), random.Random(), []
     with held(stored) as lease:
@@ -74,7 +76,7 @@ def add_long_history(changes: int) -> None:
     """Copies one row over and over, a change each 30 s back in time: five to an action, and a span for each."""
     from django.db import connection
 
-    from scheduling.store import states
+    from scheduling.store.snapshots import states
 
     stored, names = _stored(), states.newest_state(_stored()).names
     is_postgres = connection.vendor == "postgresql"

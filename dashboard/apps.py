@@ -6,7 +6,7 @@ class DashboardConfig(AppConfig):
     name = "dashboard"
 
     def ready(self) -> None:
-        from dashboard.mutes import bind_unbound_mutes
+        from dashboard.services.mutes import bind_unbound_mutes
 
         # It needs the engine and today's models, which a migration may not use.
         post_migrate.connect(bind_unbound_mutes, sender=self)

@@ -14,7 +14,7 @@ os.environ.setdefault("CELERY_SKIP_CHECKS", "true")
 django.setup()
 
 from scheduling import tasks  # noqa: E402
-from scheduling.collection.chores import NOTIFY_SECONDS, PRUNE_SECONDS  # noqa: E402
+from scheduling.collection import periodic  # noqa: E402
 
 app = Celery("podfit")
 app.config_from_object(settings, namespace="CELERY")
@@ -23,8 +23,8 @@ app.conf.beat_schedule = {
     task.name: {"task": task.name, "schedule": seconds, "options": {"expires": max(seconds, 10)}}
     for task, seconds in (
         (tasks.snapshot_all, settings.PODFIT_INTERVAL),
-        (tasks.notify, NOTIFY_SECONDS),
-        (tasks.prune, PRUNE_SECONDS),
+        (tasks.notify, periodic.NOTIFY_SECONDS),
+        (tasks.prune, periodic.PRUNE_SECONDS),
     )
 }
 

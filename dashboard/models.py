@@ -3,7 +3,7 @@ from uuid import uuid4
 from django.conf import settings
 from django.db import models
 
-from scheduling.engine.findings.base import Finding
+from scheduling.engine.audit.finding import Finding
 from scheduling.models import StoredCluster
 
 

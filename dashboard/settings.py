@@ -9,7 +9,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import environ
 
-from dashboard import home
+from dashboard.ops import home
 from scheduling import environment
 from scheduling.engine.errors import InputError
 
@@ -92,7 +92,7 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
-    "dashboard.probes.ProbeMiddleware",
+    "dashboard.ops.probes.ProbeMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "csp.middleware.CSPMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",

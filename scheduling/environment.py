@@ -12,7 +12,7 @@ from scheduling.engine.errors import InputError
 from scheduling.engine.model.catalogue import KnownTaint, OwnEntry
 from scheduling.engine.model.policy import Policy
 from scheduling.engine.model.selectors import LABEL_KEY
-from scheduling.sources.config_files import read_config
+from scheduling.sources.files.config_files import read_config
 
 _LARGEST_NUMBER = 1e9
 

@@ -3,20 +3,20 @@
 from celery import shared_task
 from django.conf import settings
 
-from scheduling.collection import chores, notifications
-from scheduling.sources.credentials import Target
+from scheduling.collection import notifications, periodic
+from scheduling.sources.kube.credentials import Target
 
 
 @shared_task
 def snapshot_all() -> None:
     """A task for each cluster, so that they spread over the workers and a slow one holds up no other."""
-    for context in chores.contexts():
+    for context in periodic.contexts():
         snapshot.apply_async((context,), expires=settings.PODFIT_INTERVAL)
 
 
 @shared_task
 def snapshot(context: str) -> None:
-    chores.snapshot(Target(context=context))
+    periodic.snapshot(Target(context=context))
 
 
 @shared_task
@@ -26,4 +26,4 @@ def notify() -> None:
 
 @shared_task
 def prune() -> None:
-    chores.prune()
+    periodic.prune()

@@ -7,14 +7,16 @@ import pytest
 import yaml
 
 from scheduling import environment
-from scheduling.engine.evaluation import evaluate
-from scheduling.engine.findings import base as findings
+from scheduling.engine.audit import finding as findings
 from scheduling.engine.indexes.node_index import meeting
 from scheduling.engine.model.catalogue import KnownTaint
 from scheduling.engine.model.selectors import Requirement
-from scheduling.engine.rules import base as rules
-from scheduling.engine.workloads import Judged, judge, pod_candidate, workloads
-from scheduling.sources.files import DUMP_COMMAND
+from scheduling.engine.plugins import base as rules
+from scheduling.engine.plugins.evaluation import evaluate
+from scheduling.engine.workloads.grouping import workloads
+from scheduling.engine.workloads.incoming import pod_candidate
+from scheduling.engine.workloads.judging import Judged, judge
+from scheduling.sources.files.dumps import DUMP_COMMAND
 from tests.support import builders as b
 from tests.support import manual
 from tests.support.control_plane import ControlPlane
@@ -23,7 +25,7 @@ from tests.support.programs import REPOSITORY
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 MAKE_TOKEN = """
-from dashboard import database; database.prepare()
+from dashboard.ops import database; database.prepare()
 from django.contrib.auth.models import User
 from dashboard.access.secrets import issue
 from dashboard.models import ApiToken

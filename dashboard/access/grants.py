@@ -11,7 +11,7 @@ from dashboard.access.scope import account_label
 from dashboard.models import Grant
 from scheduling.engine.wording import listing
 from scheduling.models import StoredCluster
-from scheduling.store import assessments
+from scheduling.store.snapshots import assessments
 
 _MOST_CHOICES = 20
 

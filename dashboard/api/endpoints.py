@@ -13,22 +13,22 @@ from ninja import Field, NinjaAPI, Query, Schema
 from ninja.errors import AuthenticationError, ValidationError
 from ninja.security import HttpBearer, SessionAuth
 
-from dashboard import freshness, subjects
 from dashboard.access import secrets
-from dashboard.choices import check_choice, check_filters
-from dashboard.diagnosing import full_diagnoses, narrowed
 from dashboard.models import ApiToken
-from dashboard.previewing import preview_for, scenario_from
-from dashboard.shapes import Audit, Explanation, Freshness, History
-from dashboard.times import parse_time
-from dashboard.viewpoint import Viewpoint, viewer_of
-from scheduling.engine.changes.what_if import Preview
+from dashboard.services import freshness, subjects
+from dashboard.services.choices import check_choice, check_filters
+from dashboard.services.diagnosing import full_diagnoses, narrowed
+from dashboard.services.json_shapes import Audit, Explanation, Freshness, History
+from dashboard.services.previewing import preview_for, scenario_from
+from dashboard.services.scoped_cluster import Viewpoint, viewer_of
+from dashboard.services.times import parse_time
+from scheduling.engine.diagnosis.diagnose import diagnose_pods
 from scheduling.engine.errors import InputError
-from scheduling.engine.explaining.diagnose import diagnose_pods
 from scheduling.engine.model.selectors import parse_selector
+from scheduling.engine.plans.what_if import Preview
 from scheduling.models import Consequence, Snapshot
-from scheduling.store import history as stored_history
-from scheduling.store.history_records import Harm
+from scheduling.store.history import queries as stored_history
+from scheduling.store.history.records import Harm
 
 T = TypeVar("T")
 # A diagnosis names every node, so a page of them shrinks as the cluster grows.

@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from dashboard.home import home
+from dashboard.ops.home import home
 
 
 def announce(url: str) -> None:

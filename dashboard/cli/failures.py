@@ -44,7 +44,7 @@ def _explain(error: Exception) -> tuple[str, int] | None:
         return "There is not enough memory for this input: allow about twice its unzipped size.", BAD_INPUT
     if isinstance(error, OSError) and error.filename:
         return f"Cannot use {error.filename}: {error.strerror}. Check PODFIT_HOME and its permissions.", BAD_INPUT
-    from scheduling.sources.credentials import ClusterError
+    from scheduling.sources.kube.credentials import ClusterError
 
     if isinstance(error, ClusterError):
         return str(error), UNREACHABLE

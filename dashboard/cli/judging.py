@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import click
 
+from dashboard.cli.common_flags import Inquiry, with_inquiry
 from dashboard.cli.failures import FOUND_SOMETHING
-from dashboard.cli.inquiry import Inquiry, with_inquiry
 from scheduling.engine.errors import InputError
 
 if TYPE_CHECKING:
-    from scheduling.engine.changes.scenario import Action
+    from scheduling.engine.plans.scenario import Action
 
 _NODE_WORDS = ("node", "nodes", "no")
 
@@ -39,13 +39,13 @@ def explain(inquiry: Inquiry, names: tuple[str, ...], manifests: tuple[str, ...]
       podfit explain daemonset/log-agent --from dump.json
       helm template ./chart | podfit explain -f -
     """
-    from dashboard import subjects
     from dashboard.cli import printing, reading
-    from dashboard.shapes import Explanation
-    from scheduling.engine.explaining.diagnose import diagnose_pods
-    from scheduling.engine.explaining.diagnosis import for_viewer
-    from scheduling.engine.manifest import diagnose_manifest, first_mistakes
+    from dashboard.services import subjects
+    from dashboard.services.json_shapes import Explanation
+    from scheduling.engine.diagnosis.diagnose import diagnose_pods
+    from scheduling.engine.diagnosis.document import for_viewer
     from scheduling.engine.model.selectors import matches, parse_selector
+    from scheduling.engine.release import diagnose_manifest, first_mistakes
 
     if "-" in manifests and "-" in inquiry.paths:
         raise click.UsageError("Only one of -f and --from can read standard input.")
@@ -102,11 +102,11 @@ def what_if(inquiry: Inquiry, action: "Action", words: tuple[str, ...], selector
       podfit what-if drain -l topology.kubernetes.io/zone=eu-west-1a
       podfit what-if tolerate -n shop deploy/checkout dedicated=pci:NoSchedule
     """
-    from dashboard import subjects
     from dashboard.cli import printing
-    from scheduling.engine.changes import what_if as engine
-    from scheduling.engine.changes.scenario import Scenario
-    from scheduling.engine.workloads import Workload, workload_key
+    from dashboard.services import subjects
+    from scheduling.engine.plans import what_if as engine
+    from scheduling.engine.plans.scenario import Scenario
+    from scheduling.engine.workloads.grouping import Workload, workload_key
 
     taints = tuple(word for word in words if "=" in word or ":" in word or word.endswith("-"))
     names = [word for word in words if word not in taints]
@@ -152,13 +152,13 @@ def audit(inquiry: Inquiry, selector: str, ignored: tuple[str, ...]) -> None:
       podfit audit -n shop --ignore not-steered -o json
     """
     from dashboard.cli import printing
-    from dashboard.shapes import Audit
-    from scheduling.engine.assessment import assess
-    from scheduling.engine.explaining.diagnosis import naming_pods
-    from scheduling.engine.findings.base import FINDING_IDS, Clock
+    from dashboard.services.json_shapes import Audit
+    from scheduling.engine.audit.assessment import assess
+    from scheduling.engine.audit.finding import FINDING_IDS, Clock
+    from scheduling.engine.diagnosis.document import naming_pods
     from scheduling.engine.model.selectors import parse_selector
     from scheduling.engine.wording import count, listing
-    from scheduling.engine.workloads import selected_workloads
+    from scheduling.engine.workloads.incoming import selected_workloads
 
     if unknown := [each for each in ignored if each not in FINDING_IDS]:
         raise InputError(f"No finding has the id {unknown[0]!r}: choose from {listing(FINDING_IDS, 20, 'or')}.")

@@ -11,7 +11,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _contexts(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
-    from scheduling.sources.credentials import Target
+    from scheduling.sources.kube.credentials import Target
 
     try:
         return [name for name in Target(ctx.params.get("kubeconfig") or "").context_names() if name.startswith(typed)]

@@ -12,11 +12,11 @@ import click
 import msgspec
 
 from dashboard.cli.terminal import say, table, verbatim
-from scheduling.engine.changes.what_if import Affected, Preview
-from scheduling.engine.explaining.diagnosis import Diagnosis, Fix
-from scheduling.engine.findings.base import Finding
+from scheduling.engine.audit.finding import Finding
+from scheduling.engine.diagnosis.document import Diagnosis, Fix
 from scheduling.engine.indexes.pools import NO_POOL
-from scheduling.engine.rules import doubts
+from scheduling.engine.plans.what_if import Affected, Preview
+from scheduling.engine.plugins.in_tree import doubts
 from scheduling.engine.wording import count, duration, listing
 
 T = TypeVar("T")

@@ -2,7 +2,7 @@
 
 from dashboard.cli.terminal import say, table
 from scheduling.engine.wording import listing
-from scheduling.store.history_records import GONE, ChangeRecord, Harm
+from scheduling.store.history.records import GONE, ChangeRecord, Harm
 
 _MOST_NAMED = 5
 

@@ -4,15 +4,15 @@ import gc
 
 from dashboard.cli.terminal import progress, tell
 from scheduling import environment
-from scheduling.engine.manifest import Manifest
+from scheduling.engine.indexes.unreadable import in_words, unreadable_objects
 from scheduling.engine.model.cluster import Cluster
-from scheduling.engine.unreadable import in_words, unreadable_objects
+from scheduling.engine.release import Manifest
 from scheduling.engine.wording import listing
-from scheduling.sources.credentials import Target
-from scheduling.sources.files import Dump
-from scheduling.sources.kinds import KINDS
-from scheduling.sources.manifests import read_manifests
-from scheduling.sources.streams import is_named_as_data, open_paths
+from scheduling.sources.files.dumps import Dump
+from scheduling.sources.files.manifests import read_manifests
+from scheduling.sources.files.streams import is_named_as_data, open_paths
+from scheduling.sources.kube.credentials import Target
+from scheduling.sources.wire.kinds import KINDS
 
 
 def read_dump(paths: tuple[str, ...]) -> Dump:
@@ -36,8 +36,8 @@ def read_cluster(paths: tuple[str, ...], target: Target) -> Cluster:
     if paths:
         dump = read_dump(paths)
         return Cluster.of(dump.objects, dump.facts(), policy)
-    from scheduling.sources.api import Api
-    from scheduling.sources.live import list_cluster
+    from scheduling.sources.kube.api import Api
+    from scheduling.sources.kube.live import list_cluster
 
     api = Api(target, environment.api_timeout())
     with progress() as report:

@@ -18,7 +18,7 @@ _interval = click.option(
 
 
 def _prepare(interval: float | None) -> None:
-    from dashboard import database
+    from dashboard.ops import database
 
     if interval:
         os.environ["PODFIT_INTERVAL"] = str(interval)
@@ -68,7 +68,7 @@ def serve(
     from dashboard.cli.reading import read_dump
     from scheduling.collection import snapshots
     from scheduling.collection.demo import load_demo
-    from scheduling.sources.credentials import Target
+    from scheduling.sources.kube.credentials import Target
 
     shown = [snapshots.import_dump(read_dump(paths), name)] if paths else []
     shown += [load_demo()] if demo else []
@@ -119,7 +119,7 @@ def follow(name: str, kubeconfig: str, context: str, interval: float | None, emb
         threading.Thread(target=_stop_with_parent, args=(os.getppid(), stop), daemon=True).start()
     _prepare(interval)
     from scheduling.collection import runner, snapshots
-    from scheduling.sources.credentials import Target
+    from scheduling.sources.kube.credentials import Target
 
     targets = {} if no_clusters else snapshots.register(Target(kubeconfig, context), name)
     if not (targets or embedded):

@@ -72,17 +72,17 @@ class _Server(BaseApplication):  # type: ignore[misc]
             self.cfg.set(name, value)
 
     def load(self) -> Any:
-        from dashboard import warming
+        from dashboard.services import preloading
         from dashboard.wsgi import application
 
-        warming.load_code()
+        preloading.load_code()
         return application
 
 
 def run(listener: socket.socket, on_exit: Callable[[], None] | None) -> None:
     from django.db import connections
 
-    from dashboard import warming
+    from dashboard.services import preloading
 
     connections.close_all()
     _Server(
@@ -96,7 +96,7 @@ def run(listener: socket.socket, on_exit: Callable[[], None] | None) -> None:
             "graceful_timeout": 5,
             "loglevel": "warning",
             "control_socket_disable": True,
-            "post_worker_init": lambda worker: warming.start(),
+            "post_worker_init": lambda worker: preloading.start(),
             "on_exit": lambda server: on_exit and on_exit(),
         }
     ).run()

@@ -28,13 +28,13 @@ def snapshot(name: str, paths: tuple[str, ...], kubeconfig: str, context: str, o
       podfit snapshot --context prod
       podfit snapshot --cluster customer-a --from support-bundle/
     """
-    from dashboard import database
+    from dashboard.ops import database
 
     database.prepare()
     from dashboard.cli import printing, reading
     from scheduling.collection.snapshots import import_dump, take_snapshot
-    from scheduling.sources.credentials import Target
-    from scheduling.store.assessments import newest_assessment
+    from scheduling.sources.kube.credentials import Target
+    from scheduling.store.snapshots.assessments import newest_assessment
 
     stored: StoredCluster | None
     if paths:
@@ -70,14 +70,14 @@ def history(name: str, node: str, pool: str, key: str, since: str, kubeconfig: s
       podfit history --cluster prod --pool spot
       podfit history --since 12h
     """
-    from dashboard import database
+    from dashboard.ops import database
 
     database.prepare()
-    from dashboard import freshness
-    from dashboard.choices import check_filters
     from dashboard.cli import printing, printing_history
-    from dashboard.shapes import History
-    from scheduling.store import history as stored_history
+    from dashboard.services import freshness
+    from dashboard.services.choices import check_filters
+    from dashboard.services.json_shapes import History
+    from scheduling.store.history import queries as stored_history
 
     stored = _find(name or context or _usual_name(kubeconfig))
     filters = stored_history.Filters(node, pool, key, since=_time_of(since))
@@ -110,10 +110,10 @@ def forget(name: str, yes: bool) -> None:
     Examples:
       podfit forget kind-dev --yes
     """
-    from dashboard import database
+    from dashboard.ops import database
 
     database.prepare()
-    from scheduling.store.clusters import clear
+    from scheduling.store.snapshots.clusters import clear
 
     stored = _find(name)
     if not yes:
@@ -124,7 +124,7 @@ def forget(name: str, yes: bool) -> None:
 
 
 def _time_of(text: str) -> datetime | None:
-    from dashboard.times import parse_time
+    from dashboard.services.times import parse_time
 
     if age := re.fullmatch(r"([0-9]{1,5})([smhd])", text):
         return datetime.now(UTC) - timedelta(seconds=int(age[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400}[age[2]])
@@ -141,7 +141,7 @@ def _stored_clusters() -> "dict[str, StoredCluster]":
 
 def _usual_name(kubeconfig: str) -> str:
     """That of the only cluster stored, or else the current context's."""
-    from scheduling.sources.credentials import Target
+    from scheduling.sources.kube.credentials import Target
 
     names = list(_stored_clusters())
     name = names[0] if len(names) == 1 and not kubeconfig else Target(kubeconfig).context_name()

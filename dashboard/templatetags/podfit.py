@@ -11,13 +11,13 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from dashboard.access.scope import account_label, display_name
-from dashboard.freshness import stamp
-from dashboard.glossary import GLOSSARY
-from dashboard.viewpoint import viewer_of
+from dashboard.services.freshness import stamp
+from dashboard.services.glossary import GLOSSARY
+from dashboard.services.scoped_cluster import viewer_of
 from scheduling.engine import wording
 from scheduling.engine.model.catalogue import look_up
 from scheduling.engine.model.taints import Taint
-from scheduling.store import narration
+from scheduling.store.history import descriptions
 
 _YEAR_GOES_WITHOUT_SAYING = 300 * 86400
 
@@ -26,7 +26,7 @@ register.filter("count", wording.count)
 register.filter("duration", wording.duration)
 register.filter("listing", wording.listing)
 register.filter("stamp", stamp)
-register.filter("where", narration.where)
+register.filter("where", descriptions.where)
 register.filter("viewer", viewer_of)
 register.filter("display_name", display_name)
 register.filter("account_label", account_label)

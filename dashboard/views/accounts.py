@@ -20,7 +20,7 @@ from django.views.decorators.http import require_GET, require_POST
 
 from dashboard.access import accounts, secrets, submissions
 from dashboard.models import ApiToken, GuestLink, LoginLink, Secret, WithheldGroups
-from dashboard.viewpoint import viewer_of
+from dashboard.services.scoped_cluster import viewer_of
 from dashboard.views.common import notify
 from scheduling.engine.errors import InputError
 

@@ -5,14 +5,14 @@ from django.shortcuts import redirect
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from dashboard import caveats
 from dashboard.access.scope import display_name
-from dashboard.choices import check_choice
 from dashboard.models import Mute
-from dashboard.viewpoint import Viewpoint, cluster_page
+from dashboard.services import caveats
+from dashboard.services.choices import check_choice
+from dashboard.services.scoped_cluster import Viewpoint, cluster_page
 from dashboard.views.common import for_administrators, page_of
+from scheduling.engine.audit.finding import FINDING_IDS
 from scheduling.engine.errors import InputError
-from scheduling.engine.findings.base import FINDING_IDS
 
 _LONGEST_NOTE = 500
 

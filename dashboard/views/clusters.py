@@ -6,12 +6,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from dashboard.viewpoint import Viewpoint, viewer_of
+from dashboard.services.scoped_cluster import Viewpoint, viewer_of
 from dashboard.views.common import for_administrators
 from scheduling.collection.demo import load_demo
 from scheduling.collection.snapshots import import_dump
 from scheduling.engine.errors import InputError
-from scheduling.sources.files import DUMP_COMMAND, Dump
+from scheduling.sources.files.dumps import DUMP_COMMAND, Dump
 
 
 def home(request: HttpRequest) -> HttpResponse:

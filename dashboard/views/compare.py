@@ -9,14 +9,15 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from msgspec import Struct
 
-from dashboard.times import INSTANT, page_time
-from dashboard.viewpoint import Viewpoint, cluster_page
+from dashboard.services.scoped_cluster import Viewpoint, cluster_page
+from dashboard.services.times import INSTANT, page_time
 from dashboard.views.entries import entries
 from scheduling.engine.model.taints import Taint
-from scheduling.engine.workloads import Workload, judge, workloads
+from scheduling.engine.workloads.grouping import Workload, workloads
+from scheduling.engine.workloads.judging import judge
 from scheduling.models import Action, Consequence, Gap
-from scheduling.store import history
-from scheduling.store.states import oldest_time
+from scheduling.store.history import queries
+from scheduling.store.snapshots.states import oldest_time
 
 _ROWS, _NAMES, _ENTRIES = 100, 16, 10
 _FINE, _NO_NODE, _ABSENT = "no trouble", "no node fits", "absent"
@@ -48,14 +49,14 @@ def compare(request: HttpRequest, v: Viewpoint) -> HttpResponse:
     first, last = sorted((since, until or v.at or timezone.now()))
     if first < oldest:
         context |= {"too_old": first, "oldest": oldest, "last": last if until and last > oldest else None}
-        context |= _changes_between(v, history.Filters(since=first + INSTANT, until=last))
+        context |= _changes_between(v, queries.Filters(since=first + INSTANT, until=last))
         return v.render(request, "history/compare.html", context)
     then, later = Viewpoint(v.viewer, v.stored.slug, first), Viewpoint(v.viewer, v.stored.slug, last)
     # With no second time, the newest snapshot is what was asked for, unless a live cluster has left it behind.
     sides = (then, later) if until or v.is_live else (then,)
     context |= {"then": then, "later": later, "unseen": [side for side in sides if _is_unseen(side)]}
     if then.number != later.number:
-        between = history.Filters(since=then.taken_at + INSTANT, until=later.taken_at)
+        between = queries.Filters(since=then.taken_at + INSTANT, until=later.taken_at)
         context |= _changes_between(v, between) | _differences(request, then, later, between)
     return v.render(request, "history/compare.html", context)
 
@@ -66,15 +67,15 @@ def _is_unseen(side: Viewpoint) -> bool:
     return side.misses_its_time or gaps.exists()
 
 
-def _changes_between(v: Viewpoint, between: history.Filters) -> dict[str, Any]:
-    found = list(history.actions(v.stored, between)[: _ENTRIES + 1])
+def _changes_between(v: Viewpoint, between: queries.Filters) -> dict[str, Any]:
+    found = list(queries.actions(v.stored, between)[: _ENTRIES + 1])
     return {"between": between, "entries": entries(v, found[:_ENTRIES]), "has_more_entries": len(found) > _ENTRIES}
 
 
-def _differences(request: HttpRequest, then: Viewpoint, later: Viewpoint, between: history.Filters) -> dict[str, Any]:
+def _differences(request: HttpRequest, then: Viewpoint, later: Viewpoint, between: queries.Filters) -> dict[str, Any]:
     old, new = then.cluster.objects.nodes, later.cluster.objects.nodes
     retainted = list(_retainted(then, later, between).items())
-    keys = _turned(then, later, history.actions(then.stored, between))
+    keys = _turned(then, later, queries.actions(then.stored, between))
     joined, left = sorted(new.keys() - old.keys()), sorted(old.keys() - new.keys())
     replaced = sorted(name for name in old.keys() & new.keys() if old[name].uid != new[name].uid)
     longest_names = max(map(len, (joined, left, replaced, *(names for _, names in retainted))))
@@ -93,11 +94,11 @@ def _differences(request: HttpRequest, then: Viewpoint, later: Viewpoint, betwee
     }
 
 
-def _retainted(then: Viewpoint, later: Viewpoint, between: history.Filters) -> dict[Retainted, list[str]]:
+def _retainted(then: Viewpoint, later: Viewpoint, between: queries.Filters) -> dict[Retainted, list[str]]:
     """The nodes, by how their taints differ. A node that joined is measured against what it should have had."""
     old, new = then.cluster.objects.nodes, later.cluster.objects.nodes
     lost: dict[str, set[Taint]] = defaultdict(set)
-    for name, text in history.changes(then.stored, between).filter(change="lost").values_list("node", "taint"):
+    for name, text in queries.changes(then.stored, between).filter(change="lost").values_list("node", "taint"):
         lost[name].add(Taint.from_text(text))
     nodes = defaultdict(list)
     for name in sorted(new):

@@ -5,10 +5,10 @@ from heapq import nsmallest
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 
-from dashboard.diagnosing import find_exactly, full_diagnoses, narrowed
-from dashboard.exports import markdown
-from dashboard.viewpoint import Viewpoint, cluster_page
-from scheduling.engine.workloads import Workload, pods_of
+from dashboard.services.diagnosing import find_exactly, full_diagnoses, narrowed
+from dashboard.services.exports import markdown
+from dashboard.services.scoped_cluster import Viewpoint, cluster_page
+from scheduling.engine.workloads.grouping import Workload, pods_of
 from scheduling.models import Consequence
 
 _MOST_PODS, _MOST_EVICTIONS = 20, 10

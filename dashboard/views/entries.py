@@ -7,11 +7,12 @@ from datetime import datetime
 from django.db.models import Count, Max, QuerySet
 from msgspec import Struct
 
-from dashboard.viewpoint import Viewpoint
+from dashboard.services.scoped_cluster import Viewpoint
 from scheduling.engine.model.taints import Taint
 from scheduling.models import Action, Consequence, TaintChange
-from scheduling.store import history, states
-from scheduling.store.history import Filters
+from scheduling.store.history import queries
+from scheduling.store.history.queries import Filters
+from scheduling.store.snapshots import states
 
 
 class Flapping(Struct):
@@ -44,10 +45,10 @@ def changes_of(actions: list[Action], place: Filters) -> QuerySet[TaintChange]:
 
 def consequences_of(v: Viewpoint, actions: list[Action], place: Filters) -> QuerySet[Consequence]:
     rows = v.scope.narrow(Consequence.objects.filter(action__in=actions))
-    return history.on_nodes_of(rows, changes_of(actions, place)) if place.location else rows
+    return queries.on_nodes_of(rows, changes_of(actions, place)) if place.location else rows
 
 
-def entries(v: Viewpoint, actions: Iterable[Action], place: Filters = history.EVERYTHING) -> list[Entry]:
+def entries(v: Viewpoint, actions: Iterable[Action], place: Filters = queries.EVERYTHING) -> list[Entry]:
     listed = list(actions)
     tallies = {each.pk: Tally() for each in listed}
     groups = consequences_of(v, listed, place).values_list("action_id", "kind", "confirmed").order_by()

@@ -10,10 +10,10 @@ from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpRespons
 from django.utils import timezone
 from msgspec.structs import astuple
 
-from dashboard.choices import check_choice, check_filters
-from dashboard.exports import csv_download
-from dashboard.times import INSTANT, page_time
-from dashboard.viewpoint import Viewpoint, cluster_page
+from dashboard.services.choices import check_choice, check_filters
+from dashboard.services.exports import csv_download
+from dashboard.services.scoped_cluster import Viewpoint, cluster_page
+from dashboard.services.times import INSTANT, page_time
 from dashboard.views.common import wants
 from dashboard.views.entries import changes_of, consequences_of
 from dashboard.views.entries import entries as entries
@@ -21,11 +21,11 @@ from dashboard.views.timeline import timeline
 from scheduling.engine.errors import InputError
 from scheduling.engine.model.taints import EFFECTS
 from scheduling.models import Action, Consequence
-from scheduling.store import history as stored_history
-from scheduling.store.history import Filters
-from scheduling.store.history_records import ChangeRecord, Harm
-from scheduling.store.narration import describe
-from scheduling.store.states import oldest_time
+from scheduling.store.history import queries as stored_history
+from scheduling.store.history.descriptions import describe
+from scheduling.store.history.queries import Filters
+from scheduling.store.history.records import ChangeRecord, Harm
+from scheduling.store.snapshots.states import oldest_time
 
 _RANGES = {"1h": timedelta(hours=1), "24h": timedelta(days=1), "7d": timedelta(days=7), "30d": timedelta(days=30)}
 _ENTRIES = 30

@@ -1,7 +1,7 @@
 """The taints that pools had lately and no longer have, at the time that is being looked at."""
 
-from dashboard.viewpoint import Viewpoint
-from scheduling.store import lost_taints
+from dashboard.services.scoped_cluster import Viewpoint
+from scheduling.store.history import lost_taints
 
 
 def still_missing(v: Viewpoint) -> dict[str, list[str]]:

@@ -3,14 +3,14 @@ import io
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.debug import sensitive_post_parameters
 
-from dashboard import caveats
-from dashboard.diagnosing import narrowed
-from dashboard.viewpoint import Viewpoint, cluster_page
+from dashboard.services import caveats
+from dashboard.services.diagnosing import narrowed
+from dashboard.services.scoped_cluster import Viewpoint, cluster_page
+from scheduling.engine.diagnosis.document import Diagnosis
 from scheduling.engine.errors import InputError
-from scheduling.engine.explaining.diagnosis import Diagnosis
-from scheduling.engine.manifest import Judgement, diagnose_manifest, first_mistakes
+from scheduling.engine.release import Judgement, diagnose_manifest, first_mistakes
 from scheduling.engine.wording import count
-from scheduling.sources.manifests import read_manifests
+from scheduling.sources.files.manifests import read_manifests
 
 _MOST_WORKLOADS = 100
 

@@ -5,15 +5,15 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse, QueryDict, StreamingHttpResponse
 from msgspec.structs import replace
 
-from dashboard.exports import csv_download
-from dashboard.viewpoint import Viewpoint, cluster_page
+from dashboard.services.exports import csv_download
+from dashboard.services.scoped_cluster import Viewpoint, cluster_page
 from dashboard.views.common import page_of, wants
 from dashboard.views.matrix_cells import LEGEND, CellWriter, reading
 from dashboard.views.matrix_layout import SMALL_NODES, SMALL_PODS, Layout
 from scheduling.engine import matrix as engine
+from scheduling.engine.diagnosis.diagnose import fitting_nodes, rejected_nodes
+from scheduling.engine.diagnosis.document import naming_pods
 from scheduling.engine.errors import InputError
-from scheduling.engine.explaining.diagnose import fitting_nodes, rejected_nodes
-from scheduling.engine.explaining.diagnosis import naming_pods
 from scheduling.engine.indexes.node_index import known
 from scheduling.engine.model.taints import first_match
 

@@ -8,16 +8,15 @@ from django.http import QueryDict
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dashboard.choices import check_choice
-from dashboard.viewpoint import Viewpoint
-from scheduling.engine import matrix
-from scheduling.engine.indexes import search
+from dashboard.services.choices import check_choice
+from dashboard.services.scoped_cluster import Viewpoint
+from scheduling.engine import matrix, search
 from scheduling.engine.indexes.node_index import selected
 from scheduling.engine.indexes.pools import pools
 from scheduling.engine.matrix import Column, Row
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.selectors import parse_selector
-from scheduling.engine.workloads import pods_of, workloads
+from scheduling.engine.workloads.grouping import pods_of, workloads
 
 # Up to these sizes every pod and every node is shown at once.
 SMALL_PODS, SMALL_NODES = 100, 24

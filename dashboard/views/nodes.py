@@ -6,20 +6,21 @@ from typing import Any
 from django.db.models import F
 from django.http import Http404, HttpRequest, HttpResponse
 
-from dashboard.glossary import GLOSSARY
-from dashboard.times import INSTANT
-from dashboard.viewpoint import Viewpoint, cluster_page
+from dashboard.services.glossary import GLOSSARY
+from dashboard.services.scoped_cluster import Viewpoint, cluster_page
+from dashboard.services.times import INSTANT
 from dashboard.views.common import page_of
 from dashboard.views.entries import entries
 from dashboard.views.lost_taints import gone_with_pool, still_missing
-from scheduling.engine.audience import audience
 from scheduling.engine.indexes.node_index import is_lasting, known, tainted, taints_by_key
 from scheduling.engine.indexes.pools import node_groups, pool_by_node, pools, pools_in, without_timestamp
 from scheduling.engine.model.cluster import NodeSet
 from scheduling.engine.model.quantity import readable
 from scheduling.engine.model.taints import EFFECTS, Taint
+from scheduling.engine.who_tolerates import audience
 from scheduling.models import TaintSpan
-from scheduling.store import history, states
+from scheduling.store.history import queries
+from scheduling.store.snapshots import states
 
 _MOST_GUESTS, _MOST_PODS, _MOST_TAINTS = 25, 120, 8
 _MOST_ENTRIES, _MOST_FINDINGS, _MOST_GROUPS, _MOST_NODES = 10, 10, 20, 12
@@ -62,7 +63,7 @@ def pool_list(request: HttpRequest, v: Viewpoint) -> HttpResponse:
         }
         for name in page
     ]
-    lost = history.actions(v.stored, history.Filters(change="lost", until=v.at))[:5]
+    lost = queries.actions(v.stored, queries.Filters(change="lost", until=v.at))[:5]
     context = {
         "page": page,
         "rows": rows,
@@ -87,8 +88,8 @@ def _uneven_taints(v: Viewpoint, carriers: dict[str, dict[Taint, int]]) -> dict[
     return uneven
 
 
-def _shared(v: Viewpoint, taints: list[Taint], nodes: NodeSet, filters: history.Filters) -> dict[str, Any]:
-    actions = list(history.actions(v.stored, filters)[: _MOST_ENTRIES + 1])
+def _shared(v: Viewpoint, taints: list[Taint], nodes: NodeSet, filters: queries.Filters) -> dict[str, Any]:
+    actions = list(queries.actions(v.stored, filters)[: _MOST_ENTRIES + 1])
     return {
         "audience": audience(v.cluster, taints, nodes, v.scope.sees, _MOST_GUESTS) if taints and nodes else None,
         "entries": entries(v, actions[:_MOST_ENTRIES], filters),
@@ -98,14 +99,14 @@ def _shared(v: Viewpoint, taints: list[Taint], nodes: NodeSet, filters: history.
     }
 
 
-def _last_sighting(v: Viewpoint, place: history.Filters) -> dict[str, Any]:
+def _last_sighting(v: Viewpoint, place: queries.Filters) -> dict[str, Any]:
     """What the history knows of a node or a pool that the snapshot lacks. Empty where it knows nothing."""
     sightings = []
     spans = TaintSpan.objects.filter(cluster=v.stored, end__lte=v.taken_at, **place.location)
     if span := spans.order_by(F("end").desc()).first():
         assert span.end
         sightings.append((span.end - INSTANT, span.pool))
-    if change := history.changes(v.stored, place).last():
+    if change := queries.changes(v.stored, place).last():
         sightings.append((change.at, change.pool))
     if not sightings:
         return {}
@@ -128,7 +129,7 @@ def _findings(request: HttpRequest, v: Viewpoint, kind: str, subject: str) -> di
 def pool(request: HttpRequest, v: Viewpoint, name: str) -> HttpResponse:
     nodes, carriers = pools(v.cluster).get(name, 0), _pool_taints(v)[name]
     usual = [t for t, n in carriers.items() if n * 2 >= nodes.bit_count() and t.blocks and is_lasting(v.cluster, t)]
-    context = _shared(v, usual, nodes, history.Filters(pool=name, until=v.at))
+    context = _shared(v, usual, nodes, queries.Filters(pool=name, until=v.at))
     if not nodes:
         return _render_absent(request, v, "nodes/pool.html", context | {"name": name})
     groups = [(group, v.cluster.names_in(group.nodes)) for group in node_groups(v.cluster) if group.pool == name]
@@ -152,7 +153,7 @@ def pool(request: HttpRequest, v: Viewpoint, name: str) -> HttpResponse:
 def node(request: HttpRequest, v: Viewpoint, name: str) -> HttpResponse:
     cluster, found = v.cluster, v.cluster.objects.nodes.get(name)
     blocking = [taint for taint in found.taints if taint.blocks] if found else []
-    context = _shared(v, blocking, cluster.bit.get(name, 0), history.Filters(node=name, until=v.at))
+    context = _shared(v, blocking, cluster.bit.get(name, 0), queries.Filters(node=name, until=v.at))
     context |= {"name": name, "node": found}
     if not found:
         return _render_absent(request, v, "nodes/node.html", context)
@@ -191,7 +192,7 @@ def taint(request: HttpRequest, v: Viewpoint, text: str) -> HttpResponse:
     for each in taints_by_key(cluster).get(wanted.key, ()):
         if wanted in (each, without_timestamp(cluster, each)):
             nodes |= tainted(cluster)[each]
-    context = _shared(v, [wanted], nodes, history.Filters(key=wanted.key, until=v.at))
+    context = _shared(v, [wanted], nodes, queries.Filters(key=wanted.key, until=v.at))
     context |= {
         "subject": wanted,
         "entry": known(cluster, wanted),

@@ -2,12 +2,12 @@ from collections import Counter, defaultdict
 
 from django.http import HttpRequest, HttpResponse
 
-from dashboard import caveats
-from dashboard.viewpoint import Viewpoint, cluster_page
+from dashboard.services import caveats
+from dashboard.services.scoped_cluster import Viewpoint, cluster_page
 from dashboard.views.history import entries
-from scheduling.engine.explaining.diagnosis import naming_pods
-from scheduling.engine.unreadable import in_words
-from scheduling.store import history
+from scheduling.engine.diagnosis.document import naming_pods
+from scheduling.engine.indexes.unreadable import in_words
+from scheduling.store.history import queries
 
 _TITLES = {
     "TaintToleration": "Blocked by a taint",
@@ -45,7 +45,7 @@ def overview(request: HttpRequest, v: Viewpoint) -> HttpResponse:
     stranded = [each for each in findings if each.id == "stranded"]
     muted = v.findings(muted=True)
     muted_stranded = sum(each.id == "stranded" for each in muted)
-    recent = history.actions(v.stored, history.Filters(until=v.at))[:6]
+    recent = queries.actions(v.stored, queries.Filters(until=v.at))[:6]
     context = {
         "caveats": caveats.of_workloads(v) + caveats.of_muted(muted_stranded, "stranded workload"),
         "muted_count": len(muted),

@@ -1,11 +1,11 @@
 from django.http import HttpRequest, HttpResponse
 from msgspec.structs import astuple
 
-from dashboard.subjects import without_kind
-from dashboard.viewpoint import Viewpoint, cluster_page
+from dashboard.services.scoped_cluster import Viewpoint, cluster_page
+from dashboard.services.subjects import without_kind
 from dashboard.views.common import wants
-from scheduling.engine.indexes.search import search as search_cluster
-from scheduling.store import history
+from scheduling.engine.search import search as search_cluster
+from scheduling.store.history import queries
 
 
 @cluster_page
@@ -15,9 +15,9 @@ def search(request: HttpRequest, v: Viewpoint) -> HttpResponse:
     if text:
         most = 5 if is_menu else 15
         found = search_cluster(v.cluster, without_kind(text), v.scope.sees, most)
-        evictions = v.scope.narrow(history.recent_evictions(v.stored)).filter(pod__contains=text.rpartition("/")[2])
+        evictions = v.scope.narrow(queries.recent_evictions(v.stored)).filter(pod__contains=text.rpartition("/")[2])
         evicted = [each for each in evictions[:most] if each.subject not in v.cluster.objects.pods]
-        past = [each for each in history.recent_taints(v.stored, text)[:most] if each not in found.taints]
+        past = [each for each in queries.recent_taints(v.stored, text)[:most] if each not in found.taints]
         longest = max(len(evicted), len(past), *map(len, astuple(found)))
         context |= {
             "found": found,

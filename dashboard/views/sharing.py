@@ -15,13 +15,13 @@ from django.views.decorators.http import require_POST
 
 from dashboard.access import accounts, secrets
 from dashboard.access.scope import Viewer
-from dashboard.diagnosing import find_exactly, full_diagnoses, narrowed
-from dashboard.exports import markdown
 from dashboard.models import GuestLink, PinnedDiagnosis
-from dashboard.viewpoint import Viewpoint, cluster_page, viewer_of
+from dashboard.services.diagnosing import find_exactly, full_diagnoses, narrowed
+from dashboard.services.exports import markdown
+from dashboard.services.scoped_cluster import Viewpoint, cluster_page, viewer_of
 from dashboard.views.diagnoses import group_limit
+from scheduling.engine.diagnosis.document import Diagnosis, for_viewer
 from scheduling.engine.errors import InputError
-from scheduling.engine.explaining.diagnosis import Diagnosis, for_viewer
 from scheduling.store import codec
 
 GUEST_DAYS = (1, 7, 30)

@@ -9,11 +9,11 @@ from django.utils.html import format_html_join
 from django.utils.safestring import SafeString
 from msgspec import Struct
 
-from dashboard.freshness import is_overdue
+from dashboard.services.freshness import is_overdue
 from scheduling.engine.model.taints import Taint
 from scheduling.engine.wording import moment
 from scheduling.models import Gap, StoredCluster, TaintSpan
-from scheduling.store.history import Filters
+from scheduling.store.history.queries import Filters
 
 _MOST_SPANS, _MOST_TRACKS, _MOST_GAPS = 600, 40, 60
 # Each routine relist leaves a moment unseen. Over weeks, drawing those would hatch half the timeline.

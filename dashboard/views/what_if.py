@@ -1,13 +1,13 @@
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
-from dashboard import caveats
-from dashboard.previewing import preview_for, scenario_from
-from dashboard.viewpoint import Viewpoint, cluster_page
-from scheduling.engine.changes.scenario import ACTIONS
-from scheduling.engine.changes.what_if import Preview
+from dashboard.services import caveats
+from dashboard.services.previewing import preview_for, scenario_from
+from dashboard.services.scoped_cluster import Viewpoint, cluster_page
 from scheduling.engine.errors import InputError
 from scheduling.engine.indexes.pools import pools
+from scheduling.engine.plans.scenario import ACTIONS
+from scheduling.engine.plans.what_if import Preview
 from scheduling.engine.wording import count, listing
 
 

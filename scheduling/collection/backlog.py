@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Delta, Facts, Objects
-from scheduling.sources.kinds import KINDS, NODE, POD, Kind
-from scheduling.sources.watch import Changed, Listed, News
-from scheduling.store.update import Step
+from scheduling.sources.kube.watch import Changed, Listed, News
+from scheduling.sources.wire.kinds import KINDS, NODE, POD, Kind
+from scheduling.store.snapshots.step import Step
 
 
 class Backlog:

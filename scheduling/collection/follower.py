@@ -19,12 +19,13 @@ from scheduling.collection.snapshots import context_for_commands, reporting_fail
 from scheduling.engine.errors import Conflict, InputError
 from scheduling.engine.model.delta import Facts, Objects
 from scheduling.models import StoredCluster
-from scheduling.sources.credentials import ClusterError, Target
-from scheduling.sources.kinds import KINDS, NAMESPACE, Kind
-from scheduling.sources.live import list_kind
-from scheduling.sources.watch import Listed, News, TimedApi, follow_kind
-from scheduling.store import clusters, recording, states
+from scheduling.sources.kube.credentials import ClusterError, Target
+from scheduling.sources.kube.live import list_kind
+from scheduling.sources.kube.watch import Listed, News, TimedApi, follow_kind
+from scheduling.sources.wire.kinds import KINDS, NAMESPACE, Kind
+from scheduling.store import recording
 from scheduling.store.lease import FOLLOWER, Lease
+from scheduling.store.snapshots import clusters, states
 
 # A taint is stored almost at once. Other changes wait, the longer the more a snapshot of this cluster costs.
 _TAINT_DELAY_SECONDS = 0.25

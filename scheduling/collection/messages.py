@@ -7,7 +7,8 @@ from django.conf import settings
 from scheduling.engine.model.taints import Taint
 from scheduling.engine.wording import count, listing, moment, sentence
 from scheduling.models import Action, Consequence, Notification, TaintSpan
-from scheduling.store import narration, outbox
+from scheduling.store import outbox
+from scheduling.store.history import descriptions
 
 _MOST_NAMES = 1000
 
@@ -44,7 +45,7 @@ def _action_in_words(action: Action) -> list[str]:
     when = ""
     if action.after:
         when = f", some time between {moment(action.after.timestamp())} and {moment(action.last_at.timestamp())}"
-    sentences = [f"In {action.cluster.name}, {narration.describe(action)}{when}."]
+    sentences = [f"In {action.cluster.name}, {descriptions.describe(action)}{when}."]
     if action.change == Action.FLAPPING:
         nodes = _nodes_tainted_now(action)
         sentences.append(f"It is on {listing(nodes)} now." if nodes else "It is off now.")

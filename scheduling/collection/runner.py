@@ -8,8 +8,8 @@ from functools import partial
 from django.conf import settings
 from django.db import Error, connection
 
-from scheduling.collection import chores, follower, notifications
-from scheduling.sources.credentials import Target
+from scheduling.collection import follower, notifications, periodic
+from scheduling.sources.kube.credentials import Target
 
 logger = logging.getLogger(__name__)
 
@@ -19,9 +19,9 @@ def run(targets: dict[str, Target], stop: threading.Event, *, with_chores: bool)
     jobs: list[Callable[[], None]] = [partial(follower.follow, target, name, stop) for name, target in targets.items()]
     if with_chores:
         for name, target in targets.items():
-            jobs.append(partial(_every, settings.PODFIT_INTERVAL, partial(chores.snapshot, target, name), stop))
-        jobs.append(partial(_every, chores.NOTIFY_SECONDS, notifications.send_due, stop))
-        jobs.append(partial(_every, chores.PRUNE_SECONDS, chores.prune, stop))
+            jobs.append(partial(_every, settings.PODFIT_INTERVAL, partial(periodic.snapshot, target, name), stop))
+        jobs.append(partial(_every, periodic.NOTIFY_SECONDS, notifications.send_due, stop))
+        jobs.append(partial(_every, periodic.PRUNE_SECONDS, periodic.prune, stop))
     threads = [threading.Thread(target=job, daemon=True) for job in jobs]
     for thread in threads:
         thread.start()

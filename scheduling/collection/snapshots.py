@@ -14,14 +14,15 @@ from msgspec.structs import replace
 from scheduling import environment
 from scheduling.engine.errors import Conflict, InputError
 from scheduling.models import StoredCluster
-from scheduling.sources.api import WATCH_SECONDS, Api
-from scheduling.sources.credentials import IN_CLUSTER, ClusterError, Target
-from scheduling.sources.files import Dump
-from scheduling.sources.intake import Progress
-from scheduling.sources.kinds import NODE
-from scheduling.sources.live import list_cluster
-from scheduling.store import clusters, dumps, recording
+from scheduling.sources.files.dumps import Dump
+from scheduling.sources.kube.api import WATCH_SECONDS, Api
+from scheduling.sources.kube.credentials import IN_CLUSTER, ClusterError, Target
+from scheduling.sources.kube.live import list_cluster
+from scheduling.sources.wire.intake import Progress
+from scheduling.sources.wire.kinds import NODE
+from scheduling.store import dumps, recording
 from scheduling.store.lease import Lease, followed
+from scheduling.store.snapshots import clusters
 
 
 def configured_targets(chosen: Target | None = None) -> list[Target]:

@@ -6,17 +6,20 @@ from typing import Literal
 
 from msgspec import Struct
 
-from scheduling.engine.evaluation import Evaluation, evaluate
-from scheduling.engine.explaining.diagnose import distinct_cases, pod_state
+from scheduling.engine.diagnosis.diagnose import distinct_cases, pod_state
 from scheduling.engine.indexes.pools import NodeGroup, node_groups
 from scheduling.engine.model.cluster import Cluster, NodeSet, derived
 from scheduling.engine.model.delta import Objects
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.taints import eviction_seconds, first_match
-from scheduling.engine.rules import TAINTS_LENS, taint_toleration
-from scheduling.engine.rules.node_affinity import wanted
+from scheduling.engine.plugins.evaluation import Evaluation, evaluate
+from scheduling.engine.plugins.in_tree import taint_toleration
+from scheduling.engine.plugins.in_tree.node_affinity import wanted
+from scheduling.engine.plugins.registry import TAINTS_LENS
 from scheduling.engine.wording import count
-from scheduling.engine.workloads import judge, pod_candidate, workloads
+from scheduling.engine.workloads.grouping import workloads
+from scheduling.engine.workloads.incoming import pod_candidate
+from scheduling.engine.workloads.judging import judge
 
 CellState = Literal["fit", "runs", "stranded", "avoided", "timed", "repelled", "refused", "unknown", "some"]
 

@@ -10,9 +10,10 @@ from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Facts, Objects
 from scheduling.engine.wording import moment
 from scheduling.models import Report, StoredCluster
-from scheduling.store import clusters, recording, states
+from scheduling.store import recording
 from scheduling.store.lease import Lease
-from scheduling.store.update import Step
+from scheduling.store.snapshots import clusters, states
+from scheduling.store.snapshots.step import Step
 
 # A dump is dated by its nodes' heartbeats, which a kubelet writes this often.
 _HEARTBEAT_EVERY = timedelta(minutes=5)

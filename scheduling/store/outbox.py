@@ -6,7 +6,7 @@ from datetime import timedelta
 from django.conf import settings
 from django.utils import timezone
 
-from scheduling.engine.assessment import Assessment
+from scheduling.engine.audit.assessment import Assessment
 from scheduling.engine.wording import listing
 from scheduling.models import Action, Consequence, Notification, StoredCluster
 

@@ -7,17 +7,18 @@ from django.db.models import F
 from django.utils import timezone
 from msgspec.structs import replace
 
-from scheduling.engine.assessment import Assessment, assess
-from scheduling.engine.findings.base import Clock
+from scheduling.engine.audit.assessment import Assessment, assess
+from scheduling.engine.audit.finding import Clock
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Delta, Facts, Objects, combined
 from scheduling.models import Report, Snapshot, StoredCluster
-from scheduling.store import assessments, codec, outbox, states
-from scheduling.store.bodies import encode_delta
-from scheduling.store.clusters import check_identity, identity
-from scheduling.store.history_writer import HistoryMemory, HistoryWriter
+from scheduling.store import codec, outbox
+from scheduling.store.history.writer import HistoryMemory, HistoryWriter
 from scheduling.store.lease import FOLLOWER, Lease, LeaseLost, followed, lock_first
-from scheduling.store.update import Step
+from scheduling.store.snapshots import assessments, states
+from scheduling.store.snapshots.bodies import encode_delta
+from scheduling.store.snapshots.clusters import check_identity, identity
+from scheduling.store.snapshots.step import Step
 
 # Replaying a row costs about as much as decoding this many objects.
 _COST_OF_A_ROW = 10

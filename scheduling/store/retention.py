@@ -8,8 +8,8 @@ from django.conf import settings
 from django.db.models import Min, QuerySet
 
 from scheduling.models import Action, Consequence, Gap, Notification, Snapshot, StoredCluster, TaintChange, TaintSpan
-from scheduling.store import clusters, states
 from scheduling.store.recording import whole_body
+from scheduling.store.snapshots import clusters, states
 
 _BATCH = 500
 

@@ -8,8 +8,8 @@ from django.utils import timezone
 
 from scheduling.collection.snapshots import import_dump
 from scheduling.models import StoredCluster
-from scheduling.sources.files import Dump
-from scheduling.store import states
+from scheduling.sources.files.dumps import Dump
+from scheduling.store.snapshots import states
 from tests.support import builders as b
 from tests.support.pages import words
 

@@ -8,7 +8,7 @@ from django.urls import URLResolver, get_resolver, resolve
 
 from dashboard.access import secrets
 from dashboard.models import ApiToken, Grant, GuestLink, PinnedDiagnosis
-from dashboard.probes import PROBES
+from dashboard.ops.probes import PROBES
 from scheduling.models import Action
 from tests.support import site
 from tests.support.site import TAINT, text_of

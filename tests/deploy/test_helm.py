@@ -7,10 +7,10 @@ from base64 import b64decode
 import pytest
 import yaml
 
-from scheduling.sources.api import Api
-from scheduling.sources.credentials import Target
-from scheduling.sources.kinds import KINDS
-from scheduling.sources.live import list_cluster
+from scheduling.sources.kube.api import Api
+from scheduling.sources.kube.credentials import Target
+from scheduling.sources.kube.live import list_cluster
+from scheduling.sources.wire.kinds import KINDS
 from tests.support import builders as b
 from tests.support.control_plane import ControlPlane
 from tests.support.deployment import Deployment

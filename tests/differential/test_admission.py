@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from scheduling.engine.admission import admit
+from scheduling.engine.admission.defaults import admit
 from scheduling.engine.model.policy import Policy
 from tests.support import builders as b
 from tests.support.control_plane import ControlPlane

@@ -3,8 +3,8 @@
 import random
 import re
 
-from scheduling.engine.changes.scenario import Scenario
-from scheduling.engine.changes.what_if import what_if
+from scheduling.engine.plans.scenario import Scenario
+from scheduling.engine.plans.what_if import what_if
 from tests.support import builders as b
 from tests.support.processes import wait_until
 from tests.support.questions import as_dumped

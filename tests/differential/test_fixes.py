@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from scheduling.engine.explaining.diagnose import diagnose_pods, diagnose_workload
-from scheduling.engine.workloads import workloads
+from scheduling.engine.diagnosis.diagnose import diagnose_pods, diagnose_workload
+from scheduling.engine.workloads.grouping import workloads
 from tests.support import builders as b
 from tests.support.processes import clean_environment, wait_until
 from tests.support.programs import program

@@ -5,10 +5,10 @@ import secrets
 
 import pytest
 
+from scheduling.engine.indexes.unreadable import unreadable_objects
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import combined
-from scheduling.engine.unreadable import unreadable_objects
-from scheduling.store.bodies import decode_delta
+from scheduling.store.snapshots.bodies import decode_delta
 from tests.faults.staging import following
 from tests.support import builders as b
 

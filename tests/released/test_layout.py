@@ -7,12 +7,12 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from scheduling.engine.explaining.diagnosis import Diagnosis
-from scheduling.engine.findings.base import FINDING_IDS
+from scheduling.engine.audit.finding import FINDING_IDS
+from scheduling.engine.diagnosis.document import Diagnosis
 from scheduling.engine.model.delta import Objects
 from scheduling.store import codec
-from scheduling.store.bodies import Body
-from scheduling.store.history_writer import HistoryMemory
+from scheduling.store.history.writer import HistoryMemory
+from scheduling.store.snapshots.bodies import Body
 from tests.released.layout import layout
 from tests.released.load import released_rows
 

@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from scheduling.engine.model.cluster import Cluster
-from scheduling.sources.files import Dump
+from scheduling.sources.files.dumps import Dump
 
 NOW = 1_800_000_000
 MINUTE, HOUR, DAY = 60, 3600, 86400

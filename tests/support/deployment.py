@@ -43,7 +43,7 @@ class Deployment:
     def migrate(self):
         """Followers and the web server do this by themselves; workers do not."""
         if not self._has_tables():
-            command = [sys.executable, "-c", "from dashboard import database; database.prepare()"]
+            command = [sys.executable, "-c", "from dashboard.ops import database; database.prepare()"]
             process = self.start("migrate", command)
             wait_until(lambda: process.returncode is not None, "the migration")
             assert process.returncode == 0, process.output

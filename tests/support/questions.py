@@ -3,11 +3,11 @@
 import io
 import json
 
-from scheduling.engine.assessment import assess
-from scheduling.engine.explaining.diagnose import diagnose_pods
-from scheduling.engine.explaining.diagnosis import for_viewer
-from scheduling.engine.findings.base import Clock
-from scheduling.sources.manifests import read_manifests
+from scheduling.engine.audit.assessment import assess
+from scheduling.engine.audit.finding import Clock
+from scheduling.engine.diagnosis.diagnose import diagnose_pods
+from scheduling.engine.diagnosis.document import for_viewer
+from scheduling.sources.files.manifests import read_manifests
 from tests.support.builders import NOW, cluster
 
 

@@ -15,9 +15,10 @@ from dashboard.models import Grant
 from scheduling.collection.snapshots import held
 from scheduling.engine.model.delta import Facts
 from scheduling.models import StoredCluster
-from scheduling.sources.files import Dump
-from scheduling.store import clusters, recording, states
-from scheduling.store.update import Step
+from scheduling.sources.files.dumps import Dump
+from scheduling.store import recording
+from scheduling.store.snapshots import clusters, states
+from scheduling.store.snapshots.step import Step
 from tests.support import builders as b
 
 PASSWORD = "correct-horse-battery"

@@ -10,9 +10,10 @@ from scheduling.collection.demo.story import story
 from scheduling.collection.snapshots import held
 from scheduling.engine.model.delta import Facts
 from scheduling.models import StoredCluster
-from scheduling.sources.files import Dump
-from scheduling.store import clusters, recording, states
-from scheduling.store.update import Step
+from scheduling.sources.files.dumps import Dump
+from scheduling.store import recording
+from scheduling.store.snapshots import clusters, states
+from scheduling.store.snapshots.step import Step
 
 NAME = "demo"
 _KEPT_FOR = timedelta(hours=1)

@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
-from scheduling.engine.candidate import Candidate, labels_of
 from scheduling.engine.indexes.node_index import label_values
 from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.incoming_pod import Candidate, labels_of
 from scheduling.engine.model.objects import IDENTITY_LABELS, Pod, PodTerm
 from scheduling.engine.model.selectors import Selector, matches
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import accumulate
 from operator import or_
 
-from scheduling.engine.candidate import nominees_from
+from scheduling.engine.indexes.nominations import nominees_from
 from scheduling.engine.model.cluster import Cluster, NodeSet, derived
 from scheduling.engine.model.objects import Pod, Resources
 

@@ -4,7 +4,7 @@ from msgspec import field
 from msgspec.structs import replace
 
 from scheduling.engine.model import objects
-from scheduling.engine.rollouts import Scale
+from scheduling.engine.workloads.rollouts import Scale
 from scheduling.sources.wire.common import Int32, Metadata, Object, Wire, to_owner
 from scheduling.sources.wire.pod_spec import PodSpec, to_claims, to_profile
 

@@ -3,7 +3,7 @@ from django.utils.html import strip_tags
 
 from dashboard.models import Grant
 from scheduling.models import StoredCluster
-from scheduling.store import clusters
+from scheduling.store.snapshots import clusters
 from tests.support import site
 
 

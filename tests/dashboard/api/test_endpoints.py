@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from dashboard.cli import main
 from scheduling.models import Action, Consequence, Snapshot, StoredCluster
-from scheduling.store import states
+from scheduling.store.snapshots import states
 from tests.support import builders as b
 from tests.support import site
 

@@ -3,8 +3,8 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from dashboard import database
 from dashboard.cli import main
+from dashboard.ops import database
 from scheduling.models import StoredCluster
 from tests.support import builders as b
 from tests.support import site

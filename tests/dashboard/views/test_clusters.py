@@ -4,7 +4,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from scheduling.collection.snapshots import held
 from scheduling.models import Action, Gap, StoredCluster
-from scheduling.store import assessments, clusters, states
+from scheduling.store.snapshots import assessments, clusters, states
 from tests.scheduling.store.recorder import with_uid
 from tests.support import builders as b
 from tests.support import site

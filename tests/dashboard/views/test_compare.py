@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from dashboard.freshness import stamp
+from dashboard.services.freshness import stamp
 from scheduling.models import Action, Gap
 from scheduling.store import retention
 from tests.scheduling.store.recorder import Recorder, with_uid

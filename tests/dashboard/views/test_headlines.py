@@ -6,7 +6,7 @@ import pytest
 
 from scheduling.collection.snapshots import import_dump
 from scheduling.models import StoredCluster
-from scheduling.sources.files import Dump
+from scheduling.sources.files.dumps import Dump
 from tests.support import builders as b
 from tests.support import site
 from tests.support.questions import table

@@ -1,7 +1,7 @@
 import pytest
 
 from dashboard.models import Mute
-from scheduling.store import assessments
+from scheduling.store.snapshots import assessments
 from tests.scheduling.store.recorder import with_uid
 from tests.support import builders as b
 from tests.support import site

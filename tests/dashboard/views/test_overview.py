@@ -2,7 +2,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from scheduling.models import StoredCluster
-from scheduling.store import clusters
+from scheduling.store.snapshots import clusters
 from tests.support import builders as b
 from tests.support import site
 

@@ -1,8 +1,8 @@
 from scheduling.collection.backlog import Backlog
 from scheduling.engine.model.delta import Objects, combined
-from scheduling.sources.kinds import KINDS, NODE, POD
-from scheduling.sources.live import Listing
-from scheduling.sources.watch import Changed, Listed
+from scheduling.sources.kube.live import Listing
+from scheduling.sources.kube.watch import Changed, Listed
+from scheduling.sources.wire.kinds import KINDS, NODE, POD
 from tests.scheduling.store.recorder import evicted, second
 from tests.support.builders import cluster, daemon_set, deployment, node, pod
 

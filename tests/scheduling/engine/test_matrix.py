@@ -1,7 +1,7 @@
 import pytest
 
 from scheduling.engine import matrix
-from scheduling.engine.explaining.diagnose import diagnose_pods, fitting_nodes, rejected_nodes
+from scheduling.engine.diagnosis.diagnose import diagnose_pods, fitting_nodes, rejected_nodes
 from tests.support import builders as b
 from tests.support.random_clusters import random_cluster
 

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from scheduling.engine.diagnosis.scheduler_message import parse_message
 from scheduling.engine.errors import InputError
-from scheduling.engine.explaining.scheduler_message import parse_message
 from scheduling.engine.model.quantity import parse_millis
 from scheduling.engine.model.selectors import Requirement, describe, parse_selector
 from scheduling.engine.model.taints import EFFECTS, Taint, parse_taint

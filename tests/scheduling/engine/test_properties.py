@@ -7,15 +7,17 @@ from functools import cache
 import pytest
 from msgspec.structs import replace
 
-from scheduling.engine.assessment import assess
-from scheduling.engine.evaluation import evaluate, with_other_taints
-from scheduling.engine.explaining.diagnose import diagnose_pods
-from scheduling.engine.findings.base import Clock
+from scheduling.engine.audit.assessment import assess
+from scheduling.engine.audit.finding import Clock
+from scheduling.engine.diagnosis.diagnose import diagnose_pods
 from scheduling.engine.indexes.node_index import tainted
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Delta, Objects
 from scheduling.engine.model.taints import Toleration
-from scheduling.engine.workloads import judge, pod_candidate, pods_of, workloads
+from scheduling.engine.plugins.evaluation import evaluate, with_other_taints
+from scheduling.engine.workloads.grouping import pods_of, workloads
+from scheduling.engine.workloads.incoming import pod_candidate
+from scheduling.engine.workloads.judging import judge
 from tests.support import builders as b
 from tests.support.random_clusters import random_cluster
 

@@ -3,13 +3,13 @@
 import pytest
 
 from scheduling.engine import matrix
-from scheduling.engine.assessment import assess
-from scheduling.engine.changes.scenario import Scenario
-from scheduling.engine.changes.what_if import what_if
-from scheduling.engine.explaining.diagnose import diagnose_pods, diagnose_workload
-from scheduling.engine.findings.base import Clock
-from scheduling.engine.unreadable import unreadable_objects
-from scheduling.engine.workloads import workloads
+from scheduling.engine.audit.assessment import assess
+from scheduling.engine.audit.finding import Clock
+from scheduling.engine.diagnosis.diagnose import diagnose_pods, diagnose_workload
+from scheduling.engine.indexes.unreadable import unreadable_objects
+from scheduling.engine.plans.scenario import Scenario
+from scheduling.engine.plans.what_if import what_if
+from scheduling.engine.workloads.grouping import workloads
 from tests.support import builders as b
 
 LONG = "x" * 4000

@@ -14,10 +14,10 @@ import pytest
 import yaml
 
 from scheduling.engine.errors import InputError
-from scheduling.sources.api import Api
-from scheduling.sources.credentials import ClusterError, Target
-from scheduling.sources.kubeconfig_entries import ClusterEntry
-from scheduling.sources.proxies import proxy_for
+from scheduling.sources.kube.api import Api
+from scheduling.sources.kube.credentials import ClusterError, Target
+from scheduling.sources.kube.kubeconfig_entries import ClusterEntry
+from scheduling.sources.kube.proxies import proxy_for
 from tests.support.loopback import self_signed
 from tests.support.processes import clean_environment, free_port, wait_until
 from tests.support.programs import program
@@ -219,7 +219,7 @@ def test_a_plugin_that_fails_is_not_run_again_by_each_waiting_thread(bench):
 
 
 def test_a_token_file_is_read_again_each_minute_for_the_same_context_and_server(bench, monkeypatch):
-    monkeypatch.setattr("scheduling.sources.identity._REREAD_FILES_SECONDS", 0)
+    monkeypatch.setattr("scheduling.sources.kube.identity._REREAD_FILES_SECONDS", 0)
     bench.write({"tokenFile": "token"})
     api = bench.api()
     api.version()

@@ -7,8 +7,8 @@ import pytest
 import yaml
 
 from scheduling.engine.errors import InputError
-from scheduling.sources.decoding import decode_at_any_depth
-from scheduling.sources.files import DUMP_COMMAND, Dump
+from scheduling.sources.files.dumps import DUMP_COMMAND, Dump
+from scheduling.sources.wire.decoding import decode_at_any_depth
 from tests.support.builders import (
     container,
     deployment,

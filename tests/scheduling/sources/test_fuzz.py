@@ -9,12 +9,12 @@ import msgspec
 import pytest
 import yaml
 
+from scheduling.engine.diagnosis.diagnose import diagnose_pods
 from scheduling.engine.errors import InputError
-from scheduling.engine.explaining.diagnose import diagnose_pods
-from scheduling.engine.manifest import diagnose_manifest
 from scheduling.engine.model.cluster import Cluster
-from scheduling.sources.files import Dump
-from scheduling.sources.manifests import read_manifests
+from scheduling.engine.release import diagnose_manifest
+from scheduling.sources.files.dumps import Dump
+from scheduling.sources.files.manifests import read_manifests
 from tests.support import builders as b
 
 ROUNDS = 1000

@@ -5,8 +5,8 @@ import pytest
 import yaml
 
 from scheduling.engine.errors import InputError
-from scheduling.sources.connection import connect
-from scheduling.sources.credentials import IN_CLUSTER, Target
+from scheduling.sources.kube.connection import connect
+from scheduling.sources.kube.credentials import IN_CLUSTER, Target
 
 TOKEN = "s3cret-token"
 SERVER = "https://127.0.0.1:1"  # Nothing here sends a request.

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from scheduling.sources.files import Dump
+from scheduling.sources.files.dumps import Dump
 from scheduling.sources.limits import DEEPEST_NESTING, LARGEST_FILE
 from tests.support.builders import dump_text, node
 from tests.support.processes import clean_environment

@@ -11,12 +11,12 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from scheduling.engine.errors import InputError
-from scheduling.sources import api, connection
-from scheduling.sources.api import Api
-from scheduling.sources.credentials import ClusterError, Target
-from scheduling.sources.files import DUMP_COMMAND, Dump
-from scheduling.sources.kinds import KINDS, NODE, NODE_POOL, POD
-from scheduling.sources.live import list_cluster, list_kind
+from scheduling.sources.files.dumps import DUMP_COMMAND, Dump
+from scheduling.sources.kube import api, connection
+from scheduling.sources.kube.api import Api
+from scheduling.sources.kube.credentials import ClusterError, Target
+from scheduling.sources.kube.live import list_cluster, list_kind
+from scheduling.sources.wire.kinds import KINDS, NODE, NODE_POOL, POD
 from tests.support import builders as b
 from tests.support import proxy as faults
 from tests.support.control_plane import ControlPlane

@@ -6,7 +6,7 @@ import yaml
 
 from scheduling.engine.errors import InputError
 from scheduling.engine.indexes.owners import POD_SPEC_PATHS
-from scheduling.sources.manifests import read_manifests
+from scheduling.sources.files.manifests import read_manifests
 from tests.support.builders import claim, deployment, dump_text, pod, resource, workload
 
 

@@ -3,9 +3,10 @@
 from datetime import UTC, datetime, timedelta
 
 from scheduling.models import Action, Consequence, Gap, TaintChange, TaintSpan
-from scheduling.store import clusters, recording, states
+from scheduling.store import recording
 from scheduling.store.lease import Lease
-from scheduling.store.update import Step
+from scheduling.store.snapshots import clusters, states
+from scheduling.store.snapshots.step import Step
 from tests.support.builders import NOW, cluster
 
 START = datetime.fromtimestamp(NOW, UTC)

@@ -4,7 +4,8 @@ import msgspec
 import pytest
 
 from scheduling.models import Report
-from scheduling.store import assessments, codec
+from scheduling.store import codec
+from scheduling.store.snapshots import assessments
 from tests.support import builders as b
 
 OBJECTS = [b.node("n1", "a:NoSchedule"), b.pod("app", on="n1")]

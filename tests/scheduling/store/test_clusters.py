@@ -4,8 +4,9 @@ import pytest
 
 from scheduling.engine.errors import InputError
 from scheduling.models import Snapshot, StoredCluster
-from scheduling.store import clusters, retention
+from scheduling.store import retention
 from scheduling.store.lease import Lease
+from scheduling.store.snapshots import clusters
 from tests.scheduling.store.recorder import START, Recorder, with_uid
 from tests.support.builders import namespace, node
 

@@ -5,13 +5,14 @@ from base64 import b64decode
 
 import pytest
 
-from scheduling.engine.changes.taint_changes import Departed, Newcomer
 from scheduling.engine.errors import Conflict
+from scheduling.engine.history.taint_changes import Departed, Newcomer
 from scheduling.engine.model.delta import Delta, Facts
 from scheduling.engine.model.taints import Taint
-from scheduling.sources.kinds import KINDS
-from scheduling.store import bodies, codec
-from scheduling.store.history_writer import HistoryMemory
+from scheduling.sources.wire.kinds import KINDS
+from scheduling.store import codec
+from scheduling.store.history.writer import HistoryMemory
+from scheduling.store.snapshots import bodies
 from tests.support import builders as make
 
 BODY = """

@@ -1,8 +1,10 @@
 from datetime import timedelta
 
 from scheduling.models import Action, Consequence, Snapshot
-from scheduling.store import assessments, history, retention
-from scheduling.store.history_records import Harm
+from scheduling.store import retention
+from scheduling.store.history import queries
+from scheduling.store.history.records import Harm
+from scheduling.store.snapshots import assessments
 from tests.scheduling.store.recorder import evicted, second, with_uid
 from tests.support.builders import deployment, node, nodes, pod, with_pods
 
@@ -165,7 +167,7 @@ def test_an_eviction_is_tied_to_its_taint_after_the_node_changes_pool(store):
         ("a", "", second(1), second(101)),
         ("b", "", second(101), None),
     }
-    assert [*history.harm_done(history.changes(store.stored, history.Filters()))] == [
+    assert [*queries.harm_done(queries.changes(store.stored, queries.Filters()))] == [
         Harm(Action.objects.get().pk, "evicted", "default/lone", DRAIN, "2027-01-15T08:05:01.000Z")
     ]
 

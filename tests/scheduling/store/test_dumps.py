@@ -7,8 +7,9 @@ from django.utils import timezone
 from scheduling.collection.snapshots import held, import_dump
 from scheduling.engine.errors import InputError
 from scheduling.models import Action, Snapshot, TaintChange
-from scheduling.sources.files import Dump
-from scheduling.store import clusters, recording, retention, states
+from scheduling.sources.files.dumps import Dump
+from scheduling.store import recording, retention
+from scheduling.store.snapshots import clusters, states
 from tests.scheduling.store.recorder import with_uid
 from tests.support.builders import dump_text, namespace, node
 

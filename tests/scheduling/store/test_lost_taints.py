@@ -1,4 +1,5 @@
-from scheduling.store import lost_taints, states
+from scheduling.store.history import lost_taints
+from scheduling.store.snapshots import states
 from tests.support.builders import node, nodes
 
 PCI, RETIRING = "dedicated=pci:NoSchedule", "retiring=true:NoSchedule"

@@ -9,9 +9,10 @@ from django.test.utils import CaptureQueriesContext
 from scheduling.collection.snapshots import import_dump
 from scheduling.engine.errors import InputError
 from scheduling.models import Snapshot, StoredCluster, TaintSpan
-from scheduling.sources.files import Dump
-from scheduling.store import clusters, recording, states
+from scheduling.sources.files.dumps import Dump
+from scheduling.store import recording
 from scheduling.store.lease import Lease, LeaseLost
+from scheduling.store.snapshots import clusters, states
 from tests.scheduling.store.recorder import START, Recorder, second, with_uid
 from tests.support.builders import deployment, dump_text, namespace, node, nodes, pod
 

@@ -4,7 +4,8 @@ from datetime import timedelta
 import pytest
 
 from scheduling.models import Action, Snapshot
-from scheduling.store import recording, retention, states
+from scheduling.store import recording, retention
+from scheduling.store.snapshots import states
 from tests.scheduling.store.recorder import START, second
 from tests.support.builders import DAY, claim, cluster, deployment, node, pod
 

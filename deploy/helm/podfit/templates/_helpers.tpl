@@ -28,7 +28,7 @@ web: [podfit, serve, --host, "*", --port, "8000"]
 worker: [celery, --quiet, --app, dashboard, worker, --without-mingle, --without-gossip]
 beat: [celery, --quiet, --app, dashboard, beat]
 follower: [podfit, follow]
-migrate: [python, -c, "from dashboard import database; database.prepare()"]
+migrate: [python, -c, "from dashboard.ops import database; database.prepare()"]
 {{- end }}
 
 {{/* A pod template. Takes the root context and a component's name. */}}

@@ -1,0 +1,105 @@
+"""The flags that explain, what-if and audit have in common: which cluster, what to report, and how."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import wraps
+from typing import TYPE_CHECKING
+
+from dashboard.cli import options
+from dashboard.cli.terminal import tell
+from scheduling.engine.errors import InputError
+
+if TYPE_CHECKING:
+    from scheduling.engine.model.cluster import Cluster
+    from scheduling.engine.model.objects import Pod
+    from scheduling.engine.workloads.grouping import Workload
+    from scheduling.sources.kube.credentials import Target
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    namespace: str
+    all_namespaces: bool
+    paths: tuple[str, ...]
+    kubeconfig: str
+    context: str
+    output: str
+    verbose: bool
+
+    @property
+    def only_namespace(self) -> str:
+        return "" if self.all_namespaces else self.namespace
+
+    @property
+    def scope(self) -> str:
+        """Words for a sentence that would be untrue of the whole cluster."""
+        return f" in namespace {self.only_namespace}" if self.only_namespace else ""
+
+    def reports(self, namespace: str) -> bool:
+        return self.only_namespace in ("", namespace)
+
+    def usual_namespace(self) -> str:
+        """Where kubectl would put, or look for, an object that names none."""
+        return self.only_namespace or ("default" if self.paths else self._target().namespace())
+
+    def read_cluster(self) -> "Cluster":
+        from dashboard.cli.reading import read_cluster
+
+        return read_cluster(self.paths, self._target())
+
+    def check_namespace(self, cluster: "Cluster") -> None:
+        """A mistyped -n would find nothing, and that must not pass for nothing wrong."""
+        from dashboard.services.subjects import close_names, namespaces_of
+        from scheduling.engine.wording import listing
+
+        namespace = self.only_namespace
+        if not namespace or namespace in (known := namespaces_of(cluster)):
+            return
+        close = close_names(namespace, known)
+        hint = f"Did you mean {listing(close, conjunction='or')}?" if close else "Check the name."
+        if self.paths:
+            raise InputError(f"There is no namespace {namespace} in the dump. {hint}")
+        if close or "Namespace" not in cluster.facts.unknown:
+            raise InputError(f"There is no namespace {namespace}. {hint}")
+        tell(f"There is nothing in namespace {namespace}, and podfit cannot list namespaces to see if it exists.")
+
+    def caveats(self, cluster: "Cluster") -> list[str]:
+        """A clause for each thing that an answer does not cover."""
+        from scheduling.engine.indexes.unreadable import unreadable_objects
+        from scheduling.engine.wording import count
+
+        clauses = []
+        if cluster.facts.partial_pods:
+            clauses.append(cluster.facts.partial_pods)
+        elif self.paths and not cluster.objects.pods:
+            clauses.append("the dump has no pods")
+        if unreadable := unreadable_objects(cluster):
+            clauses.append(f"{count(len(unreadable), 'object')} could not be read")
+        return clauses
+
+    def find(self, cluster: "Cluster", name: str) -> "Pod | Workload":
+        from dashboard.services.subjects import find_subject
+
+        usual = "" if self.all_namespaces else self.usual_namespace()
+        return find_subject(cluster, name, self.only_namespace, usual, lambda namespace: True)
+
+    def _target(self) -> "Target":
+        from scheduling.sources.kube.credentials import Target
+
+        return Target(self.kubeconfig, self.context)
+
+
+def with_inquiry(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the flags, and hands them to the command as its first argument."""
+
+    @options.namespaces
+    @options.dump
+    @options.live
+    @options.output
+    @options.verbose
+    @wraps(command)
+    def gather(**flags: object) -> None:
+        shared = {each.name: flags.pop(each.name) for each in fields(Inquiry)}
+        command(Inquiry(**shared), **flags)  # type: ignore[arg-type]
+
+    return gather

@@ -1,0 +1,1 @@
+"""Running podfit: its folder, its database, probes and metrics."""

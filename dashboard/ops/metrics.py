@@ -1,0 +1,51 @@
+"""Prometheus metrics, read from the database so that every web process gives the same. Labels are bounded."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+from django.utils.crypto import constant_time_compare
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Metric, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from dashboard.services.mutes import Mutes
+from scheduling.models import StoredCluster
+from scheduling.store.snapshots.assessments import newest_assessment
+
+
+class _Clusters(Collector):
+    def collect(self) -> Iterator[Metric]:
+        def gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
+            return GaugeMetricFamily(f"podfit_{name}", meaning, labels=["cluster", *labels])
+
+        age = gauge("snapshot_age_seconds", "Since the newest snapshot.")
+        failing = gauge("collection_failing", "1 where the last collection failed.")
+        failures = CounterMetricFamily("podfit_collection_failures", "Collections that failed.", labels=["cluster"])
+        blocked = gauge("blocked_workloads", "Workloads with a Pending pod that no node fits.")
+        stranded = gauge("stranded_workloads", "Workloads that run now and could not come back.")
+        findings = gauge("findings", "Audit findings that are not muted.", "id", "severity")
+        for stored in StoredCluster.objects.filter(source=StoredCluster.Source.LIVE):
+            failing.add_metric([stored.name], bool(stored.error))
+            failures.add_metric([stored.name], stored.failures)
+            if stored.taken_at:
+                assessment = newest_assessment(stored)
+                mutes = Mutes(stored)
+                found = [each for each in assessment.findings if not mutes.covering(each)]
+                age.add_metric([stored.name], (timezone.now() - stored.taken_at).total_seconds())
+                blocked.add_metric([stored.name], list(assessment.trouble().values()).count("blocked"))
+                stranded.add_metric([stored.name], sum(each.id == "stranded" for each in found))
+                for labels, number in sorted(Counter((each.id, each.severity) for each in found).items()):
+                    findings.add_metric([stored.name, *labels], number)
+        yield from (age, failing, failures, blocked, stranded, findings)
+
+
+def metrics(request: HttpRequest) -> HttpResponse:
+    token = settings.PODFIT_METRICS_TOKEN
+    if not (token and constant_time_compare(request.headers.get("Authorization", ""), f"Bearer {token}")):
+        return HttpResponse("Send PODFIT_METRICS_TOKEN as a bearer token.\n", "text/plain", status=401)
+    registry = CollectorRegistry()
+    registry.register(_Clusters())
+    return HttpResponse(generate_latest(registry), CONTENT_TYPE_LATEST)

@@ -1,0 +1,31 @@
+"""The JSON that the command line prints and the API returns. Users' scripts depend on it: only add to it."""
+
+from msgspec import Struct
+
+from scheduling.engine.audit.finding import Finding
+from scheduling.engine.diagnosis.document import Diagnosis
+from scheduling.store.history.records import ChangeRecord, Harm
+
+
+class Freshness(Struct):
+    """How far the stored snapshot behind an answer can be trusted."""
+
+    taken_at: str | None  # null before the first snapshot
+    stale: bool  # the cluster has gone unseen since, or collection is failing or has ended
+    error: str | None  # why collection is failing
+    source: str
+    dated: bool  # false for a dump that does not show when it was made: `taken_at` is then its import
+
+
+class Explanation(Struct):
+    diagnoses: list[Diagnosis]
+
+
+class History(Struct):
+    changes: list[ChangeRecord]
+    harm: list[Harm]
+    snapshot: Freshness
+
+
+class Audit(Struct):
+    findings: list[Finding]

@@ -1,0 +1,30 @@
+"""Which findings an administrator has muted."""
+
+from dashboard.models import Mute
+from scheduling.engine.audit.finding import Finding
+from scheduling.models import StoredCluster
+from scheduling.store.snapshots import assessments
+
+
+class Mutes:
+    """Those of one cluster."""
+
+    def __init__(self, stored: StoredCluster) -> None:
+        self._by_key = {mute.finding: mute for mute in Mute.objects.filter(cluster=stored)}
+
+    def covering(self, finding: Finding) -> Mute | None:
+        mute = self._by_key.get(finding.key) if self._by_key else None
+        return mute if mute and mute.covers(finding) else None
+
+    def idle(self, findings: list[Finding]) -> list[Mute]:
+        """Those that hide none of these findings, and would hide theirs if it came back."""
+        in_use = {finding.key for finding in findings if self.covering(finding)}
+        return [mute for key, mute in sorted(self._by_key.items()) if key not in in_use]
+
+
+def bind_unbound_mutes(**_: object) -> None:
+    """Release 0.1.0 stored no particulars. After an upgrade, each of its mutes covers what it was hiding then."""
+    for mute in Mute.objects.filter(particulars__isnull=True).select_related("cluster"):
+        findings = {finding.key: finding for finding in assessments.newest_assessment(mute.cluster).findings}
+        mute.particulars = findings[mute.finding].particulars if mute.finding in findings else []
+        mute.save(update_fields=["particulars"])

@@ -1,0 +1,87 @@
+"""Keeps the clusters that people are looking at loaded and indexed, so that a new snapshot costs no click."""
+
+import gc
+import logging
+import sys
+import threading
+import time
+from collections import deque
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+
+from django.db import Error, connection
+from django.template import engines
+from django.template.loader import get_template
+from django.urls import get_resolver
+
+from scheduling.engine import matrix, who_tolerates
+from scheduling.engine.indexes import node_index, pools
+from scheduling.engine.workloads.grouping import workloads
+from scheduling.models import StoredCluster
+from scheduling.store.snapshots import assessments, states
+
+_ROWS_PREPARED = 50
+_watched: deque[int] = deque(maxlen=3)
+
+logger = logging.getLogger(__name__)
+
+
+def note_visit(stored: StoredCluster) -> None:
+    if stored.pk not in _watched:
+        _watched.append(stored.pk)
+
+
+def load_code() -> None:
+    """Imports every view and compiles every template before the workers fork, not during someone's first click."""
+    get_resolver().reverse_dict  # noqa: B018
+    for folder in map(Path, engines["django"].dirs):
+        for path in folder.rglob("*.html"):
+            get_template(str(path.relative_to(folder)))
+
+
+def start() -> None:
+    # A request that meets this thread should wait a millisecond for its turn, not five.
+    sys.setswitchinterval(0.001)
+    # A cluster is a great many small objects with no cycles, which frequent collections would only walk in vain.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 50)
+    threading.Thread(target=_keep_warm, daemon=True).start()
+
+
+def _keep_warm() -> None:
+    with suppress(Error):
+        _watched.extend(StoredCluster.objects.values_list("pk", flat=True)[: _watched.maxlen])
+    warmed: dict[int, object] = {}
+    while True:
+        try:
+            for stored in StoredCluster.objects.filter(pk__in=list(_watched), head__gt=0):
+                if warmed.get(stored.pk) != (stored.lineage, stored.state):
+                    warmed[stored.pk] = stored.lineage, stored.state
+                    _warm(stored)
+        except Error:
+            connection.close()
+        except Exception:
+            logger.exception("Preparing a snapshot for the pages failed")
+        time.sleep(1)
+
+
+def _warm(stored: StoredCluster) -> None:
+    cluster = states.newest_state(stored)
+    known = workloads(cluster)
+    # DaemonSets have the most pods, and StatefulSets bring in the indexes of volumes.
+    slowest = [
+        [key for key in known if key.startswith(kind)][:_ROWS_PREPARED] for kind in ("DaemonSet/", "StatefulSet/")
+    ]
+    for key in chain([*assessments.newest_assessment(stored).trouble(), *known][:_ROWS_PREPARED], *slowest):
+        if key in known:
+            matrix.workload_rows(cluster, key, False)
+    for prepare in (
+        matrix.group_columns,
+        node_index.tainted,
+        node_index.label_keys,
+        pools.pools,
+        who_tolerates.by_tolerations,
+        who_tolerates.workload_of_profile,
+    ):
+        prepare(cluster)

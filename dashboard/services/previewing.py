@@ -1,0 +1,28 @@
+"""A what-if from the fields of an address, for the page and the API alike."""
+
+from dashboard.services.scoped_cluster import Viewpoint
+from scheduling.engine.errors import InputError
+from scheduling.engine.plans.scenario import ACTIONS, Scenario
+from scheduling.engine.plans.what_if import Preview, what_if
+
+
+def scenario_from(action: str, nodes: str, selector: str, pool: str, taints: str, workload: str) -> Scenario:
+    for known in ACTIONS:
+        if action == known:
+            return Scenario(known, _words(nodes), selector.strip(), pool.strip(), _words(taints), workload.strip())
+    raise InputError(f"The action must be one of {', '.join(ACTIONS)}.")
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(text.replace(",", " ").split())
+
+
+def preview_for(v: Viewpoint, scenario: Scenario) -> Preview:
+    if scenario.action == "tolerate" and not v.scope.sees_key(scenario.workload):
+        raise InputError("Name a workload in one of your namespaces, as Kind/namespace/name.")
+    preview = what_if(v.cluster, scenario)
+    if v.scope.is_whole:
+        return preview
+    preview = preview.within(v.scope.sees)
+    preview.notes = [*preview.notes, "Only your namespaces are shown: others may be affected too."]
+    return preview

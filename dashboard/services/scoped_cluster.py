@@ -1,0 +1,220 @@
+"""Which cluster a request is about, at what time, and through whose eyes."""
+
+from collections.abc import Callable
+from datetime import datetime
+from functools import cached_property, wraps
+from typing import Any
+from urllib.parse import urlencode
+
+from django.contrib.auth.models import User
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils import timezone
+from msgspec.structs import replace
+
+from dashboard.access.scope import Scope, Viewer
+from dashboard.services import freshness, preloading
+from dashboard.services.freshness import stamp
+from dashboard.services.json_shapes import Freshness
+from dashboard.services.mutes import Mutes
+from dashboard.services.times import page_time
+from scheduling.engine.audit.assessment import Assessment, Stuck, Trouble
+from scheduling.engine.audit.finding import Finding
+from scheduling.engine.diagnosis.document import naming_pods
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.wording import moment
+from scheduling.models import Snapshot, StoredCluster
+from scheduling.store.history import queries
+from scheduling.store.snapshots import assessments, states
+
+
+class TooOld(Http404):
+    """There is no snapshot of a time, because it was pruned or podfit had not started."""
+
+    def __init__(self, at: datetime, oldest: datetime) -> None:
+        super().__init__(f"No snapshot is that old: the oldest is of {moment(oldest.timestamp())} ({stamp(oldest)}).")
+        self.at, self.oldest = at, oldest
+
+
+def viewer_of(request: HttpRequest) -> Viewer:
+    assert isinstance(request.user, User)
+    viewer: Viewer = request.__dict__.setdefault("viewer", Viewer(request.user))
+    return viewer
+
+
+class Viewpoint:
+    def __init__(self, viewer: Viewer, slug: str, at: datetime | None = None) -> None:
+        # A cluster outside the viewer's scope looks just like one that does not exist.
+        stored = next((each for each in viewer.clusters if slug in (each.slug, each.name)), None)
+        if not stored or not (scope := viewer.scope(stored)):
+            raise Http404("There is no such cluster, or you have not been given access to it.")
+        self.viewer, self.at = viewer, at
+        self.stored: StoredCluster = stored
+        self.scope: Scope = scope
+        self.past: Snapshot | None = None
+        if at and stored.taken_at and at < stored.taken_at:
+            self.past = states.snapshot_at(stored, at)
+            if not self.past:
+                raise TooOld(at, states.oldest_time(stored))
+
+    @property
+    def number(self) -> int:
+        return self.past.number if self.past else self.stored.head
+
+    @property
+    def taken_at(self) -> datetime:
+        return self.past.taken_at if self.past else self.stored.taken_at or timezone.now()
+
+    @property
+    def now(self) -> float:
+        return self.taken_at.timestamp()
+
+    @property
+    def stuck_until(self) -> float:
+        """What the ages of `stuck` count up to."""
+        return self.assessment.made_at or self.now
+
+    @property
+    def is_live(self) -> bool:
+        return self.stored.source == StoredCluster.Source.LIVE
+
+    @property
+    def is_retired(self) -> bool:
+        return self.stored.source == StoredCluster.Source.RETIRED
+
+    @property
+    def is_dump(self) -> bool:
+        return self.stored.source == StoredCluster.Source.FILES
+
+    @property
+    def is_stale(self) -> bool:
+        return self.is_live and not self.past and freshness.is_overdue(self.taken_at, timezone.now())
+
+    @property
+    def is_current(self) -> bool:
+        """Whether the snapshot shows the cluster as it is now."""
+        return self.is_live and not (self.past or self.is_stale or self.stored.error)
+
+    @property
+    def misses_its_time(self) -> bool:
+        """Whether the time asked for is well after the snapshot that stands in for it."""
+        return self.at is not None and freshness.is_overdue(self.taken_at, self.at)
+
+    @cached_property
+    def made_at(self) -> datetime | None:
+        """Of a dump that shows it. For a past one, this loads the cluster."""
+        return freshness.dump_time(self.assessment.made_at)
+
+    @cached_property
+    def freshness(self) -> Freshness:
+        newest = freshness.of_newest(self.stored)
+        if not self.past:
+            return newest
+        made_at = self.made_at if self.is_dump else self.taken_at
+        taken_at = stamp(made_at or self.taken_at)
+        return replace(newest, taken_at=taken_at, stale=self.misses_its_time, dated=made_at is not None)
+
+    @cached_property
+    def cluster(self) -> Cluster:
+        if self.past:
+            return states.state_of(self.stored, self.past.number, self.past.state)
+        return states.newest_state(self.stored)
+
+    @cached_property
+    def assessment(self) -> Assessment:
+        """Of every namespace: narrow what is taken from it."""
+        return (
+            assessments.past_assessment(self.stored, self.past)
+            if self.past
+            else assessments.newest_assessment(self.stored)
+        )
+
+    @property
+    def node_count(self) -> int:
+        return self.assessment.node_count
+
+    @cached_property
+    def sizes(self) -> dict[str, tuple[int, int]]:
+        return {name: size for name, size in self.assessment.sizes.items() if self.scope.sees(name)}
+
+    @property
+    def workload_count(self) -> int:
+        return sum(workloads for workloads, _ in self.sizes.values())
+
+    @property
+    def pod_count(self) -> int:
+        return sum(pods for _, pods in self.sizes.values())
+
+    @cached_property
+    def stuck(self) -> list[Stuck]:
+        """The blocked first, and of those the latest, since that is what someone has just been paged for."""
+        visible = [each for each in self.assessment.stuck if self.scope.sees(each.namespace)]
+        return sorted(visible, key=lambda each: (not each.blocked, -each.since))
+
+    @cached_property
+    def trouble(self) -> dict[str, Trouble]:
+        trouble = replace(self.assessment, stuck=self.stuck).trouble()
+        return {key: kind for key, kind in trouble.items() if self.scope.sees_key(key)}
+
+    @cached_property
+    def mutes(self) -> Mutes:
+        return Mutes(self.stored)
+
+    def findings(self, *, muted: bool = False) -> list[Finding]:
+        """Pass each through `told` before showing it."""
+        return [
+            finding
+            for finding in self.assessment.findings
+            if bool(self.mutes.covering(finding)) == muted
+            and (self.scope.is_whole or not finding.namespace or self.scope.sees(finding.namespace))
+        ]
+
+    def told(self, finding: Finding) -> Finding:
+        return naming_pods(finding, self.scope.sees)
+
+    def url(self, name: str, *args: object, **query: object) -> str:
+        """Links keep the time that is being looked at."""
+        given = {key: value for key, value in ({"at": stamp(self.at)} | query).items() if value}
+        path = reverse(name, args=[self.stored.slug, *args])
+        return f"{path}?{urlencode(given, doseq=True, safe='/:')}" if given else path
+
+    def url_of(self, kind: str, subject: str) -> str:
+        if kind in ("Pod", "Node", "Pool"):
+            return self.url(kind.lower(), subject)
+        return self.url("workload", f"{kind}/{subject}")
+
+    def render(self, request: HttpRequest, template: str, context: dict[str, Any], status: int = 200) -> HttpResponse:
+        return render(request, template, {"v": self, **context}, status=status)
+
+
+def _too_old(request: HttpRequest, v: Viewpoint, error: TooOld) -> HttpResponse:
+    began = queries.began(v.stored) or error.oldest
+    was_watched = began <= error.at
+    context = {"at": error.at, "oldest": error.oldest, "began": began, "was_watched": was_watched}
+    return v.render(request, "history/too_old.html", context, 200 if was_watched else 404)
+
+
+def cluster_page(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
+    """Hands the view a Viewpoint in place of the slug in its address."""
+
+    @wraps(view)
+    def wrapped(request: HttpRequest, slug: str, **arguments: Any) -> HttpResponseBase:
+        viewer = viewer_of(request)
+        # Error pages keep the cluster's menu, even when it is the time that is wrong.
+        request.__dict__["viewpoint"] = v = Viewpoint(viewer, slug)
+        if at := page_time(request.GET, "at"):
+            try:
+                v = Viewpoint(viewer, slug, at)
+            except TooOld as error:
+                is_fragment = "HX-Request" in request.headers and "X-Whole-Page" not in request.headers
+                # A download must fail, or the explanation would be saved in its place.
+                if is_fragment or request.path.endswith(".csv"):
+                    raise
+                return _too_old(request, v, error)
+        preloading.note_visit(v.stored)
+        if not v.stored.head and view.__name__ != "status":
+            return v.render(request, "waiting.html", {})
+        return view(request, v, **arguments)
+
+    return wrapped

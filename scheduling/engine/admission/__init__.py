@@ -1,0 +1,1 @@
+"""What stands between a template and a pod."""

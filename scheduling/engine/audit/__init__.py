@@ -1,0 +1,1 @@
+"""Problems that have made no pod Pending yet."""

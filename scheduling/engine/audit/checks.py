@@ -1,0 +1,23 @@
+"""The audit's checks. Each is a generator of findings, listed here."""
+
+from collections.abc import Callable, Iterator
+
+from scheduling.engine.audit import nodes, placement, tolerations
+from scheduling.engine.audit.finding import Clock, Finding
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.workloads.grouping import Workload
+from scheduling.engine.workloads.judging import Judged
+
+WORKLOAD_CHECKS: tuple[Callable[[Cluster, Workload, list[Judged]], Iterator[Finding]], ...] = (
+    placement.stranded,
+    placement.daemonset_gap,
+    tolerations.blanket_toleration,
+    tolerations.eviction_loop,
+    tolerations.near_misses,
+    tolerations.not_steered,
+)
+CLUSTER_CHECKS: tuple[Callable[[Cluster, Clock], Iterator[Finding]], ...] = (
+    nodes.stuck_taint,
+    nodes.unguarded_pool,
+    nodes.pool_drift,
+)

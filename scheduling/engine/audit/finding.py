@@ -1,0 +1,74 @@
+from collections.abc import Iterable
+from typing import Literal, get_args
+
+from msgspec import Struct
+
+from scheduling.engine.diagnosis.document import AboutPods
+from scheduling.engine.workloads.grouping import Workload
+
+FindingId = Literal[
+    "stranded",
+    "daemonset-gap",
+    "stuck-taint",
+    "blanket-toleration",
+    "eviction-loop",
+    "near-miss",
+    "not-steered",
+    "unguarded-pool",
+    "pool-drift",
+]
+FINDING_IDS: tuple[FindingId, ...] = get_args(FindingId)
+Severity = Literal["high", "medium", "low"]
+SEVERITIES: tuple[Severity, ...] = ("high", "medium", "low")
+
+
+class Finding(AboutPods, kw_only=True):
+    """A problem that has made no pod Pending yet."""
+
+    id: FindingId
+    severity: Severity
+    kind: str  # of the subject: a workload's kind, Node or Pool
+    subject: str
+    remedy: str
+    taint: str = ""
+    # What tells this incident from another with the same key. A mute covers only those that it was made for.
+    particulars: list[str] = []
+
+    @property
+    def namespace(self) -> str:
+        return "" if self.kind in ("Node", "Pool") else self.subject.partition("/")[0]
+
+    @property
+    def key(self) -> str:
+        """The same from one snapshot to the next, so that it can be muted."""
+        return f"{self.id} {self.kind}/{self.subject} {self.taint}".strip()
+
+
+# By node and taint: when the history first had it, and whether it was already there in the first snapshot.
+Sightings = dict[tuple[str, str], tuple[float, bool]]
+
+
+class Clock(Struct, frozen=True):
+    now: float
+    first_seen: Sightings = {}
+
+
+def about(
+    workload: Workload,
+    finding: FindingId,
+    severity: Severity,
+    text: str,
+    remedy: str,
+    taint: object = "",
+    particulars: Iterable[object] = (),
+) -> Finding:
+    return Finding(
+        id=finding,
+        severity=severity,
+        kind=workload.kind,
+        subject=workload.subject,
+        text=text,
+        remedy=remedy,
+        taint=str(taint),
+        particulars=sorted(map(str, particulars)),
+    )

@@ -1,1 +1,0 @@
-"""What a change of taints would do, or did."""

@@ -1,0 +1,93 @@
+"""The one reason to act on, found among the nodes that the pod was meant for."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from scheduling.engine.diagnosis.intent import guards, is_selection, meant_nodes
+from scheduling.engine.indexes.pools import describe_nodes
+from scheduling.engine.model.cluster import NodeSet
+from scheduling.engine.model.taints import CORDON
+from scheduling.engine.plugins.base import Evidence, Reason
+from scheduling.engine.plugins.evaluation import Evaluation, Group, refused_for_good, will_pass
+from scheduling.engine.plugins.in_tree import node_affinity
+from scheduling.engine.plugins.in_tree.node_name import NamesAnotherNode
+from scheduling.engine.plugins.in_tree.node_resources_fit import Shortage
+from scheduling.engine.plugins.in_tree.node_unschedulable import Cordoned
+from scheduling.engine.plugins.in_tree.taint_toleration import Untolerated
+from scheduling.engine.wording import sentence
+
+Horizon = Literal["not now", "no current node"]
+
+
+class Blame(Struct, frozen=True):
+    reason: Reason
+    nodes: NodeSet
+
+
+def blocker_count(reasons: tuple[Reason, ...]) -> int:
+    """A cordon and its taint are one blocker, as are two effects of one taint and all of a node's shortages."""
+
+    def topic(reason: Reason) -> object:
+        if isinstance(reason, Untolerated):
+            return reason.taint.key
+        if isinstance(reason, Shortage):
+            return type(reason)
+        return CORDON.key if isinstance(reason, Cordoned) else reason
+
+    return len(set(map(topic, reasons)))
+
+
+def nearest_first(evaluation: Evaluation, groups: list[Group], meant: NodeSet) -> list[Group]:
+    cluster = evaluation.cluster
+    guarded = guards(cluster, evaluation.candidate.profile.tolerations)
+    # The node that a pod runs on, or one whose taint it tried to tolerate, is plainly where it was meant to be.
+    home = cluster.bit.get(evaluation.candidate.pod.node, 0)
+
+    def distance(group: Group) -> tuple[int, ...]:
+        reasons, nodes = group
+        blockers = blocker_count(reasons)
+        is_passing = all(will_pass(cluster, reason) for reason in reasons)
+        if not nodes & meant:
+            rank = 3
+        elif (nodes & guarded.mistyped and blockers == 1) or (nodes & home and not is_passing):
+            rank = 0
+        else:
+            rank = 1 if is_passing else 2
+        return rank, blockers, not nodes & (guarded.hinted | home), -nodes.bit_count(), nodes
+
+    return sorted(groups, key=distance)
+
+
+def blame(evaluation: Evaluation, among: NodeSet | None = None) -> Blame | None:
+    cluster = evaluation.cluster
+    meant = meant_nodes(evaluation) if among is None else among
+    groups = nearest_first(evaluation, evaluation.groups(meant), meant)
+    if not groups:
+        return None
+
+    def weight(reason: Reason) -> tuple[bool, ...]:
+        return not reason.before_filters, not is_selection(reason), will_pass(cluster, reason)
+
+    reason = min(groups[0][0], key=weight)
+    return Blame(reason, sum(nodes for reasons, nodes in groups if reason in reasons))
+
+
+def horizon(evaluation: Evaluation) -> Horizon:
+    return "no current node" if refused_for_good(evaluation) == evaluation.cluster.everywhere else "not now"
+
+
+def state_cause(evaluation: Evaluation, blamed: Blame) -> Evidence:
+    """The cause in one sentence."""
+    cluster, reason = evaluation.cluster, blamed.reason
+    evidence = reason.evidence(cluster, evaluation.candidate, blamed.nodes)
+    where = describe_nodes(cluster, blamed.nodes)
+    if reason.before_filters or isinstance(reason, NamesAnotherNode | node_affinity.NotNamed):
+        clause = evidence.text
+    elif isinstance(reason, Untolerated | Cordoned):
+        clause = f"{where} {'is' if where.startswith(('node ', 'pool ')) else 'are'} {evidence.text}"
+    elif is_selection(reason):
+        clause = f"no node has the labels that it asks for: on {where}, {evidence.text}"
+    else:
+        clause = f"on {where}, {'the pod ' if evidence.text.startswith('needs') else ''}{evidence.text}"
+    return Evidence(sentence(clause), evidence.pods)

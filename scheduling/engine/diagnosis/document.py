@@ -1,0 +1,163 @@
+"""A diagnosis as a document: the JSON that scripts read, and what a pinned link stores.
+
+It holds finished sentences, so that it says the same after an upgrade. Other pods' names are kept apart from
+those sentences until `for_viewer` has chosen the ones that the reader may see.
+"""
+
+from collections.abc import Callable, Iterable
+from heapq import nsmallest
+from typing import Literal, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from scheduling.engine.indexes.near_miss import Field
+from scheduling.engine.model.catalogue import KnownTaint
+from scheduling.engine.model.objects import Pod
+from scheduling.engine.model.taints import Taint, Toleration
+from scheduling.engine.plugins.base import Unchecked
+from scheduling.engine.plugins.evaluation import Verdict
+from scheduling.engine.simulation.provisioning import Provisioning
+from scheduling.engine.wording import count, listing
+
+State = Literal["unscheduled", "gated", "starting", "running", "finished", "template"]
+_MOST_PODS_NAMED = 10
+
+
+class AboutPods(Struct, kw_only=True):
+    """A sentence that other pods are the evidence for."""
+
+    text: str
+    pods: list[str] = []
+    pod_count: int = 0
+
+
+class ReasonNote(AboutPods, kw_only=True):
+    rule: str
+    taint: str | None = None
+    near_miss: Field | None = None
+    toleration: Toleration | None = None
+    difference: str = ""
+
+    @property
+    def parsed_taint(self) -> Taint | None:
+        return Taint.from_text(self.taint) if self.taint else None
+
+
+class RejectedNodes(Struct):
+    nodes: list[str]
+    pools: list[str]
+    blockers: int
+    reasons: list[ReasonNote]
+
+
+class Cause(AboutPods, kw_only=True):
+    rule: str
+    horizon: str = ""
+    taint: str | None = None
+
+
+class TaintMatch(Struct):
+    taint: str
+    toleration: str | None
+
+
+class FittingNodes(Struct):
+    """Nodes that fit and carry the same taints."""
+
+    nodes: list[str]
+    pools: list[str]
+    tolerated: list[TaintMatch]
+    avoided: list[str]  # PreferNoSchedule taints that count against them
+    seconds: int | None  # how long a NoExecute taint lets the pod stay
+
+
+class Fix(Struct):
+    text: str
+    commands: list[str] = []
+    opens: list[str] = []
+    checked: bool = False  # False: advice that could not be re-evaluated
+    snippet: str = ""
+    notes: list[str] = []
+
+
+class MessageCount(Struct):
+    text: str
+    count: int
+    nodes: list[str]
+    taints: list[str]
+
+
+class SchedulerView(Struct):
+    """The scheduler's own message, beside what podfit finds."""
+
+    message: str
+    since: int
+    agreement: Literal["agrees", "stale", "differs"]
+    text: str
+    counts: list[MessageCount]
+
+
+class Diagnosis(Struct, kw_only=True):
+    kind: str
+    subject: str
+    verdict: Verdict
+    headline: str
+    cause: Cause | None
+    fits: list[str]
+    unchecked: list[Unchecked]
+    rejections: list[RejectedNodes]
+    scheduler_reasons: dict[str, int]
+    fixes: list[Fix]
+    state: State
+    node_count: int
+    pod: str = ""  # the pod that was judged
+    pod_count: int = 1  # the pods that it speaks for
+    node: str = ""
+    created: int = 0
+    workload: str = ""
+    since: str = ""  # what the history adds
+    notes: list[str] = []
+    fitting: list[FittingNodes] = []
+    scheduler: SchedulerView | None = None
+    provisioning: list[Provisioning] = []
+    known_taints: dict[str, KnownTaint] = {}
+    dumped_at: int = 0
+    replicas_left_over: int = 0  # of a manifest's, where one pod fits but not all of them
+
+    @property
+    def namespace(self) -> str:
+        return self.subject.partition("/")[0]
+
+
+def pod_names(pods: Iterable[Pod]) -> tuple[list[str], int]:
+    keys = {pod.key for pod in pods}
+    return nsmallest(_MOST_PODS_NAMED, keys), len(keys)
+
+
+Note = TypeVar("Note", bound=AboutPods)
+
+
+def naming_pods(note: Note, may_see: Callable[[str], bool]) -> Note:
+    """The note with the names of those of its pods whose namespace the reader may see."""
+    if not note.pods:
+        return note
+    visible = [key for key in note.pods if may_see(key.partition("/")[0])]
+    shown = visible[:3]
+    others = note.pod_count - len(shown)
+    # Only the first few names are kept, and the reader's own may be among the others.
+    unnamed = count(others, "pod") + " outside your namespaces" * (others == len(note.pods))
+    rest = [f"{others:,} more" if shown else unnamed] if others else []
+    clause = note.text.removesuffix(".")
+    return replace(note, text=f"{clause} ({listing(shown + rest, 4)}){note.text[len(clause) :]}", pods=visible)
+
+
+def for_viewer(diagnosis: Diagnosis, may_see: Callable[[str], bool] = lambda namespace: True) -> Diagnosis:
+    return replace(
+        diagnosis,
+        cause=diagnosis.cause and naming_pods(diagnosis.cause, may_see),
+        rejections=[
+            replace(group, reasons=[naming_pods(reason, may_see) for reason in group.reasons])
+            for group in diagnosis.rejections
+        ],
+    )

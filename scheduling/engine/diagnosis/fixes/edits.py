@@ -1,0 +1,231 @@
+"""The changes that could lift each kind of reason."""
+
+from collections.abc import Callable, Iterator
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from scheduling.engine.diagnosis.fixes.commands import nameable
+from scheduling.engine.diagnosis.intent import corrected, left_behind
+from scheduling.engine.indexes.near_miss import near_miss
+from scheduling.engine.indexes.node_index import cordoned, known, meeting, tainted
+from scheduling.engine.indexes.owners import template_of
+from scheduling.engine.indexes.pools import KARPENTER_LABEL, PROVIDER_LABELS, describe_nodes, pool_by_node, pools
+from scheduling.engine.model.cluster import Cluster, NodeSet
+from scheduling.engine.model.objects import Node, Profile
+from scheduling.engine.model.quantity import in_scheduler_units, readable
+from scheduling.engine.model.resources import total_requests
+from scheduling.engine.model.selectors import NodeTerm, Requirement
+from scheduling.engine.model.taints import CORDON, Taint, Toleration
+from scheduling.engine.plugins.base import Reason
+from scheduling.engine.plugins.evaluation import Evaluation
+from scheduling.engine.plugins.in_tree import node_affinity
+from scheduling.engine.plugins.in_tree.node_resources_fit import Shortage, most_free
+from scheduling.engine.plugins.in_tree.node_unschedulable import Cordoned
+from scheduling.engine.plugins.in_tree.taint_toleration import Untolerated, tolerated
+
+# Requests are lowered to round figures, and never to less than this share of what the author asked for.
+_REQUEST_STEPS = {"cpu": 10, "memory": 2**20, "ephemeral-storage": 2**20}
+_SMALLEST_SHARE = 0.25
+
+
+class Change(Struct, frozen=True):
+    text: str
+    cost: int  # lower is smaller, safer and likelier to be what was meant
+    edit_profile: Callable[[Profile], Profile] | None = None
+    edit_node: Callable[[Node], Node] | None = None
+    node_command: tuple[str, ...] = ()  # kubectl's verb, and what follows the nodes
+    by_hand: bool = False  # no command makes this change, so it can only be advice
+    tolerates: Taint | None = None
+    note: str = ""
+
+
+def changes_for(evaluation: Evaluation, reason: Reason, nodes: NodeSet) -> list[Change]:
+    cluster, authored = evaluation.cluster, _authored(evaluation)
+    match reason:
+        case Cordoned():
+            return [_uncordon(cluster, nodes)]
+        case Untolerated(taint) if taint == CORDON and nodes & cordoned(cluster):
+            return [_uncordon(cluster, nodes)]
+        case Untolerated(taint):
+            return list(_for_taint(evaluation, taint, nodes))
+        case node_affinity.SelectorUnmet(requirement) if requirement in authored.node_selector:
+            return [_for_selector(cluster, requirement, nodes)]
+        case node_affinity.TermsUnmet(terms) if terms == authored.node_terms:
+            return list(_for_terms(cluster, terms, nodes))
+        case Shortage(resource):
+            return list(_lower_request(evaluation, resource, nodes))
+    return []
+
+
+def _authored(evaluation: Evaluation) -> Profile:
+    """What an edit of the workload can reach: not what a webhook or a RuntimeClass adds to each pod."""
+    cluster, candidate = evaluation.cluster, evaluation.candidate
+    profile = (candidate.applied and template_of(cluster, candidate.profile)) or candidate.profile
+    runtime = cluster.objects.runtime_classes.get(profile.runtime_class)
+    imposed = runtime.node_selector if runtime else ()
+    return replace(profile, node_selector=tuple(each for each in profile.node_selector if each not in imposed))
+
+
+def advice_for(cluster: Cluster, reason: Reason) -> str:
+    """What is left to say where no change lifts the reason."""
+    if not isinstance(reason, Untolerated):
+        return reason.advice
+    entry = known(cluster, reason.taint)
+    return f"{entry.meaning} {entry.remedy}".strip() or f"Ask whoever set {reason.taint.key} to take it off."
+
+
+def _where(cluster: Cluster, nodes: NodeSet) -> str:
+    return describe_nodes(cluster, nameable(cluster, nodes))
+
+
+def _without(taint: Taint) -> Callable[[Node], Node]:
+    return lambda node: replace(node, taints=tuple(each for each in node.taints if each != taint))
+
+
+def _uncordon(cluster: Cluster, nodes: NodeSet) -> Change:
+    return Change(
+        f"uncordon {_where(cluster, nodes)}",
+        2,
+        edit_node=lambda node: replace(_without(CORDON)(node), unschedulable=False),
+        node_command=("uncordon",),
+        note="First make sure that whoever cordoned it has finished.",
+    )
+
+
+def _for_taint(evaluation: Evaluation, taint: Taint, nodes: NodeSet) -> Iterator[Change]:
+    cluster = evaluation.cluster
+    entry, where = known(cluster, taint), _where(cluster, nodes)
+    if entry.tolerable and not entry.transient:
+        yield _tolerate(evaluation, taint, is_stale=_is_stale(cluster, taint, nodes))
+    clears = (entry.transient and not entry.leaving) or taint == CORDON
+    if not clears and (entry.automatic or not entry.tolerable):
+        return
+    if clears:
+        what = (
+            f"repair the {entry.condition} condition of {where}"
+            if entry.condition
+            else f"wait for {taint.key} to clear from {where}"
+        )
+        note = f"{entry.meaning} {entry.remedy}".strip()
+        yield Change(what, 3, edit_node=_without(taint), node_command=("describe",), by_hand=True, note=note)
+    elif source := _declared_by(cluster, taint, nodes):
+        note = "Taken off a node by hand, the taint would come back."
+        yield Change(f"remove {taint} from {source}", 9, edit_node=_without(taint), by_hand=True, note=note)
+    elif not entry.system or tainted(cluster)[taint] == cluster.everywhere:
+        yield Change(
+            f"remove the taint {taint} from {where}",
+            2 if _is_stale(cluster, taint, nodes) else 6,
+            edit_node=_without(taint),
+            node_command=("taint", f"{taint}-"),
+            note="That opens the way to every other pod too. If the node's pool declares the taint, change it there.",
+        )
+
+
+def _tolerate(evaluation: Evaluation, taint: Taint, *, is_stale: bool) -> Change:
+    cluster, right = evaluation.cluster, Toleration.of(taint)
+    miss = near_miss(cluster, evaluation.candidate.profile.tolerations, taint)
+    entry = known(cluster, taint)
+    wrong = miss.toleration if miss and miss.is_slip and not tolerated(cluster, (miss.toleration,)) else None
+
+    def edit(profile: Profile) -> Profile:
+        return replace(profile, tolerations=(*(each for each in profile.tolerations if each != wrong), right))
+
+    text = f"correct the toleration {wrong} to {right}" if wrong else f"add a toleration for {taint}"
+    cost = 1 if wrong else 8 if entry.system or is_stale else 3
+    return Change(text, cost, edit, tolerates=taint, note=f"{entry.meaning} {entry.remedy}".strip())
+
+
+def _is_stale(cluster: Cluster, taint: Taint, nodes: NodeSet) -> bool:
+    return not nodes & ~left_behind(cluster, taint)
+
+
+def _declared_by(cluster: Cluster, taint: Taint, nodes: NodeSet) -> str:
+    pool = pool_by_node(cluster)[cluster.first_in(nodes).name]
+    if pool.label == KARPENTER_LABEL and (declared := cluster.objects.node_pools.get(pool.name)):
+        return f"the NodePool {pool.name}" if taint in declared.taints else ""
+    is_everywhere = not pools(cluster)[pool.name] & ~tainted(cluster)[taint]
+    is_declared = pool.label in PROVIDER_LABELS and is_everywhere and not _is_stale(cluster, taint, nodes)
+    return f"the definition of pool {pool.name}" if is_declared else ""
+
+
+def steering(evaluation: Evaluation, plan: tuple[Change, ...], nodes: NodeSet) -> Change | None:
+    """A toleration permits and does not attract: a selector that keeps the pod to the tainted nodes."""
+    cluster, profile = evaluation.cluster, evaluation.candidate.profile
+    taint = next((change.tolerates for change in plan if change.tolerates), None)
+    if taint is None or (profile.owner and profile.owner.kind == "DaemonSet"):
+        return None
+    others = cluster.everywhere & ~tainted(cluster)[taint]
+    node = cluster.first_in(nodes)
+    if not others & node_affinity.wanted(cluster, evaluation.candidate):
+        return None
+    for key in (taint.key, pool_by_node(cluster)[node.name].label):
+        requirement = Requirement(key, "In", (node.labels.get(key, ""),))
+        is_free = all(each.key != key for each in profile.node_selector)
+        if key in node.labels and is_free and not meeting(cluster, requirement) & others:
+            note = "A toleration only permits: the selector keeps the pod on these nodes."
+            return Change(f"select {requirement}", 1, _selecting(None, requirement), note=note)
+    return None
+
+
+def _selecting(old: Requirement | None, new: Requirement | None) -> Callable[[Profile], Profile]:
+    def edit(profile: Profile) -> Profile:
+        kept = [each for each in profile.node_selector if each != old]
+        return replace(profile, node_selector=(*kept, new) if new else tuple(kept))
+
+    return edit
+
+
+def _correction(cluster: Cluster, requirement: Requirement, nodes: NodeSet) -> Requirement | None:
+    right = corrected(cluster, requirement)
+    return right if right and meeting(cluster, right) & nodes else None
+
+
+def _for_selector(cluster: Cluster, requirement: Requirement, nodes: NodeSet) -> Change:
+    if right := _correction(cluster, requirement, nodes):
+        return Change(f"correct the nodeSelector {requirement} to {right}", 1, _selecting(requirement, right))
+    note = "Do so only if the pod does not need what that label stands for."
+    return Change(f"drop {requirement} from the nodeSelector", 7, _selecting(requirement, None), note=note)
+
+
+def _for_terms(cluster: Cluster, terms: tuple[NodeTerm, ...], nodes: NodeSet) -> Iterator[Change]:
+    for term in terms:
+        unmet = [each for each in term.match_expressions if not (each.is_valid and meeting(cluster, each) & nodes)]
+        if len(unmet) != 1 or term.match_fields:
+            continue
+        right = _correction(cluster, unmet[0], nodes)
+        kept = tuple(each for each in (right if each in unmet else each for each in term.match_expressions) if each)
+        edited = tuple(NodeTerm(kept) if each == term else each for each in terms) if kept else None
+        text = f"correct {unmet[0]} to {right} in" if right else f"drop {unmet[0]} from"
+        yield Change(f"{text} the node affinity", 1 if right else 7, _requiring(edited))
+
+
+def _requiring(terms: tuple[NodeTerm, ...] | None) -> Callable[[Profile], Profile]:
+    return lambda profile: replace(profile, node_terms=terms)
+
+
+def _lower_request(evaluation: Evaluation, resource: str, nodes: NodeSet) -> Iterator[Change]:
+    profile, step = evaluation.candidate.profile, _REQUEST_STEPS.get(resource)
+    own_names = {container.name for container in _authored(evaluation).containers}
+    editable = [container for container in profile.containers if container.name in own_names]
+    if not step or resource in profile.pod_request_millis or not editable:
+        return
+    largest = max(editable, key=lambda container: container.request_millis.get(resource, 0))
+    asked = in_scheduler_units(resource, largest.request_millis.get(resource, 0))
+    excess = profile.requests[resource] - most_free(evaluation.cluster, evaluation.candidate, resource, nodes)
+    lowered = (asked - excess) // step * step
+    if lowered <= 0 or lowered < asked * _SMALLEST_SHARE:
+        return
+
+    def edit(profile: Profile) -> Profile:
+        millis = {resource: lowered if resource == "cpu" else lowered * 1000}
+        containers = tuple(
+            replace(each, request_millis=each.request_millis | millis) if each.name == largest.name else each
+            for each in profile.containers
+        )
+        requests = total_requests(containers, profile.pod_request_millis, profile.overhead_millis)
+        return replace(profile, containers=containers, requests=requests)
+
+    amounts = f"from {readable(resource, asked)} to {readable(resource, lowered)}"
+    note = "Lower a request only if the container can really live with less."
+    yield Change(f"lower the {resource} request of container {largest.name} {amounts}", 5, edit, note=note)

@@ -1,0 +1,71 @@
+"""What may happen next to a pod, and how it came to be where it is."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.objects import Event, Pod
+from scheduling.engine.model.taints import NO_EXECUTE, Taint, eviction_seconds, first_match
+from scheduling.engine.plugins.evaluation import Evaluation
+from scheduling.engine.simulation.preemption import preemption_prospect
+from scheduling.engine.wording import duration, listing, moment
+
+_UNNOTICED_AFTER_SECONDS = 30
+
+
+def notes_on_unscheduled(evaluation: Evaluation, now: float) -> Iterator[str]:
+    cluster, pod, profile = evaluation.cluster, evaluation.candidate.pod, evaluation.candidate.profile
+    if not (pod.refusal or profile.gates) and pod.created and now - pod.created > _UNNOTICED_AFTER_SECONDS:
+        name = profile.scheduler or "default-scheduler"
+        yield f"No scheduler has looked at this pod: check that {name} is running."
+    if pod.nominated:
+        yield f"The scheduler has nominated node {pod.nominated}, and holds room for the pod there."
+    for event in _events_by_pod(cluster).get(pod.key, ()):
+        if event.at >= pod.created:
+            yield f"Autoscaler, {moment(event.at)}: {event.reason}: {event.message}"
+    if not evaluation.fits and (note := preemption_prospect(evaluation)):
+        yield note
+
+
+@derived("events")
+def _events_by_pod(cluster: Cluster) -> dict[str, list[Event]]:
+    """The newest of each reason."""
+    newest: dict[str, dict[str, Event]] = defaultdict(dict)
+    for event in sorted(cluster.objects.events.values(), key=lambda event: (event.at, event.message)):
+        newest[event.pod][event.reason] = event
+    return {pod: sorted(events.values(), key=lambda event: -event.at) for pod, events in newest.items()}
+
+
+def notes_on_placed(cluster: Cluster, pod: Pod, names_its_node: bool) -> Iterator[str]:
+    node = cluster.objects.nodes.get(pod.node)
+    if node is None:
+        yield f"Its node, {pod.node}, is not in this snapshot."
+        return
+    profile = cluster.profile_of(pod)
+    if profile.flaw and profile.flaw.touches("spec.tolerations"):
+        return
+    tolerations = profile.tolerations
+    if repelling := [taint for taint in node.taints if taint.blocks and not first_match(tolerations, taint)]:
+        how = _how_it_got_there(cluster, pod, repelling, names_its_node)
+        yield f"It is on {node.name} although it does not tolerate {listing(map(str, repelling))}: {how}."
+    seconds = None if pod.static else eviction_seconds(tolerations, node.taints)
+    evicting = listing(str(taint) for taint in node.taints if eviction_seconds(tolerations, [taint]) == seconds)
+    if seconds == 0:
+        yield f"{evicting} evicts it at once."
+    elif seconds:
+        yield f"It is on a countdown: {evicting} evicts it {duration(seconds)} after the two met."
+
+
+def _how_it_got_there(cluster: Cluster, pod: Pod, taints: list[Taint], names_its_node: bool) -> str:
+    if pod.static:
+        return "it is a static pod, which the kubelet runs whatever the taints"
+    if names_its_node:
+        return "its template sets nodeName, which bypasses the scheduler"
+    if any(taint.effect == NO_EXECUTE for taint in taints):
+        return "the taint came later, and the eviction has not finished"
+    added = [cluster.objects.nodes[pod.node].tainted_at.get(str(taint), 0) for taint in taints]
+    if all(time > pod.created for time in added):
+        return "the taint came later, and NoSchedule does not evict"
+    if any(0 < time < pod.created for time in added):
+        return "the taint is older than the pod, so it was most likely created with nodeName set"
+    return "either the taint came later, since NoSchedule does not evict, or the pod was created with nodeName set"

@@ -1,0 +1,153 @@
+"""kube-scheduler's "0/N nodes are available" message: predicting it, reading it, and comparing the two."""
+
+import re
+from collections import defaultdict
+
+from msgspec import Struct
+
+from scheduling.engine.diagnosis.document import MessageCount, SchedulerView
+from scheduling.engine.model.cluster import NodeSet
+from scheduling.engine.model.objects import Condition
+from scheduling.engine.plugins.base import Outcome, Reason
+from scheduling.engine.plugins.evaluation import Evaluation
+from scheduling.engine.plugins.in_tree import node_resources_fit, taint_toleration, volume_binding
+from scheduling.engine.plugins.in_tree.taint_toleration import Untolerated
+from scheduling.engine.wording import count
+
+# The scheduler tries every waiting pod again at least this often.
+_RETRY_SECONDS = 300
+_RULES_THAT_GIVE_EVERY_REASON = (node_resources_fit.RULE, volume_binding.RULE)
+_HEAD = re.compile(r"0/([0-9]{1,9}) nodes are available: ")
+_ITEM = re.compile(r"([0-9]{1,9}) (.+)", re.DOTALL)
+_NAMED_TAINT = re.compile(r"\{([^{}:]*): ?([^{}]*)\}")
+# Words that have stayed in each reason through every rewording since 1.17. The first match wins.
+_TOPICS = (
+    ("taint", "taint"),
+    ("persistentvolumeclaim with", "exclusive claim"),
+    ("volume node affinity", "volume affinity"),
+    ("persistentvolume's node affinity", "volume affinity"),
+    ("scheduler-enforced", "scheduler's own affinity"),
+    ("node selector", "node affinity"),
+    ("node affinity", "node affinity"),
+    ("[nodeaffinity]", "node affinity"),
+    ("filtered out by the prefilter", "node affinity"),
+    ("insufficient pods", "too many pods"),
+    ("pod affinity/anti-affinity", "pod affinity/anti-affinity"),
+    ("unbound immediate", "unbound claim"),
+)
+_POD_AFFINITY_SUMMARY = "pod affinity/anti-affinity"
+
+
+class Message(Struct, frozen=True):
+    node_count: int | None
+    counts: dict[str, int]
+    countless: str = ""  # a reason that stands for every node
+
+
+def parse_message(text: str) -> Message:
+    head = _HEAD.match(text)
+    if not head:
+        return Message(0 if text.startswith("no nodes available") else None, {}, text)
+    body = text[head.end() :].partition(". ")[0].rstrip(".")
+    items = [_ITEM.fullmatch(item) for item in re.split(r", (?=[0-9]+ )", body)]
+    counts = {item[2]: int(item[1]) for item in items if item}
+    return Message(int(head[1]), counts, "" if counts else body)
+
+
+def first_failures(evaluation: Evaluation) -> dict[str, NodeSet]:
+    """The nodes behind each count that the scheduler would print: each is charged to its first failing rule."""
+    cluster = evaluation.cluster
+    by_text: dict[str, NodeSet] = defaultdict(int)
+    left = cluster.everywhere & ~evaluation.unjudged
+    for outcome in evaluation.outcomes:
+        for reason, nodes in outcome.rejections:
+            if reason.before_filters:
+                return {}
+            if reason.narrows:
+                left &= ~nodes
+                by_text[reason.scheduler_text(cluster.version)] = nodes if cluster.version >= (1, 32) else 0
+    for outcome in evaluation.outcomes:
+        if outcome.rejected & left:
+            for reason, nodes in _reported(evaluation, outcome, left):
+                by_text[reason.scheduler_text(cluster.version)] |= nodes
+            left &= ~outcome.rejected
+    return {text: nodes for text, nodes in sorted(by_text.items()) if nodes}
+
+
+def _reported(evaluation: Evaluation, outcome: Outcome, left: NodeSet) -> list[tuple[Reason, NodeSet]]:
+    rule, cluster = outcome.rejections[0][0].rule, evaluation.cluster
+    if rule == taint_toleration.RULE and cluster.version < (1, 34, 2):
+        # The message names the first in the node's own order.
+        by_taint = {reason.taint: reason for reason, _ in outcome.rejections if isinstance(reason, Untolerated)}
+        charged = defaultdict(list)
+        for node in cluster.nodes_in(outcome.rejected & left):
+            charged[next(filter(by_taint.__contains__, node.taints))].append(node.name)
+        return [(by_taint[taint], cluster.node_set(names)) for taint, names in charged.items()]
+    reported = []
+    for reason, nodes in outcome.rejections:
+        reported.append((reason, nodes & left))
+        if rule not in _RULES_THAT_GIVE_EVERY_REASON:
+            left &= ~nodes
+    return reported
+
+
+def _topic(text: str) -> str:
+    text = text.lower()
+    if text.startswith("insufficient") and text != "insufficient pods":
+        return text
+    return next((topic for words, topic in _TOPICS if words in text), text)
+
+
+def _is_named_by(text: str, reason: Reason, evaluation: Evaluation) -> bool:
+    if _topic(text) == _POD_AFFINITY_SUMMARY:
+        return reason.rule == "InterPodAffinity"
+    if isinstance(reason, Untolerated):
+        named = _NAMED_TAINT.search(text)
+        return "taint" in text and (not named or named.groups() == (reason.taint.key, reason.taint.value))
+    return _topic(text) == _topic(reason.scheduler_text(evaluation.cluster.version))
+
+
+def _open_count(evaluation: Evaluation, first: dict[str, NodeSet], text: str, number: int) -> MessageCount:
+    named = [(reason, nodes) for reason, nodes in evaluation.rejections if _is_named_by(text, reason, evaluation)]
+    anywhere = charged = 0
+    for reason, nodes in named:
+        anywhere |= nodes
+        charged |= nodes & first.get(reason.scheduler_text(evaluation.cluster.version), 0)
+    nodes = charged if charged.bit_count() == number else anywhere
+    taints = [str(reason.taint) for reason, carriers in named if isinstance(reason, Untolerated) and carriers & nodes]
+    return MessageCount(text, number, evaluation.cluster.names_in(nodes), taints)
+
+
+def compare(evaluation: Evaluation, refusal: Condition, now: float) -> SchedulerView:
+    cluster, message, first = evaluation.cluster, parse_message(refusal.message), first_failures(evaluation)
+    said = message.counts or {message.countless: len(cluster.names)}
+    counts = [_open_count(evaluation, first, text, number) for text, number in said.items()]
+    unmatched = next((each for each in counts if len(each.nodes) < each.count), None)
+    outdated = _sign_of_age(evaluation, message, counts)
+    if not (outdated or unmatched or evaluation.fits):
+        return SchedulerView(refusal.message, refusal.since, "agrees", "The scheduler and podfit agree.", counts)
+    # A live scheduler may be about to try again. A dump has no next try to wait for.
+    if outdated and (cluster.facts.made_at or now - refusal.since > _RETRY_SECONDS):
+        return SchedulerView(refusal.message, refusal.since, "stale", f"The message is stale: {outdated}.", counts)
+    if unmatched and not message.counts:
+        gap = "podfit finds no such problem"
+    elif unmatched:
+        gap = f'it counts {unmatched.count} for "{unmatched.text}" where podfit finds {len(unmatched.nodes)}'
+    else:
+        gap = outdated or f"podfit finds {count(evaluation.fits.bit_count(), 'node')} that would do"
+    text = (
+        f"The scheduler and podfit differ: {gap}. Either the cluster has changed since its last try, or it uses "
+        "something that podfit cannot see, such as an extender, another plugin or a profile's added affinity."
+    )
+    return SchedulerView(refusal.message, refusal.since, "differs", text, counts)
+
+
+def _sign_of_age(evaluation: Evaluation, message: Message, counts: list[MessageCount]) -> str:
+    """Proof that the message describes an earlier cluster: podfit sees every node, taint and cordon."""
+    total = len(evaluation.cluster.names)
+    if message.node_count is not None and message.node_count != total:
+        return f"it speaks of {count(message.node_count, 'node')}, and the cluster has {total:,} now"
+    for each in counts:
+        if len(each.nodes) < each.count and _topic(each.text) in ("taint", "node(s) were unschedulable"):
+            return f'it counts {each.count} for "{each.text}", which is true of {len(each.nodes)} now'
+    return ""

@@ -1,0 +1,279 @@
+"""What changed in the nodes' taints between two states, leaving out the noise of nodes that come and go."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct, field
+
+from scheduling.engine.history.node_memory import Departed, Memory, Newcomer, Vanished
+from scheduling.engine.history.pool_succession import forget_old_pools, machine_of, missed_by_successors
+from scheduling.engine.history.taint_purpose import came_after_the_pods, has_no_known_purpose
+from scheduling.engine.indexes.node_index import is_lasting, known
+from scheduling.engine.indexes.pools import NO_POOL, pool_of
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.objects import Node
+from scheduling.engine.model.taints import Taint
+
+ChangeKind = Literal["added", "removed", "changed", "lost"]
+NodePair = tuple[Node | None, Node | None]  # under one name, before and after
+LONGEST_START_UP_SECONDS = 15 * 60
+_MOST_DEPARTED_REMEMBERED = 2000
+_MOST_NOTED_FOR_A_POOL = 50
+_LONGEST_UPGRADE_SECONDS = 3 * 86400
+_START_UP_KEYS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/network-unavailable")
+
+
+class Change(Struct, frozen=True):
+    node: Node
+    kind: ChangeKind
+    taint: Taint
+    previous: Taint | None = None
+
+
+def is_same_node(old: Node | None, new: Node | None) -> bool:
+    """A dump can lack UIDs."""
+    return bool(old and new and (old.uid == new.uid or not (old.uid and new.uid)))
+
+
+class _Tally(Struct):
+    """How many nodes a pool has, and how many of them carry each taint."""
+
+    size: int = 0
+    carriers: Counter[Taint] = field(default_factory=Counter)
+
+    def count(self, node: Node, sign: int) -> None:
+        self.size += sign
+        self.carriers.update(dict.fromkeys(node.taints, sign))
+
+
+class ChangeFinder:
+    """Follows nodes step by step from a known state, and updates the memory as it goes."""
+
+    def __init__(self, before: Cluster, memory: Memory) -> None:
+        self._cluster, self._memory = before, memory
+        self._now = 0.0
+        self.withdrawn: list[Change] = []  # told when a node joined, before they turned out to be start-up taints
+        self.start_from(before.objects.nodes)
+
+    def start_from(self, nodes: dict[str, Node]) -> None:
+        self.nodes = dict(nodes)
+        self._pools: dict[str, str] = {}  # by node name, for those that have been asked about
+        self._tallies: dict[str, _Tally] | None = None
+
+    def step(self, pairs: list[NodePair], now: float) -> list[Change]:
+        """Edits come first, so that a taint just taken off a pool is not missed on the nodes that join it."""
+        self._now = now
+        self._end_trials()
+        forget_old_pools(self._memory, now)
+        changes: list[Change] = []
+        for old, new in pairs:
+            if old and new and is_same_node(old, new):
+                changes += [*self._edited(old, new), *self._settle(new)]
+        moved = [pair for pair in pairs if not is_same_node(*pair)]
+        # Taken before any of them moves, since one list can show a pool replaced wholly.
+        one_a_pool = {self._pool(node): node for pair in moved for node in pair if node}
+        usual = {pool: self._usual_taints(node) for pool, node in one_a_pool.items()}
+        expected = {pool: self._meant_for_new_nodes(pool, taints) for pool, taints in usual.items()}
+        for old in (old for old, _ in moved if old):
+            self._left(old, expected[self._pool(old)])
+        for new in (new for _, new in moved if new):
+            pool = self._pool(new)
+            changes += [*self._joined(new, usual[pool], expected[pool]), *self._settle(new)]
+        if moved:
+            changes += self._replaced_pools()
+        return changes
+
+    def _pool(self, node: Node) -> str:
+        return pool_of(node, self._cluster.policy).name
+
+    def _tally(self, pool: str) -> _Tally:
+        if self._tallies is None:
+            self._tallies = defaultdict(_Tally)
+            for node in self.nodes.values():
+                self._tallies[self._pool(node)].count(node, 1)
+        return self._tallies[pool]
+
+    def _replace(self, old: Node | None, new: Node | None) -> None:
+        for node, sign in ((old, -1), (new, 1)):
+            if node and self._tallies is not None:
+                self._tallies[self._pool(node)].count(node, sign)
+            if node:
+                self._pools.pop(node.name, None)
+        if new:
+            self.nodes[new.name] = new
+        elif old:
+            del self.nodes[old.name]
+
+    def _newcomers_in(self, pool: str) -> Iterator[tuple[Node, Newcomer]]:
+        for name, newcomer in self._memory.newcomers.items():
+            if name not in self._pools:
+                self._pools[name] = self._pool(self.nodes[name])
+            if self._pools[name] == pool:
+                yield self.nodes[name], newcomer
+
+    def _usual_taints(self, node: Node) -> list[Taint]:
+        """The lasting taints that most of its pool has, or had before an upgrade began to lose them."""
+        if (pool := self._pool(node)) == NO_POOL:
+            return []
+        if not (tally := self._tally(pool)).size:
+            return self._memory.emptied.get(pool, [])
+        carriers = tally.carriers.copy()
+        start_up = self._memory.start_up.get(pool, ())
+        for member, newcomer in self._newcomers_in(pool):
+            for taint in newcomer.on_trial:
+                carriers[taint] -= taint in start_up
+            # A pool that has gone without a taint for days is no longer expected to have it.
+            if node.created - member.created < _LONGEST_UPGRADE_SECONDS:
+                for taint in newcomer.expected + newcomer.lost:
+                    carriers[taint] += 1
+        return sorted(t for t, nodes in carriers.items() if nodes * 2 > tally.size and is_lasting(self._cluster, t))
+
+    def _meant_for_new_nodes(self, pool: str, usual: list[Taint]) -> list[Taint]:
+        return [taint for taint in usual if not self._is_for_retiring(pool, taint)]
+
+    def _is_for_retiring(self, pool: str, taint: Taint) -> bool:
+        """It was put on running nodes, and only keeps pods off them: their replacements are meant to lack it."""
+        if not has_no_known_purpose(self._cluster, taint):
+            return False
+        if taint not in self._memory.applied.get(pool, ()) and came_after_the_pods(self._cluster, pool, taint):
+            _note(self._memory.applied, pool, taint)
+        return taint in self._memory.applied.get(pool, ())
+
+    def _left(self, node: Node, expected: list[Taint]) -> None:
+        memory, pool = self._memory, self._pool(node)
+        self._replace(node, None)
+        newcomer = memory.newcomers.pop(node.name, Newcomer())
+        if pool != NO_POOL and not self._tally(pool).size:
+            memory.emptied[pool] = [taint for taint in expected if taint not in newcomer.on_trial]
+            memory.applied.pop(pool, None)
+            if memory.emptied[pool]:
+                memory.vanished[pool] = Vanished(self._now, machine_of(node), memory.emptied[pool])
+        proven = [taint for taint in (*node.taints, *newcomer.expected) if taint not in newcomer.on_trial]
+        if lasting := [taint for taint in proven if is_lasting(self._cluster, taint)]:
+            memory.departed[node.name] = Departed(pool, lasting)
+        if len(memory.departed) > _MOST_DEPARTED_REMEMBERED:
+            del memory.departed[next(iter(memory.departed))]
+
+    def _joined(self, node: Node, usual: list[Taint], expected: list[Taint]) -> Iterator[Change]:
+        memory, pool = self._memory, self._pool(node)
+        namesake = memory.departed.pop(node.name, Departed(pool, []))
+        # Where nodes are named after their addresses, names come back in other pools.
+        inherited = namesake.taints if pool == namesake.pool or NO_POOL in (pool, namesake.pool) else []
+        born_with = self._start_up_taints(node)
+        on_trial = [taint for taint in node.taints if taint not in inherited and self._may_be_for_start_up(pool, taint)]
+        self._enter(pool)
+        self._replace(None, node)
+        memory.newcomers[node.name] = Newcomer(
+            expected=list(dict.fromkeys([*inherited, *expected])),
+            born_with=born_with,
+            is_starting=True,
+            on_trial=on_trial,
+            trial_ends=self._now + LONGEST_START_UP_SECONDS,
+        )
+        if pool in memory.applied:
+            memory.applied[pool] = [taint for taint in memory.applied[pool] if taint not in node.taints]
+        familiar = (*inherited, *usual, *born_with, *memory.start_up.get(pool, ()))
+        yield from (Change(node, "added", taint) for taint in node.taints if taint not in familiar)
+
+    def _enter(self, pool: str) -> None:
+        """Call it just before a node is counted in the pool."""
+        memory = self._memory
+        if pool != NO_POOL and not self._tally(pool).size and pool not in memory.emptied:
+            memory.new_pools[pool] = self._now
+        memory.emptied.pop(pool, None)
+        memory.vanished.pop(pool, None)
+
+    def _may_be_for_start_up(self, pool: str, taint: Taint) -> bool:
+        """Not where most of the pool's nodes have kept it."""
+        if not has_no_known_purpose(self._cluster, taint) or taint in self._memory.emptied.get(pool, ()):
+            return False
+        tally = self._tally(pool)
+        on_trial = sum(taint in newcomer.on_trial for _, newcomer in self._newcomers_in(pool))
+        return (tally.carriers[taint] - on_trial) * 2 <= tally.size - on_trial
+
+    def _end_trials(self) -> None:
+        for name, newcomer in list(self._memory.newcomers.items()):
+            if newcomer.on_trial and newcomer.trial_ends < self._now:
+                newcomer.on_trial = []
+                self._forget_if_settled(name)
+
+    def _replaced_pools(self) -> Iterator[Change]:
+        for node, taints in missed_by_successors(self._memory, self.nodes.values(), self._pool):
+            newcomer = self._memory.newcomers.setdefault(node.name, Newcomer())
+            newcomer.expected += [taint for taint in taints if taint not in (*newcomer.expected, *newcomer.lost)]
+            yield from self._settle(node)
+
+    def _start_up_taints(self, node: Node) -> list[Taint]:
+        return [taint for taint in node.taints if known(self._cluster, taint).from_start or taint.key in _START_UP_KEYS]
+
+    def _edited(self, old: Node, new: Node) -> Iterator[Change]:
+        newcomer, pool = self._memory.newcomers.get(new.name, Newcomer()), self._pool(new)
+        if newcomer.is_starting:
+            # Its start-up taints, and the label that names its pool, can come after it has registered.
+            newcomer.born_with = list(dict.fromkeys([*newcomer.born_with, *self._start_up_taints(new)]))
+            if self._pool(old) != pool:
+                expected = self._meant_for_new_nodes(pool, self._usual_taints(new))
+                newcomer.expected = list(dict.fromkeys([*newcomer.expected, *expected]))
+                self._enter(pool)
+        started = [taint for taint in newcomer.on_trial if all(taint.key != kept.key for kept in new.taints)]
+        for taint in started:
+            _note(self._memory.start_up, pool, taint)
+            self.withdrawn.append(Change(new, "added", taint))
+        gone = [taint for taint in old.taints if taint not in (*new.taints, *newcomer.born_with, *started)]
+        come = [taint for taint in new.taints if taint not in (*old.taints, *newcomer.expected, *newcomer.born_with)]
+        for taint in come:
+            if taint not in newcomer.lost and self._is_new_to(pool, taint):
+                _note(self._memory.applied, pool, taint)
+        self._replace(old, new)
+        if gone or started:
+            self._stop_expecting(pool, gone + started)
+        yield from _paired(new, gone, come)
+
+    def _is_new_to(self, pool: str, taint: Taint) -> bool:
+        return pool != NO_POOL and not known(self._cluster, taint).key and not self._tally(pool).carriers[taint]
+
+    def _stop_expecting(self, pool: str, removed: list[Taint]) -> None:
+        """Someone took these off on purpose."""
+        for _, newcomer in self._newcomers_in(pool):
+            if not (newcomer.lost or newcomer.expected):
+                continue
+            newcomer.lost = [taint for taint in newcomer.lost if taint not in removed]
+            newcomer.expected = [t for t in newcomer.expected if t not in removed or self._tally(pool).carriers[t]]
+        if applied := self._memory.applied.get(pool):
+            self._memory.applied[pool] = [taint for taint in applied if self._tally(pool).carriers[taint]]
+
+    def _settle(self, node: Node) -> Iterator[Change]:
+        if not (newcomer := self._memory.newcomers.get(node.name)):
+            return
+        newcomer.born_with = [taint for taint in newcomer.born_with if taint in node.taints]
+        newcomer.on_trial = [taint for taint in newcomer.on_trial if taint in node.taints]
+        newcomer.lost = [taint for taint in newcomer.lost if taint not in node.taints]
+        newcomer.expected = [taint for taint in newcomer.expected if taint not in node.taints]
+        if node.ready:
+            yield from (Change(node, "lost", taint) for taint in newcomer.expected)
+            newcomer.lost, newcomer.expected, newcomer.is_starting = newcomer.lost + newcomer.expected, [], False
+        self._forget_if_settled(node.name)
+
+    def _forget_if_settled(self, name: str) -> None:
+        newcomer = self._memory.newcomers[name]
+        if newcomer == Newcomer(trial_ends=newcomer.trial_ends):
+            del self._memory.newcomers[name]
+
+
+def _note(by_pool: dict[str, list[Taint]], pool: str, taint: Taint) -> None:
+    others = [each for each in by_pool.get(pool, ()) if each != taint]
+    by_pool[pool] = [*others, taint][-_MOST_NOTED_FOR_A_POOL:]
+
+
+def _paired(node: Node, gone: list[Taint], come: list[Taint]) -> Iterator[Change]:
+    """Of several taints with one key, those that share an effect are paired first."""
+    for same_effect in (True, False):
+        for taint in list(come):
+            pairs = (each for each in gone if each.key == taint.key and (each.effect == taint.effect) == same_effect)
+            if previous := next(pairs, None):
+                gone.remove(previous)
+                come.remove(taint)
+                yield Change(node, "changed", taint, previous)
+    yield from (Change(node, "removed", taint) for taint in gone)
+    yield from (Change(node, "added", taint) for taint in come)

@@ -1,0 +1,131 @@
+"""The toleration that comes closest to matching a taint, and what keeps it from doing so."""
+
+import re
+from collections.abc import Collection
+from difflib import SequenceMatcher
+from typing import Literal
+
+from msgspec import Struct
+
+from scheduling.engine.indexes.node_index import carrying, tainted, taints_by_key
+from scheduling.engine.model.catalogue import CONTROL_PLANE_KEYS, look_up
+from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.default_tolerations import is_added_by_kubernetes
+from scheduling.engine.model.taints import Taint, Toleration
+
+Field = Literal["key", "value", "effect"]
+
+_DIGITS = re.compile("[0-9]+")
+_WAYS_TO_SAY_YES = {"true", "yes", "1", "present", "enabled", "exists"}
+
+
+class NearMiss(Struct, frozen=True):
+    toleration: Toleration
+    field: Field
+    difference: str
+    is_slip: bool  # it looks like a mistake, not like a toleration for some other taint
+
+
+def looks_like(one: str, other: str) -> bool:
+    """Whether two words differ by no more than a slip of the keyboard."""
+    one, other = one.lower(), other.lower()
+    if abs(len(one) - len(other)) > 2 or _DIGITS.findall(one) != _DIGITS.findall(other):
+        return False
+    # Siblings such as team-a and team-b are not typos of each other, so a shared beginning counts for nothing.
+    (stem, _, end), (other_stem, _, other_end) = one.rpartition("-"), other.rpartition("-")
+    if stem == other_stem:
+        one, other = end, other_end
+    return sorted(one) == sorted(other) or SequenceMatcher(None, one, other).ratio() >= 0.8
+
+
+def key_difference(written: str, wanted: str) -> str:
+    """How a label or taint key was mistyped, or "" where it is simply another key."""
+    (prefix, _, name), (wanted_prefix, _, wanted_name) = written.rpartition("/"), wanted.rpartition("/")
+    if {written, wanted} <= CONTROL_PLANE_KEYS:
+        return f"the key says {name} where the taint says {wanted_name}"
+    if written.lower() == wanted.lower():
+        return "the key differs in case"
+    if name == wanted_name and not (prefix and wanted_prefix):
+        return "the key's prefix is missing" if wanted_prefix else "the key has an extra prefix"
+    if name == wanted_name and prefix.endswith("kubernetes.io") and wanted_prefix.endswith("kubernetes.io"):
+        return "the key's prefix differs"
+    if (prefix == wanted_prefix and looks_like(name, wanted_name)) or (
+        name == wanted_name and looks_like(prefix, wanted_prefix)
+    ):
+        return "the key looks like a typo"
+    return ""
+
+
+@derived("nodes", "node_pools")
+def near_miss(cluster: Cluster, tolerations: tuple[Toleration, ...], taint: Taint) -> NearMiss | None:
+    misses = [miss for toleration in _written(cluster, tolerations) if (miss := _compare(cluster, toleration, taint))]
+    return min(misses, key=lambda miss: (not miss.is_slip, miss.field == "key"), default=None)
+
+
+@derived()
+def _written(cluster: Cluster, tolerations: tuple[Toleration, ...]) -> list[Toleration]:
+    return [toleration for toleration in tolerations if not is_added_by_kubernetes(toleration)]
+
+
+def _compare(cluster: Cluster, toleration: Toleration, taint: Taint) -> NearMiss | None:
+    if toleration.key not in ("", taint.key):
+        difference = _other_key(cluster, toleration.key, taint.key)
+        return NearMiss(toleration, "key", difference, True) if difference else None
+    is_idle = bool(toleration.key) and not _has_other_use(cluster, toleration, taint)
+    if not toleration.covers_value(taint):
+        difference, is_slip = _value_difference(toleration, taint)
+        also = "" if toleration.covers_effect(taint) else ", and so does the effect"
+        return NearMiss(toleration, "value", difference + also, is_slip and is_idle)
+    if not toleration.covers_effect(taint):
+        return NearMiss(toleration, "effect", "the effect differs", is_idle)
+    return None
+
+
+def _has_other_use(cluster: Cluster, toleration: Toleration, taint: Taint) -> bool:
+    """Whether it matches a taint of some other node, or of a pool that may be scaled to zero."""
+    if _nodes_matched(cluster, toleration) & ~tainted(cluster).get(taint, 0):
+        return True
+    other_pools = [pool for pool in cluster.objects.node_pools.values() if taint not in pool.taints]
+    return any(toleration.tolerates(each) for pool in other_pools for each in pool.taints)
+
+
+@derived("nodes")
+def _nodes_matched(cluster: Cluster, toleration: Toleration) -> NodeSet:
+    return carrying(cluster, filter(toleration.tolerates, taints_by_key(cluster).get(toleration.key, ())))
+
+
+@derived("nodes")
+def slip_suspects(cluster: Cluster, toleration: Toleration) -> Collection[Taint]:
+    """The taints that it may be a slip for. One that is in use can be so only for a taint of its own nodes."""
+    if is_added_by_kubernetes(toleration) or not toleration.key:
+        return ()
+    nodes = _nodes_matched(cluster, toleration)
+    return cluster.first_in(nodes).taints if nodes and toleration.key not in CONTROL_PLANE_KEYS else tainted(cluster)
+
+
+@derived("nodes", "node_pools")
+def _other_key(cluster: Cluster, written: str, wanted: str) -> str:
+    is_real_key = (
+        written in taints_by_key(cluster)
+        or any(taint.key == written for pool in cluster.objects.node_pools.values() for taint in pool.taints)
+        or look_up(Taint(written), cluster.policy.known_taints)
+    )
+    return "" if is_real_key and not {written, wanted} <= CONTROL_PLANE_KEYS else key_difference(written, wanted)
+
+
+def _value_difference(toleration: Toleration, taint: Taint) -> tuple[str, bool]:
+    if toleration.operator in ("Gt", "Lt"):
+        side = "greater" if toleration.operator == "Gt" else "less"
+        return f"the taint's value is not a whole number {side} than {toleration.value}", False
+    if not toleration.value:
+        how = "with operator Equal and no value" if toleration.operator else "with no operator and no value"
+        return f"{how} it matches only an empty value (Exists would match any)", True
+    if not taint.value:
+        return "the taint has no value", True
+    if toleration.value.lower() == taint.value.lower():
+        return "the value differs in case", True
+    if {toleration.value.lower(), taint.value.lower()} <= _WAYS_TO_SAY_YES:
+        return "the value differs", True
+    if looks_like(toleration.value, taint.value):
+        return "the value looks like a typo", True
+    return "the value differs", False

@@ -1,0 +1,23 @@
+"""Unbound pods for which the scheduler holds room on a node."""
+
+from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.incoming_pod import Candidate
+from scheduling.engine.model.objects import Pod
+
+
+@derived("pods")
+def nominated_pods(cluster: Cluster) -> list[Pod]:
+    return [pod for pod in cluster.pods_on("") if pod.nominated in cluster.bit and not pod.finished]
+
+
+@derived("pods")
+def nominees_from(cluster: Cluster, priority: int) -> list[Pod]:
+    return [pod for pod in nominated_pods(cluster) if cluster.profile_of(pod).priority >= priority]
+
+
+def nominees(cluster: Cluster, candidate: Candidate) -> list[Pod]:
+    """Unbound pods that hold room against the candidate. Each counts only when its own node is judged."""
+    if candidate.node_name:
+        return []
+    holders = nominees_from(cluster, candidate.profile.priority)
+    return [pod for pod in holders if pod.key != candidate.pod.key] if candidate.pod.nominated else holders

@@ -1,0 +1,1 @@
+"""Changes that someone is thinking of making."""

@@ -1,0 +1,1 @@
+"""The scheduler's plugins, and the evaluation that runs them."""

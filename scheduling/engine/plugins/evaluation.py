@@ -1,0 +1,130 @@
+"""The one evaluation that the matrix, diagnoses, fixes and what-ifs all derive from."""
+
+from collections.abc import Callable, Iterator
+from functools import reduce
+from operator import or_
+from typing import Literal
+
+from msgspec import Struct
+
+from scheduling.engine.indexes.node_index import known
+from scheduling.engine.indexes.unreadable import flaws
+from scheduling.engine.model.cluster import Cluster, NodeSet
+from scheduling.engine.model.incoming_pod import Candidate
+from scheduling.engine.model.taints import CORDON
+from scheduling.engine.plugins.base import Outcome, Reason, Rejection, Unchecked
+from scheduling.engine.plugins.in_tree.doubts import RULE as UNREADABLE
+from scheduling.engine.plugins.in_tree.doubts import Unjudged, with_doubts
+from scheduling.engine.plugins.in_tree.taint_toleration import Untolerated
+from scheduling.engine.plugins.registry import KUBELET_RULES, RULES_THAT_READ_TAINTS, SCHEDULER_RULES, TAINTS_LENS, Rule
+
+Verdict = Literal["fits", "blocked", "unknown"]
+Group = tuple[tuple[Reason, ...], NodeSet]
+
+
+class Evaluation(Struct, frozen=True):
+    cluster: Cluster
+    candidate: Candidate
+    outcomes: list[Outcome]
+    fits: NodeSet
+
+    @property
+    def rejections(self) -> Iterator[Rejection]:
+        return (rejection for outcome in self.outcomes for rejection in outcome.rejections)
+
+    @property
+    def unchecked(self) -> list[Unchecked]:
+        return list(dict.fromkeys(entry for outcome in self.outcomes for entry in outcome.unchecked))
+
+    @property
+    def rejected_even_empty(self) -> NodeSet:
+        return reduce(or_, (outcome.rejected_even_empty for outcome in self.outcomes), 0)
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether every node in `fits` is there only because something could not be read."""
+        return any(entry.rule == UNREADABLE for entry in self.outcomes[-1].unchecked)
+
+    @property
+    def unjudged(self) -> NodeSet:
+        """The nodes that are left out of `fits` only because something could not be read."""
+        last = self.outcomes[-1]
+        return last.rejected if last.rejections and isinstance(last.rejections[0][0], Unjudged) else 0
+
+    def rejected_for(self, test: Callable[[Reason], bool]) -> NodeSet:
+        rejected = 0
+        for reason, nodes in self.rejections:
+            if test(reason):
+                rejected |= nodes
+        return rejected
+
+    def groups(self, among: NodeSet = -1) -> list[Group]:
+        """The rejected nodes, split so that the nodes of each part have exactly the same reasons."""
+        among &= self.cluster.everywhere & ~self.fits
+        parts: list[Group] = [((), among)] if among else []
+        for reason, nodes in self.rejections:
+            _split(parts, reason, nodes & among)
+        return parts
+
+
+def _split(parts: list[Group], reason: Reason, nodes: NodeSet) -> None:
+    for position in range(len(parts)):
+        if not nodes:
+            return
+        reasons, members = parts[position]
+        if inside := members & nodes:
+            nodes ^= inside
+            if inside == members:
+                parts[position] = ((*reasons, reason), members)
+            else:
+                parts[position] = (reasons, members ^ inside)
+                parts.append(((*reasons, reason), inside))
+
+
+def evaluate(cluster: Cluster, candidate: Candidate, rules: tuple[Rule, ...] | None = None) -> Evaluation:
+    """Runs every rule; none stops at another's failure."""
+    outcomes = [rule(cluster, candidate) for rule in rules or _rules_for(candidate)]
+    return _gather(cluster, candidate, with_doubts(cluster, candidate, outcomes, taints_only=rules is TAINTS_LENS))
+
+
+def with_other_taints(evaluation: Evaluation, cluster: Cluster) -> Evaluation:
+    """The same candidate in a cluster that differs only in taints and cordons."""
+    candidate = evaluation.candidate
+    if flaws(cluster):
+        return evaluate(cluster, candidate)
+    outcomes = [
+        rule(cluster, candidate) if rule in RULES_THAT_READ_TAINTS else outcome
+        for rule, outcome in zip(_rules_for(candidate), evaluation.outcomes, strict=True)
+    ]
+    return _gather(cluster, candidate, outcomes)
+
+
+def _rules_for(candidate: Candidate) -> tuple[Rule, ...]:
+    return KUBELET_RULES if candidate.node_name else SCHEDULER_RULES
+
+
+def _gather(cluster: Cluster, candidate: Candidate, outcomes: list[Outcome]) -> Evaluation:
+    rejected = 0
+    for outcome in outcomes:
+        if outcome.rejected:
+            rejected |= outcome.rejected
+    return Evaluation(cluster, candidate, outcomes, cluster.everywhere ^ rejected)
+
+
+def verdict(fits: NodeSet, unchecked: list[Unchecked]) -> Verdict:
+    if not fits:
+        return "blocked"
+    return "unknown" if unchecked else "fits"
+
+
+def is_transient_taint(cluster: Cluster, reason: Reason) -> bool:
+    return isinstance(reason, Untolerated) and known(cluster, reason.taint).transient
+
+
+def will_pass(cluster: Cluster, reason: Reason) -> bool:
+    """Whether the reason means "not now": the node is full, starting up or draining."""
+    return reason.crowding or reason.temporary or reason == Untolerated(CORDON) or is_transient_taint(cluster, reason)
+
+
+def refused_for_good(evaluation: Evaluation) -> NodeSet:
+    return evaluation.rejected_for(lambda reason: not will_pass(evaluation.cluster, reason))

@@ -1,0 +1,35 @@
+"""What the volume rules share: a pod's claims, and who else uses them."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.incoming_pod import Candidate
+from scheduling.engine.model.objects import ClaimUse, Pod
+from scheduling.engine.model.storage import Claim
+
+
+def is_made_anew(use: ClaimUse, candidate: Candidate) -> bool:
+    """A running pod's replacement does not inherit its ephemeral claims."""
+    return use.future or (use.ephemeral and bool(candidate.pod.node))
+
+
+def find_claim(cluster: Cluster, pod: Pod, use: ClaimUse) -> Claim | None:
+    return cluster.objects.claims.get(f"{pod.namespace}/{use.name}")
+
+
+def existing_claims(cluster: Cluster, candidate: Candidate) -> Iterator[tuple[ClaimUse, Claim]]:
+    for use in candidate.pod.claims:
+        if not is_made_anew(use, candidate) and (claim := find_claim(cluster, candidate.pod, use)):
+            yield use, claim
+
+
+@derived("pods")
+def claim_users(cluster: Cluster) -> dict[tuple[str, str], list[Pod]]:
+    """The placed pods that mount each (namespace, claim)."""
+    users = defaultdict(list)
+    for pod in cluster.objects.pods.values():
+        if pod.claims and pod.node in cluster.bit and not pod.finished:
+            for use in pod.claims:
+                users[pod.namespace, use.name].append(pod)
+    return dict(users)

@@ -1,0 +1,206 @@
+"""Where an object that could not be read leaves a candidate's fit open. Everywhere else it is judged as usual."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from scheduling.engine.indexes.unreadable import flaws
+from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.incoming_pod import Candidate
+from scheduling.engine.model.objects import ClaimUse, Flaw, Pod
+from scheduling.engine.plugins.base import Evidence, Outcome, Reason, Unchecked, outcome
+from scheduling.engine.plugins.in_tree import (
+    inter_pod_affinity,
+    node_resources_fit,
+    node_volume_limits,
+    pod_topology_spread,
+    volume_binding,
+    volume_zone,
+)
+from scheduling.engine.plugins.in_tree.claims import claim_users, existing_claims, find_claim
+from scheduling.engine.plugins.in_tree.node_affinity import RULE as NODE_AFFINITY
+
+RULE = "Unreadable"
+
+_EVERY_RULE = ("*",)
+_TOPOLOGY_RULES = (inter_pod_affinity.RULE, pod_topology_spread.RULE)
+_VOLUME_RULES = (volume_binding.RULE, volume_zone.RULE, node_volume_limits.RULE)
+_RULES_THAT_READ_LABELS = (NODE_AFFINITY, *_TOPOLOGY_RULES, *_VOLUME_RULES)
+_WHAT_A_POD_HOLDS = (
+    *(f"spec.{name}" for name in ("containers", "initContainers", "resources", "overhead", "hostNetwork", "volumes")),
+    *(f"status.{name}" for name in ("containerStatuses", "initContainerStatuses")),
+)
+
+
+class Doubt(Struct, frozen=True):
+    text: str  # a clause that names no other pod
+    nodes: NodeSet
+    distrusted: tuple[str, ...] = ()  # the rules whose rejections of these nodes may be wrong too
+    bears_on_taints: bool = False
+
+
+class Unjudged(Reason, frozen=True):
+    """No rule refuses these nodes, and yet they do not count as fitting."""
+
+    rule = RULE
+    message = ""  # the scheduler has no such doubt
+    temporary = True
+    crowding = True
+
+    text: str
+
+    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+        return Evidence(f"unknown: {self.text}")
+
+
+def with_doubts(cluster: Cluster, candidate: Candidate, outcomes: list[Outcome], *, taints_only: bool) -> list[Outcome]:
+    """Doubtful nodes are set aside where another surely fits. Where only they may fit, the verdict is unknown."""
+    if not flaws(cluster):
+        return outcomes
+    doubts = [each for each in _doubts(cluster, candidate) if each.bears_on_taints or not taints_only]
+    outcomes = [_without_distrusted(each, doubts) for each in outcomes]
+    may_fit = cluster.everywhere
+    for each in outcomes:
+        may_fit &= ~each.rejected
+    surely_fits = may_fit
+    for doubt in doubts:
+        surely_fits &= ~doubt.nodes
+    if surely_fits:
+        return [*outcomes, outcome((Unjudged(doubt.text), doubt.nodes & may_fit) for doubt in doubts)]
+    texts = [doubt.text for doubt in doubts if doubt.nodes & may_fit]
+    return [*outcomes, outcome(Unchecked(RULE, f"{text[0].upper()}{text[1:]}.") for text in texts)]
+
+
+def _without_distrusted(result: Outcome, doubts: list[Doubt]) -> Outcome:
+    if not result.rejections:
+        return result
+    rejections = []
+    for reason, nodes in result.rejections:
+        for doubt in doubts:
+            if doubt.distrusted == _EVERY_RULE or reason.rule in doubt.distrusted:
+                nodes &= ~doubt.nodes
+        rejections.append((reason, nodes))
+    return outcome([*rejections, *result.unchecked])
+
+
+def _doubts(cluster: Cluster, candidate: Candidate) -> Iterator[Doubt]:
+    profile = candidate.profile
+    if profile.flaw:
+        yield Doubt(f"it cannot be read: {profile.flaw.problem}", cluster.everywhere, _EVERY_RULE, True)
+        return
+    # A pod that exists has had its class applied already.
+    runtime_flaw = None if candidate.pod.profile else _flaw(cluster, "runtime_classes", profile.runtime_class)
+    if runtime_flaw:
+        text = _cannot_be_read(f"its RuntimeClass {profile.runtime_class}", runtime_flaw)
+        yield Doubt(text, cluster.everywhere, _EVERY_RULE, True)
+    yield from _about_nodes(cluster)
+    yield from _about_neighbours(cluster)
+    if profile.affinity or profile.anti_affinity or profile.spread:
+        yield from _about_topology(cluster)
+    if candidate.pod.claims:
+        yield from _about_claims(cluster, candidate)
+    if candidate.pod.claims or profile.disks:
+        yield from _about_attached_volumes(cluster)
+
+
+def _flaw(cluster: Cluster, table: str, key: str) -> Flaw | None:
+    return flaws(cluster).get(table, {}).get(key)
+
+
+def _cannot_be_read(what: str, flaw: Flaw) -> str:
+    return f"{what} cannot be read: {flaw.problem}"
+
+
+@derived("nodes")
+def _about_nodes(cluster: Cluster) -> list[Doubt]:
+    """Nodes with the same flaw share a doubt, so that a whole pool of them costs no more than one."""
+    by_flaw: dict[Flaw, NodeSet] = {}
+    for name, flaw in flaws(cluster).get("nodes", {}).items():
+        by_flaw[flaw] = by_flaw.get(flaw, 0) | cluster.bit[name]
+    doubts = []
+    for flaw, nodes in by_flaw.items():
+        distrusted: tuple[str, ...] = ()
+        if flaw.touches("metadata.labels"):
+            distrusted += _RULES_THAT_READ_LABELS
+        if flaw.touches("status.allocatable", "status.capacity"):
+            distrusted += (node_resources_fit.RULE,)
+        others = nodes.bit_count() - 1
+        what = f"node {cluster.first_in(nodes).name}" + (f" and {others:,} more" if others else "")
+        doubts.append(Doubt(_cannot_be_read(what, flaw), nodes, distrusted, True))
+    return doubts
+
+
+def _placed_flaws(cluster: Cluster) -> Iterator[tuple[Pod, Flaw]]:
+    """The unreadable pods that have, or may have, a place on a node."""
+    for key, flaw in flaws(cluster).get("pods", {}).items():
+        pod = cluster.objects.pods[key]
+        if not pod.finished and (pod.node or pod.nominated or flaw.touches("spec.nodeName")):
+            yield pod, flaw
+
+
+@derived("pods")
+def _about_neighbours(cluster: Cluster) -> list[Doubt]:
+    hosts, reaches_everywhere = set(), False
+    for pod, flaw in _placed_flaws(cluster):
+        if flaw.touches(*_WHAT_A_POD_HOLDS):
+            hosts.add(pod.node or pod.nominated)
+        reaches_everywhere |= flaw.touches("spec.affinity.podAntiAffinity", "spec.nodeName")
+    doubts = [Doubt("a pod on the node cannot be read, so the room there is not known", cluster.node_set(hosts))]
+    if reaches_everywhere:
+        doubts.append(Doubt("another pod's node or anti-affinity cannot be read", cluster.everywhere))
+    return doubts
+
+
+@derived("pods", "nodes", "namespaces")
+def _about_topology(cluster: Cluster) -> list[Doubt]:
+    """Affinity and spread count other pods by their labels, their namespace's and their node's."""
+    found = [flaw for _, flaw in _placed_flaws(cluster)]
+    found += flaws(cluster).get("namespaces", {}).values()
+    found += flaws(cluster).get("nodes", {}).values()
+    if not any(flaw.touches("metadata.labels") for flaw in found):
+        return []
+    text = "its affinity or spread goes by labels, and those of a pod, a node or a namespace cannot be read"
+    return [Doubt(text, cluster.everywhere, _TOPOLOGY_RULES)]
+
+
+def _about_claims(cluster: Cluster, candidate: Candidate) -> Iterator[Doubt]:
+    for use, _ in existing_claims(cluster, candidate):
+        if text := _unreadable_behind(cluster, candidate.pod, use):
+            yield Doubt(text, cluster.everywhere, _VOLUME_RULES)
+
+
+def _unreadable_behind(cluster: Cluster, pod: Pod, use: ClaimUse) -> str:
+    """What the claim's volume depends on that cannot be read, if anything."""
+    if not (claim := find_claim(cluster, pod, use)):
+        return ""
+    if claim.flaw:
+        return _cannot_be_read(f"claim {use.name}", claim.flaw)
+    if claim.volume:
+        flaw = _flaw(cluster, "volumes", claim.volume)
+        return _cannot_be_read(f"volume {claim.volume}", flaw) if flaw else ""
+    if not (storage_class := cluster.objects.storage_classes.get(claim.storage_class)):
+        return ""
+    if storage_class.flaw:
+        return _cannot_be_read(f"storage class {claim.storage_class}", storage_class.flaw)
+    if flaw := _flaw(cluster, "csi_drivers", storage_class.provisioner):
+        return _cannot_be_read(f"CSIDriver {storage_class.provisioner}", flaw)
+    for table, what in (("volumes", "a volume"), ("capacities", "a CSIStorageCapacity")):
+        for key, flaw in flaws(cluster).get(table, {}).items():
+            may_suit = cluster.objects.table(table)[key].storage_class in ("", claim.storage_class)
+            if may_suit and storage_class.waits_for_pod:
+                return _cannot_be_read(f"{what} that claim {use.name} might use", flaw)
+    return ""
+
+
+@derived("pods", "claims", "volumes", "csi_nodes", "attachments")
+def _about_attached_volumes(cluster: Cluster) -> list[Doubt]:
+    found, objects = flaws(cluster), cluster.objects
+    hosts = {objects.attachments[key].node for key in found.get("attachments", ())}
+    if "claims" in found or "volumes" in found:
+        for (namespace, name), pods in claim_users(cluster).items():
+            claim = objects.claims.get(f"{namespace}/{name}")
+            if claim and (claim.flaw or _flaw(cluster, "volumes", claim.volume)):
+                hosts.update(pod.node for pod in pods)
+    limited = {name for name, each in objects.csi_nodes.items() if each.limits}
+    nodes = cluster.node_set((hosts & limited) | found.get("csi_nodes", {}).keys())
+    return [Doubt("the node's limit on volumes, or a volume that counts against it, cannot be read", nodes)]

@@ -1,0 +1,100 @@
+from collections.abc import Iterator
+
+from scheduling.engine.indexes import room
+from scheduling.engine.indexes.nominations import nominees
+from scheduling.engine.model.cluster import Cluster, NodeSet, Version
+from scheduling.engine.model.incoming_pod import Candidate
+from scheduling.engine.model.quantity import readable
+from scheduling.engine.model.resources import is_extended
+from scheduling.engine.plugins.base import Evidence, Outcome, Reason, Rejection, Unchecked, outcome
+from scheduling.engine.wording import count
+
+RULE = "NodeResourcesFit"
+_IMPLAUSIBLE_MILLICORES = 100_000
+
+
+class Shortage(Reason, frozen=True):
+    rule = RULE
+
+    resource: str
+    needed: int
+
+    def scheduler_text(self, version: Version) -> str:
+        return "Too many pods" if self.resource == "pods" else f"Insufficient {self.resource}"
+
+    def _needs(self) -> str:
+        return f"needs {readable(self.resource, self.needed)} {self.resource}"
+
+
+class TooSmall(Shortage, frozen=True):
+    advice = "Add nodes that are large enough, or lower the request."
+
+    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+        most = room.allocatable(cluster, self.resource).most_among(nodes)
+        if self.resource == "pods":
+            return Evidence("the node reports room for no pods at all")
+        if not most:
+            return Evidence(f"{self._needs()}, and there is none here")
+        text = f"{self._needs()}, and even an empty node here has only {readable(self.resource, most)}"
+        lacks_unit = self.resource == "cpu" and self.needed >= _IMPLAUSIBLE_MILLICORES and not self.needed % 1000
+        return Evidence(f"{text} (was {self.needed // 1000}m meant?)" if lacks_unit else text)
+
+
+class Full(Shortage, frozen=True):
+    advice = "Add capacity, or wait for other pods to finish."
+    crowding = True
+
+    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+        holders = [pod for pod in nominees(cluster, candidate) if cluster.bit[pod.nominated] & nodes]
+        if self.resource == "pods":
+            text = f"the limit of {count(room.allocatable(cluster, 'pods').most_among(nodes), 'pod')} is reached"
+        else:
+            left = readable(self.resource, max(0, most_free(cluster, candidate, self.resource, nodes)))
+            text = f"{self._needs()}, {'' if nodes.bit_count() == 1 else 'at most '}{left} free"
+        return Evidence(f"{text}, with room held for nominated pods" if holders else text, holders)
+
+
+def check(cluster: Cluster, candidate: Candidate) -> Outcome:
+    return outcome(_check(cluster, candidate))
+
+
+def _check(cluster: Cluster, candidate: Candidate) -> Iterator[Rejection | Unchecked]:
+    for resource, needed in (("pods", 1), *candidate.profile.requests.items()):
+        ranking = _free(cluster, candidate, resource)
+        short = ranking.below(needed)
+        if not short:
+            continue
+        for node in _nodes_given_back(candidate):
+            if short & cluster.bit.get(node, 0) and _free_on(cluster, candidate, ranking, resource, node) >= needed:
+                short ^= cluster.bit[node]
+        too_small = room.allocatable(cluster, resource).below(needed)
+        if too_small == cluster.everywhere and cluster.version >= (1, 36) and is_extended(resource):
+            yield Unchecked("DynamicResources", f"No node offers {resource}, but a device class may provide it.")
+            continue
+        yield TooSmall(resource, needed), too_small
+        yield Full(resource, needed), short & ~too_small
+    if cluster.facts.partial_pods:
+        yield Unchecked(RULE, f"Other pods may hold room: {cluster.facts.partial_pods}.")
+
+
+def _free(cluster: Cluster, candidate: Candidate, resource: str) -> room.Ranking:
+    # The lowest priority among the nominees names them all, so that candidates share few rankings.
+    priority = None if candidate.node_name else room.lowest_nominee_from(cluster, candidate.profile.priority)
+    return room.free(cluster, resource, priority)
+
+
+def _nodes_given_back(candidate: Candidate) -> list[str]:
+    return [*candidate.leaving, candidate.pod.nominated] if candidate.pod.nominated else list(candidate.leaving)
+
+
+def _free_on(cluster: Cluster, candidate: Candidate, ranking: room.Ranking, resource: str, node: str) -> int:
+    own_reservation = [candidate.pod] if candidate.pod.nominated == node else []
+    given_back = cluster.held_by([*candidate.leaving.get(node, ()), *own_reservation])
+    return ranking.amounts[node] + given_back.get(resource, 0)
+
+
+def most_free(cluster: Cluster, candidate: Candidate, resource: str, nodes: NodeSet) -> int:
+    """The most of a resource that any of these nodes has left for the candidate."""
+    ranking = _free(cluster, candidate, resource)
+    vacated = [node for node in _nodes_given_back(candidate) if nodes & cluster.bit.get(node, 0)]
+    return max([ranking.most_among(nodes), *(_free_on(cluster, candidate, ranking, resource, n) for n in vacated)])

@@ -1,0 +1,140 @@
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from scheduling.engine.indexes.nominations import nominees
+from scheduling.engine.indexes.room import Ranking
+from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.incoming_pod import Candidate
+from scheduling.engine.model.objects import ClaimUse, Pod, Profile
+from scheduling.engine.model.storage import MIGRATED_PLUGINS
+from scheduling.engine.plugins.base import (
+    PASSES,
+    Evidence,
+    Outcome,
+    Reason,
+    Rejection,
+    Unchecked,
+    outcome,
+    unknown_kind,
+)
+from scheduling.engine.plugins.in_tree.claims import existing_claims, find_claim
+from scheduling.engine.wording import count
+
+RULE = "NodeVolumeLimits"
+_TABLES = ("pods", "claims", "volumes", "storage_classes", "csi_nodes", "attachments")
+_DRIVER_OF_PLUGIN = dict(MIGRATED_PLUGINS.values())
+
+
+class TooManyVolumes(Reason, frozen=True):
+    rule = RULE
+    message = "node(s) exceed max volume count"
+    advice = "Add nodes, or use a machine type that can attach more volumes."
+    crowding = True
+
+    driver: str
+
+    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+        limit = max(_limits(cluster, self.driver)[name] for name in cluster.names_in(nodes))
+        return Evidence(f"its volumes would exceed the limit of {count(limit, 'volume')} for {self.driver}")
+
+
+def check(cluster: Cluster, candidate: Candidate) -> Outcome:
+    return outcome(_check(cluster, candidate)) if candidate.pod.claims or candidate.profile.disks else PASSES
+
+
+def _check(cluster: Cluster, candidate: Candidate) -> Iterator[Rejection | Unchecked]:
+    wanted: dict[str, set[str]] = defaultdict(set)
+    uses = [use for use, _ in existing_claims(cluster, candidate)]
+    for driver, handle in _volumes(cluster, candidate.pod, candidate.profile, uses):
+        wanted[driver].add(handle)
+    for driver, handles in sorted(wanted.items()):
+        if limits := _limits(cluster, driver):
+            yield TooManyVolumes(driver), _over_limit(cluster, candidate, driver, handles, limits)
+    is_limited = any(_limits(cluster, driver) for driver in wanted)
+    if wanted and (unknown := unknown_kind(cluster, RULE, "CSINode", *["VolumeAttachment"][:is_limited])):
+        yield unknown
+
+
+def _over_limit(
+    cluster: Cluster, candidate: Candidate, driver: str, handles: set[str], limits: dict[str, int]
+) -> NodeSet:
+    over = _slots(cluster, driver).below(len(handles))
+    arriving = [pod for pod in nominees(cluster, candidate) if pod.claims or cluster.profile_of(pod).disks]
+    # The ranking is right but for nodes whose pods change, or that have one of these volumes already.
+    special = {*candidate.leaving, *(pod.nominated for pod in arriving)}
+    special.update(node for handle in handles for node in _nodes_by_handle(cluster, driver).get(handle, ()))
+    for node in special & limits.keys():
+        pods = [*candidate.staying(cluster.pods_on(node)), *(pod for pod in arriving if pod.nominated == node)]
+        mounted = _mounted(cluster, driver, pods)
+        # A leaving pod's volumes are detached in time, so their attachments are not left over.
+        leftover = _attached(cluster, driver).get(node, set()) - _mounted(
+            cluster, driver, candidate.leaving.get(node, ())
+        )
+        new = handles - mounted
+        fails = bool(new) and len(mounted | leftover) + len(new) > limits[node]
+        over = over | cluster.bit[node] if fails else over & ~cluster.bit[node]
+    return over
+
+
+def _volumes(cluster: Cluster, pod: Pod, profile: Profile, uses: Iterable[ClaimUse]) -> Iterator[tuple[str, str]]:
+    """The driver and handle of each volume that counts against a limit."""
+    for disk in profile.disks:
+        if disk.kind in MIGRATED_PLUGINS:
+            yield MIGRATED_PLUGINS[disk.kind][1], disk.identity
+    for use in uses:
+        if not (claim := find_claim(cluster, pod, use)):
+            continue
+        if volume := cluster.objects.volumes.get(claim.volume):
+            if volume.driver:
+                yield volume.driver, volume.handle
+        elif storage_class := cluster.objects.storage_classes.get(claim.storage_class):
+            provisioner = storage_class.provisioner
+            yield _DRIVER_OF_PLUGIN.get(provisioner, provisioner), f"{pod.namespace}/{use.name}"
+
+
+def _mounted(cluster: Cluster, driver: str, pods: Iterable[Pod]) -> set[str]:
+    profiles = cluster.objects.profiles
+    return {
+        handle
+        for pod in pods
+        if (pod.claims or profiles[pod.profile].disks) and not pod.finished
+        for its_driver, handle in _volumes(cluster, pod, profiles[pod.profile], pod.claims)
+        if its_driver == driver
+    }
+
+
+@derived("csi_nodes")
+def _limits(cluster: Cluster, driver: str) -> dict[str, int]:
+    csi_nodes = cluster.objects.csi_nodes.items()
+    return {name: each.limits[driver] for name, each in csi_nodes if driver in each.limits and name in cluster.bit}
+
+
+@derived("attachments", "volumes")
+def _attached(cluster: Cluster, driver: str) -> dict[str, set[str]]:
+    by_node = defaultdict(set)
+    for attachment in cluster.objects.attachments.values() if cluster.version >= (1, 32) else ():
+        volume = cluster.objects.volumes.get(attachment.volume)
+        if attachment.driver == driver and volume and not volume.in_tree:
+            by_node[attachment.node].add(volume.handle)
+    return dict(by_node)
+
+
+@derived(*_TABLES)
+def _mounted_by_node(cluster: Cluster, driver: str) -> dict[str, set[str]]:
+    return {node: _mounted(cluster, driver, cluster.pods_on(node)) for node in _limits(cluster, driver)}
+
+
+@derived(*_TABLES)
+def _nodes_by_handle(cluster: Cluster, driver: str) -> dict[str, list[str]]:
+    by_handle = defaultdict(list)
+    for node, handles in _mounted_by_node(cluster, driver).items():
+        for handle in handles:
+            by_handle[handle].append(node)
+    return dict(by_handle)
+
+
+@derived(*_TABLES)
+def _slots(cluster: Cluster, driver: str) -> Ranking:
+    mounted, attached = _mounted_by_node(cluster, driver), _attached(cluster, driver)
+    limits = _limits(cluster, driver).items()
+    return Ranking(cluster, {node: limit - len(mounted[node] | attached.get(node, set())) for node, limit in limits})

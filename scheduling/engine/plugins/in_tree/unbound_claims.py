@@ -1,0 +1,129 @@
+"""The part of VolumeBinding for claims that wait for their first pod: match a volume, or provision one."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from scheduling.engine.indexes.node_index import matching_terms, selected
+from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.incoming_pod import Candidate
+from scheduling.engine.model.quantity import readable
+from scheduling.engine.model.selectors import matches
+from scheduling.engine.model.storage import Claim, Volume
+from scheduling.engine.plugins.base import Evidence, Reason, Rejection, Unchecked, unknown_kind
+
+RULE = "VolumeBinding"
+_NO_PROVISIONER = ("", "kubernetes.io/no-provisioner")
+
+
+class NoVolumeToBind(Reason, frozen=True):
+    rule = RULE
+    message = "node(s) didn't find available persistent volumes to bind"
+    advice = "Create a volume that matches the claim, or use a storage class that can provision one for these nodes."
+
+    claim: str
+    why: str
+
+    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+        return Evidence(f"claim {self.claim} can get no volume here: {self.why}")
+
+
+class NoStorageLeft(Reason, frozen=True):
+    rule = RULE
+    message = "node(s) did not have enough free storage"
+    advice = "Add storage, or ask for a smaller volume."
+    temporary = True
+
+    claim: str
+    size: int
+
+    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+        return Evidence(f"claim {self.claim} needs {readable('storage', self.size)}, more than the storage here has")
+
+
+def check_unbound(cluster: Cluster, namespace: str, claims: list[tuple[str, Claim]]) -> Iterator[Rejection | Unchecked]:
+    if unknown := unknown_kind(cluster, RULE, "PersistentVolume"):
+        yield unknown
+        return
+    # As in the scheduler, a node is charged only with the first claim that fails on it.
+    open_nodes = cluster.everywhere
+    to_provision = []
+    for name, claim in claims:
+        if claim.selected_node:
+            chosen = cluster.bit.get(claim.selected_node, 0)
+            yield NoVolumeToBind(name, f"it is being provisioned for node {claim.selected_node}"), open_nodes & ~chosen
+            open_nodes &= chosen
+            to_provision.append((name, claim, cluster.everywhere))
+    taken: dict[str, NodeSet] = defaultdict(int)
+    for name, claim in sorted(claims, key=lambda item: item[1].size or 0):
+        if not claim.selected_node:
+            to_provision.append((name, claim, _left_unmatched(cluster, f"{namespace}/{name}", claim, taken)))
+    for name, claim, nodes in to_provision:
+        for result in _provision(cluster, name, claim):
+            if isinstance(result, Unchecked):
+                yield result
+            else:
+                failing = result[1] & nodes & open_nodes
+                open_nodes &= ~failing
+                yield result[0], failing
+
+
+@derived("volumes")
+def _volumes_by_class(cluster: Cluster) -> dict[str, list[tuple[str, Volume]]]:
+    by_class = defaultdict(list)
+    for name, volume in sorted(cluster.objects.volumes.items(), key=lambda item: (item[1].size, item[0])):
+        by_class[volume.storage_class].append((name, volume))
+    return dict(by_class)
+
+
+def _left_unmatched(cluster: Cluster, key: str, claim: Claim, taken: dict[str, NodeSet]) -> NodeSet:
+    """Gives the claim the smallest suitable volume on each node, and returns the nodes that have none."""
+    suitable = [
+        (name, volume)
+        for name, volume in _volumes_by_class(cluster).get(claim.storage_class, ())
+        if (not volume.reserved_for or (volume.reserved_for == key and volume.reserved_for_uid in ("", claim.uid)))
+        and volume.size >= (claim.size or 0)
+        and (volume.block_mode, volume.attributes_class) == (claim.block_mode, claim.attributes_class)
+        and not volume.terminating
+    ]
+    reserved = [(name, volume) for name, volume in suitable if volume.reserved_for]
+    unmatched = cluster.everywhere
+    for name, volume in reserved[:1] or suitable:
+        if reserved or (
+            volume.available
+            and matches(claim.selector or (), volume.labels)
+            and set(claim.access_modes) <= set(volume.access_modes)
+        ):
+            reachable = -1 if volume.node_terms is None else matching_terms(cluster, volume.node_terms, True)
+            matched = unmatched & reachable & ~taken[name]
+            taken[name] |= matched
+            unmatched &= ~matched
+    return unmatched
+
+
+def _provision(cluster: Cluster, name: str, claim: Claim) -> Iterator[Rejection | Unchecked]:
+    storage_class = cluster.objects.storage_classes[claim.storage_class]
+    if storage_class.provisioner in _NO_PROVISIONER:
+        yield NoVolumeToBind(name, f"none matches, and class {claim.storage_class} provisions none"), cluster.everywhere
+        return
+    if storage_class.topologies:
+        outside = cluster.everywhere & ~matching_terms(cluster, storage_class.topologies, True)
+        yield NoVolumeToBind(name, f"outside the allowedTopologies of class {claim.storage_class}"), outside
+    driver = cluster.objects.csi_drivers.get(storage_class.provisioner)
+    if claim.size is None:
+        return
+    if unknown := unknown_kind(cluster, RULE, "CSIDriver"):
+        yield unknown
+    elif driver and driver.reports_capacity:
+        unknown = unknown_kind(cluster, RULE, "CSIStorageCapacity")
+        roomy = _with_storage(cluster, claim.storage_class, claim.size)
+        yield unknown or (NoStorageLeft(name, claim.size), cluster.everywhere & ~roomy)
+
+
+@derived("capacities")
+def _with_storage(cluster: Cluster, storage_class: str, size: int) -> NodeSet:
+    nodes = 0
+    for capacity in cluster.objects.capacities.values():
+        is_enough = capacity.largest_volume is not None and capacity.largest_volume >= size
+        if capacity.storage_class == storage_class and capacity.nodes is not None and is_enough:
+            nodes |= selected(cluster, capacity.nodes)
+    return nodes

@@ -1,0 +1,166 @@
+from collections.abc import Iterator
+
+from scheduling.engine.indexes.node_index import HOSTNAME, matching_terms
+from scheduling.engine.model.cluster import Cluster, NodeSet, Version
+from scheduling.engine.model.incoming_pod import Candidate
+from scheduling.engine.model.objects import ClaimUse
+from scheduling.engine.model.storage import Claim
+from scheduling.engine.plugins.base import (
+    PASSES,
+    Evidence,
+    Outcome,
+    Reason,
+    Rejection,
+    Unchecked,
+    outcome,
+    unknown_kind,
+)
+from scheduling.engine.plugins.in_tree import unbound_claims
+from scheduling.engine.plugins.in_tree.claims import existing_claims, find_claim, is_made_anew
+from scheduling.engine.wording import listing
+
+RULE = unbound_claims.RULE
+
+
+class ClaimUnusable(Reason, frozen=True):
+    rule = RULE
+    advice = "Restore or recreate the claim."
+    before_filters = True
+
+    scheduler_words: str
+    text: str
+
+    def scheduler_text(self, version: Version) -> str:
+        return self.scheduler_words
+
+    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+        return Evidence(self.text)
+
+
+class ClaimUnbound(Reason, frozen=True):
+    rule = RULE
+    message = "pod has unbound immediate PersistentVolumeClaims"
+    advice = "Find out why the claim has no volume: look at its Events, its storage class and the provisioner."
+    before_filters = True
+    temporary = True
+
+    claim: str
+
+    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+        return Evidence(f"claim {self.claim} is not bound to a volume yet")
+
+
+class ClassMissing(ClaimUnbound, frozen=True):
+    advice = "Create the storage class, or recreate the claim with one that exists."
+    temporary = False
+
+    storage_class: str
+
+    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+        return Evidence(f"claim {self.claim} has no volume, and its storage class {self.storage_class} does not exist")
+
+
+class VolumeElsewhere(Reason, frozen=True):
+    rule = RULE
+    advice = "Add or free a node where the volume is, or move the data to a new volume."
+
+    claim: str
+    volume: str
+
+    def scheduler_text(self, version: Version) -> str:
+        if version >= (1, 33):
+            return "node(s) didn't match PersistentVolume's node affinity"
+        return "node(s) had volume node affinity conflict"
+
+    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+        where = listing(map(str, cluster.objects.volumes[self.volume].node_terms or ()), conjunction="or")
+        return Evidence(f"the volume of claim {self.claim} can be reached only from {where}")
+
+
+class NotTheVolumesHost(VolumeElsewhere, frozen=True):
+    """From 1.27 to 1.31 the scheduler takes the host names in a volume's affinity for node names."""
+
+    narrows = True
+
+
+class VolumeMissing(Reason, frozen=True):
+    rule = RULE
+    message = "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"
+    advice = "Restore the PersistentVolume, or recreate the claim."
+
+    claim: str
+    volume: str
+
+    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+        return Evidence(f"claim {self.claim} is bound to volume {self.volume}, which does not exist")
+
+
+def check(cluster: Cluster, candidate: Candidate) -> Outcome:
+    return outcome(_check(cluster, candidate)) if candidate.pod.claims else PASSES
+
+
+def _check(cluster: Cluster, candidate: Candidate) -> Iterator[Rejection | Unchecked]:
+    if unknown := unknown_kind(cluster, RULE, "PersistentVolumeClaim"):
+        yield unknown
+        return
+    for use in candidate.pod.claims:
+        if is_made_anew(use, candidate):
+            yield Unchecked(RULE, f"Claim {use.name} is made along with the pod, so its volume is not known yet.")
+        elif problem := _problem(candidate, use, find_claim(cluster, candidate.pod, use)):
+            yield problem, cluster.everywhere
+    waiting = []
+    for use, claim in existing_claims(cluster, candidate):
+        storage_class = cluster.objects.storage_classes.get(claim.storage_class)
+        if claim.bound:
+            yield _check_bound(cluster, use.name, claim)
+        elif claim.storage_class and not claim.volume and (unknown := unknown_kind(cluster, RULE, "StorageClass")):
+            yield unknown
+        elif storage_class and storage_class.waits_for_pod and not claim.volume:
+            waiting.append((use.name, claim))
+        elif claim.storage_class and not (storage_class or claim.volume):
+            yield ClassMissing(use.name, claim.storage_class), cluster.everywhere
+        else:
+            yield ClaimUnbound(use.name), cluster.everywhere
+    if (1, 27) <= cluster.version < (1, 32):
+        yield from _other_hosts(cluster, candidate)
+    if waiting:
+        yield from unbound_claims.check_unbound(cluster, candidate.pod.namespace, waiting)
+
+
+def _problem(candidate: Candidate, use: ClaimUse, claim: Claim | None) -> ClaimUnusable | None:
+    quoted, pod = f'persistentvolumeclaim "{use.name}"', candidate.pod
+    if claim is None:
+        # VolumeRestrictions reports an ordinary claim that is missing.
+        words = f"waiting for ephemeral volume controller to create the {quoted}"
+        return ClaimUnusable(words, f"its ephemeral claim {use.name} has not been created") if use.ephemeral else None
+    if claim.lost:
+        words = f'{quoted} bound to non-existent persistentvolume "{claim.volume}"'
+        return ClaimUnusable(words, f"claim {use.name} has lost its volume {claim.volume}")
+    if claim.terminating:
+        return ClaimUnusable(f"{quoted} is being deleted", f"claim {use.name} is being deleted")
+    if use.ephemeral and claim.owner_uid != pod.uid:
+        words = f"PVC {pod.namespace}/{use.name} was not created for pod {pod.key} (pod is not owner)"
+        return ClaimUnusable(words, f"claim {use.name} was made for another pod")
+    return None
+
+
+def _check_bound(cluster: Cluster, name: str, claim: Claim) -> Rejection | Unchecked:
+    volume = cluster.objects.volumes.get(claim.volume)
+    if volume is None:
+        return unknown_kind(cluster, RULE, "PersistentVolume") or (
+            VolumeMissing(name, claim.volume),
+            cluster.everywhere,
+        )
+    reachable = cluster.everywhere if volume.node_terms is None else matching_terms(cluster, volume.node_terms, True)
+    return VolumeElsewhere(name, claim.volume), cluster.everywhere & ~reachable
+
+
+def _other_hosts(cluster: Cluster, candidate: Candidate) -> Iterator[Rejection]:
+    for use, claim in existing_claims(cluster, candidate):
+        volume = cluster.objects.volumes.get(claim.volume) if claim.bound else None
+        hosts: set[str] = set()
+        for term in volume.node_terms or () if volume else ():
+            lists = [set(r.values) for r in term.match_expressions if (r.key, r.operator) == (HOSTNAME, "In")]
+            hosts |= set.intersection(*lists) if lists else set()
+        if hosts:
+            yield NotTheVolumesHost(use.name, claim.volume), cluster.everywhere & ~cluster.node_set(hosts)

@@ -1,0 +1,69 @@
+from collections.abc import Iterator
+
+from scheduling.engine.indexes.node_index import having_label, meeting
+from scheduling.engine.model.cluster import Cluster, NodeSet, Version, derived
+from scheduling.engine.model.incoming_pod import Candidate
+from scheduling.engine.model.selectors import Requirement
+from scheduling.engine.plugins.base import PASSES, Evidence, Outcome, Reason, Rejection, outcome
+from scheduling.engine.plugins.in_tree.claims import existing_claims
+
+RULE = "VolumeZone"
+# Each topology label, and the one that stands in for it on a node that lacks it.
+ZONE_LABELS = {
+    "failure-domain.beta.kubernetes.io/zone": "topology.kubernetes.io/zone",
+    "failure-domain.beta.kubernetes.io/region": "topology.kubernetes.io/region",
+    "topology.kubernetes.io/zone": "topology.kubernetes.io/zone",
+    "topology.kubernetes.io/region": "topology.kubernetes.io/region",
+}
+
+
+class WrongZone(Reason, frozen=True):
+    rule = RULE
+    message = "node(s) had no available volume zone"
+    advice = "Add or free a node in the volume's zone, or move the data to a new volume."
+
+    claim: str
+    requirement: Requirement
+
+    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+        return Evidence(f"the volume of claim {self.claim} is in {self.requirement}")
+
+
+class ZoneUnknowable(Reason, frozen=True):
+    rule = RULE
+    advice = "Restore the PersistentVolume, or recreate the claim."
+    before_filters = True
+
+    volume: str
+
+    def scheduler_text(self, version: Version) -> str:
+        return f'persistentvolume "{self.volume}" not found'
+
+    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+        return Evidence(f"its PersistentVolume {self.volume} does not exist")
+
+
+def check(cluster: Cluster, candidate: Candidate) -> Outcome:
+    return outcome(_check(cluster, candidate)) if candidate.pod.claims else PASSES
+
+
+def _check(cluster: Cluster, candidate: Candidate) -> Iterator[Rejection]:
+    for use, claim in existing_claims(cluster, candidate):
+        if use.ephemeral or not claim.volume or "PersistentVolume" in cluster.facts.unknown:
+            continue
+        if not (volume := cluster.objects.volumes.get(claim.volume)):
+            yield ZoneUnknowable(claim.volume), cluster.everywhere
+            continue
+        for key in ZONE_LABELS:
+            zones = tuple(zone.strip() for zone in volume.labels[key].split("__")) if key in volume.labels else ("",)
+            if all(zones):
+                yield WrongZone(use.name, Requirement(key, "In", zones)), _outside(cluster, key, zones)
+
+
+@derived()
+def _outside(cluster: Cluster, key: str, zones: tuple[str, ...]) -> NodeSet:
+    zoned = 0
+    for label in ZONE_LABELS:
+        zoned |= having_label(cluster, label)
+    by_stand_in = meeting(cluster, Requirement(ZONE_LABELS[key], "In", zones)) & ~having_label(cluster, key)
+    return zoned & ~(meeting(cluster, Requirement(key, "In", zones)) | by_stand_in)

@@ -1,0 +1,1 @@
+"""What would happen on a cluster that has been changed."""

@@ -1,0 +1,64 @@
+"""What a change of taints does to the pods. What-ifs predict with it, and the history records with it."""
+
+from collections.abc import Iterator
+from functools import cache
+
+from msgspec import Struct
+
+from scheduling.engine.indexes.node_index import selected
+from scheduling.engine.model.cluster import Cluster, NodeSet
+from scheduling.engine.model.objects import Pod
+from scheduling.engine.model.taints import Toleration
+from scheduling.engine.plugins.evaluation import Evaluation, with_other_taints
+from scheduling.engine.plugins.in_tree.taint_toleration import untolerated
+from scheduling.engine.workloads.grouping import Workload, workloads
+from scheduling.engine.workloads.judging import judge
+
+
+class Shift(Struct):
+    """Some pods of a workload, for which the nodes that fit have changed."""
+
+    workload: Workload
+    pods: list[Pod]
+    before: Evaluation
+    after: Evaluation
+
+    @property
+    def lost(self) -> NodeSet:
+        return self.before.fits & ~self.after.fits
+
+    @property
+    def gained(self) -> NodeSet:
+        return self.after.fits & ~self.before.fits
+
+
+def concerned(before: Cluster, after: Cluster) -> Iterator[Workload]:
+    """The workloads that a change of taints can matter to: they run on a changed node, or may want one."""
+    changed = after.node_set(
+        name for name, node in after.objects.nodes.items() if node is not before.objects.nodes[name]
+    )
+    present = {pod.profile for name in after.names_in(changed) for pod in after.pods_on(name)}
+
+    def may_matter(digest: str) -> bool:
+        profile = after.objects.profiles[digest]
+        if digest in present or profile.spread:
+            return True
+        wanted = changed and changed & selected(after, profile.node_selector)
+        return bool(wanted and wanted & ~always_repelled(profile.tolerations))
+
+    @cache
+    def always_repelled(tolerations: tuple[Toleration, ...]) -> NodeSet:
+        return untolerated(before, tolerations, False).rejected & untolerated(after, tolerations, False).rejected
+
+    for workload in workloads(after).values():
+        if workload.kind == "DaemonSet" or not workload.profiles or any(map(may_matter, workload.profiles)):
+            yield workload
+
+
+def shifts(before: Cluster, after: Cluster) -> Iterator[Shift]:
+    """The clusters must differ in taints and cordons only."""
+    for workload in concerned(before, after):
+        for judged in judge(after, workload):
+            earlier = with_other_taints(judged.evaluation, before)
+            if earlier.fits != judged.evaluation.fits:
+                yield Shift(workload, judged.pods, earlier, judged.evaluation)

@@ -1,0 +1,1 @@
+"""From pods to the workloads that own them, and back."""

@@ -1,0 +1,89 @@
+"""Workloads, and the candidates that stand for their pods."""
+
+from collections import defaultdict
+
+from msgspec import Struct
+
+from scheduling.engine.indexes.owners import controller_key, find_controller, owner_chain
+from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.objects import Controller, Owner, Pod, Profile
+
+# These stay workloads with no pods; a Job or ReplicaSet without any is over.
+_STANDING_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "CronJob")
+
+
+class Workload(Struct, gc=False):
+    kind: str
+    namespace: str
+    name: str
+    profiles: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> str:
+        return controller_key(self.kind, self.namespace, self.name)
+
+    @property
+    def subject(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+def top_owner(cluster: Cluster, profile: Profile) -> Owner | None:
+    """A DaemonSet is a workload even under an operator, since it is judged in a way of its own."""
+    if profile.owner is None or profile.owner.kind == "DaemonSet":
+        return profile.owner
+    return owner_chain(cluster, profile)[-1]
+
+
+def workload_key(cluster: Cluster, pod: Pod, profile: Profile) -> str:
+    owner = top_owner(cluster, profile) or Owner("Pod", pod.name)
+    return controller_key(owner.kind, pod.namespace, owner.name)
+
+
+@derived("pods", "controllers")
+def workloads(cluster: Cluster) -> dict[str, Workload]:
+    """By key, in order of namespace and name."""
+    members: dict[tuple[str, str, str], list[str]] = defaultdict(list)
+    for digest, profile in cluster.objects.profiles.items():
+        owner = top_owner(cluster, profile)
+        for pod in cluster.pods_by_profile[digest].values():
+            if not pod.finished:
+                members[(pod.namespace, owner.name, owner.kind) if owner else (pod.namespace, pod.name, "Pod")].append(
+                    digest
+                )
+                if owner:
+                    break
+    for each in cluster.objects.controllers.values():
+        if each.kind in _STANDING_KINDS and each.template and (not each.owner or each.kind == "DaemonSet"):
+            members.setdefault((each.namespace, each.name, each.kind), [])
+    found = (
+        Workload(kind, space, name, tuple(sorted(members[space, name, kind]))) for space, name, kind in sorted(members)
+    )
+    return {workload.key: workload for workload in found}
+
+
+def find_workload(cluster: Cluster, kind: str, namespace: str, name: str) -> Workload | None:
+    """Also finds an owner that is not at the top, such as an operator's StatefulSet, and a Job with no pods."""
+    if workload := workloads(cluster).get(controller_key(kind, namespace, name)):
+        return workload
+    if kind == "Pod":
+        return Workload(kind, namespace, name) if f"{namespace}/{name}" in cluster.objects.pods else None
+    owner = Owner(kind, name)
+    digests = [
+        digest
+        for digest, profile in sorted(cluster.objects.profiles.items())
+        if profile.namespace == namespace and owner in owner_chain(cluster, profile)
+    ]
+    workload = Workload(kind, namespace, name, tuple(digests))
+    controller = find_controller(cluster, namespace, owner)
+    return workload if pods_of(cluster, workload) or (controller and controller.template) else None
+
+
+def pods_of(cluster: Cluster, workload: Workload) -> list[Pod]:
+    """Its live pods, in no particular order."""
+    if workload.kind == "Pod":
+        return [cluster.objects.pods[workload.subject]]
+    return [pod for digest in workload.profiles for pod in cluster.pods_by_profile[digest].values() if not pod.finished]
+
+
+def controller_of(cluster: Cluster, workload: Workload) -> Controller | None:
+    return cluster.objects.controllers.get(workload.key)

@@ -1,0 +1,41 @@
+"""A Deployment's old pods can be in the way of its new ones, since by default a new one must start first."""
+
+import re
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from scheduling.engine.indexes.owners import controller_key
+from scheduling.engine.model.cluster import NodeSet
+from scheduling.engine.model.incoming_pod import by_node
+from scheduling.engine.model.objects import Owner
+from scheduling.engine.plugins.evaluation import Evaluation, evaluate
+from scheduling.engine.workloads.grouping import pods_of, top_owner, workloads
+
+
+class Scale(Struct, frozen=True):
+    """Read from manifests only: an autoscaler changes a live workload's too often to store."""
+
+    replicas: int | None = None
+    max_unavailable: int | str = "25%"
+
+    def keeps_old_pods(self, running: int) -> bool:
+        """Whether a rollout removes no old pod until a new one is ready."""
+        replicas = running if self.replicas is None else self.replicas
+        if share := re.fullmatch(r"([0-9]{1,3})%", str(self.max_unavailable)):
+            return 0 < running <= replicas and int(share[1]) * replicas < 100
+        return 0 < running <= replicas and self.max_unavailable == 0
+
+
+def held_by_other_revisions(evaluation: Evaluation) -> tuple[Owner, NodeSet] | None:
+    """The Deployment of a pod that fits nowhere, and the nodes that would fit once its other pods have gone."""
+    cluster, candidate = evaluation.cluster, evaluation.candidate
+    owner = top_owner(cluster, candidate.profile)
+    if evaluation.fits or candidate.pod.node or not (owner and owner.kind == "Deployment"):
+        return None
+    if not (workload := workloads(cluster).get(controller_key(owner.kind, candidate.pod.namespace, owner.name))):
+        return None
+    others = [pod for pod in pods_of(cluster, workload) if cluster.profile_of(pod).owner != candidate.profile.owner]
+    leaving = by_node(pod for pod in others if pod.node)
+    nodes = evaluate(cluster, replace(candidate, leaving=leaving)).fits if leaving else 0
+    return (owner, nodes) if nodes else None

@@ -1,0 +1,1 @@
+"""Dumps, manifests and settings, as people save them."""

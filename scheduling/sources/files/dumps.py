@@ -1,0 +1,237 @@
+"""Dumps: files, folders and streams, as people bring them."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import PurePath
+from typing import IO
+
+import msgspec
+from msgspec import Raw
+
+from scheduling.engine.errors import InputError
+from scheduling.engine.indexes.unreadable import in_words, unreadable_among
+from scheduling.engine.model.delta import Facts, Objects
+from scheduling.engine.model.objects import Flaw
+from scheduling.engine.wording import count, listing
+from scheduling.sources.files.documents import UNRENDERED, Document, documents
+from scheduling.sources.files.provenance import is_hand_written, type_of
+from scheduling.sources.files.streams import blaming, is_named_as_data, open_paths, peek, read_bytes
+from scheduling.sources.limits import LARGEST_FILE
+from scheduling.sources.wire.common import Object
+from scheduling.sources.wire.decoding import UNDECODABLE, describe
+from scheduling.sources.wire.intake import Intake, Progress, decode, read_in_part
+from scheduling.sources.wire.kinds import KINDS, NODE, POD, Kind, kind_meant
+from scheduling.sources.wire.nodes import Node, heartbeat
+from scheduling.sources.wire.pods import Pod
+
+DUMP_COMMAND = (
+    "kubectl get nodes,pods,ns,deploy,rs,sts,ds,jobs,cj,pvc,pv,sc,csinodes,csidrivers,csistoragecapacities,"
+    "volumeattachments,runtimeclasses,mutatingwebhookconfigurations -A -o json > dump.json"
+)
+_ADVICE = f"Make a dump with: {DUMP_COMMAND}"
+_OBJECT_KEY = rb"""(apiVersion|kind|items|metadata)["']?\s*+:"""
+_MENTIONS_OBJECTS = re.compile(_OBJECT_KEY)
+_STARTS_WITH_OBJECTS = re.compile(rb"""(#[^\n]*+|[-\s\[{"'])*+""" + _OBJECT_KEY)
+_NAMED_AS_LOG = re.compile(r"(^|\.)logs?(\.|$)")
+_NAMED_AS_ESSENTIAL = re.compile(r"(.*_)?(nodes|pods)\.\w+(\.gz)?")
+_NO_NAME, _NO_CONTAINERS = "it has no name", "it has no containers"
+
+
+class Dump:
+    """Gathers the objects of any number of files into one cluster."""
+
+    def __init__(self, limit: int = LARGEST_FILE, progress: Progress = lambda text: None) -> None:
+        self._limit, self._progress = limit, progress
+        self._intake = Intake()
+        self._heartbeat = 0
+        self._sources: list[str] = []
+        self._listed: set[str] = set()
+        self._versions: dict[str, dict[str, str]] = {name: {} for name in KINDS}
+        self._other_kinds: Counter[str] = Counter()
+        self._hand_written: dict[str, bytes] = {}  # by name, the files of a folder that no API server wrote
+        self._has_served_nodes = False
+        self._last_flaw: Flaw | None = None
+        self._files_read = self._files_passed_over = 0
+
+    @property
+    def objects(self) -> Objects:
+        return self._intake.objects
+
+    def add_paths(self, paths: Iterable[str]) -> "Dump":
+        for path in paths:
+            for name, stream, in_folder in open_paths([path]):
+                self.add_file(name, stream, in_folder)
+            if path not in ("-", *self._sources[-1:]):
+                self._sources.append(path)
+        # Beside a real dump such files are manifests, of things that need not exist. Alone, they are the dump.
+        if not self._has_served_nodes:
+            for name, data in self._hand_written.items():
+                with blaming(name, _ADVICE):
+                    self._count_file(self._add_documents(documents(data), data))
+            self._hand_written.clear()
+        return self
+
+    def add_file(self, name: str, stream: IO[bytes], in_folder: bool = False) -> None:
+        """In a folder, files that are plainly something else are passed over. A broken dump never is."""
+        self._progress(f"Reading {name}")
+        with blaming(name, _ADVICE):
+            if in_folder:
+                self._add_found_file(name, stream)
+                return
+            data = read_bytes(stream, self._limit)
+            if not self._add_documents(documents(data), data):
+                raise InputError("it holds no Kubernetes objects")
+        self._count_file(is_dump=True)
+        self._sources.append(name)
+
+    def _add_found_file(self, name: str, stream: IO[bytes]) -> None:
+        data = self._read_if_dump(name, stream)
+        if data is None:
+            self._count_file(is_dump=False)
+            return
+        try:
+            found = list(documents(data))
+        except InputError as error:
+            if str(error) != UNRENDERED:
+                raise
+            self._hand_written[name] = data
+            return
+        if is_hand_written(found):
+            self._hand_written[name] = data
+        else:
+            self._count_file(self._add_documents(found, data))
+
+    def _count_file(self, is_dump: bool) -> None:
+        self._files_read += is_dump
+        self._files_passed_over += not is_dump
+
+    def _read_if_dump(self, name: str, stream: IO[bytes]) -> bytes | None:
+        path = PurePath(name)
+        if is_named_as_data(name):
+            data = read_bytes(stream, self._limit)
+            return data if _NAMED_AS_ESSENTIAL.fullmatch(path.name) or _MENTIONS_OBJECTS.search(data) else None
+        # Logs can hold objects, whole or not. Sonobuoy names its own after the container.
+        is_log = _NAMED_AS_LOG.search(path.name) or "podlogs" in path.parts
+        return None if is_log or not _STARTS_WITH_OBJECTS.match(peek(stream)) else read_bytes(stream, self._limit)
+
+    def _add_documents(self, found: Iterable[Document], data: bytes) -> bool:
+        """False where none is Kubernetes' at all."""
+        is_dump, last_flaw = False, None
+        for document in found:
+            self._last_flaw = None
+            is_dump |= self._add_document(document)
+            last_flaw = self._last_flaw if document.ends_open else None
+        # YAML stays valid when it is cut. The signs are a last object that lacks essentials, or a bad last line.
+        if last_flaw and (last_flaw.problem in (_NO_NAME, _NO_CONTAINERS) or not data.endswith(b"\n")):
+            raise InputError(f"it may be cut short, as its last object cannot be read: {last_flaw.problem}")
+        return is_dump
+
+    def _add_document(self, document: Document) -> bool:
+        listed = kind_meant(document.item_kind, document.api_version)
+        if listed:
+            self._listed.add(listed.name)
+        elif document.item_kind:
+            self._other_kinds[document.item_kind] += len(document.items)
+            return True
+        kind, objects_found = listed, not document.items
+        for position, raw in enumerate(document.items):
+            if position % 10_000 == 9_999:
+                self._progress(f"Reading objects: {position + 1:,} of {len(document.items):,}")
+            self._last_flaw = None
+            try:
+                item = _decode_if_of_kind(kind, raw) if kind and not listed else None
+                if not (item or listed):
+                    name, api_version = type_of(raw)
+                    if not (kind := kind_meant(name, api_version)):
+                        self._other_kinds[name] += bool(name)
+                        objects_found |= bool(name)
+                        continue
+                assert kind
+                self._add_object(kind, raw, item)
+                objects_found = True
+            except UNDECODABLE as error:
+                raise InputError(f"in {document.place_of(position)}, {describe(error)}") from error
+        return objects_found
+
+    def _add_object(self, kind: Kind, raw: Raw, item: Object | None) -> None:
+        """Text that is not UTF-8 is the file's fault. Anything else is this object's alone."""
+        try:
+            item = item or decode(kind, raw)
+            # One that has not been applied yet is no part of the cluster.
+            if not item.metadata.name and item.metadata.generate_name:
+                self._other_kinds[f"unnamed {kind.name}"] += 1
+                return
+            if not item.metadata.name:
+                raise InputError(_NO_NAME)
+            if isinstance(item, Pod) and not item.spec.containers:
+                raise InputError(_NO_CONTAINERS)
+            if self._is_latest(kind, item):
+                self._intake.add(kind, item)
+        except (InputError, msgspec.ValidationError) as error:
+            item, flaw = read_in_part(kind, raw, describe(error))
+            if isinstance(item, Pod) and not item.spec.containers:
+                flaw = Flaw(flaw.problem, (*flaw.lost, "spec.containers"))
+            if self._is_latest(kind, item):
+                self._intake.add_stand_in(kind, item, flaw)
+            self._last_flaw = flaw
+        self._listed.add(kind.name)
+        if isinstance(item, Node):
+            self._heartbeat = max(self._heartbeat, heartbeat(item))
+            self._has_served_nodes |= bool(item.metadata.uid or item.metadata.resource_version)
+
+    def _is_latest(self, kind: Kind, item: Object) -> bool:
+        """Of two copies of an object, the later version counts, whichever file came first."""
+        versions = self._versions[kind.name]
+        key, version = kind.key(item.metadata), item.metadata.resource_version.zfill(20)
+        if version < versions.get(key, ""):
+            return False
+        versions[key] = version
+        return True
+
+    def facts(self) -> Facts:
+        """Checks that the files came to a cluster, and says what they leave unknown."""
+        if not self.objects.nodes:
+            files = listing(self._sources) or "that folder"
+            raise InputError(f"There are no nodes in {files}, so there is nothing to judge. {_ADVICE}")
+        namespaces = {profile.namespace for profile in self.objects.profiles.values()}
+        partial = ""
+        if POD.name not in self._listed:
+            partial = "the dump has no pods"
+        elif len(namespaces) == 1:
+            partial = "the dump has pods of one namespace only"
+        unknown = {name: "the dump has none" for name in KINDS if name not in self._listed}
+        return Facts(unknown=unknown, partial_pods=partial, made_at=self._made_at())
+
+    def _made_at(self) -> int:
+        """Without a heartbeat, the newest time in a dump may be that of the very taint that has been stuck since."""
+        if not self._heartbeat:
+            return 0
+        nodes, pods = self.objects.nodes.values(), self.objects.pods.values()
+        times = [time for node in nodes for time in (node.created, *node.tainted_at.values())]
+        times += [pod.refusal.since if pod.refusal else pod.created for pod in pods]
+        return max(self._heartbeat, *times)
+
+    def summary(self) -> str:
+        read = [count(len(self.objects.nodes), "node"), count(len(self.objects.pods), "pod")]
+        if others := sum(len(self._versions[name]) for name in KINDS if name not in (NODE.name, POD.name)):
+            read.append(count(others, "other object"))
+        passed = [count(self._files_passed_over, "other file")] if self._files_passed_over else []
+        if kinds := [kind[:63] for kind, number in self._other_kinds.most_common() if number]:
+            passed.append(f"{count(self._other_kinds.total(), 'object')} that podfit does not read ({listing(kinds)})")
+        sentences = [f"Read {listing(read)} from {count(self._files_read, 'file')}."]
+        if passed:
+            sentences.append(f"Passed over {listing(passed)}.")
+        if names := [PurePath(name).name for name in self._hand_written]:
+            files = f"{count(len(names), 'hand-written file')} ({listing(names)})"
+            sentences.append(f"Passed over {files}: judge a manifest with explain -f.")
+        return " ".join(sentences + in_words(unreadable_among(self.objects)))
+
+
+def _decode_if_of_kind(likely: Kind, raw: Raw) -> Object | None:
+    """Most objects are of the same kind as the one before, and then one pass over their bytes is enough."""
+    try:
+        item = decode(likely, raw)
+    except msgspec.ValidationError:
+        return None
+    return item if item.kind == likely.name and likely.is_served_as(item.api_version) else None

@@ -1,0 +1,125 @@
+"""From the paths that people name to the text in them."""
+
+import gzip
+import io
+import json
+import os
+import sys
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from scheduling.engine.errors import InputError
+from scheduling.sources.wire.decoding import TOO_DEEP
+
+_GZIP = b"\x1f\x8b"
+_DATA_SUFFIXES = (".json", ".yaml", ".yml")
+
+
+@contextmanager
+def blaming(name: str, advice: str = "") -> Iterator[None]:
+    """Names the file in whatever goes wrong with it."""
+    try:
+        yield
+    except OSError as error:
+        problem = f"Cannot read {error.filename or name}: {error.strerror or error}"
+        raise InputError(f"{problem}. Check the path and its permissions.") from error
+    except (InputError, RecursionError) as error:
+        problem = TOO_DEEP if isinstance(error, RecursionError) else str(error)
+        raise InputError(f"Cannot use {name}: {problem}. {advice}".strip()) from error
+
+
+def open_paths(paths: Iterable[str]) -> Iterator[tuple[str, IO[bytes], bool]]:
+    """Each file's name and stream, and whether it was only found in a folder."""
+    for path in paths:
+        if path == "-":
+            yield "standard input", sys.stdin.buffer, False
+            continue
+        if not path:
+            raise InputError("A path is empty: name a file, a folder, or - for standard input.")
+        with blaming(path):
+            is_folder = Path(path).is_dir()
+            files = sorted(_files_in(path)) if is_folder else [Path(path)]
+        for file in files:
+            with blaming(str(file)):
+                stream = file.open("rb")
+            with stream:
+                yield str(file), stream, is_folder
+
+
+def _files_in(folder: str) -> Iterator[Path]:
+    """Hidden ones, such as .git and macOS's ._ files, are left out. A folder that cannot be listed is an error."""
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.name.startswith("."):
+                continue
+            if entry.is_dir(follow_symlinks=False):
+                yield from _files_in(entry.path)
+            elif entry.is_file():
+                yield Path(entry.path)
+
+
+def is_named_as_data(name: str) -> bool:
+    return name.lower().removesuffix(".gz").endswith(_DATA_SUFFIXES)
+
+
+def read_bytes(stream: IO[bytes], limit: int) -> bytes:
+    """The stream's text as UTF-8, unzipped."""
+    data = _read_at_most(stream, limit)
+    if data.startswith(_GZIP):
+        with _unzipped(io.BytesIO(data)) as inner:
+            data = _read_at_most(inner, limit)
+    try:
+        return _as_utf8(data)
+    except UnicodeError as error:
+        raise InputError("it is not text, or is cut short") from error
+
+
+def peek(stream: IO[bytes], size: int = 2**16) -> bytes:
+    """How read_bytes would begin, for a file that may be huge or no text at all."""
+    head = stream.read(size)
+    stream.seek(0)
+    if head.startswith(_GZIP):
+        with _unzipped(stream) as inner:
+            head = inner.read(size)
+        stream.seek(0)
+    return _as_utf8(head, "replace")
+
+
+def _as_utf8(data: bytes, errors: str = "strict") -> bytes:
+    encoding = json.detect_encoding(data)
+    return data if encoding == "utf-8" else data.decode(encoding, errors).encode()
+
+
+@contextmanager
+def _unzipped(stream: IO[bytes]) -> Iterator[gzip.GzipFile]:
+    try:
+        yield gzip.GzipFile(fileobj=stream, mode="rb")
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise InputError("its gzip data is damaged or cut short") from error
+
+
+def _read_at_most(stream: IO[bytes] | gzip.GzipFile, limit: int) -> bytes:
+    """Measures first where it can, so that too much is refused without being held."""
+    if stream.seekable():
+        size = (
+            sum(map(len, _chunks(stream, limit))) if isinstance(stream, gzip.GzipFile) else stream.seek(0, os.SEEK_END)
+        )
+        stream.seek(0)
+        data = stream.read(size) if size <= limit else b""
+    else:
+        buffer = io.BytesIO()
+        buffer.writelines(_chunks(stream, limit))
+        size, data = buffer.tell(), buffer.getvalue()
+    if size > limit:
+        raise InputError(f"it holds more than {limit / 2**20:,g} MiB, which is the limit")
+    return data
+
+
+def _chunks(stream: IO[bytes] | gzip.GzipFile, limit: int) -> Iterator[bytes]:
+    """Stops once past the limit."""
+    while limit >= 0 and (chunk := stream.read(2**18)):
+        limit -= len(chunk)
+        yield chunk

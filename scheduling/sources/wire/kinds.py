@@ -1,0 +1,146 @@
+"""Every kind that podfit reads. deploy/helm/podfit's ClusterRole grants exactly these."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from msgspec import Struct
+
+from scheduling.engine.errors import InputError
+from scheduling.sources.wire import admission, controllers, events, nodes, pods, volumes
+from scheduling.sources.wire.common import Metadata, Object, group_of
+
+
+class Kind(Struct, frozen=True):
+    name: str
+    api_version: str
+    resource: str
+    table: str  # in Objects
+    wire: type[Object]
+    convert: Callable[[Any], object] | None  # None for pods, whose reader has state
+    namespaced: bool = False
+    required: bool = False  # without it there is no snapshot
+    metadata_only: bool = False
+    field_selector: str = ""
+    advisory: bool = False  # no verdict rests on it, and its own webhook or etcd can fail alone
+
+    @property
+    def group(self) -> str:
+        return group_of(self.api_version)
+
+    @property
+    def path(self) -> str:
+        return f"/{'apis' if self.group else 'api'}/{self.api_version}/{self.resource}"
+
+    @property
+    def key_prefix(self) -> str:
+        return f"{self.name}/" if self.table == "controllers" else ""
+
+    def key(self, meta: Metadata) -> str:
+        return self.key_prefix + (meta.key if self.namespaced else meta.name)
+
+    def is_served_as(self, api_version: str) -> bool:
+        """Other projects have a Node or a NodePool of their own."""
+        return not api_version or group_of(api_version) in (self.group, "extensions")
+
+
+def _controller(name: str, api_version: str, metadata_only: bool = False) -> Kind:
+    convert = partial(controllers.to_controller, name)
+    resource = f"{name.lower()}s"
+    return Kind(name, api_version, resource, "controllers", controllers.Controller, convert, True, False, metadata_only)
+
+
+_STORAGE = "storage.k8s.io/v1"
+NODE = Kind("Node", "v1", "nodes", "nodes", nodes.Node, nodes.to_node, required=True)
+POD = Kind("Pod", "v1", "pods", "pods", pods.Pod, None, namespaced=True, required=True)
+NAMESPACE = Kind("Namespace", "v1", "namespaces", "namespaces", Object, admission.to_namespace)
+NODE_POOL = Kind(
+    "NodePool", "karpenter.sh/v1", "nodepools", "node_pools", nodes.NodePool, nodes.to_node_pool, advisory=True
+)
+
+KINDS = {
+    kind.name: kind
+    for kind in (
+        NODE,
+        POD,
+        NAMESPACE,
+        _controller("Deployment", "apps/v1"),
+        _controller("ReplicaSet", "apps/v1", metadata_only=True),
+        _controller("StatefulSet", "apps/v1"),
+        _controller("DaemonSet", "apps/v1"),
+        _controller("Job", "batch/v1", metadata_only=True),
+        _controller("CronJob", "batch/v1"),
+        _controller("ReplicationController", "v1"),
+        Kind("PersistentVolumeClaim", "v1", "persistentvolumeclaims", "claims", volumes.Claim, volumes.to_claim, True),
+        Kind("PersistentVolume", "v1", "persistentvolumes", "volumes", volumes.Volume, volumes.to_volume),
+        Kind(
+            "StorageClass",
+            _STORAGE,
+            "storageclasses",
+            "storage_classes",
+            volumes.StorageClass,
+            volumes.to_storage_class,
+        ),
+        Kind("CSINode", _STORAGE, "csinodes", "csi_nodes", volumes.CsiNode, volumes.to_csi_node),
+        Kind("CSIDriver", _STORAGE, "csidrivers", "csi_drivers", volumes.CsiDriver, volumes.to_csi_driver),
+        Kind(
+            "CSIStorageCapacity",
+            _STORAGE,
+            "csistoragecapacities",
+            "capacities",
+            volumes.Capacity,
+            volumes.to_capacity,
+            True,
+        ),
+        Kind(
+            "VolumeAttachment", _STORAGE, "volumeattachments", "attachments", volumes.Attachment, volumes.to_attachment
+        ),
+        Kind(
+            "RuntimeClass",
+            "node.k8s.io/v1",
+            "runtimeclasses",
+            "runtime_classes",
+            admission.RuntimeClass,
+            admission.to_runtime_class,
+        ),
+        Kind(
+            "MutatingWebhookConfiguration",
+            "admissionregistration.k8s.io/v1",
+            "mutatingwebhookconfigurations",
+            "webhooks",
+            admission.WebhookConfiguration,
+            admission.to_webhook,
+        ),
+        Kind(
+            "Event",
+            "v1",
+            "events",
+            "events",
+            events.Event,
+            events.to_event,
+            namespaced=True,
+            field_selector="involvedObject.kind=Pod,source!=kubelet,source!=default-scheduler",
+            advisory=True,
+        ),
+        NODE_POOL,
+    )
+}
+
+
+_BY_LOWER_CASE = {name.lower(): kind for name, kind in KINDS.items()}
+
+
+def kind_meant(name: str, api_version: str) -> Kind | None:
+    """None for a kind that podfit does not read. A misspelt one must not be passed over as such."""
+    kind = _BY_LOWER_CASE.get(name.lower().strip(" ."))
+    if kind and kind.is_served_as(api_version) and (api_version or name == kind.name):
+        return kind
+    return None
+
+
+def find_kind(name: str, api_version: str) -> Kind | None:
+    """As strict about spelling as the API server."""
+    kind = kind_meant(name, api_version)
+    if kind and name != kind.name:
+        raise InputError(f"Kubernetes has no kind {name!r}: write {kind.name}")
+    return kind

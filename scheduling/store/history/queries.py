@@ -1,0 +1,172 @@
+"""Reading the taint history."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any, cast, get_args
+
+from django.db.models import Min, Q, QuerySet
+from msgspec import Struct
+
+from scheduling.engine.history.taint_changes import ChangeKind
+from scheduling.engine.model.taints import Taint
+from scheduling.models import Action, Consequence, StoredCluster, TaintChange, TaintSpan
+from scheduling.store.history.actions import LONGEST_ACTION
+from scheduling.store.history.records import GONE, ChangeRecord, Harm
+
+CHANGES = (*get_args(ChangeKind), Action.FLAPPING)
+# A page of actions for a node or a pool is looked for among this many of its newest changes.
+_CHANGES_SEARCHED = 10_000
+_CONSEQUENCES_SEARCHED = 5_000
+_ACTIONS_SEARCHED = 2_000
+
+
+class Filters(Struct, frozen=True):
+    node: str = ""
+    pool: str = ""
+    key: str = ""
+    effect: str = ""
+    change: str = ""
+    since: datetime | None = None
+    until: datetime | None = None
+    action: int = 0
+
+    @property
+    def location(self) -> dict[str, str]:
+        """The node and the pool, as far as they are given."""
+        return _given(node=self.node, pool=self.pool)
+
+
+EVERYTHING = Filters()
+
+
+def _given(**conditions: object) -> dict[str, Any]:
+    return {name: value for name, value in conditions.items() if value}
+
+
+def _matching(filters: Filters) -> QuerySet[TaintChange]:
+    """In any cluster."""
+    is_flapping = filters.change == Action.FLAPPING
+    conditions = _given(
+        node=filters.node,
+        pool=filters.pool,
+        action_id=filters.action,
+        action__key=filters.key,
+        action__effect=filters.effect,
+        action__change=is_flapping and filters.change,
+        change=not is_flapping and filters.change,
+        at__gte=filters.since,
+        at__lte=filters.until,
+    )
+    return TaintChange.objects.filter(**conditions)
+
+
+def changes(stored: StoredCluster, filters: Filters) -> QuerySet[TaintChange]:
+    """Oldest first."""
+    # Given the changes' own cluster, SQLite would read all of them in order of time to find one action's.
+    in_cluster = Q(action__cluster=stored) if filters.action else Q(cluster=stored)
+    return _matching(filters).filter(in_cluster).order_by("at", "pk")
+
+
+def actions(stored: StoredCluster, filters: Filters) -> QuerySet[Action]:
+    """Newest first."""
+    if filters.node or filters.pool:
+        matching = changes(stored, filters).reverse().values("action_id")[:_CHANGES_SEARCHED]
+        return Action.objects.filter(pk__in=matching).order_by("-at", "-pk")
+    conditions = _given(
+        pk=filters.action, key=filters.key, effect=filters.effect, change=filters.change, at__lte=filters.until
+    )
+    if filters.since:
+        # Flapping that began before the range can go on into it.
+        conditions |= {"last_at__gte": filters.since, "at__gte": filters.since - LONGEST_ACTION}
+    return Action.objects.filter(cluster=stored, **conditions).order_by("-at", "-pk")
+
+
+def began(stored: StoredCluster) -> datetime | None:
+    """When the history starts, as far as can be told quickly."""
+    oldest = stored.snapshots.order_by("number").values_list("number", "taken_at").first()
+    if not oldest:
+        return None
+    number, taken_at = oldest
+    times = [taken_at, Action.objects.filter(cluster=stored).order_by("at").values_list("at", flat=True).first()]
+    if number > 1:
+        # The first snapshots are pruned, but the taints that they had still say when they were first seen.
+        times.append(TaintSpan.objects.filter(cluster=stored, node="", end=None).aggregate(at=Min("start"))["at"])
+    return min(filter(None, times))
+
+
+def mentions(stored: StoredCluster, **location: str) -> bool:
+    """Whether this node or pool has had a taint, or come up without one."""
+    return (
+        TaintChange.objects.filter(cluster=stored, **location).exists()
+        or TaintSpan.objects.filter(cluster=stored, **location).exists()
+    )
+
+
+def tainted_pools(stored: StoredCluster) -> set[str]:
+    return set(TaintSpan.objects.filter(cluster=stored, node="").values_list("pool", flat=True).distinct())
+
+
+def keys(stored: StoredCluster) -> set[str]:
+    """Of every taint that a node has had."""
+    taints = TaintSpan.objects.filter(cluster=stored, node="").values_list("taint", flat=True).distinct()
+    return {Taint.from_text(text).key for text in taints}
+
+
+def next_snapshot_time(stored: StoredCluster, time: datetime) -> datetime | None:
+    return stored.snapshots.filter(taken_at__gte=time).order_by("taken_at").values_list("taken_at", flat=True).first()
+
+
+def recent_evictions(stored: StoredCluster) -> QuerySet[Consequence]:
+    """Newest first, and few enough to search by part of a name."""
+    newest = Consequence.objects.filter(cluster=stored).order_by("-at").values("pk")[:_CONSEQUENCES_SEARCHED]
+    return Consequence.objects.filter(pk__in=newest, kind=Consequence.Kind.EVICTED).order_by("-at")
+
+
+def recent_taints(stored: StoredCluster, text: str) -> list[str]:
+    """Those with this text in them, newest first."""
+    newest = Action.objects.filter(cluster=stored).order_by("-at").values_list("taint", flat=True)[:_ACTIONS_SEARCHED]
+    return [taint for taint in dict.fromkeys(newest) if text.lower() in taint.lower()]
+
+
+def _rfc3339(time: datetime) -> str:
+    return time.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def on_nodes_of(rows: QuerySet[Consequence], among: QuerySet[TaintChange]) -> QuerySet[Consequence]:
+    """Leaves out the pods that the same actions took from other nodes. A workload's stranding has no one node."""
+    return rows.filter(Q(node="") | Q(node__in=among.order_by().values("node")))
+
+
+def _caused_by(rows: QuerySet[TaintChange]) -> QuerySet[Consequence]:
+    of_actions = Consequence.objects.filter(action__in=rows.order_by().values("action_id"))
+    return on_nodes_of(of_actions, rows).order_by("at", "pk")
+
+
+def consequences(stored: StoredCluster, filters: Filters) -> QuerySet[Consequence]:
+    """Of the changes that match, oldest first."""
+    of_actions = Consequence.objects.filter(cluster=stored, action__isnull=False)
+    if filters == EVERYTHING:
+        return of_actions.order_by("at", "pk")
+    # Few actions have consequences, so starting from those spares a pass over a whole pool's changes.
+    return _caused_by(_matching(filters).filter(action__in=of_actions.values("action_id")))
+
+
+def harm_record(row: Consequence) -> Harm:
+    is_presumed = row.kind == Consequence.Kind.EVICTED and not row.confirmed
+    kind = GONE if is_presumed else row.kind
+    after = _rfc3339(row.after) if row.after else None
+    return Harm(row.action_id or 0, kind, row.subject, row.taint, _rfc3339(row.at), after)
+
+
+def harm_done(rows: QuerySet[TaintChange]) -> list[Harm]:
+    """Whom these changes hurt, oldest first."""
+    return [harm_record(each) for each in _caused_by(rows).exclude(kind=Consequence.Kind.UNBLOCKED)]
+
+
+def records(rows: QuerySet[TaintChange]) -> Iterator[ChangeRecord]:
+    columns = rows.values_list("node", "change", "taint", "previous", "at", "after", "pool", "list_writer", "action_id")
+    for node, change, taint, previous, at, after, pool, writer, action in columns.iterator():
+        since = _rfc3339(after) if after else None
+        yield ChangeRecord(
+            node, cast(ChangeKind, change), taint, previous or None, _rfc3339(at), since, pool, writer or None, action
+        )

@@ -1,0 +1,90 @@
+"""Works out what some steps add to the taint history, and then writes it."""
+
+from collections.abc import Container
+from datetime import datetime
+
+from scheduling.engine.audit.finding import Sightings
+from scheduling.engine.history.node_memory import Memory
+from scheduling.engine.history.taint_changes import Change, ChangeFinder
+from scheduling.engine.indexes.pools import pool_of
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.objects import Node
+from scheduling.models import Gap, StoredCluster, TaintChange
+from scheduling.store.history import actions, consequences, evictions
+from scheduling.store.history.spans import SpanWriter
+from scheduling.store.snapshots.step import Step
+
+
+class HistoryMemory(Memory, omit_defaults=True):
+    unexplained: list[evictions.Departure] = []
+    stranded: list[str] = []  # the workloads that a change left with no node, until they have one
+
+
+class HistoryWriter:
+    def __init__(
+        self, stored: StoredCluster, before: Cluster, after: Cluster, steps: list[Step], memory: HistoryMemory
+    ) -> None:
+        self._stored, self._before, self._after = stored, before, after
+        self._steps, self._memory = steps, memory
+        self._changes: list[TaintChange] = []
+        self._withdrawn: list[Change] = []
+        self._gaps: list[Gap] = []
+        self._recovered: list[str] = []
+        self._spans = SpanWriter(stored, before)
+        self._follow_nodes()
+        self._departures = list(evictions.departures(before, after, steps)) if stored.head else []
+        self._shifts = consequences.find_shifts(before, after, self._changes)
+
+    def _follow_nodes(self) -> None:
+        finder, seen_at = ChangeFinder(self._before, self._memory), self._stored.seen_at
+        for step in self._steps:
+            nodes: dict[str, Node | None] = dict.fromkeys(step.delta.gone.get("nodes", ()))
+            nodes.update(sorted(step.delta.put.nodes.items()))
+            if not (nodes or step.lists_nodes):
+                continue
+            is_baseline, seen_at = seen_at is None, step.last_seen or seen_at
+            after = min(seen_at, step.at) if seen_at and step.lists_nodes else None
+            if after and (step.follows_break or step.at - after > actions.longest_poll()):
+                self._gaps.append(Gap(cluster=self._stored, start=after, end=step.at))
+            pairs = [(finder.nodes.get(name), node) for name, node in nodes.items()]
+            self._spans.follow(pairs, step.at, None if is_baseline else after or step.at)
+            if is_baseline:
+                finder.start_from(step.delta.put.nodes)
+            else:
+                found = finder.step(pairs, step.at.timestamp())
+                self._changes += [self._row(change, step.at, after) for change in found]
+            seen_at = step.at
+        self._withdrawn = finder.withdrawn
+
+    def _row(self, change: Change, at: datetime, after: datetime | None) -> TaintChange:
+        return TaintChange(
+            cluster=self._stored,
+            node=change.node.name,
+            node_uid=change.node.uid,
+            pool=pool_of(change.node, self._before.policy).name,
+            change=change.kind,
+            taint=str(change.taint),
+            previous=str(change.previous or ""),
+            at=at,
+            after=after,
+            list_writer=change.node.taint_list_writer,
+        )
+
+    def first_seen(self, earlier: Sightings) -> Sightings:
+        return earlier | self._spans.opened()
+
+    def follow_stranded(self, in_trouble: Container[str]) -> None:
+        turned = {each.workload: each.after for each in self._shifts.workloads if not (each.before and each.after)}
+        waiting = set(self._memory.stranded) - turned.keys()
+        self._recovered = consequences.recovered(self._after, sorted(waiting), in_trouble)
+        self._memory.stranded = sorted(waiting - set(self._recovered) | {key for key in turned if not turned[key]})
+
+    def write(self) -> None:
+        Gap.objects.bulk_create(self._gaps)
+        actions.file_changes(self._stored, self._after, self._changes, self._gaps)
+        self._spans.write(self._changes)
+        consequences.write(self._stored, self._changes, self._shifts)
+        departures, now = self._memory.unexplained + self._departures, self._steps[-1].at
+        consequences.write_recoveries(self._stored, self._recovered, now)
+        self._memory.unexplained = evictions.write(self._stored, departures, now)
+        actions.withdraw(self._stored, self._withdrawn, self._steps[0].at)

@@ -1,0 +1,1 @@
+"""Stored clusters, and their states at each time."""

@@ -1,0 +1,74 @@
+"""What is stuck and what the audit finds, stored so that overview pages need no cluster in memory.
+
+It is a cache: one that this version cannot read is worked out again from the snapshot.
+"""
+
+import threading
+from collections import defaultdict
+from datetime import datetime
+from hashlib import blake2b
+from uuid import UUID
+
+from scheduling.engine.audit.assessment import Assessment, assess
+from scheduling.engine.audit.finding import Clock
+from scheduling.engine.model.cluster import Cluster
+from scheduling.models import Report, Snapshot, StoredCluster
+from scheduling.store import codec
+from scheduling.store.snapshots import states
+
+_NOTHING = Assessment([], [], {}, 0)
+# By lineage: the last one used, and the digest or the snapshot's number that it is of.
+_newest: dict[UUID, tuple[str, Assessment]] = {}
+_past: dict[UUID, tuple[int, Assessment]] = {}
+_assessing: dict[UUID, threading.Lock] = defaultdict(threading.Lock)
+
+
+def assess_at(stored: StoredCluster, cluster: Cluster, time: datetime) -> Assessment:
+    return assess(cluster, Clock(time.timestamp(), states.first_seen(stored, time)))
+
+
+def newest_assessment(stored: StoredCluster) -> Assessment:
+    return stored_assessment(stored) or _rebuild(stored)
+
+
+def stored_assessment(stored: StoredCluster) -> Assessment | None:
+    """None where it cannot be read."""
+    reports = Report.objects.filter(cluster=stored)
+    digest = reports.values_list("digest", flat=True).first()
+    if digest is None:
+        return _NOTHING
+    remembered = _newest.get(stored.lineage)
+    if remembered and remembered[0] == digest:
+        return remembered[1]
+    digest, body = reports.values_list("digest", "assessment").get()
+    if assessment := codec.decode_cached(body, Assessment):
+        _newest[stored.lineage] = digest, assessment
+    return assessment
+
+
+def report_fields(assessment: Assessment) -> dict[str, object]:
+    body = codec.encode_cached(assessment)
+    return {"digest": blake2b(body, digest_size=16).hexdigest(), "assessment": body}
+
+
+def _rebuild(stored: StoredCluster) -> Assessment:
+    with _assessing[stored.lineage]:
+        if rebuilt_meanwhile := stored_assessment(stored):
+            return rebuilt_meanwhile
+        if not stored.taken_at:
+            return _NOTHING
+        assessment = assess_at(stored, states.newest_state(stored), stored.taken_at)
+        # A collector that has stored a later snapshot has stored its own as well.
+        Report.objects.filter(cluster=stored, cluster__head=stored.head).update(**report_fields(assessment))
+        return assessment
+
+
+def past_assessment(stored: StoredCluster, snapshot: Snapshot) -> Assessment:
+    with _assessing[stored.lineage]:
+        remembered = _past.get(stored.lineage)
+        if remembered and remembered[0] == snapshot.number:
+            return remembered[1]
+        cluster = states.state_of(stored, snapshot.number, snapshot.state)
+        assessment = assess_at(stored, cluster, snapshot.taken_at)
+        _past[stored.lineage] = snapshot.number, assessment
+        return assessment

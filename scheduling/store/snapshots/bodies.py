@@ -1,0 +1,35 @@
+"""A snapshot's body: a delta, and which kinds the version that wrote it could read."""
+
+from msgspec.structs import replace
+
+from scheduling.engine.model.delta import Delta
+from scheduling.sources.wire.kinds import KINDS
+from scheduling.store import codec
+
+# Release 0.1.0 did not write down the kinds that it read. Never add to these.
+_FIRST_KINDS = (
+    *("Node", "Pod", "Namespace", "Event", "RuntimeClass", "MutatingWebhookConfiguration", "NodePool"),
+    *("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job", "CronJob", "ReplicationController"),
+    *("PersistentVolumeClaim", "PersistentVolume", "StorageClass"),
+    *("CSINode", "CSIDriver", "CSIStorageCapacity", "VolumeAttachment"),
+)
+_NOT_READ_THEN = "podfit did not read them when this snapshot was taken"
+
+
+class Body(Delta):
+    kinds: tuple[str, ...] = _FIRST_KINDS  # each was read, unless the facts say why not
+
+
+def encode_delta(delta: Delta) -> bytes:
+    if delta.facts is None:
+        return codec.encode(delta)
+    return codec.encode(Body(delta.put, delta.gone, delta.facts, tuple(KINDS)))
+
+
+def decode_delta(stored: bytes | memoryview) -> Delta:
+    """A kind that was added since is unknown, not empty."""
+    body = codec.decode(stored, Body)
+    facts = body.facts
+    if facts and (added_since := [kind for kind in KINDS if kind not in body.kinds]):
+        facts = replace(facts, unknown=facts.unknown | dict.fromkeys(added_since, _NOT_READ_THEN))
+    return Delta(body.put, body.gone, facts)

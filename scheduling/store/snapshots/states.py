@@ -1,0 +1,104 @@
+"""From stored snapshots back to clusters.
+
+Each process keeps the clusters that it last used, and moves one forward by applying only what changed since.
+"""
+
+import threading
+from collections import OrderedDict, defaultdict
+from datetime import datetime
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce
+
+from scheduling.engine.audit.finding import Sightings
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.delta import combined
+from scheduling.models import Snapshot, StoredCluster, TaintSpan
+from scheduling.store.snapshots.bodies import decode_delta
+
+_MOST_CACHED_OBJECTS = 500_000
+_MOST_CACHED_STATES = 48
+
+_states: OrderedDict[tuple[UUID, int], Cluster] = OrderedDict()
+_cache_lock = threading.Lock()
+# Twenty people who open the same cold cluster should load it once.
+_loading: dict[UUID, threading.RLock] = defaultdict(threading.RLock)
+
+
+def snapshot_at(stored: StoredCluster, time: datetime) -> Snapshot | None:
+    return stored.snapshots.filter(taken_at__lte=time).defer("body").order_by("-taken_at", "-number").first()
+
+
+def newest_state(stored: StoredCluster) -> Cluster:
+    return state_of(stored, stored.head, stored.state)
+
+
+def state_of(stored: StoredCluster, number: int, state: int) -> Cluster:
+    if not number:
+        return Cluster(settings.PODFIT_POLICY)
+    if cluster := _cached(stored, state):
+        return cluster
+    with _loading[stored.lineage]:
+        if not (cluster := _cached(stored, state)):
+            cluster = _load(stored, number, state)
+        return cluster
+
+
+def _cached(stored: StoredCluster, state: int) -> Cluster | None:
+    with _cache_lock:
+        if cluster := _states.get((stored.lineage, state)):
+            _states.move_to_end((stored.lineage, state))
+        return cluster
+
+
+def _load(stored: StoredCluster, number: int, state: int) -> Cluster:
+    with _cache_lock:
+        earlier = [(key[1], cluster) for key, cluster in _states.items() if key[0] == stored.lineage and key[1] < state]
+    known, base = max(earlier, key=lambda item: item[0], default=(0, Cluster(settings.PODFIT_POLICY)))
+    snapshots = stored.snapshots.filter(number__gt=known, number__lte=number)
+    # One query, so that pruning cannot take rows away between finding the whole snapshot and reading on from it.
+    last_whole = Subquery(snapshots.filter(is_whole=True).order_by("-number").values("number")[:1])
+    rows = snapshots.filter(number__gte=Coalesce(last_whole, 0), body__isnull=False).order_by("number")
+    bodies = list(rows.values_list("is_whole", "state", "body"))
+    # Where it has just been pruned, what is left before it would rebuild some other state.
+    if not bodies or bodies[-1][1] != state:
+        raise Snapshot.DoesNotExist
+    if bodies[0][0]:
+        base = Cluster(settings.PODFIT_POLICY)
+    cluster = base.apply(combined(decode_delta(body) for _, _, body in bodies if body))
+    remember(stored, state, cluster, in_place_of=known if state == stored.state else 0)
+    return cluster
+
+
+def remember(stored: StoredCluster, state: int, cluster: Cluster, in_place_of: int) -> None:
+    with _cache_lock:
+        replaced = _states.pop((stored.lineage, in_place_of), cluster)
+        if replaced is not cluster:
+            # Cached evaluations point back at their cluster, and would keep it until a full garbage collection.
+            replaced.cache = {}
+        _states[stored.lineage, state] = cluster
+        while len(_states) > 2 and (
+            len(_states) > _MOST_CACHED_STATES
+            or sum(len(each.objects.pods) + len(each.names) for each in _states.values()) > _MOST_CACHED_OBJECTS
+        ):
+            _states.popitem(last=False)
+
+
+def oldest_time(stored: StoredCluster) -> datetime:
+    return stored.snapshots.order_by("number").values_list("taken_at", flat=True)[0]
+
+
+def spans_at(stored: StoredCluster, time: datetime) -> QuerySet[TaintSpan]:
+    spans = TaintSpan.objects.filter(cluster=stored, start__lte=time).exclude(node="")
+    return (
+        spans.filter(end=None)
+        if stored.taken_at and time >= stored.taken_at
+        else spans.filter(Q(end=None) | Q(end__gt=time))
+    )
+
+
+def first_seen(stored: StoredCluster, time: datetime) -> Sightings:
+    rows = spans_at(stored, time).values_list("node", "taint", "start", "earliest_start")
+    return {(node, taint): (start.timestamp(), earliest is None) for node, taint, start, earliest in rows}
