@@ -8,13 +8,13 @@ import yaml
 
 from scheduling import environment
 from scheduling.engine.audit import finding as findings
-from scheduling.engine.indexes.node_index import meeting
+from scheduling.engine.indexes.node_index import nodes_matching
 from scheduling.engine.model.catalogue import KnownTaint
 from scheduling.engine.model.selectors import Requirement
 from scheduling.engine.plugins import base as rules
 from scheduling.engine.plugins.evaluation import evaluate
 from scheduling.engine.workloads.grouping import workloads
-from scheduling.engine.workloads.incoming import pod_candidate
+from scheduling.engine.workloads.incoming import incoming_for_pod
 from scheduling.engine.workloads.judging import Judged, judge
 from scheduling.sources.files.dumps import DUMP_COMMAND
 from tests.support import builders as b
@@ -80,12 +80,12 @@ def test_every_finding_is_described():
 
 
 def test_the_example_rule_and_finding_work():
-    known = vars(rules) | vars(findings) | {"meeting": meeting, "Requirement": Requirement, "Judged": Judged}
+    known = vars(rules) | vars(findings) | {"meeting": nodes_matching, "Requirement": Requirement, "Judged": Judged}
     exec("from collections.abc import Iterator\n" + "".join(manual.examples("architecture", "python")), known)
     cluster = b.cluster(
         b.node("linux", labels={"kubernetes.io/os": "linux"}), b.node("other", "a:NoSchedule"), b.pod("app")
     )
-    evaluation = evaluate(cluster, pod_candidate(cluster, cluster.objects.pods["default/app"]), (known["check"],))
+    evaluation = evaluate(cluster, incoming_for_pod(cluster, cluster.objects.pods["default/app"]), (known["check"],))
     assert cluster.names_in(evaluation.fits) == ["linux"]
     [workload] = workloads(cluster).values()
     assert [each.id for each in known["single_node"](cluster, workload, judge(cluster, workload))] == ["single-node"]

@@ -20,7 +20,7 @@ from dashboard.services.choices import check_choice, check_filters
 from dashboard.services.diagnosing import full_diagnoses, narrowed
 from dashboard.services.json_shapes import Audit, Explanation, Freshness, History
 from dashboard.services.previewing import preview_for, scenario_from
-from dashboard.services.scoped_cluster import Viewpoint, viewer_of
+from dashboard.services.scoped_cluster import ScopedCluster, viewer_of
 from dashboard.services.times import parse_time
 from scheduling.engine.diagnosis.diagnose import diagnose_pods
 from scheduling.engine.errors import InputError
@@ -116,10 +116,10 @@ def _refusal(request: HttpRequest, error: Any) -> HttpResponse:
         return _json({"error": "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors)}, 400)
     if isinstance(error, Snapshot.DoesNotExist):
         return _json({"error": "That snapshot has just been pruned: choose a later time."}, 404)
-    text, v = str(error), request.__dict__.get("viewpoint")
+    text, scoped = str(error), request.__dict__.get("scoped")
     # What an old snapshot lacks may well be in the cluster.
-    if v and v.freshness.stale:
-        text = f"{text} {freshness.in_words(v.freshness)}"
+    if scoped and scoped.freshness.stale:
+        text = f"{text} {freshness.in_words(scoped.freshness)}"
     return _json({"error": text}, 404 if isinstance(error, Http404 | subjects.NotFound) else 400)
 
 
@@ -141,23 +141,23 @@ def _strict(endpoint: Callable[..., HttpResponse]) -> Callable[..., HttpResponse
     return checked
 
 
-def _viewpoint(request: HttpRequest, cluster: str, at: str = "") -> Viewpoint:
-    v = Viewpoint(viewer_of(request), cluster, parse_time(at))
-    if not v.stored.head:
-        raise Http404(f"There is no snapshot of this cluster yet. {v.stored.error}".strip())
-    request.__dict__["viewpoint"] = v
-    return v
+def _scoped_cluster(request: HttpRequest, cluster: str, at: str = "") -> ScopedCluster:
+    scoped = ScopedCluster(viewer_of(request), cluster, parse_time(at))
+    if not scoped.stored.head:
+        raise Http404(f"There is no snapshot of this cluster yet. {scoped.stored.error}".strip())
+    request.__dict__["scoped"] = scoped
+    return scoped
 
 
-def _check_namespace(v: Viewpoint, namespace: str) -> None:
+def _check_namespace(scoped: ScopedCluster, namespace: str) -> None:
     """One outside the viewer's scope looks just like one that does not exist."""
-    if not namespace or namespace in v.sizes:
+    if not namespace or namespace in scoped.sizes:
         return
-    objects = v.cluster.objects
-    named = {*objects.namespaces, *v.sizes}
-    named.update(each.namespace for each in objects.profiles.values())
+    objects = scoped.cluster.objects
+    named = {*objects.namespaces, *scoped.sizes}
+    named.update(each.namespace for each in objects.shapes.values())
     named.update(each.namespace for each in objects.controllers.values())
-    check_choice("namespace", namespace, set(filter(v.scope.sees, named)))
+    check_choice("namespace", namespace, set(filter(scoped.scope.sees, named)))
 
 
 def _next(request: HttpRequest, paging: Paging, total: int) -> str | None:
@@ -175,19 +175,19 @@ def _window(items: list[T], paging: Paging) -> list[T]:
 @api.get("/clusters", summary="The clusters that you may see", openapi_extra=_returns(Clusters))
 def clusters(request: HttpRequest) -> HttpResponse:
     viewer = viewer_of(request)
-    return _json(Clusters([_summary(Viewpoint(viewer, stored.slug)) for stored in viewer.clusters]))
+    return _json(Clusters([_summary(ScopedCluster(viewer, stored.slug)) for stored in viewer.clusters]))
 
 
-def _summary(v: Viewpoint) -> ClusterSummary:
-    snapshot = v.freshness
+def _summary(scoped: ScopedCluster) -> ClusterSummary:
+    snapshot = scoped.freshness
     return ClusterSummary(
-        name=v.stored.name,
-        slug=v.stored.slug,
+        name=scoped.stored.name,
+        slug=scoped.stored.slug,
         source=snapshot.source,
         taken_at=snapshot.taken_at,
         error=snapshot.error,
-        nodes=v.node_count,
-        pods=v.pod_count,
+        nodes=scoped.node_count,
+        pods=scoped.pod_count,
         stale=snapshot.stale,
         dated=snapshot.dated,
     )
@@ -205,17 +205,17 @@ def explain(
     at: str = "",
 ) -> HttpResponse:
     """Diagnoses each name (POD or KIND/NAME), or with none every unscheduled pod, now or at a past time."""
-    v = _viewpoint(request, cluster, at)
+    scoped = _scoped_cluster(request, cluster, at)
     if name:
-        subject = subjects.find_subject(v.cluster, name, namespace, "default", v.scope.sees)
-        return _json(ExplanationPage(narrowed(v, full_diagnoses(v, subject)), v.freshness, None))
-    _check_namespace(v, namespace)
+        subject = subjects.find_subject(scoped.cluster, name, namespace, "default", scoped.scope.sees)
+        return _json(ExplanationPage(narrowed(scoped, full_diagnoses(scoped, subject)), scoped.freshness, None))
+    _check_namespace(scoped, namespace)
     pods = subjects.unscheduled_pods(
-        v.cluster, lambda each: v.scope.sees(each) and namespace in ("", each), parse_selector(selector)
+        scoped.cluster, lambda each: scoped.scope.sees(each) and namespace in ("", each), parse_selector(selector)
     )
-    paging.limit = min(paging.limit, max(1, _NODE_NAMES_IN_A_PAGE // max(1, v.node_count)))
-    diagnoses = narrowed(v, diagnose_pods(v.cluster, _window(pods, paging), v.now))
-    return _json(ExplanationPage(diagnoses, v.freshness, _next(request, paging, len(pods))))
+    paging.limit = min(paging.limit, max(1, _NODE_NAMES_IN_A_PAGE // max(1, scoped.node_count)))
+    diagnoses = narrowed(scoped, diagnose_pods(scoped.cluster, _window(pods, paging), scoped.now))
+    return _json(ExplanationPage(diagnoses, scoped.freshness, _next(request, paging, len(pods))))
 
 
 @api.get("/clusters/{cluster}/history", summary="As podfit history", openapi_extra=_returns(HistoryPage))
@@ -234,21 +234,21 @@ def history(
     action: Annotated[int, Query(ge=0, le=10**15)] = 0,
 ) -> HttpResponse:
     """Taint changes and whom they hurt or unblocked, oldest first. A page holds the same stretch of every list."""
-    v = _viewpoint(request, cluster)
+    scoped = _scoped_cluster(request, cluster)
     filters = stored_history.Filters(node, pool, key, effect, change, parse_time(since), parse_time(until), action)
     # One more than a page tells whether there is another, without counting a million rows.
     stretch = slice(paging.offset, paging.offset + paging.limit + 1)
-    changes = list(stored_history.records(stored_history.changes(v.stored, filters)[stretch]))
+    changes = list(stored_history.records(stored_history.changes(scoped.stored, filters)[stretch]))
     if not changes:
-        check_filters(v.stored, filters)
-    consequences = v.scope.narrow(stored_history.consequences(v.stored, filters))
+        check_filters(scoped.stored, filters)
+    consequences = scoped.scope.narrow(stored_history.consequences(scoped.stored, filters))
     harm = list(map(stored_history.harm_record, consequences.exclude(kind=Consequence.Kind.UNBLOCKED)[stretch]))
     unblocked = list(map(stored_history.harm_record, consequences.filter(kind=Consequence.Kind.UNBLOCKED)[stretch]))
     page = HistoryPage(
         changes=changes[: paging.limit],
         harm=harm[: paging.limit],
         unblocked=unblocked[: paging.limit],
-        snapshot=v.freshness,
+        snapshot=scoped.freshness,
         next=_next(request, paging, paging.offset + max(len(changes), len(harm), len(unblocked))),
     )
     return _json(page)
@@ -258,11 +258,11 @@ def history(
 @_strict
 def audit(request: HttpRequest, cluster: str, paging: Query[Paging], namespace: str = "", at: str = "") -> HttpResponse:
     """Findings that are not muted, worst first."""
-    v = _viewpoint(request, cluster, at)
-    _check_namespace(v, namespace)
-    findings = [each for each in v.findings() if namespace in ("", each.namespace)]
-    shown = list(map(v.told, _window(findings, paging)))
-    return _json(AuditPage(shown, v.freshness, _next(request, paging, len(findings))))
+    scoped = _scoped_cluster(request, cluster, at)
+    _check_namespace(scoped, namespace)
+    findings = [each for each in scoped.findings() if namespace in ("", each.namespace)]
+    shown = list(map(scoped.with_pod_names, _window(findings, paging)))
+    return _json(AuditPage(shown, scoped.freshness, _next(request, paging, len(findings))))
 
 
 @api.get("/clusters/{cluster}/what-if", summary="As podfit what-if", openapi_extra=_returns(PreviewPage))
@@ -280,12 +280,12 @@ def what_if(
     at: str = "",
 ) -> HttpResponse:
     """The action is taint, cordon, uncordon, drain or tolerate. A page holds the same stretch of every list."""
-    v = _viewpoint(request, cluster, at)
-    fields = msgspec.structs.asdict(preview_for(v, scenario_from(action, nodes, selector, pool, taint, workload)))
+    scoped = _scoped_cluster(request, cluster, at)
+    fields = msgspec.structs.asdict(preview_for(scoped, scenario_from(action, nodes, selector, pool, taint, workload)))
     lists = {name: items for name, items in fields.items() if isinstance(items, list) and name != "notes"}
     fields |= {name: _window(items, paging) for name, items in lists.items()}
     longest = max(map(len, lists.values()))
-    return _json(PreviewPage(**fields, snapshot=v.freshness, next=_next(request, paging, longest)))
+    return _json(PreviewPage(**fields, snapshot=scoped.freshness, next=_next(request, paging, longest)))
 
 
 def urls() -> Any:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Inquiry:
+class CommonFlags:
     namespace: str
     all_namespaces: bool
     paths: tuple[str, ...]
@@ -89,7 +89,7 @@ class Inquiry:
         return Target(self.kubeconfig, self.context)
 
 
-def with_inquiry(command: Callable[..., None]) -> Callable[..., None]:
+def with_common_flags(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the flags, and hands them to the command as its first argument."""
 
     @options.namespaces
@@ -99,7 +99,7 @@ def with_inquiry(command: Callable[..., None]) -> Callable[..., None]:
     @options.verbose
     @wraps(command)
     def gather(**flags: object) -> None:
-        shared = {each.name: flags.pop(each.name) for each in fields(Inquiry)}
-        command(Inquiry(**shared), **flags)  # type: ignore[arg-type]
+        shared = {each.name: flags.pop(each.name) for each in fields(CommonFlags)}
+        command(CommonFlags(**shared), **flags)  # type: ignore[arg-type]
 
     return gather

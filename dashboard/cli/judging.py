@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from dashboard.cli.common_flags import Inquiry, with_inquiry
+from dashboard.cli.common_flags import CommonFlags, with_common_flags
 from dashboard.cli.failures import FOUND_SOMETHING
 from scheduling.engine.errors import InputError
 
@@ -27,8 +27,8 @@ _NODE_WORDS = ("node", "nodes", "no")
     help="Judge the workloads of a manifest (a file, a folder or -) before it is applied.",
 )
 @click.option("-l", "--selector", default="", help="Report only pods with these labels.")
-@with_inquiry
-def explain(inquiry: Inquiry, names: tuple[str, ...], manifests: tuple[str, ...], selector: str) -> None:
+@with_common_flags
+def explain(flags: CommonFlags, names: tuple[str, ...], manifests: tuple[str, ...], selector: str) -> None:
     """Say where pods can run, why every other node refuses them, and what to change.
 
     With no name, it explains every unscheduled pod.
@@ -47,40 +47,40 @@ def explain(inquiry: Inquiry, names: tuple[str, ...], manifests: tuple[str, ...]
     from scheduling.engine.model.selectors import matches, parse_selector
     from scheduling.engine.release import diagnose_manifest, first_mistakes
 
-    if "-" in manifests and "-" in inquiry.paths:
+    if "-" in manifests and "-" in flags.paths:
         raise click.UsageError("Only one of -f and --from can read standard input.")
     if names and selector:
         raise click.UsageError("Give names or -l, not both.")
     wanted = parse_selector(selector)
-    manifest = reading.read_manifest(manifests, inquiry.usual_namespace()) if manifests else None
+    manifest = reading.read_manifest(manifests, flags.usual_namespace()) if manifests else None
     if manifest:
         manifest.workloads = [w for w in manifest.workloads if w.template and matches(wanted, w.template.labels)]
         if not manifest.workloads:
             unmatched = f"No workload in the manifest has pods that match {selector}: check the selector."
             raise InputError("\n".join([*first_mistakes(manifest.mistakes), unmatched]))
-    cluster, now = inquiry.read_cluster(), time.time()
+    cluster, now = flags.read_cluster(), time.time()
     diagnoses, mistakes = [], []
     if manifest:
         # Its namespace may be made along with it, so -n need not exist yet.
         judgement = diagnose_manifest(cluster, manifest)
         diagnoses, mistakes = judgement.diagnoses, first_mistakes(judgement.mistakes)
     else:
-        inquiry.check_namespace(cluster)
+        flags.check_namespace(cluster)
     for name in subjects.with_kinds(names):
-        diagnoses += subjects.diagnose(cluster, inquiry.find(cluster, name), now)
+        diagnoses += subjects.diagnose(cluster, flags.find(cluster, name), now)
     if not (names or manifests):
-        diagnoses = diagnose_pods(cluster, subjects.unscheduled_pods(cluster, inquiry.reports, wanted), now)
+        diagnoses = diagnose_pods(cluster, subjects.unscheduled_pods(cluster, flags.reports, wanted), now)
     diagnoses = [for_viewer(each) for each in diagnoses]
-    caveats = inquiry.caveats(cluster)
-    if inquiry.output == "json":
+    caveats = flags.caveats(cluster)
+    if flags.output == "json":
         printing.as_json_with(Explanation(diagnoses), caveats=caveats, mistakes=mistakes)
     elif names or manifests:
-        printing.diagnoses(diagnoses, now, verbose=inquiry.verbose)
+        printing.diagnoses(diagnoses, now, verbose=flags.verbose)
     elif diagnoses:
-        printing.unscheduled(diagnoses, now, verbose=inquiry.verbose)
+        printing.unscheduled(diagnoses, now, verbose=flags.verbose)
     else:
         matching = f" that matches {selector}" if selector else ""
-        printing.all_clear(f"No pod{inquiry.scope}{matching} is waiting for a node", caveats)
+        printing.all_clear(f"No pod{flags.scope}{matching} is waiting for a node", caveats)
     if mistakes:
         raise InputError("\n".join(mistakes))
     sys.exit(FOUND_SOMETHING * any(each.verdict == "blocked" or each.replicas_left_over > 0 for each in diagnoses))
@@ -91,8 +91,8 @@ def explain(inquiry: Inquiry, names: tuple[str, ...], manifests: tuple[str, ...]
 @click.argument("words", nargs=-1, metavar="[NODE | KIND/NAME]... [TAINT]...")
 @click.option("-l", "--selector", default="", help="Choose the nodes by label.")
 @click.option("--pool", default="", help="Choose the nodes of a pool.")
-@with_inquiry
-def what_if(inquiry: Inquiry, action: "Action", words: tuple[str, ...], selector: str, pool: str) -> None:
+@with_common_flags
+def what_if(flags: CommonFlags, action: "Action", words: tuple[str, ...], selector: str, pool: str) -> None:
     """Preview a change: who is evicted, stranded or unblocked. Nothing is changed.
 
     \b
@@ -116,21 +116,21 @@ def what_if(inquiry: Inquiry, action: "Action", words: tuple[str, ...], selector
         names = subjects.with_kinds(names)
         if len(names) != 1 or selector or pool:
             raise click.UsageError("tolerate takes one workload, and the taint that it would tolerate.")
-    cluster = inquiry.read_cluster()
-    inquiry.check_namespace(cluster)
+    cluster = flags.read_cluster()
+    flags.check_namespace(cluster)
     if action == "tolerate":
-        found = inquiry.find(cluster, names[0])
-        key = found.key if isinstance(found, Workload) else workload_key(cluster, found, cluster.profile_of(found))
+        found = flags.find(cluster, names[0])
+        key = found.key if isinstance(found, Workload) else workload_key(cluster, found, cluster.shape_of(found))
         scenario = Scenario(action, taints=taints, workload=key)
     else:
         # kubectl wants "nodes NAME" or "node/NAME", and habit brings those here.
         nodes = [_without_node_prefix(name) for name in names if name in cluster.bit or name not in _NODE_WORDS]
         scenario = Scenario(action, tuple(nodes), selector, pool, taints)
-    preview = engine.what_if(cluster, scenario).within(inquiry.reports)
-    if inquiry.output == "json":
-        printing.as_json_with(preview, caveats=inquiry.caveats(cluster))
+    preview = engine.what_if(cluster, scenario).within(flags.reports)
+    if flags.output == "json":
+        printing.as_json_with(preview, caveats=flags.caveats(cluster))
     else:
-        printing.preview(preview, inquiry.scope, inquiry.caveats(cluster), verbose=inquiry.verbose)
+        printing.preview(preview, flags.scope, flags.caveats(cluster), verbose=flags.verbose)
     sys.exit(FOUND_SOMETHING * preview.is_harmful)
 
 
@@ -142,8 +142,8 @@ def _without_node_prefix(name: str) -> str:
 @click.command()
 @click.option("-l", "--selector", default="", help="Report only workloads whose pods have these labels.")
 @click.option("--ignore", "ignored", multiple=True, metavar="ID", help="Leave out findings with this id. Repeatable.")
-@with_inquiry
-def audit(inquiry: Inquiry, selector: str, ignored: tuple[str, ...]) -> None:
+@with_common_flags
+def audit(flags: CommonFlags, selector: str, ignored: tuple[str, ...]) -> None:
     """List problems that have made no pod Pending yet.
 
     \b
@@ -155,7 +155,7 @@ def audit(inquiry: Inquiry, selector: str, ignored: tuple[str, ...]) -> None:
     from dashboard.services.json_shapes import Audit
     from scheduling.engine.audit.assessment import assess
     from scheduling.engine.audit.finding import FINDING_IDS, Clock
-    from scheduling.engine.diagnosis.document import naming_pods
+    from scheduling.engine.diagnosis.document import with_pod_names
     from scheduling.engine.model.selectors import parse_selector
     from scheduling.engine.wording import count, listing
     from scheduling.engine.workloads.incoming import selected_workloads
@@ -163,22 +163,22 @@ def audit(inquiry: Inquiry, selector: str, ignored: tuple[str, ...]) -> None:
     if unknown := [each for each in ignored if each not in FINDING_IDS]:
         raise InputError(f"No finding has the id {unknown[0]!r}: choose from {listing(FINDING_IDS, 20, 'or')}.")
     wanted = parse_selector(selector)
-    cluster = inquiry.read_cluster()
-    inquiry.check_namespace(cluster)
+    cluster = flags.read_cluster()
+    flags.check_namespace(cluster)
     chosen = selected_workloads(cluster, wanted) if wanted else None
     found = [
-        naming_pods(finding, lambda namespace: True)
+        with_pod_names(finding, lambda namespace: True)
         for finding in assess(cluster, Clock(time.time())).findings
-        if inquiry.reports(finding.namespace) and (chosen is None or f"{finding.kind}/{finding.subject}" in chosen)
+        if flags.reports(finding.namespace) and (chosen is None or f"{finding.kind}/{finding.subject}" in chosen)
     ]
     findings = [finding for finding in found if finding.id not in ignored]
-    caveats = inquiry.caveats(cluster)
+    caveats = flags.caveats(cluster)
     if left_out := len(found) - len(findings):
         caveats.append(f"--ignore left out {count(left_out, 'finding')}")
-    if inquiry.output == "json":
+    if flags.output == "json":
         printing.as_json_with(Audit(findings), caveats=caveats)
     elif findings:
-        printing.findings(findings, verbose=inquiry.verbose)
+        printing.findings(findings, verbose=flags.verbose)
     else:
-        printing.all_clear(f"No findings{inquiry.scope}", caveats)
+        printing.all_clear(f"No findings{flags.scope}", caveats)
     sys.exit(FOUND_SOMETHING * bool(findings))

@@ -124,7 +124,7 @@ def follow(name: str, kubeconfig: str, context: str, interval: float | None, emb
     targets = {} if no_clusters else snapshots.register(Target(kubeconfig, context), name)
     if not (targets or embedded):
         raise InputError("No kube context is set: pass --kubeconfig or --context, or set PODFIT_CONTEXTS.")
-    runner.run({stored.name: target for stored, target in targets.items()}, stop, with_chores=embedded)
+    runner.run({stored.name: target for stored, target in targets.items()}, stop, with_periodic_work=embedded)
 
 
 def _stop_with_parent(parent: int, stop: threading.Event) -> None:

@@ -2,42 +2,42 @@
 
 import time
 
-from dashboard.services.scoped_cluster import Viewpoint
+from dashboard.services.scoped_cluster import ScopedCluster
 from scheduling.engine.indexes.unreadable import Unreadable
 from scheduling.engine.wording import count, duration
 
 
-def of_snapshot(v: Viewpoint) -> list[str]:
+def of_snapshot(scoped: ScopedCluster) -> list[str]:
     """What holds for every answer from this snapshot."""
     clauses = []
-    if v.stored.error and not v.past:
+    if scoped.stored.error and not scoped.past:
         clauses.append("collection is failing")
-    if v.is_stale:
-        clauses.append(f"the snapshot is {duration(time.time() - v.now)} old")
-    if v.assessment.partial_pods:
-        clauses.append(v.assessment.partial_pods)
-    if unreadable := unreadable_objects(v):
+    if scoped.is_stale:
+        clauses.append(f"the snapshot is {duration(time.time() - scoped.now)} old")
+    if scoped.assessment.partial_pods:
+        clauses.append(scoped.assessment.partial_pods)
+    if unreadable := unreadable_objects(scoped):
         clauses.append(f"{count(len(unreadable), 'object')} cannot be read")
     return clauses
 
 
-def unreadable_objects(v: Viewpoint) -> list[Unreadable]:
+def unreadable_objects(scoped: ScopedCluster) -> list[Unreadable]:
     """Those that the viewer may see. A volume or a namespace can bear another team's name."""
     return [
         each
-        for each in v.assessment.unreadable
-        if v.scope.is_whole or each.kind == "Node" or (each.namespace and v.scope.sees(each.namespace))
+        for each in scoped.assessment.unreadable
+        if scoped.scope.is_whole or each.kind == "Node" or (each.namespace and scoped.scope.sees(each.namespace))
     ]
 
 
-def of_workloads(v: Viewpoint) -> list[str]:
+def of_workloads(scoped: ScopedCluster) -> list[str]:
     """What holds for an answer about all workloads."""
-    clauses = of_snapshot(v)
-    unchecked = _visible_total(v, v.assessment.unchecked)
+    clauses = of_snapshot(scoped)
+    unchecked = _visible_total(scoped, scoped.assessment.unchecked)
     # Missing pods leave every workload unchecked, and that has been said.
-    if unchecked and not v.assessment.partial_pods:
+    if unchecked and not scoped.assessment.partial_pods:
         clauses.append(f"{count(unchecked, 'workload')} could not be fully checked")
-    if without_node := _visible_total(v, v.assessment.without_node):
+    if without_node := _visible_total(scoped, scoped.assessment.without_node):
         clauses.append(f"a new pod of {count(without_node, 'workload')} would fit no node just now")
     return clauses
 
@@ -46,5 +46,5 @@ def of_muted(number: int, noun: str = "finding") -> list[str]:
     return [f"{count(number, noun)} {'is' if number == 1 else 'are'} muted"] if number else []
 
 
-def _visible_total(v: Viewpoint, by_namespace: dict[str, int]) -> int:
-    return sum(number for namespace, number in by_namespace.items() if v.scope.sees(namespace))
+def _visible_total(scoped: ScopedCluster, by_namespace: dict[str, int]) -> int:
+    return sum(number for namespace, number in by_namespace.items() if scoped.scope.sees(namespace))

@@ -78,10 +78,10 @@ def _warm(stored: StoredCluster) -> None:
             matrix.workload_rows(cluster, key, False)
     for prepare in (
         matrix.group_columns,
-        node_index.tainted,
+        node_index.nodes_by_taint,
         node_index.label_keys,
         pools.pools,
         who_tolerates.by_tolerations,
-        who_tolerates.workload_of_profile,
+        who_tolerates.workload_of_shape,
     ):
         prepare(cluster)

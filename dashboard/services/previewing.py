@@ -1,6 +1,6 @@
 """A what-if from the fields of an address, for the page and the API alike."""
 
-from dashboard.services.scoped_cluster import Viewpoint
+from dashboard.services.scoped_cluster import ScopedCluster
 from scheduling.engine.errors import InputError
 from scheduling.engine.plans.scenario import ACTIONS, Scenario
 from scheduling.engine.plans.what_if import Preview, what_if
@@ -17,12 +17,12 @@ def _words(text: str) -> tuple[str, ...]:
     return tuple(text.replace(",", " ").split())
 
 
-def preview_for(v: Viewpoint, scenario: Scenario) -> Preview:
-    if scenario.action == "tolerate" and not v.scope.sees_key(scenario.workload):
+def preview_for(scoped: ScopedCluster, scenario: Scenario) -> Preview:
+    if scenario.action == "tolerate" and not scoped.scope.sees_key(scenario.workload):
         raise InputError("Name a workload in one of your namespaces, as Kind/namespace/name.")
-    preview = what_if(v.cluster, scenario)
-    if v.scope.is_whole:
+    preview = what_if(scoped.cluster, scenario)
+    if scoped.scope.is_whole:
         return preview
-    preview = preview.within(v.scope.sees)
+    preview = preview.within(scoped.scope.sees)
     preview.notes = [*preview.notes, "Only your namespaces are shown: others may be affected too."]
     return preview

@@ -21,7 +21,7 @@ from dashboard.services.mutes import Mutes
 from dashboard.services.times import page_time
 from scheduling.engine.audit.assessment import Assessment, Stuck, Trouble
 from scheduling.engine.audit.finding import Finding
-from scheduling.engine.diagnosis.document import naming_pods
+from scheduling.engine.diagnosis.document import with_pod_names
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.wording import moment
 from scheduling.models import Snapshot, StoredCluster
@@ -43,7 +43,7 @@ def viewer_of(request: HttpRequest) -> Viewer:
     return viewer
 
 
-class Viewpoint:
+class ScopedCluster:
     def __init__(self, viewer: Viewer, slug: str, at: datetime | None = None) -> None:
         # A cluster outside the viewer's scope looks just like one that does not exist.
         stored = next((each for each in viewer.clusters if slug in (each.slug, each.name)), None)
@@ -162,7 +162,7 @@ class Viewpoint:
         return Mutes(self.stored)
 
     def findings(self, *, muted: bool = False) -> list[Finding]:
-        """Pass each through `told` before showing it."""
+        """Pass each through `with_pod_names` before showing it."""
         return [
             finding
             for finding in self.assessment.findings
@@ -170,8 +170,8 @@ class Viewpoint:
             and (self.scope.is_whole or not finding.namespace or self.scope.sees(finding.namespace))
         ]
 
-    def told(self, finding: Finding) -> Finding:
-        return naming_pods(finding, self.scope.sees)
+    def with_pod_names(self, finding: Finding) -> Finding:
+        return with_pod_names(finding, self.scope.sees)
 
     def url(self, name: str, *args: object, **query: object) -> str:
         """Links keep the time that is being looked at."""
@@ -185,36 +185,36 @@ class Viewpoint:
         return self.url("workload", f"{kind}/{subject}")
 
     def render(self, request: HttpRequest, template: str, context: dict[str, Any], status: int = 200) -> HttpResponse:
-        return render(request, template, {"v": self, **context}, status=status)
+        return render(request, template, {"scoped": self, **context}, status=status)
 
 
-def _too_old(request: HttpRequest, v: Viewpoint, error: TooOld) -> HttpResponse:
-    began = queries.began(v.stored) or error.oldest
+def _too_old(request: HttpRequest, scoped: ScopedCluster, error: TooOld) -> HttpResponse:
+    began = queries.began(scoped.stored) or error.oldest
     was_watched = began <= error.at
     context = {"at": error.at, "oldest": error.oldest, "began": began, "was_watched": was_watched}
-    return v.render(request, "history/too_old.html", context, 200 if was_watched else 404)
+    return scoped.render(request, "history/too_old.html", context, 200 if was_watched else 404)
 
 
 def cluster_page(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
-    """Hands the view a Viewpoint in place of the slug in its address."""
+    """Hands the view a ScopedCluster in place of the slug in its address."""
 
     @wraps(view)
     def wrapped(request: HttpRequest, slug: str, **arguments: Any) -> HttpResponseBase:
         viewer = viewer_of(request)
         # Error pages keep the cluster's menu, even when it is the time that is wrong.
-        request.__dict__["viewpoint"] = v = Viewpoint(viewer, slug)
+        request.__dict__["scoped"] = scoped = ScopedCluster(viewer, slug)
         if at := page_time(request.GET, "at"):
             try:
-                v = Viewpoint(viewer, slug, at)
+                scoped = ScopedCluster(viewer, slug, at)
             except TooOld as error:
                 is_fragment = "HX-Request" in request.headers and "X-Whole-Page" not in request.headers
                 # A download must fail, or the explanation would be saved in its place.
                 if is_fragment or request.path.endswith(".csv"):
                     raise
-                return _too_old(request, v, error)
-        preloading.note_visit(v.stored)
-        if not v.stored.head and view.__name__ != "status":
-            return v.render(request, "waiting.html", {})
-        return view(request, v, **arguments)
+                return _too_old(request, scoped, error)
+        preloading.note_visit(scoped.stored)
+        if not scoped.stored.head and view.__name__ != "status":
+            return scoped.render(request, "waiting.html", {})
+        return view(request, scoped, **arguments)
 
     return wrapped

@@ -33,7 +33,7 @@ class NotFound(InputError):
 def unscheduled_pods(cluster: Cluster, may_see: Callable[[str], bool], selector: Selector = ()) -> list[Pod]:
     pods = [pod for pod in cluster.pods_on("") if pod.unscheduled and may_see(pod.namespace)]
     return sorted(
-        (pod for pod in pods if matches(selector, labels_of(pod, cluster.profile_of(pod)))), key=lambda pod: pod.key
+        (pod for pod in pods if matches(selector, labels_of(pod, cluster.shape_of(pod)))), key=lambda pod: pod.key
     )
 
 
@@ -41,7 +41,7 @@ def namespaces_of(cluster: Cluster) -> set[str]:
     """Those that are listed, and those that anything is in: a dump need not list them."""
     objects = cluster.objects
     names = set(objects.namespaces)
-    names.update(profile.namespace for profile in objects.profiles.values())
+    names.update(shape.namespace for shape in objects.shapes.values())
     names.update(controller.namespace for controller in objects.controllers.values())
     names.update(key.partition("/")[0] for key in objects.claims)
     return names
@@ -126,7 +126,7 @@ def find_subject(
         if found:
             return found[0]
     for pod in cluster.objects.pods.values():
-        owner = cluster.profile_of(pod).owner if pod.finished and may_see(pod.namespace) else None
+        owner = cluster.shape_of(pod).owner if pod.finished and may_see(pod.namespace) else None
         if owner and owner.name == name and namespace in ("", pod.namespace):
             raise NotFound(f"{owner.kind} {name} has only finished pods: name one, such as {pod.key}.")
     if name.endswith((".yaml", ".yml", ".json")):

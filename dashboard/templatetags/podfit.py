@@ -1,4 +1,4 @@
-"""Tags and filters for every template. Without a Viewpoint, as on a guest's page, links become plain text."""
+"""Tags and filters for every template. Without a ScopedCluster, as on a guest's page, links become plain text."""
 
 import time
 from collections.abc import Iterable
@@ -75,15 +75,15 @@ def time_field(name: str, value: datetime | None, required: bool = False) -> Saf
 
 @register.simple_tag(takes_context=True)
 def link(context: Context, name: str, /, *args: object, **query: object) -> str:
-    return str(context["v"].url(name, *args, **query))
+    return str(context["scoped"].url(name, *args, **query))
 
 
 @register.simple_tag(takes_context=True)
 def named(context: Context, kind: str, subject: str) -> SafeString:
     """A Kubernetes name, as a link to its page."""
-    if not (v := context.get("v")):
+    if not (scoped := context.get("scoped")):
         return format_html("<code>{}</code>", subject)
-    return format_html('<a class="name" href="{}">{}</a>', v.url_of(kind, subject), subject)
+    return format_html('<a class="name" href="{}">{}</a>', scoped.url_of(kind, subject), subject)
 
 
 @register.simple_tag(takes_context=True)
@@ -101,12 +101,12 @@ def names(context: Context, kind: str, subjects: list[str], most: int = 8) -> Sa
 @register.simple_tag(takes_context=True)
 def taint(context: Context, value: Taint | str) -> SafeString:
     parsed = Taint.from_text(value) if isinstance(value, str) else value
-    v, entry = context.get("v"), look_up(parsed, settings.PODFIT_POLICY.known_taints)
+    scoped, entry = context.get("scoped"), look_up(parsed, settings.PODFIT_POLICY.known_taints)
     hint = " ".join(filter(None, (entry.meaning if entry else "", GLOSSARY.get(parsed.effect))))
     attributes = format_html('class="taint {}" title="{}"', parsed.effect, hint)
-    if not v:
+    if not scoped:
         return format_html("<span {}>{}</span>", attributes, parsed)
-    return format_html('<a {} href="{}">{}</a>', attributes, v.url("taint", parsed), parsed)
+    return format_html('<a {} href="{}">{}</a>', attributes, scoped.url("taint", parsed), parsed)
 
 
 @register.simple_tag

@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from dashboard.services.scoped_cluster import Viewpoint, viewer_of
+from dashboard.services.scoped_cluster import ScopedCluster, viewer_of
 from dashboard.views.common import for_administrators
 from scheduling.collection.demo import load_demo
 from scheduling.collection.snapshots import import_dump
@@ -23,10 +23,10 @@ def home(request: HttpRequest) -> HttpResponse:
 def fleet(request: HttpRequest) -> HttpResponse:
     viewer, rows = viewer_of(request), []
     for stored in viewer.clusters:
-        v = Viewpoint(viewer, stored.slug)
-        findings = v.findings()
+        scoped = ScopedCluster(viewer, stored.slug)
+        findings = scoped.findings()
         stranded = sum(each.id == "stranded" for each in findings)
-        rows.append((v, sum(each.pod_count for each in v.stuck), stranded, len(findings)))
+        rows.append((scoped, sum(each.pod_count for each in scoped.stuck), stranded, len(findings)))
     return render(request, "fleet.html" if rows else "welcome.html", {"rows": rows})
 
 

@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from msgspec import Struct
 
-from dashboard.services.scoped_cluster import Viewpoint, cluster_page
+from dashboard.services.scoped_cluster import ScopedCluster, cluster_page
 from dashboard.services.times import INSTANT, page_time
 from dashboard.views.entries import entries
 from scheduling.engine.model.taints import Taint
@@ -40,39 +40,44 @@ class Turn(Struct):
 
 
 @cluster_page
-def compare(request: HttpRequest, v: Viewpoint) -> HttpResponse:
+def compare(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
     since, until = page_time(request.GET, "since"), page_time(request.GET, "until")
-    oldest = oldest_time(v.stored)
-    context: dict[str, Any] = {"since": since or max(oldest, v.taken_at - timedelta(days=1)), "until": until}
+    oldest = oldest_time(scoped.stored)
+    context: dict[str, Any] = {"since": since or max(oldest, scoped.taken_at - timedelta(days=1)), "until": until}
     if not since:
-        return v.render(request, "history/compare.html", context)
-    first, last = sorted((since, until or v.at or timezone.now()))
+        return scoped.render(request, "history/compare.html", context)
+    first, last = sorted((since, until or scoped.at or timezone.now()))
     if first < oldest:
         context |= {"too_old": first, "oldest": oldest, "last": last if until and last > oldest else None}
-        context |= _changes_between(v, queries.Filters(since=first + INSTANT, until=last))
-        return v.render(request, "history/compare.html", context)
-    then, later = Viewpoint(v.viewer, v.stored.slug, first), Viewpoint(v.viewer, v.stored.slug, last)
+        context |= _changes_between(scoped, queries.Filters(since=first + INSTANT, until=last))
+        return scoped.render(request, "history/compare.html", context)
+    then, later = (
+        ScopedCluster(scoped.viewer, scoped.stored.slug, first),
+        ScopedCluster(scoped.viewer, scoped.stored.slug, last),
+    )
     # With no second time, the newest snapshot is what was asked for, unless a live cluster has left it behind.
-    sides = (then, later) if until or v.is_live else (then,)
+    sides = (then, later) if until or scoped.is_live else (then,)
     context |= {"then": then, "later": later, "unseen": [side for side in sides if _is_unseen(side)]}
     if then.number != later.number:
         between = queries.Filters(since=then.taken_at + INSTANT, until=later.taken_at)
-        context |= _changes_between(v, between) | _differences(request, then, later, between)
-    return v.render(request, "history/compare.html", context)
+        context |= _changes_between(scoped, between) | _differences(request, then, later, between)
+    return scoped.render(request, "history/compare.html", context)
 
 
-def _is_unseen(side: Viewpoint) -> bool:
+def _is_unseen(side: ScopedCluster) -> bool:
     """Whether podfit was not watching at the time asked for, so that an earlier snapshot stands in."""
     gaps = Gap.objects.filter(cluster=side.stored, start__lt=side.at, end__gt=side.at)
     return side.misses_its_time or gaps.exists()
 
 
-def _changes_between(v: Viewpoint, between: queries.Filters) -> dict[str, Any]:
-    found = list(queries.actions(v.stored, between)[: _ENTRIES + 1])
-    return {"between": between, "entries": entries(v, found[:_ENTRIES]), "has_more_entries": len(found) > _ENTRIES}
+def _changes_between(scoped: ScopedCluster, between: queries.Filters) -> dict[str, Any]:
+    found = list(queries.actions(scoped.stored, between)[: _ENTRIES + 1])
+    return {"between": between, "entries": entries(scoped, found[:_ENTRIES]), "has_more_entries": len(found) > _ENTRIES}
 
 
-def _differences(request: HttpRequest, then: Viewpoint, later: Viewpoint, between: queries.Filters) -> dict[str, Any]:
+def _differences(
+    request: HttpRequest, then: ScopedCluster, later: ScopedCluster, between: queries.Filters
+) -> dict[str, Any]:
     old, new = then.cluster.objects.nodes, later.cluster.objects.nodes
     retainted = list(_retainted(then, later, between).items())
     keys = _turned(then, later, queries.actions(then.stored, between))
@@ -94,7 +99,7 @@ def _differences(request: HttpRequest, then: Viewpoint, later: Viewpoint, betwee
     }
 
 
-def _retainted(then: Viewpoint, later: Viewpoint, between: queries.Filters) -> dict[Retainted, list[str]]:
+def _retainted(then: ScopedCluster, later: ScopedCluster, between: queries.Filters) -> dict[Retainted, list[str]]:
     """The nodes, by how their taints differ. A node that joined is measured against what it should have had."""
     old, new = then.cluster.objects.nodes, later.cluster.objects.nodes
     lost: dict[str, set[Taint]] = defaultdict(set)
@@ -111,7 +116,7 @@ def _retainted(then: Viewpoint, later: Viewpoint, between: queries.Filters) -> d
     return nodes
 
 
-def _turned(then: Viewpoint, later: Viewpoint, actions: QuerySet[Action]) -> list[str]:
+def _turned(then: ScopedCluster, later: ScopedCluster, actions: QuerySet[Action]) -> list[str]:
     """The workloads whose trouble differs, and those that the entries between name, which may have no pod to show."""
     troubled = [key for key in {**later.trouble, **then.trouble} if then.trouble.get(key) != later.trouble.get(key)]
     consequences = then.scope.narrow(Consequence.objects.filter(action__in=actions.order_by()))
@@ -120,15 +125,15 @@ def _turned(then: Viewpoint, later: Viewpoint, actions: QuerySet[Action]) -> lis
     return list(dict.fromkeys([*troubled, *named, *filter(then.scope.sees_key, sorted(moved))]))
 
 
-def _turn(then: Viewpoint, later: Viewpoint, key: str) -> Turn:
+def _turn(then: ScopedCluster, later: ScopedCluster, key: str) -> Turn:
     was, fitted = _standing(then, key)
     became, fits = _standing(later, key)
     return Turn(key, was, became, fitted, fits)
 
 
-def _standing(v: Viewpoint, key: str) -> tuple[str, int | None]:
-    workload: Workload | None = workloads(v.cluster).get(key)
+def _standing(scoped: ScopedCluster, key: str) -> tuple[str, int | None]:
+    workload: Workload | None = workloads(scoped.cluster).get(key)
     if not workload:
         return _ABSENT, None
-    fits = min((each.evaluation.fits.bit_count() for each in judge(v.cluster, workload)), default=None)
-    return v.trouble.get(key) or (_NO_NODE if fits == 0 else _FINE), fits
+    fits = min((each.evaluation.fits.bit_count() for each in judge(scoped.cluster, workload)), default=None)
+    return scoped.trouble.get(key) or (_NO_NODE if fits == 0 else _FINE), fits

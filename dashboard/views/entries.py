@@ -7,7 +7,7 @@ from datetime import datetime
 from django.db.models import Count, Max, QuerySet
 from msgspec import Struct
 
-from dashboard.services.scoped_cluster import Viewpoint
+from dashboard.services.scoped_cluster import ScopedCluster
 from scheduling.engine.model.taints import Taint
 from scheduling.models import Action, Consequence, TaintChange
 from scheduling.store.history import queries
@@ -43,15 +43,15 @@ def changes_of(actions: list[Action], place: Filters) -> QuerySet[TaintChange]:
     return TaintChange.objects.filter(action__in=actions, **place.location)
 
 
-def consequences_of(v: Viewpoint, actions: list[Action], place: Filters) -> QuerySet[Consequence]:
-    rows = v.scope.narrow(Consequence.objects.filter(action__in=actions))
+def consequences_of(scoped: ScopedCluster, actions: list[Action], place: Filters) -> QuerySet[Consequence]:
+    rows = scoped.scope.narrow(Consequence.objects.filter(action__in=actions))
     return queries.on_nodes_of(rows, changes_of(actions, place)) if place.location else rows
 
 
-def entries(v: Viewpoint, actions: Iterable[Action], place: Filters = queries.EVERYTHING) -> list[Entry]:
+def entries(scoped: ScopedCluster, actions: Iterable[Action], place: Filters = queries.EVERYTHING) -> list[Entry]:
     listed = list(actions)
     tallies = {each.pk: Tally() for each in listed}
-    groups = consequences_of(v, listed, place).values_list("action_id", "kind", "confirmed").order_by()
+    groups = consequences_of(scoped, listed, place).values_list("action_id", "kind", "confirmed").order_by()
     for action_id, kind, confirmed, pods, workloads in groups.annotate(Count("pk"), Count("workload", distinct=True)):
         tally = tallies[action_id]
         if kind == Consequence.Kind.STRANDED:
@@ -63,12 +63,12 @@ def entries(v: Viewpoint, actions: Iterable[Action], place: Filters = queries.EV
         else:
             tally.gone = pods
     if flapping := [each for each in listed if each.change == Action.FLAPPING]:
-        for action_id, flaps in _flapping(v, flapping, place).items():
+        for action_id, flaps in _flapping(scoped, flapping, place).items():
             tallies[action_id].flapping = flaps
     return [(each, tallies[each.pk]) for each in listed]
 
 
-def _flapping(v: Viewpoint, actions: list[Action], place: Filters) -> dict[int, Flapping]:
+def _flapping(scoped: ScopedCluster, actions: list[Action], place: Filters) -> dict[int, Flapping]:
     changes = changes_of(actions, place)
     flips: dict[int, dict[str, int]] = defaultdict(dict)
     latest: dict[int, datetime] = {}
@@ -76,7 +76,7 @@ def _flapping(v: Viewpoint, actions: list[Action], place: Filters) -> dict[int, 
         flips[action_id][node] = number
         latest[action_id] = max(at, latest.get(action_id, at))
     # By the changes' own text, since an action leaves out a value that is a timestamp.
-    spans = states.spans_at(v.stored, v.taken_at).filter(
+    spans = states.spans_at(scoped.stored, scoped.taken_at).filter(
         node__in=changes.values("node"), taint__in=changes.values("taint")
     )
     carriers: dict[Taint, set[str]] = defaultdict(set)

@@ -19,7 +19,7 @@ def problem(request: HttpRequest, status: int, title: str, text: str) -> HttpRes
     if is_for_api(request):
         return _api_error(status, title, text)
     is_fragment = "HX-Request" in request.headers and "X-Whole-Page" not in request.headers
-    context = {"title": title, "text": text, "v": request.__dict__.get("viewpoint")}
+    context = {"title": title, "text": text, "scoped": request.__dict__.get("scoped")}
     return render(request, "parts/problem.html" if is_fragment else "problem.html", context, status=status)
 
 

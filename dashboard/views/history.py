@@ -12,7 +12,7 @@ from msgspec.structs import astuple
 
 from dashboard.services.choices import check_choice, check_filters
 from dashboard.services.exports import csv_download
-from dashboard.services.scoped_cluster import Viewpoint, cluster_page
+from dashboard.services.scoped_cluster import ScopedCluster, cluster_page
 from dashboard.services.times import INSTANT, page_time
 from dashboard.views.common import wants
 from dashboard.views.entries import changes_of, consequences_of
@@ -33,8 +33,8 @@ _ENTRIES = 30
 _FIRST_ROWS, _ROWS_IN_A_PAGE = 60, 200
 
 
-def _end(v: Viewpoint) -> datetime:
-    return v.at or (timezone.now() if v.is_live else v.taken_at)
+def _end(scoped: ScopedCluster) -> datetime:
+    return scoped.at or (timezone.now() if scoped.is_live else scoped.taken_at)
 
 
 def _number(request: HttpRequest, name: str) -> int:
@@ -44,12 +44,12 @@ def _number(request: HttpRequest, name: str) -> int:
     return int(text or 0)
 
 
-def _filters(request: HttpRequest, v: Viewpoint) -> Filters:
+def _filters(request: HttpRequest, scoped: ScopedCluster) -> Filters:
     query = request.GET
-    since, until = page_time(query, "since", starts_range=True), page_time(query, "until") or v.at
+    since, until = page_time(query, "since", starts_range=True), page_time(query, "until") or scoped.at
     check_choice("range", query.get("range", ""), _RANGES)
     if not since and query.get("range"):
-        since = (until or _end(v)) - _RANGES[query.get("range", "")]
+        since = (until or _end(scoped)) - _RANGES[query.get("range", "")]
     node, pool, key, effect, change = (
         query.get(name, "").strip() for name in ("node", "pool", "key", "effect", "change")
     )
@@ -59,44 +59,44 @@ def _filters(request: HttpRequest, v: Viewpoint) -> Filters:
 
 
 @cluster_page
-def history(request: HttpRequest, v: Viewpoint) -> HttpResponse:
-    filters = _filters(request, v)
+def history(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
+    filters = _filters(request, scoped)
     context = {"filters": filters, "ranges": _RANGES, "effects": EFFECTS, "changes": stored_history.CHANGES}
     number = request.GET.get("page", "")
     page = max(1, int(number[:6])) if number.isdecimal() else 1
     # One more than a page tells whether there are older ones, without counting a million rows.
-    found = list(stored_history.actions(v.stored, filters)[(page - 1) * _ENTRIES : page * _ENTRIES + 1])
+    found = list(stored_history.actions(scoped.stored, filters)[(page - 1) * _ENTRIES : page * _ENTRIES + 1])
     if not found:
         try:
-            check_filters(v.stored, filters)
+            check_filters(scoped.stored, filters)
         except InputError as error:
-            return v.render(request, "history/page.html", context | {"mistake": error}, status=400)
-    end = filters.until or _end(v)
-    began = stored_history.began(v.stored) or end
+            return scoped.render(request, "history/page.html", context | {"mistake": error}, status=400)
+    end = filters.until or _end(scoped)
+    began = stored_history.began(scoped.stored) or end
     start = filters.since or max(end - _RANGES["7d"], min(began, end - timedelta(minutes=5)))
     context |= {
-        "timeline": timeline(v.stored, filters, began, start, end),
-        "entries": entries(v, found[:_ENTRIES], filters),
+        "timeline": timeline(scoped.stored, filters, began, start, end),
+        "entries": entries(scoped, found[:_ENTRIES], filters),
         "place": filters,
         "began": began,
         "starts_unwatched": min(filters.since or began, end) < began,
         "newer": page - 1,
         "older": page + 1 if len(found) > _ENTRIES else 0,
     }
-    return v.render(request, "history/page.html", context)
+    return scoped.render(request, "history/page.html", context)
 
 
 @cluster_page
-def history_csv(request: HttpRequest, v: Viewpoint) -> StreamingHttpResponse:
-    filters, wanted = _filters(request, v), request.GET.get("list", "")
+def history_csv(request: HttpRequest, scoped: ScopedCluster) -> StreamingHttpResponse:
+    filters, wanted = _filters(request, scoped), request.GET.get("list", "")
     check_choice("list", wanted, ("changes", "consequences"))
-    changes = stored_history.changes(v.stored, filters)
+    changes = stored_history.changes(scoped.stored, filters)
     if not changes.exists():
-        check_filters(v.stored, filters)
+        check_filters(scoped.stored, filters)
     if wanted == "consequences":
-        consequences = v.scope.narrow(stored_history.consequences(v.stored, filters))
-        return csv_download(f"{v.stored.slug}-taint-consequences.csv", _consequence_rows(consequences))
-    return csv_download(f"{v.stored.slug}-taint-history.csv", _change_rows(stored_history.records(changes)))
+        consequences = scoped.scope.narrow(stored_history.consequences(scoped.stored, filters))
+        return csv_download(f"{scoped.stored.slug}-taint-consequences.csv", _consequence_rows(consequences))
+    return csv_download(f"{scoped.stored.slug}-taint-history.csv", _change_rows(stored_history.records(changes)))
 
 
 def _change_rows(records: Iterable[ChangeRecord]) -> Iterator[Sequence[str]]:
@@ -113,38 +113,38 @@ def _consequence_rows(consequences: QuerySet[Consequence]) -> Iterator[Sequence[
 
 
 @cluster_page
-def action(request: HttpRequest, v: Viewpoint, pk: int) -> HttpResponse:
-    if not (found := Action.objects.filter(cluster=v.stored, pk=pk).first()):
+def action(request: HttpRequest, scoped: ScopedCluster, pk: int) -> HttpResponse:
+    if not (found := Action.objects.filter(cluster=scoped.stored, pk=pk).first()):
         raise Http404("That change is not in the history: it may be older than the history is kept.")
     place = Filters(node=request.GET.get("node", ""), pool=request.GET.get("pool", ""))
     if place.location and not changes_of([found], place).exists():
         raise InputError("That change was not made on this node or pool.")
-    lists, chosen = _lists(v, found, place), request.GET.get("list", "")
+    lists, chosen = _lists(scoped, found, place), request.GET.get("list", "")
     check_choice("list", chosen, lists)
     if chosen:
         pages = {chosen: Paginator(lists[chosen], _ROWS_IN_A_PAGE).get_page(request.GET.get("page"))}
     else:
         pages = {name: Paginator(rows, _FIRST_ROWS).page(1) for name, rows in lists.items()}
-    shifts = [(key, *counts) for key, counts in found.shifts.items() if v.scope.sees_key(key) and all(counts)]
+    shifts = [(key, *counts) for key, counts in found.shifts.items() if scoped.scope.sees_key(key) and all(counts)]
     before = found.at - INSTANT
     context = {
         "action": found,
         "description": describe(found),
-        "counts": entries(v, [found], place)[0][1],
+        "counts": entries(scoped, [found], place)[0][1],
         "place": place,
         "chosen": chosen,
         "lists": pages,
         "shifts": sorted(shifts, key=lambda shift: min(shift[1:]) / max(shift[1:])),
-        "before": before if before >= oldest_time(v.stored) else None,
-        "settled": stored_history.next_snapshot_time(v.stored, found.last_at),
+        "before": before if before >= oldest_time(scoped.stored) else None,
+        "settled": stored_history.next_snapshot_time(scoped.stored, found.last_at),
     }
-    return v.render(
+    return scoped.render(
         request, "history/details.html" if wants(request, f"action-{pk}") else "history/action.html", context
     )
 
 
-def _lists(v: Viewpoint, found: Action, place: Filters) -> dict[str, QuerySet[Any, Any]]:
-    consequences = consequences_of(v, [found], place)
+def _lists(scoped: ScopedCluster, found: Action, place: Filters) -> dict[str, QuerySet[Any, Any]]:
+    consequences = consequences_of(scoped, [found], place)
     pods = consequences.filter(kind=Consequence.Kind.EVICTED).order_by("pk")
     workloads = consequences.values("workload").annotate(nodes=Max("fitted")).order_by("workload")
     return {

@@ -5,7 +5,7 @@ from django.views.decorators.debug import sensitive_post_parameters
 
 from dashboard.services import caveats
 from dashboard.services.diagnosing import narrowed
-from dashboard.services.scoped_cluster import Viewpoint, cluster_page
+from dashboard.services.scoped_cluster import ScopedCluster, cluster_page
 from scheduling.engine.diagnosis.document import Diagnosis
 from scheduling.engine.errors import InputError
 from scheduling.engine.release import Judgement, diagnose_manifest, first_mistakes
@@ -17,31 +17,31 @@ _MOST_WORKLOADS = 100
 
 @sensitive_post_parameters()
 @cluster_page
-def manifest(request: HttpRequest, v: Viewpoint) -> HttpResponse:
+def manifest(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
     """A manifest can hold Secrets, so it comes by POST and is kept nowhere."""
-    usual = min(v.scope.namespaces) if v.scope.namespaces and not v.scope.sees("default") else "default"
+    usual = min(scoped.scope.namespaces) if scoped.scope.namespaces and not scoped.scope.sees("default") else "default"
     text, namespace = request.POST.get("manifest", ""), request.POST.get("namespace", "").strip() or usual
-    context: dict[str, object] = {"text": text, "namespace": namespace, "most": 4, "now": v.now}
+    context: dict[str, object] = {"text": text, "namespace": namespace, "most": 4, "now": scoped.now}
     if request.method != "POST":
-        return v.render(request, "manifest.html", context)
+        return scoped.render(request, "manifest.html", context)
     context["skipped"] = skipped = list[str]()
     try:
         found = read_manifests([("the manifest", io.BytesIO(text.encode(errors="replace")))], namespace, skipped.append)
         if len(found.workloads) > _MOST_WORKLOADS:
             raise InputError(f"That is more than {_MOST_WORKLOADS} workloads: use podfit explain -f for so many.")
         # Judging a pod in a namespace tells of the claims and pods there.
-        if not all(v.scope.sees(each.namespace) for each in found.workloads):
+        if not all(scoped.scope.sees(each.namespace) for each in found.workloads):
             raise InputError("The manifest has a workload outside your namespaces.")
-        judgement = diagnose_manifest(v.cluster, found)
+        judgement = diagnose_manifest(scoped.cluster, found)
     except InputError as error:
-        return v.render(request, "manifest.html", context | {"errors": str(error).splitlines()}, 400)
-    diagnoses = narrowed(v, judgement.diagnoses)
+        return scoped.render(request, "manifest.html", context | {"errors": str(error).splitlines()}, 400)
+    diagnoses = narrowed(scoped, judgement.diagnoses)
     diagnoses.sort(key=_worst_first)
     context["diagnoses"] = diagnoses
     context["errors"] = first_mistakes(judgement.mistakes)
     context["troubles"] = _troubles(judgement)
-    context["caveats"] = _caveats(v, judgement, skipped)
-    return v.render(request, "manifest.html", context, 400 if judgement.mistakes else 200)
+    context["caveats"] = _caveats(scoped, judgement, skipped)
+    return scoped.render(request, "manifest.html", context, 400 if judgement.mistakes else 200)
 
 
 def _worst_first(diagnosis: Diagnosis) -> tuple[bool, ...]:
@@ -61,9 +61,9 @@ def _troubles(judgement: Judgement) -> list[str]:
     return clauses
 
 
-def _caveats(v: Viewpoint, judgement: Judgement, skipped: list[str]) -> list[str]:
+def _caveats(scoped: ScopedCluster, judgement: Judgement, skipped: list[str]) -> list[str]:
     """The heading's clauses for what it does not cover."""
-    clauses = caveats.of_snapshot(v)
+    clauses = caveats.of_snapshot(scoped)
     if unknown := sum(each.verdict == "unknown" for each in judgement.diagnoses):
         clauses.append(f"{count(unknown, 'workload')} could not be fully checked")
     if skipped:

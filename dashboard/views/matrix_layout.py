@@ -9,9 +9,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dashboard.services.choices import check_choice
-from dashboard.services.scoped_cluster import Viewpoint
+from dashboard.services.scoped_cluster import ScopedCluster
 from scheduling.engine import matrix, search
-from scheduling.engine.indexes.node_index import selected
+from scheduling.engine.indexes.node_index import nodes_matching_all
 from scheduling.engine.indexes.pools import pools
 from scheduling.engine.matrix import Column, Row
 from scheduling.engine.model.objects import Pod
@@ -33,19 +33,19 @@ class Line(Struct):
 
 
 class Layout:
-    def __init__(self, v: Viewpoint, query: QueryDict) -> None:
-        self._v, self._query, self._cluster = v, query, v.cluster
+    def __init__(self, scoped: ScopedCluster, query: QueryDict) -> None:
+        self._scoped, self._query, self._cluster = scoped, query, scoped.cluster
         self.taints_only = query.get("lens") == "taints"
         self.opened = query.getlist("open")[-_MOST_UNFOLDED:]
         self.unfolded = query.getlist("unfold")[-_MOST_UNFOLDED:]
-        self.shows_pods = "workload" in query or (v.pod_count <= SMALL_PODS and query.get("fold") != "1")
-        check_choice("pool", query.get("pool", ""), pools(v.cluster))
-        check_choice("node", query.get("node", ""), v.cluster.objects.nodes)
-        check_choice("namespace", query.get("ns", ""), v.sizes)
+        self.shows_pods = "workload" in query or (scoped.pod_count <= SMALL_PODS and query.get("fold") != "1")
+        check_choice("pool", query.get("pool", ""), pools(scoped.cluster))
+        check_choice("node", query.get("node", ""), scoped.cluster.objects.nodes)
+        check_choice("namespace", query.get("ns", ""), scoped.sizes)
 
     @cached_property
     def _groups(self) -> list[Column]:
-        nodes = selected(self._cluster, parse_selector(self._query.get("label", "")))
+        nodes = nodes_matching_all(self._cluster, parse_selector(self._query.get("label", "")))
         if "node" in self._query:
             nodes &= self._cluster.bit.get(self._query.get("node", ""), 0)
         taint, pool = self._query.get("taint", "").strip().lower(), self._query.get("pool")
@@ -77,14 +77,14 @@ class Layout:
 
     def _workload_keys(self) -> list[str]:
         """Trouble first."""
-        known, query, sees = workloads(self._cluster), self._query, self._v.scope.sees
+        known, query, sees = workloads(self._cluster), self._query, self._scoped.scope.sees
         if "workload" in query:
             keys = [query.get("workload", "")]
         else:
-            keys = list(self._v.trouble)
-            keys += [] if query.get("problems") else [key for key in known if key not in self._v.trouble]
+            keys = list(self._scoped.trouble)
+            keys += [] if query.get("problems") else [key for key in known if key not in self._scoped.trouble]
         keys = [key for key in keys if key in known]
-        if (namespace := query.get("ns")) or not self._v.scope.is_whole:
+        if (namespace := query.get("ns")) or not self._scoped.scope.is_whole:
             keys = [key for key in keys if sees(known[key].namespace) and namespace in (None, "", known[key].namespace)]
         if text := query.get("q", "").strip():
             found = search.workloads_matching(self._cluster, text)
@@ -112,7 +112,7 @@ class Layout:
                 continue
             first, *others = matrix.workload_rows(self._cluster, entry, self.taints_only)
             workload = workloads(self._cluster)[entry]
-            can_open = not self.shows_pods and workload.kind != "Pod" and bool(workload.profiles)
+            can_open = not self.shows_pods and workload.kind != "Pod" and bool(workload.shapes)
             yield Line(first, entry if can_open else "", entry in self.opened)
             yield from map(Line, others)
             if can_open and entry in self.opened:

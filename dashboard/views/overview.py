@@ -3,9 +3,9 @@ from collections import Counter, defaultdict
 from django.http import HttpRequest, HttpResponse
 
 from dashboard.services import caveats
-from dashboard.services.scoped_cluster import Viewpoint, cluster_page
+from dashboard.services.scoped_cluster import ScopedCluster, cluster_page
 from dashboard.views.history import entries
-from scheduling.engine.diagnosis.document import naming_pods
+from scheduling.engine.diagnosis.document import with_pod_names
 from scheduling.engine.indexes.unreadable import in_words
 from scheduling.store.history import queries
 
@@ -25,9 +25,9 @@ _MOST_IN_A_GROUP, _MOST_IN_AN_OPEN_GROUP = 6, 200
 
 
 @cluster_page
-def overview(request: HttpRequest, v: Viewpoint) -> HttpResponse:
+def overview(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
     by_rule = defaultdict(list)
-    for stuck in v.stuck:
+    for stuck in scoped.stuck:
         by_rule[stuck.cause.rule].append(stuck)
     groups = []
     for rule, members in by_rule.items():
@@ -37,35 +37,37 @@ def overview(request: HttpRequest, v: Viewpoint) -> HttpResponse:
                 "rule": rule,
                 "title": _TITLES.get(rule, "Held back by a volume" if "Volume" in rule else rule),
                 "pods": sum(each.pod_count for each in members),
-                "shown": [(each, naming_pods(each.cause, v.scope.sees)) for each in shown],
+                "shown": [(each, with_pod_names(each.cause, scoped.scope.sees)) for each in shown],
                 "others": len(members) - len(shown),
             }
         )
-    findings = v.findings()
+    findings = scoped.findings()
     stranded = [each for each in findings if each.id == "stranded"]
-    muted = v.findings(muted=True)
+    muted = scoped.findings(muted=True)
     muted_stranded = sum(each.id == "stranded" for each in muted)
-    recent = queries.actions(v.stored, queries.Filters(until=v.at))[:6]
+    recent = queries.actions(scoped.stored, queries.Filters(until=scoped.at))[:6]
     context = {
-        "caveats": caveats.of_workloads(v) + caveats.of_muted(muted_stranded, "stranded workload"),
+        "caveats": caveats.of_workloads(scoped) + caveats.of_muted(muted_stranded, "stranded workload"),
         "muted_count": len(muted),
-        "unreadable": in_words(caveats.unreadable_objects(v)),
+        "unreadable": in_words(caveats.unreadable_objects(scoped)),
         "groups": groups,
-        "waiting": sum(each.pod_count for each in v.stuck),
-        "blocked": sum(each.pod_count for each in v.stuck if each.blocked),
+        "waiting": sum(each.pod_count for each in scoped.stuck),
+        "blocked": sum(each.pod_count for each in scoped.stuck if each.blocked),
         "stranded": stranded[:_MOST_IN_A_GROUP],
         "stranded_count": len(stranded),
         "findings": Counter(each.id for each in findings if each.id != "stranded").most_common(),
-        "entries": entries(v, recent),
+        "entries": entries(scoped, recent),
     }
-    return v.render(request, "overview.html", context)
+    return scoped.render(request, "overview.html", context)
 
 
 @cluster_page
-def status(request: HttpRequest, v: Viewpoint) -> HttpResponse:
+def status(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
     """An open page polls this, to learn of a newer snapshot or of a failure."""
     shown = request.GET.get("shown", "")
-    response = v.render(request, "parts/status.html", {"shown": shown, "is_newer": shown != str(v.stored.state)})
-    if shown == "0" and v.stored.head:
+    response = scoped.render(
+        request, "parts/status.html", {"shown": shown, "is_newer": shown != str(scoped.stored.state)}
+    )
+    if shown == "0" and scoped.stored.head:
         response["HX-Refresh"] = "true"
     return response

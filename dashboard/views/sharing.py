@@ -18,7 +18,7 @@ from dashboard.access.scope import Viewer
 from dashboard.models import GuestLink, PinnedDiagnosis
 from dashboard.services.diagnosing import find_exactly, full_diagnoses, narrowed
 from dashboard.services.exports import markdown
-from dashboard.services.scoped_cluster import Viewpoint, cluster_page, viewer_of
+from dashboard.services.scoped_cluster import ScopedCluster, cluster_page, viewer_of
 from dashboard.views.diagnoses import group_limit
 from scheduling.engine.diagnosis.document import Diagnosis, for_viewer
 from scheduling.engine.errors import InputError
@@ -30,18 +30,28 @@ _DEFAULT_GUEST_DAYS = 7
 
 @require_POST
 @cluster_page
-def pin(request: HttpRequest, v: Viewpoint) -> HttpResponse:
+def pin(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
     """Stores the diagnosis of the snapshot that the page showed, which need not be the newest by now."""
     kind, subject, number = (request.POST.get(name, "") for name in ("kind", "subject", "snapshot"))
-    v.past = v.stored.snapshots.defer("body").filter(number=int(number[:18]) if number.isdecimal() else 0).first()
-    if not v.past or not (found := find_exactly(v, kind, subject)):
+    scoped.past = (
+        scoped.stored.snapshots.defer("body").filter(number=int(number[:18]) if number.isdecimal() else 0).first()
+    )
+    if not scoped.past or not (found := find_exactly(scoped, kind, subject)):
         raise Http404("That snapshot has been pruned: reload the page, and copy the link again.")
-    slug = salted_hmac("pin", f"{v.stored.lineage} {v.number} {kind} {subject}", algorithm="sha256").hexdigest()[:20]
+    slug = salted_hmac(
+        "pin", f"{scoped.stored.lineage} {scoped.number} {kind} {subject}", algorithm="sha256"
+    ).hexdigest()[:20]
     if not PinnedDiagnosis.objects.filter(slug=slug).exists():
         namespace, _, name = subject.partition("/")
-        fields = {"cluster": v.stored, "kind": kind, "namespace": namespace, "name": name, "taken_at": v.taken_at}
+        fields = {
+            "cluster": scoped.stored,
+            "kind": kind,
+            "namespace": namespace,
+            "name": name,
+            "taken_at": scoped.taken_at,
+        }
         PinnedDiagnosis.objects.get_or_create(
-            slug=slug, defaults=fields | {"body": codec.encode(full_diagnoses(v, found))}
+            slug=slug, defaults=fields | {"body": codec.encode(full_diagnoses(scoped, found))}
         )
     return _link(request, reverse("pinned", args=[slug]), {"slug": slug} if settings.PODFIT_GUEST_LINKS else {})
 
@@ -58,12 +68,12 @@ def _link(request: HttpRequest, path: str, context: dict[str, object]) -> HttpRe
     return render(request, "parts/link.html", context)
 
 
-def _visible(viewer: Viewer, slug: str) -> tuple[PinnedDiagnosis, Viewpoint]:
+def _visible(viewer: Viewer, slug: str) -> tuple[PinnedDiagnosis, ScopedCluster]:
     found = PinnedDiagnosis.objects.select_related("cluster").filter(slug=slug).first()
     scope = viewer.scope(found.cluster) if found else None
     if not (found and scope and scope.sees(found.namespace)):
         raise Http404("There is no such link, or you have not been given access to its namespace.")
-    return found, Viewpoint(viewer, found.cluster.slug)
+    return found, ScopedCluster(viewer, found.cluster.slug)
 
 
 def _context(request: HttpRequest, found: PinnedDiagnosis, diagnoses: list[Diagnosis]) -> dict[str, object]:
@@ -79,35 +89,35 @@ def _context(request: HttpRequest, found: PinnedDiagnosis, diagnoses: list[Diagn
 
 
 def pinned(request: HttpRequest, slug: str) -> HttpResponse:
-    found, v = _visible(viewer_of(request), slug)
-    diagnoses = narrowed(v, codec.decode(found.body, list[Diagnosis]))
+    found, scoped = _visible(viewer_of(request), slug)
+    diagnoses = narrowed(scoped, codec.decode(found.body, list[Diagnosis]))
     subject = f"{found.namespace}/{found.name}"
     # A pod that is gone lives on in its workload.
-    is_gone = found.kind == "Pod" and subject not in v.cluster.objects.pods and diagnoses[0].workload
+    is_gone = found.kind == "Pod" and subject not in scoped.cluster.objects.pods and diagnoses[0].workload
     kind, _, subject = diagnoses[0].workload.partition("/") if is_gone else (found.kind, "", subject)
-    extra = {"now_url": v.url_of(kind, subject), "url": _shareable(request, request.path)}
+    extra = {"now_url": scoped.url_of(kind, subject), "url": _shareable(request, request.path)}
     guests = (
         {"slug": slug, "choices": GUEST_DAYS, "default_days": _DEFAULT_GUEST_DAYS}
         if settings.PODFIT_GUEST_LINKS
         else {}
     )
-    return v.render(request, "pinned.html", _context(request, found, diagnoses) | extra | guests)
+    return scoped.render(request, "pinned.html", _context(request, found, diagnoses) | extra | guests)
 
 
 @require_POST
 def make_guest_link(request: HttpRequest, slug: str) -> HttpResponse:
-    found, v = _visible(viewer_of(request), slug)
+    found, scoped = _visible(viewer_of(request), slug)
     if not settings.PODFIT_GUEST_LINKS:
         raise Http404("Guest links are off. An administrator can turn them on with PODFIT_GUEST_LINKS.")
     days = {str(each): each for each in GUEST_DAYS}.get(request.POST.get("days", str(_DEFAULT_GUEST_DAYS)))
     if not days:
         raise InputError("A guest link can last 1, 7 or 30 days.")
-    if accounts.has_lapsed(v.viewer.user):
+    if accounts.has_lapsed(scoped.viewer.user):
         raise InputError("Your last sign-on is too old for a guest link to work. Renew it under Tokens and links.")
     secret = secrets.issue_once(request, GuestLink, timedelta(days=days), diagnosis=found)
     if not secret:
         raise InputError("That form has already made its guest link. Reload the page to make another.")
-    trusted_until = _cut_short_at(v.viewer.user, timezone.now() + timedelta(days=days))
+    trusted_until = _cut_short_at(scoped.viewer.user, timezone.now() + timedelta(days=days))
     return _link(request, reverse("guest", args=[secret]), {"guest_days": days, "trusted_until": trusted_until})
 
 

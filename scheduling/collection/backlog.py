@@ -7,14 +7,14 @@ from msgspec.structs import replace
 
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Delta, Facts, Objects
-from scheduling.sources.kube.watch import Changed, Listed, News
+from scheduling.sources.kube.watch import Changed, Listed, WatchUpdate
 from scheduling.sources.wire.kinds import KINDS, NODE, POD, Kind
 from scheduling.store.snapshots.step import Step
 
 
 class Backlog:
     def __init__(self, stored: Cluster, facts: Facts, seen_at: datetime | None = None) -> None:
-        self._tables = {name: dict(table) for name, table in stored.objects.tables() if name != "profiles"}
+        self._tables = {name: dict(table) for name, table in stored.objects.tables() if name != "shapes"}
         self._stored_facts, self._facts = stored.facts, facts
         self._awaited = set(KINDS)
         self.steps: list[Step] = []
@@ -31,30 +31,30 @@ class Backlog:
         """It is stored with the next list."""
         self._facts = replace(self._facts, version=version)
 
-    def add(self, news: News) -> None:
-        kind = news.listing.kind if isinstance(news, Listed) else news.kind
-        if isinstance(news, Listed):
-            self._add_listing(kind, news)
-        elif isinstance(news, Changed):
+    def add(self, update: WatchUpdate) -> None:
+        kind = update.listing.kind if isinstance(update, Listed) else update.kind
+        if isinstance(update, Listed):
+            self._add_listing(kind, update)
+        elif isinstance(update, Changed):
             # A deleted pod's last state can say that a taint evicted it.
-            self._add_step(Step(news.at, self._difference(kind, news.objects, []), pods_last_seen=news.after))
-            if news.deleted:
-                deletion = self._difference(kind, Objects(), [news.deleted])
-                self._add_step(Step(news.at, deletion, pods_last_seen=news.after))
+            self._add_step(Step(update.at, self._difference(kind, update.objects, []), pods_last_seen=update.after))
+            if update.deleted:
+                deletion = self._difference(kind, Objects(), [update.deleted])
+                self._add_step(Step(update.at, deletion, pods_last_seen=update.after))
         if kind is NODE:
-            self.nodes_seen_at = _current_at(news)
+            self.nodes_seen_at = _current_at(update)
         if kind is POD:
-            self._pods_seen_at = _current_at(news)
+            self._pods_seen_at = _current_at(update)
 
-    def _add_listing(self, kind: Kind, news: Listed) -> None:
-        listing, table = news.listing, self._tables[kind.table]
+    def _add_listing(self, kind: Kind, update: Listed) -> None:
+        listing, table = update.listing, self._tables[kind.table]
         listed = listing.objects.table(kind.table)
         gone = [key for key in table if key.startswith(kind.key_prefix) and key not in listed]
         unknown = {name: why for name, why in self._facts.unknown.items() if name != kind.name}
         self._facts = replace(self._facts, unknown=unknown | ({kind.name: listing.unknown} if listing.unknown else {}))
-        step = Step(news.at, self._difference(kind, listing.objects, gone))
+        step = Step(update.at, self._difference(kind, listing.objects, gone))
         if kind is NODE:
-            step.lists_nodes, step.follows_break, step.last_seen = True, news.follows_break, self.nodes_seen_at
+            step.lists_nodes, step.follows_break, step.last_seen = True, update.follows_break, self.nodes_seen_at
         if kind is POD:
             step.pods_last_seen = self._pods_seen_at
         self._awaited.discard(kind.name)
@@ -73,8 +73,8 @@ class Backlog:
             del table[key]
         delta = Delta(gone={kind.table: gone} if gone else {})
         setattr(delta.put, kind.table, put)
-        if objects.profiles:
-            delta.put.profiles = {pod.profile: objects.profiles[pod.profile] for pod in put.values()}
+        if objects.shapes:
+            delta.put.shapes = {pod.shape: objects.shapes[pod.shape] for pod in put.values()}
         return delta
 
     def _add_step(self, step: Step) -> None:
@@ -86,10 +86,10 @@ class Backlog:
         self.steps, self.is_urgent = [], False
 
 
-def _current_at(news: News) -> datetime:
+def _current_at(update: WatchUpdate) -> datetime:
     """The time up to which this news leaves nothing of its kind untold."""
-    if isinstance(news, Listed):
-        return news.began
-    if isinstance(news, Changed) and news.after:
-        return news.after
-    return news.at
+    if isinstance(update, Listed):
+        return update.began
+    if isinstance(update, Changed) and update.after:
+        return update.after
+    return update.at

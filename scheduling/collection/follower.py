@@ -21,7 +21,7 @@ from scheduling.engine.model.delta import Facts, Objects
 from scheduling.models import StoredCluster
 from scheduling.sources.kube.credentials import ClusterError, Target
 from scheduling.sources.kube.live import list_kind
-from scheduling.sources.kube.watch import Listed, News, TimedApi, follow_kind
+from scheduling.sources.kube.watch import Listed, TimedApi, WatchUpdate, follow_kind
 from scheduling.sources.wire.kinds import KINDS, NAMESPACE, Kind
 from scheduling.store import recording
 from scheduling.store.lease import FOLLOWER, Lease
@@ -80,7 +80,7 @@ class _Server(Struct):
 class _Session:
     def __init__(self, target: Target, lease: Lease, stop: threading.Event) -> None:
         self._lease, self._stop, self._over = lease, stop, threading.Event()
-        self._news: SimpleQueue[News | _Server | Exception] = SimpleQueue()
+        self._updates: SimpleQueue[WatchUpdate | _Server | Exception] = SimpleQueue()
         self._api = TimedApi(target, environment.api_timeout())
         self._stored = lease.refreshed()
         self._context = context_for_commands(target)
@@ -98,13 +98,13 @@ class _Session:
         try:
             while not self._stop.is_set():
                 self._lease.check()
-                fault = self._take_news()
+                fault = self._take_updates()
                 if fault or self._is_due():
                     self._store()
                 if fault:
                     raise fault
                 self._note_life()
-            self._take_news()
+            self._take_updates()
             self._store()
         finally:
             self._over.set()
@@ -115,20 +115,20 @@ class _Session:
     def _relay(self, kind: Kind) -> None:
         try:
             told = follow_kind(self._api, kind, self._over, settings.PODFIT_INTERVAL, settings.PODFIT_RELIST_SECONDS)
-            for position, news in enumerate(told):
+            for position, update in enumerate(told):
                 self._pulse.check()
-                if position and isinstance(news, Listed):
-                    self._news.put(self._server())
-                self._news.put(news)
+                if position and isinstance(update, Listed):
+                    self._updates.put(self._server())
+                self._updates.put(update)
         except Exception as error:
-            self._news.put(error)
+            self._updates.put(error)
 
-    def _take_news(self) -> Exception | None:
+    def _take_updates(self) -> Exception | None:
         with suppress(Empty):
-            for _ in range(max(1, self._news.qsize())):
-                if isinstance(news := self._news.get(timeout=0.1), Exception):
-                    return news
-                self._take(news)
+            for _ in range(max(1, self._updates.qsize())):
+                if isinstance(update := self._updates.get(timeout=0.1), Exception):
+                    return update
+                self._take(update)
         try:
             # After a sleep the connections are dead, and no watch would tell of it until it timed out.
             self._pulse.check()
@@ -136,12 +136,12 @@ class _Session:
             return frozen
         return None
 
-    def _take(self, news: News | _Server) -> None:
-        if isinstance(news, _Server):
-            clusters.check_identity(self._stored, news.identity, self._context)
-            self._backlog.set_version(news.version)
+    def _take(self, update: WatchUpdate | _Server) -> None:
+        if isinstance(update, _Server):
+            clusters.check_identity(self._stored, update.identity, self._context)
+            self._backlog.set_version(update.version)
         else:
-            self._backlog.add(news)
+            self._backlog.add(update)
 
     def _note_life(self) -> None:
         """Moves the start of a gap that a crash would leave, and lets periodic snapshots go without a list."""

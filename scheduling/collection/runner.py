@@ -14,10 +14,10 @@ from scheduling.sources.kube.credentials import Target
 logger = logging.getLogger(__name__)
 
 
-def run(targets: dict[str, Target], stop: threading.Event, *, with_chores: bool) -> None:
+def run(targets: dict[str, Target], stop: threading.Event, *, with_periodic_work: bool) -> None:
     """`targets` is by the name that each cluster is stored under."""
     jobs: list[Callable[[], None]] = [partial(follower.follow, target, name, stop) for name, target in targets.items()]
-    if with_chores:
+    if with_periodic_work:
         for name, target in targets.items():
             jobs.append(partial(_every, settings.PODFIT_INTERVAL, partial(periodic.snapshot, target, name), stop))
         jobs.append(partial(_every, periodic.NOTIFY_SECONDS, notifications.send_due, stop))
@@ -30,12 +30,12 @@ def run(targets: dict[str, Target], stop: threading.Event, *, with_chores: bool)
         thread.join(timeout=10 / len(threads) + 2)
 
 
-def _every(seconds: float, chore: Callable[[], None], stop: threading.Event) -> None:
+def _every(seconds: float, work: Callable[[], None], stop: threading.Event) -> None:
     # The first run comes early, or a podfit that is never up for an hour would never prune.
     wait = min(seconds, 60)
     while not stop.wait(wait):
         try:
-            chore()
+            work()
         except Error as error:
             logger.warning("The database refused periodic work: %s", error)
         except Exception:

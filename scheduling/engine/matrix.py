@@ -14,11 +14,11 @@ from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.taints import eviction_seconds, first_match
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
 from scheduling.engine.plugins.in_tree import taint_toleration
-from scheduling.engine.plugins.in_tree.node_affinity import wanted
+from scheduling.engine.plugins.in_tree.node_affinity import nodes_selected_by
 from scheduling.engine.plugins.registry import TAINTS_LENS
 from scheduling.engine.wording import count
 from scheduling.engine.workloads.grouping import workloads
-from scheduling.engine.workloads.incoming import pod_candidate
+from scheduling.engine.workloads.incoming import incoming_for_pod
 from scheduling.engine.workloads.judging import judge
 
 CellState = Literal["fit", "runs", "stranded", "avoided", "timed", "repelled", "refused", "unknown", "some"]
@@ -82,7 +82,7 @@ def most_used_first(columns: list[Column], rows: list[Row]) -> list[Column]:
 
 
 def _home(row: Row) -> NodeSet:
-    selected = wanted(row.evaluation.cluster, row.evaluation.candidate)
+    selected = nodes_selected_by(row.evaluation.cluster, row.evaluation.incoming)
     return row.running_on | row.evaluation.fits or selected & ~row.repelled or selected
 
 
@@ -104,12 +104,12 @@ def find_column(cluster: Cluster, column_id: str) -> Column | None:
 def _row(
     row_id: str, kind: str, name: str, detail: str, evaluation: Evaluation, pods: list[Pod], taints_only: bool
 ) -> Row:
-    cluster, candidate = evaluation.cluster, evaluation.candidate
+    cluster, incoming = evaluation.cluster, evaluation.incoming
     if taints_only:
-        evaluation = evaluate(cluster, candidate, TAINTS_LENS)
+        evaluation = evaluate(cluster, incoming, TAINTS_LENS)
     running_on = cluster.node_set({pod.node for pod in pods})
-    repelled = taint_toleration.check(cluster, candidate).rejected
-    namespace = candidate.pod.namespace
+    repelled = taint_toleration.check(cluster, incoming).rejected
+    namespace = incoming.pod.namespace
     return Row(row_id, kind, namespace, name, detail, evaluation, running_on, repelled, bool(evaluation.unchecked))
 
 
@@ -117,7 +117,7 @@ def pod_row(cluster: Cluster, pod: Pod, taints_only: bool) -> Row:
     state = pod_state(cluster, pod)
     detail = {"unscheduled": "Pending", "running": ""}.get(state, state)
     return _row(
-        f"Pod/{pod.key}", "Pod", pod.name, detail, evaluate(cluster, pod_candidate(cluster, pod)), [pod], taints_only
+        f"Pod/{pod.key}", "Pod", pod.name, detail, evaluate(cluster, incoming_for_pod(cluster, pod)), [pod], taints_only
     )
 
 
@@ -129,8 +129,8 @@ def workload_rows(cluster: Cluster, key: str, taints_only: bool) -> list[Row]:
         return [pod_row(cluster, cluster.objects.pods[workload.subject], taints_only)]
     rows = []
     for position, case in enumerate(distinct_cases(judge(cluster, workload))[:4]):
-        judged = case.evaluation.candidate.pod
-        detail = f"{len(case.pods):,} Pending" if judged.profile and not judged.node else count(len(case.pods), "pod")
+        judged = case.evaluation.incoming.pod
+        detail = f"{len(case.pods):,} Pending" if judged.shape and not judged.node else count(len(case.pods), "pod")
         row_id = f"{key}~{position}" if position else key
         rows.append(_row(row_id, workload.kind, workload.name, detail, case.evaluation, case.pods, taints_only))
     return rows
@@ -162,7 +162,7 @@ def cell(row: Row, column: Column) -> Cell:
     if fits != nodes:
         return Cell("some", *counts, runs_here=runs_here)
     if taints := column.group.taints:
-        tolerations = row.evaluation.candidate.profile.tolerations
+        tolerations = row.evaluation.incoming.shape.tolerations
         if (seconds := eviction_seconds(tolerations, taints)) is not None:
             return Cell("timed", *counts, seconds, runs_here)
         if any(not (taint.blocks or first_match(tolerations, taint)) for taint in taints):

@@ -14,10 +14,10 @@ from scheduling.engine.model.delta import Delta, Objects
 from scheduling.engine.model.objects import Controller, Pod
 from scheduling.engine.plugins.base import Unchecked, unknown_kind
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
-from scheduling.engine.simulation.packing import left_over
+from scheduling.engine.simulation.packing import unplaced_pods
 from scheduling.engine.wording import count, listing
 from scheduling.engine.workloads.grouping import pods_of, workloads
-from scheduling.engine.workloads.incoming import template_candidate
+from scheduling.engine.workloads.incoming import incoming_for_template
 from scheduling.engine.workloads.rollouts import Scale
 
 _ADMISSION = "Admission"
@@ -63,8 +63,8 @@ def diagnose_manifest(cluster: Cluster, manifest: Manifest) -> Judgement:
             for use in controller.claims
         ]
         leaving = pods_of(cluster, existing[key]) if key in existing else []
-        candidate = template_candidate(cluster, replace(controller, claims=tuple(claims)), leaving)
-        evaluation = evaluate(cluster, replace(candidate, applied=False))
+        incoming = incoming_for_template(cluster, replace(controller, claims=tuple(claims)), leaving)
+        evaluation = evaluate(cluster, replace(incoming, applied=False))
         diagnosis = _at_scale(evaluation, controller, manifest.scales.get(key, Scale()), leaving)
         for entry in _unchecked(cluster, controller):
             diagnosis = with_unchecked(diagnosis, entry)
@@ -74,10 +74,10 @@ def diagnose_manifest(cluster: Cluster, manifest: Manifest) -> Judgement:
 
 def _at_scale(evaluation: Evaluation, controller: Controller, scale: Scale, old: list[Pod]) -> Diagnosis:
     """One pod may fit where a rollout cannot start, or the other replicas cannot follow."""
-    cluster, candidate, notes = evaluation.cluster, evaluation.candidate, []
+    cluster, incoming, notes = evaluation.cluster, evaluation.incoming, []
     running = [pod for pod in old if pod.node]
     if evaluation.fits and controller.kind == "Deployment" and scale.keeps_old_pods(len(running)):
-        beside_old = evaluate(cluster, replace(candidate, leaving={}))
+        beside_old = evaluate(cluster, replace(incoming, leaving={}))
         live = cluster.objects.controllers.get(controller_key(controller.kind, controller.namespace, controller.name))
         if not beside_old.fits and live and live.template != controller.template:
             evaluation = beside_old
@@ -88,9 +88,9 @@ def _at_scale(evaluation: Evaluation, controller: Controller, scale: Scale, old:
     diagnosis = placement(evaluation, controller.kind, f"{controller.namespace}/{controller.name}")
     replicas = min(scale.replicas or 1, _MOST_REPLICAS)
     # Under these rules each replica that is placed can open other nodes to the next.
-    if evaluation.fits and replicas > 1 and not (candidate.profile.spread or candidate.profile.affinity):
+    if evaluation.fits and replicas > 1 and not (incoming.shape.spread or incoming.shape.affinity):
         diagnosis.replicas_left_over = len(
-            list(left_over(cluster, [(evaluation, [candidate.pod] * replicas)], running))
+            list(unplaced_pods(cluster, [(evaluation, [incoming.pod] * replicas)], running))
         )
         if left := diagnosis.replicas_left_over:
             diagnosis.headline += f" Only {replicas - left:,} of its {replicas:,} replicas would find a place."

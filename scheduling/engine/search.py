@@ -5,7 +5,7 @@ from itertools import islice
 
 from msgspec import Struct
 
-from scheduling.engine.indexes.node_index import tainted
+from scheduling.engine.indexes.node_index import nodes_by_taint
 from scheduling.engine.indexes.pools import pools
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.objects import Pod
@@ -44,7 +44,7 @@ def search(cluster: Cluster, text: str, may_see: Callable[[str], bool], most: in
         list(islice((each for each in owners if may_see(each.namespace)), most)),
         list(islice(containing(cluster.names, text), most)),
         _containing_in_any_case(pools(cluster), text)[:most],
-        _containing_in_any_case(map(str, tainted(cluster)), text)[:most],
+        _containing_in_any_case(map(str, nodes_by_taint(cluster)), text)[:most],
     )
 
 
@@ -54,11 +54,11 @@ def _named_workloads(cluster: Cluster, text: str) -> Iterable[str]:
 
 def workloads_matching(cluster: Cluster, text: str) -> set[str]:
     """Those whose own name matches, or one of whose pods' does."""
-    found, profiles = set(_named_workloads(cluster, text)), set()
+    found, shapes = set(_named_workloads(cluster, text)), set()
     for key in containing(cluster.objects.pods, text):
         pod = cluster.objects.pods[key]
-        if pod.profile not in profiles:
-            profile = cluster.profile_of(pod)
-            found.add(workload_key(cluster, pod, profile))
-            profiles.update([pod.profile] if profile.owner else [])
+        if pod.shape not in shapes:
+            shape = cluster.shape_of(pod)
+            found.add(workload_key(cluster, pod, shape))
+            shapes.update([pod.shape] if shape.owner else [])
     return found

@@ -10,30 +10,30 @@ from msgspec import Struct, field
 from scheduling.engine.indexes.accelerators import asks_for_accelerator, nodes_with_accelerators, offered_accelerators
 from scheduling.engine.indexes.near_miss import near_miss
 from scheduling.engine.model.cluster import Cluster, NodeSet, derived
-from scheduling.engine.model.incoming_pod import Candidate
-from scheduling.engine.model.objects import Pod, Profile
+from scheduling.engine.model.incoming_pod import IncomingPod
+from scheduling.engine.model.objects import Pod, PodShape
 from scheduling.engine.model.taints import Taint, Toleration, first_match
-from scheduling.engine.plugins.in_tree.node_affinity import wanted
+from scheduling.engine.plugins.in_tree.node_affinity import nodes_selected_by
 from scheduling.engine.wording import listing
 from scheduling.engine.workloads.grouping import Workload, workloads
-from scheduling.engine.workloads.incoming import newest_profile
+from scheduling.engine.workloads.incoming import newest_shape
 
-_Member = tuple[Workload, Profile]
+_Member = tuple[Workload, PodShape]
 
 
-class Guest(Struct):
+class ListedWorkload(Struct):
     workload: Workload
     how: str  # the toleration that lets it in, or what is wrong with the nearest
     pods_here: int
     concern: str = ""  # why it probably should not be here
 
 
-class Audience(Struct):
+class WhoTolerates(Struct):
     """The lists hold the most notable; the counts are of all."""
 
-    admitted: list[Guest]
+    admitted: list[ListedWorkload]
     admitted_count: int
-    repelled: list[Guest]
+    repelled: list[ListedWorkload]
     repelled_count: int
 
 
@@ -48,32 +48,32 @@ class _Alike(Struct):
 def by_tolerations(cluster: Cluster) -> dict[tuple[Toleration, ...], _Alike]:
     groups: dict[tuple[Toleration, ...], _Alike] = defaultdict(_Alike)
     for key, workload in workloads(cluster).items():
-        if profile := newest_profile(cluster, workload):
-            group = groups[profile.tolerations]
-            group.members[key] = workload, profile
+        if shape := newest_shape(cluster, workload):
+            group = groups[shape.tolerations]
+            group.members[key] = workload, shape
             group.sizes[workload.namespace] += 1
     return dict(groups)
 
 
 @derived("pods", "controllers")
-def workload_of_profile(cluster: Cluster) -> dict[str, str]:
-    return {digest: key for key, each in workloads(cluster).items() if each.kind != "Pod" for digest in each.profiles}
+def workload_of_shape(cluster: Cluster) -> dict[str, str]:
+    return {digest: key for key, each in workloads(cluster).items() if each.kind != "Pod" for digest in each.shapes}
 
 
 @derived("pods", "controllers")
 def _pods_here(cluster: Cluster, nodes: NodeSet) -> dict[str, list[Pod]]:
     """By workload."""
-    keys, by_workload = workload_of_profile(cluster), defaultdict(list)
+    keys, by_workload = workload_of_shape(cluster), defaultdict(list)
     for name in cluster.names_in(nodes):
         for pod in cluster.pods_on(name):
             if not pod.finished:
-                by_workload[keys.get(pod.profile) or f"Pod/{pod.key}"].append(pod)
+                by_workload[keys.get(pod.shape) or f"Pod/{pod.key}"].append(pod)
     return dict(by_workload)
 
 
-def audience(
+def who_tolerates(
     cluster: Cluster, taints: list[Taint], nodes: NodeSet, may_see: Callable[[str], bool], most: int
-) -> Audience:
+) -> WhoTolerates:
     admitted: list[_Alike] = []
     repelled: list[_Alike] = []
     slipped: list[_Alike] = []
@@ -84,7 +84,7 @@ def audience(
         (admitted if is_admitted else slipped if relevant else repelled).append(group)
     here, sees = _pods_here(cluster, nodes), cache(may_see)
 
-    def notable(groups: list[_Alike]) -> tuple[list[Guest], int]:
+    def notable(groups: list[_Alike]) -> tuple[list[ListedWorkload], int]:
         """Those with the most pods on the nodes lead, and then those of the first groups."""
         present = [
             (-len(here[key]), key, each.members[key]) for each in groups for key in here.keys() & each.members.keys()
@@ -92,41 +92,41 @@ def audience(
         others = (member for each in groups for key, member in each.members.items() if key not in here)
         members = chain((member for *_, member in sorted(present)), others)
         visible = islice((member for member in members if sees(member[0].namespace)), most * 4)
-        guests = [_guest(cluster, *member, taints, nodes, here.get(member[0].key, [])) for member in visible]
+        entries = [_listed(cluster, *member, taints, nodes, here.get(member[0].key, [])) for member in visible]
         total = sum(size for each in groups for namespace, size in each.sizes.items() if sees(namespace))
-        return sorted(guests, key=lambda guest: (not guest.concern, -guest.pods_here))[:most], total
+        return sorted(entries, key=lambda entry: (not entry.concern, -entry.pods_here))[:most], total
 
-    return Audience(*notable(admitted), *notable(slipped + repelled))
+    return WhoTolerates(*notable(admitted), *notable(slipped + repelled))
 
 
-def _guest(
-    cluster: Cluster, workload: Workload, profile: Profile, taints: list[Taint], nodes: NodeSet, pods_here: list[Pod]
-) -> Guest:
-    matches = [first_match(profile.tolerations, taint) for taint in taints]
+def _listed(
+    cluster: Cluster, workload: Workload, shape: PodShape, taints: list[Taint], nodes: NodeSet, pods_here: list[Pod]
+) -> ListedWorkload:
+    matches = [first_match(shape.tolerations, taint) for taint in taints]
     if not all(matches):
-        how = _nearest_toleration(cluster, profile, taints)
-        return Guest(workload, how, len(pods_here), _concern_about_repelled(cluster, pods_here, taints))
+        how = _nearest_toleration(cluster, shape, taints)
+        return ListedWorkload(workload, how, len(pods_here), _concern_about_repelled(cluster, pods_here, taints))
     how = f"tolerates {listing(dict.fromkeys(map(str, matches)))}"
-    reachable = nodes & wanted(cluster, Candidate(Pod(workload.namespace, workload.name), profile))
+    reachable = nodes & nodes_selected_by(cluster, IncomingPod(Pod(workload.namespace, workload.name), shape))
     if not reachable:
-        return Guest(workload, f"{how}, but its selector sends it elsewhere", len(pods_here))
+        return ListedWorkload(workload, f"{how}, but its selector sends it elsewhere", len(pods_here))
     if workload.kind == "DaemonSet":
-        return Guest(workload, how, len(pods_here))
+        return ListedWorkload(workload, how, len(pods_here))
     if any(match and not match.key for match in matches):
-        return Guest(workload, how, len(pods_here), "gets in by a blanket toleration")
-    return Guest(workload, how, len(pods_here), _unused_accelerator(cluster, profile, reachable))
+        return ListedWorkload(workload, how, len(pods_here), "gets in by a blanket toleration")
+    return ListedWorkload(workload, how, len(pods_here), _unused_accelerator(cluster, shape, reachable))
 
 
-def _nearest_toleration(cluster: Cluster, profile: Profile, taints: list[Taint]) -> str:
+def _nearest_toleration(cluster: Cluster, shape: PodShape, taints: list[Taint]) -> str:
     for taint in taints:
-        if not first_match(profile.tolerations, taint) and (miss := near_miss(cluster, profile.tolerations, taint)):
+        if not first_match(shape.tolerations, taint) and (miss := near_miss(cluster, shape.tolerations, taint)):
             return f"tolerates {miss.toleration}: {miss.difference}"
     return ""
 
 
 def _concern_about_repelled(cluster: Cluster, pods_here: list[Pod], taints: list[Taint]) -> str:
-    for digest in {pod.profile for pod in pods_here if not pod.static}:
-        tolerations = cluster.objects.profiles[digest].tolerations
+    for digest in {pod.shape for pod in pods_here if not pod.static}:
+        tolerations = cluster.objects.shapes[digest].tolerations
         if not all(first_match(tolerations, taint) for taint in taints):
             return "runs here without tolerating it"
     if any(not pod.static for pod in pods_here):
@@ -134,9 +134,9 @@ def _concern_about_repelled(cluster: Cluster, pods_here: list[Pod], taints: list
     return ""
 
 
-def _unused_accelerator(cluster: Cluster, profile: Profile, nodes: NodeSet) -> str:
+def _unused_accelerator(cluster: Cluster, shape: PodShape, nodes: NodeSet) -> str:
     accelerated = nodes & nodes_with_accelerators(cluster)
-    if not accelerated or asks_for_accelerator(profile):
+    if not accelerated or asks_for_accelerator(shape):
         return ""
     offered = offered_accelerators(cluster.first_in(accelerated))
     return f"requests no {offered[0] if len(offered) == 1 else 'accelerator'}"

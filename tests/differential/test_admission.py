@@ -50,13 +50,13 @@ def plane(request):
         yield plane
 
 
-def profile_of(pod):
-    [profile] = b.cluster(b.node("n1"), pod).objects.profiles.values()
-    return comparable(profile)
+def shape_of(pod):
+    [shape] = b.cluster(b.node("n1"), pod).objects.shapes.values()
+    return comparable(shape)
 
 
-def comparable(profile):
-    return replace(profile, node_selector=set(profile.node_selector), owner=None, labels={})
+def comparable(shape):
+    return replace(shape, node_selector=set(shape.node_selector), owner=None, labels={})
 
 
 def test_a_dry_run_gives_the_expected_pod(plane):
@@ -66,7 +66,7 @@ def test_a_dry_run_gives_the_expected_pod(plane):
         b.cluster(b.node("n1"), KATA, policy=Policy(extended_resource_toleration=plane.has_plugin)),
     ]
     for name, pod in PODS.items():
-        real = profile_of(plane.request("POST", "/api/v1/namespaces/default/pods?dryRun=All", pod))
+        real = shape_of(plane.request("POST", "/api/v1/namespaces/default/pods?dryRun=All", pod))
         for cluster in clusters:
             assert comparable(admit(cluster, manifest(pod).workloads[0].template, daemon=False)) == real, name
 
@@ -83,7 +83,7 @@ def test_a_daemon_sets_pod_gets_the_expected_tolerations(shared_plane):
     wait_until(lambda: len(shared_plane.items("v1", "Pod")) == len(agents), "the DaemonSets' pods")
     cluster = as_dumped(shared_plane)
 
-    assert {each.owner.name: each.tolerations for each in cluster.objects.profiles.values()} == {
+    assert {each.owner.name: each.tolerations for each in cluster.objects.shapes.values()} == {
         each.name: admit(cluster, each.template, daemon=True).tolerations for each in manifest(*agents).workloads
     }
 

@@ -12,12 +12,12 @@ from scheduling.engine.model.default_tolerations import (
     is_added_by_kubernetes,
     untimed,
 )
-from scheduling.engine.model.objects import Profile
+from scheduling.engine.model.objects import PodShape
 from scheduling.engine.model.resources import is_extended, total_requests
 from scheduling.engine.model.taints import NO_EXECUTE, NO_SCHEDULE, Toleration
 
 
-def admit(cluster: Cluster, template: Profile, *, daemon: bool) -> Profile:
+def admit(cluster: Cluster, template: PodShape, *, daemon: bool) -> PodShape:
     tolerations = list(template.tolerations)
     if daemon:
         for added in (*FOR_DAEMONS, *[FOR_HOST_NETWORK][: template.host_network]):
@@ -64,8 +64,8 @@ def _covers(wide: Toleration, narrow: Toleration) -> bool:
     )
 
 
-def _extended_resource_tolerations(profile: Profile) -> list[Toleration]:
-    resources = {resource for container in profile.containers for resource in container.request_millis}
+def _extended_resource_tolerations(shape: PodShape) -> list[Toleration]:
+    resources = {resource for container in shape.containers for resource in container.request_millis}
     return [Toleration(name, "Exists", effect=NO_SCHEDULE) for name in sorted(resources) if is_extended(name)]
 
 
@@ -79,17 +79,17 @@ def _tolerates_extended_resources(cluster: Cluster) -> bool:
     if cluster.policy.extended_resource_toleration:
         return True
     shown = False
-    for profile in cluster.objects.profiles.values():
-        if not any(map(is_extended, profile.requests)):
+    for shape in cluster.objects.shapes.values():
+        if not any(map(is_extended, shape.requests)):
             continue
-        expected = _extended_resource_tolerations(profile)
-        if not set(expected) <= set(profile.tolerations):
+        expected = _extended_resource_tolerations(shape)
+        if not set(expected) <= set(shape.tolerations):
             return False
-        earlier = profile.tolerations[: profile.tolerations.index(expected[0])] if expected else ()
-        shown = shown or any(map(is_added_by_kubernetes, earlier)) or _template_lacks(cluster, profile, expected)
+        earlier = shape.tolerations[: shape.tolerations.index(expected[0])] if expected else ()
+        shown = shown or any(map(is_added_by_kubernetes, earlier)) or _template_lacks(cluster, shape, expected)
     return shown
 
 
-def _template_lacks(cluster: Cluster, profile: Profile, tolerations: list[Toleration]) -> bool:
-    template = template_of(cluster, profile)
+def _template_lacks(cluster: Cluster, shape: PodShape, tolerations: list[Toleration]) -> bool:
+    template = template_of(cluster, shape)
     return template is not None and not set(tolerations) <= set(template.tolerations)

@@ -98,7 +98,7 @@ def _is_unchecked(cluster: Cluster, workload: Workload, judged: list[Judged]) ->
 
 def _lacks_a_node_unreported(judged: Judged) -> bool:
     """No node fits a replacement or a template, and it is neither Pending nor stranded."""
-    evaluation, pod = judged.evaluation, judged.evaluation.candidate.pod
+    evaluation, pod = judged.evaluation, judged.evaluation.incoming.pod
     if evaluation.fits or pod.static or pod.terminating or (judged.pods and not pod.node):
         return False
     is_on_virtual_node = evaluation.cluster.bit.get(pod.node, 0) & virtual_nodes(evaluation.cluster)
@@ -108,8 +108,8 @@ def _lacks_a_node_unreported(judged: Judged) -> bool:
 def _stuck(workload: Workload, judged: list[Judged]) -> Iterator[Stuck]:
     by_cause: dict[tuple[str, str | None], Stuck] = {}
     for each in judged:
-        pod = each.evaluation.candidate.pod
-        if not (pod.profile and pod.unscheduled):
+        pod = each.evaluation.incoming.pod
+        if not (pod.shape and pod.unscheduled):
             continue
         cause = _cause(each)
         since = min(pod.created for pod in each.pods)
@@ -124,12 +124,12 @@ def _stuck(workload: Workload, judged: list[Judged]) -> Iterator[Stuck]:
 
 def _cause(judged: Judged) -> Cause:
     evaluation = judged.evaluation
-    if gates := evaluation.candidate.profile.gates:
+    if gates := evaluation.incoming.shape.gates:
         return gate_cause(gates)
     if not evaluation.fits and (cause := find_cause(evaluation)):
         return cause
     if evaluation.is_in_doubt:
         return Cause(rule=evaluation.unchecked[-1].rule, text=evaluation.unchecked[-1].text)
-    if evaluation.candidate.pod.refusal:
+    if evaluation.incoming.pod.refusal:
         return Cause(rule="Scheduler", text="The scheduler refused it, although podfit finds a node that fits.")
     return Cause(rule="Scheduler", text="A node fits, and no scheduler has placed it yet.")

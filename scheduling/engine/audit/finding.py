@@ -53,7 +53,7 @@ class Clock(Struct, frozen=True):
     first_seen: Sightings = {}
 
 
-def about(
+def workload_finding(
     workload: Workload,
     finding: FindingId,
     severity: Severity,

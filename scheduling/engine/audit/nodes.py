@@ -7,19 +7,25 @@ from collections.abc import Iterator
 from scheduling.engine.audit.finding import Clock, Finding
 from scheduling.engine.diagnosis.document import pod_names
 from scheduling.engine.indexes.accelerators import asks_for_accelerator, nodes_with_accelerators
-from scheduling.engine.indexes.node_index import carrying, cordoned, is_lasting, known, tainted
+from scheduling.engine.indexes.node_index import (
+    catalogue_entry,
+    cordoned_nodes,
+    is_lasting,
+    nodes_by_taint,
+    nodes_with_any_taint,
+)
 from scheduling.engine.indexes.pools import NO_POOL, describe_nodes, is_most_of_pool, pool_by_node, pools, pools_in
 from scheduling.engine.model.cluster import Cluster, NodeSet
 from scheduling.engine.model.objects import Node, Pod
 from scheduling.engine.model.taints import CORDON, Taint
-from scheduling.engine.plugins.in_tree.node_affinity import wanted
+from scheduling.engine.plugins.in_tree.node_affinity import nodes_selected_by
 from scheduling.engine.wording import count, duration, listing, moment
-from scheduling.engine.workloads.incoming import pod_candidate
+from scheduling.engine.workloads.incoming import incoming_for_pod
 
 
 def tainted_since(cluster: Cluster, clock: Clock, node: Node, taint: Taint) -> tuple[float, str] | None:
     """The best evidence of when a taint came, and where that is from."""
-    entry = known(cluster, taint)
+    entry = catalogue_entry(cluster, taint)
     problem = node.problems.get(entry.condition)
     stamp = int(taint.value) if entry.timestamp_value and re.fullmatch("[0-9]{9,10}", taint.value) else 0
     never_ready = entry.condition == "Ready" and not node.ready and not (problem and problem.since)
@@ -36,10 +42,12 @@ def tainted_since(cluster: Cluster, clock: Clock, node: Node, taint: Taint) -> t
 
 
 def stuck_taint(cluster: Cluster, clock: Clock) -> Iterator[Finding]:
-    passing: dict[Taint, NodeSet] = {t: nodes for t, nodes in tainted(cluster).items() if known(cluster, t).transient}
-    passing[CORDON] = tainted(cluster).get(CORDON, 0) | cordoned(cluster)
+    passing: dict[Taint, NodeSet] = {
+        t: nodes for t, nodes in nodes_by_taint(cluster).items() if catalogue_entry(cluster, t).transient
+    }
+    passing[CORDON] = nodes_by_taint(cluster).get(CORDON, 0) | cordoned_nodes(cluster)
     for taint, nodes in passing.items():
-        entry = known(cluster, taint)
+        entry = catalogue_entry(cluster, taint)
         for node in cluster.nodes_in(nodes):
             since, source = tainted_since(cluster, clock, node, taint) or (clock.now, "")
             if clock.now - since > cluster.policy.stuck_after_seconds:
@@ -57,16 +65,20 @@ def stuck_taint(cluster: Cluster, clock: Clock) -> Iterator[Finding]:
 
 
 def _is_stray(cluster: Cluster, pod: Pod, special: NodeSet) -> bool:
-    profile = cluster.profile_of(pod)
-    if pod.static or pod.finished or (profile.owner and profile.owner.kind == "DaemonSet"):
+    shape = cluster.shape_of(pod)
+    if pod.static or pod.finished or (shape.owner and shape.owner.kind == "DaemonSet"):
         return False
-    return not asks_for_accelerator(profile) and bool(wanted(cluster, pod_candidate(cluster, pod)) & ~special)
+    return not asks_for_accelerator(shape) and bool(
+        nodes_selected_by(cluster, incoming_for_pod(cluster, pod)) & ~special
+    )
 
 
 def unguarded_pool(cluster: Cluster, clock: Clock) -> Iterator[Finding]:
     accelerated = nodes_with_accelerators(cluster)
     reserved = sum(pools(cluster).get(name, 0) for name in set(cluster.policy.reserved_pools))
-    guarded = carrying(cluster, (taint for taint in tainted(cluster) if taint.blocks and is_lasting(cluster, taint)))
+    guarded = nodes_with_any_taint(
+        cluster, (taint for taint in nodes_by_taint(cluster) if taint.blocks and is_lasting(cluster, taint))
+    )
     special = accelerated | reserved
     # Where every usable node is special, ordinary pods have nowhere else to go.
     if not cluster.everywhere & ~special & ~guarded and not reserved:
@@ -99,14 +111,14 @@ def unguarded_pool(cluster: Cluster, clock: Clock) -> Iterator[Finding]:
 def pool_drift(cluster: Cluster, clock: Clock) -> Iterator[Finding]:
     uniform = {pool.name for pool in pool_by_node(cluster).values() if pool.is_uniform}
     drifted: dict[str, list[Taint]] = defaultdict(list)
-    for taint, nodes in tainted(cluster).items():
+    for taint, nodes in nodes_by_taint(cluster).items():
         for name in pools_in(cluster, nodes) if is_lasting(cluster, taint) else ():
             if name in uniform and pools(cluster)[name] & ~nodes:
                 drifted[name].append(taint)
     for name, taints in drifted.items():
         members = pools(cluster)[name]
         for taint in taints:
-            carriers = members & tainted(cluster)[taint]
+            carriers = members & nodes_by_taint(cluster)[taint]
             is_usual = is_most_of_pool(carriers.bit_count(), members.bit_count())
             odd = members & ~carriers if is_usual else carriers
             yield Finding(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from scheduling.engine.audit.finding import Finding, about
+from scheduling.engine.audit.finding import Finding, workload_finding
 from scheduling.engine.diagnosis import cause
 from scheduling.engine.indexes.node_index import is_lasting
 from scheduling.engine.indexes.pools import describe_nodes
@@ -12,14 +12,14 @@ from scheduling.engine.plugins.evaluation import is_transient_taint
 from scheduling.engine.plugins.in_tree.taint_toleration import Untolerated
 from scheduling.engine.simulation.provisioning import admitting_pools
 from scheduling.engine.wording import count, listing
-from scheduling.engine.workloads.daemon_sets import gaps, virtual_nodes
+from scheduling.engine.workloads.daemon_sets import coverage_gaps, virtual_nodes
 from scheduling.engine.workloads.grouping import Workload, controller_of
 from scheduling.engine.workloads.judging import Judged
 
 
 def stranded_pods(judged: Judged) -> list[Pod]:
     evaluation, cluster = judged.evaluation, judged.evaluation.cluster
-    if evaluation.fits or not evaluation.candidate.pod.node:
+    if evaluation.fits or not evaluation.incoming.pod.node:
         return []
     if evaluation.rejected_for(lambda reason: not is_transient_taint(cluster, reason)) != cluster.everywhere:
         return []
@@ -37,13 +37,15 @@ def stranded(cluster: Cluster, workload: Workload, judged: list[Judged]) -> Iter
     pods = [pod for each in cases for pod in stranded_pods(each)]
     state = "running now" if all(pod.phase == "Running" for pod in pods) else "with a node now"
     text = f"{count(len(pods), 'pod')} {state} could not come back. {cause.state_cause(evaluation, blamed).text}"
-    able = admitting_pools(cluster, evaluation.candidate)
+    able = admitting_pools(cluster, evaluation.incoming)
     if able:
         text += f" A node could be provisioned in {listing(able, conjunction='or')}."
     is_for_good = not able and cause.horizon(evaluation) == "no current node"
     remedy = "Apply a fix from its diagnosis before the next restart, eviction or rollout."
     blocker = blamed.reason.taint if isinstance(blamed.reason, Untolerated) else blamed.reason.rule
-    yield about(workload, "stranded", "high" if is_for_good else "medium", text, remedy, particulars=[blocker])
+    yield workload_finding(
+        workload, "stranded", "high" if is_for_good else "medium", text, remedy, particulars=[blocker]
+    )
 
 
 def daemonset_gap(cluster: Cluster, workload: Workload, judged: list[Judged]) -> Iterator[Finding]:
@@ -51,7 +53,7 @@ def daemonset_gap(cluster: Cluster, workload: Workload, judged: list[Judged]) ->
     if workload.kind != "DaemonSet" or not controller_of(cluster, workload):
         return
     evaluation = judged[0].evaluation
-    if not (missed := gaps(evaluation)):
+    if not (missed := coverage_gaps(evaluation)):
         return
     taints = [
         str(reason.taint)
@@ -59,7 +61,7 @@ def daemonset_gap(cluster: Cluster, workload: Workload, judged: list[Judged]) ->
         if isinstance(reason, Untolerated) and nodes & missed and is_lasting(cluster, reason.taint)
     ]
     text = f"{listing(taints)} {'keeps' if len(taints) == 1 else 'keep'} it off {describe_nodes(cluster, missed)}."
-    if lingering := (missed & cluster.node_set(evaluation.candidate.leaving)).bit_count():
+    if lingering := (missed & cluster.node_set(evaluation.incoming.leaving)).bit_count():
         text += f" On {count(lingering, 'node')} an earlier pod still runs, and would not be replaced."
     remedy = "Add the toleration if it should run there, or a node affinity that leaves those nodes out."
-    yield about(workload, "daemonset-gap", "medium", text, remedy, particulars=taints)
+    yield workload_finding(workload, "daemonset-gap", "medium", text, remedy, particulars=taints)

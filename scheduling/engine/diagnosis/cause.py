@@ -4,12 +4,12 @@ from typing import Literal
 
 from msgspec import Struct
 
-from scheduling.engine.diagnosis.intent import guards, is_selection, meant_nodes
+from scheduling.engine.diagnosis.intent import guards, intended_nodes, is_selection
 from scheduling.engine.indexes.pools import describe_nodes
 from scheduling.engine.model.cluster import NodeSet
 from scheduling.engine.model.taints import CORDON
 from scheduling.engine.plugins.base import Evidence, Reason
-from scheduling.engine.plugins.evaluation import Evaluation, Group, refused_for_good, will_pass
+from scheduling.engine.plugins.evaluation import Evaluation, Group, is_temporary, permanently_rejected
 from scheduling.engine.plugins.in_tree import node_affinity
 from scheduling.engine.plugins.in_tree.node_name import NamesAnotherNode
 from scheduling.engine.plugins.in_tree.node_resources_fit import Shortage
@@ -38,17 +38,17 @@ def blocker_count(reasons: tuple[Reason, ...]) -> int:
     return len(set(map(topic, reasons)))
 
 
-def nearest_first(evaluation: Evaluation, groups: list[Group], meant: NodeSet) -> list[Group]:
+def nearest_first(evaluation: Evaluation, groups: list[Group], intended: NodeSet) -> list[Group]:
     cluster = evaluation.cluster
-    guarded = guards(cluster, evaluation.candidate.profile.tolerations)
+    guarded = guards(cluster, evaluation.incoming.shape.tolerations)
     # The node that a pod runs on, or one whose taint it tried to tolerate, is plainly where it was meant to be.
-    home = cluster.bit.get(evaluation.candidate.pod.node, 0)
+    home = cluster.bit.get(evaluation.incoming.pod.node, 0)
 
     def distance(group: Group) -> tuple[int, ...]:
         reasons, nodes = group
         blockers = blocker_count(reasons)
-        is_passing = all(will_pass(cluster, reason) for reason in reasons)
-        if not nodes & meant:
+        is_passing = all(is_temporary(cluster, reason) for reason in reasons)
+        if not nodes & intended:
             rank = 3
         elif (nodes & guarded.mistyped and blockers == 1) or (nodes & home and not is_passing):
             rank = 0
@@ -61,26 +61,26 @@ def nearest_first(evaluation: Evaluation, groups: list[Group], meant: NodeSet) -
 
 def blame(evaluation: Evaluation, among: NodeSet | None = None) -> Blame | None:
     cluster = evaluation.cluster
-    meant = meant_nodes(evaluation) if among is None else among
-    groups = nearest_first(evaluation, evaluation.groups(meant), meant)
+    intended = intended_nodes(evaluation) if among is None else among
+    groups = nearest_first(evaluation, evaluation.groups(intended), intended)
     if not groups:
         return None
 
     def weight(reason: Reason) -> tuple[bool, ...]:
-        return not reason.before_filters, not is_selection(reason), will_pass(cluster, reason)
+        return not reason.before_filters, not is_selection(reason), is_temporary(cluster, reason)
 
     reason = min(groups[0][0], key=weight)
     return Blame(reason, sum(nodes for reasons, nodes in groups if reason in reasons))
 
 
 def horizon(evaluation: Evaluation) -> Horizon:
-    return "no current node" if refused_for_good(evaluation) == evaluation.cluster.everywhere else "not now"
+    return "no current node" if permanently_rejected(evaluation) == evaluation.cluster.everywhere else "not now"
 
 
 def state_cause(evaluation: Evaluation, blamed: Blame) -> Evidence:
     """The cause in one sentence."""
     cluster, reason = evaluation.cluster, blamed.reason
-    evidence = reason.evidence(cluster, evaluation.candidate, blamed.nodes)
+    evidence = reason.evidence(cluster, evaluation.incoming, blamed.nodes)
     where = describe_nodes(cluster, blamed.nodes)
     if reason.before_filters or isinstance(reason, NamesAnotherNode | node_affinity.NotNamed):
         clause = evidence.text

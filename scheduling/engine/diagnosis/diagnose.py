@@ -17,9 +17,9 @@ from scheduling.engine.diagnosis.document import (
     pod_names,
 )
 from scheduling.engine.diagnosis.fixes.ranking import find_fixes
-from scheduling.engine.diagnosis.intent import meant_nodes
+from scheduling.engine.diagnosis.intent import intended_nodes
 from scheduling.engine.indexes.near_miss import near_miss
-from scheduling.engine.indexes.node_index import known
+from scheduling.engine.indexes.node_index import catalogue_entry
 from scheduling.engine.indexes.pools import node_groups, pools_in
 from scheduling.engine.model.cluster import Cluster, NodeSet
 from scheduling.engine.model.objects import Pod
@@ -30,10 +30,10 @@ from scheduling.engine.plugins.in_tree import scheduling_gates
 from scheduling.engine.plugins.in_tree.taint_toleration import Untolerated
 from scheduling.engine.simulation.provisioning import provisioning
 from scheduling.engine.wording import count
-from scheduling.engine.workloads.daemon_sets import gaps
+from scheduling.engine.workloads.daemon_sets import coverage_gaps
 from scheduling.engine.workloads.grouping import Workload, controller_of, workload_key
-from scheduling.engine.workloads.incoming import pod_candidate
-from scheduling.engine.workloads.judging import Judged, alike, judge
+from scheduling.engine.workloads.incoming import incoming_for_pod
+from scheduling.engine.workloads.judging import Judged, judge, scheduling_key
 
 _MOST_DIAGNOSES_OF_A_WORKLOAD = 6
 
@@ -42,9 +42,9 @@ def diagnose_pods(cluster: Cluster, pods: Iterable[Pod], now: float) -> list[Dia
     placements: dict[object, Diagnosis] = {}
     diagnoses = []
     for pod in pods:
-        evaluation = evaluate(cluster, pod_candidate(cluster, pod))
+        evaluation = evaluate(cluster, incoming_for_pod(cluster, pod))
         # The fix for a bare pod names it, so only pods with an owner can share their work.
-        key = alike(pod) if not pod.node and evaluation.candidate.profile.owner else pod.key
+        key = scheduling_key(pod) if not pod.node and evaluation.incoming.shape.owner else pod.key
         if key not in placements:
             placements[key] = placement(evaluation, "Pod", pod.key)
         diagnosis = placements[key]
@@ -61,7 +61,7 @@ def diagnose_workload(cluster: Cluster, workload: Workload, now: float) -> list[
     diagnoses = []
     for judged in distinct_cases(judge(cluster, workload))[:_MOST_DIAGNOSES_OF_A_WORKLOAD]:
         diagnosis = placement(judged.evaluation, workload.kind, workload.subject)
-        if judged.evaluation.candidate.pod.profile:
+        if judged.evaluation.incoming.pod.shape:
             diagnosis = _about_pod(diagnosis, judged.evaluation, now)
         elif not controller_of(cluster, workload):
             text = "The DaemonSet's template is not in this snapshot, and its pods do not keep its node affinity."
@@ -71,18 +71,18 @@ def diagnose_workload(cluster: Cluster, workload: Workload, now: float) -> list[
 
 
 def distinct_cases(judged: list[Judged]) -> list[Judged]:
-    """Merges the parts of one profile that come to the same verdict. A DaemonSet's template stays first."""
+    """Merges the parts of one shape that come to the same verdict. A DaemonSet's template stays first."""
     merged: dict[object, Judged] = {}
-    for each in sorted(judged, key=lambda each: (each.evaluation.fits.bit_count(), each.evaluation.candidate.pod.name)):
-        pod = each.evaluation.candidate.pod
-        key = (pod.profile, bool(pod.node), bool(each.evaluation.fits))
+    for each in sorted(judged, key=lambda each: (each.evaluation.fits.bit_count(), each.evaluation.incoming.pod.name)):
+        pod = each.evaluation.incoming.pod
+        key = (pod.shape, bool(pod.node), bool(each.evaluation.fits))
         merged[key] = Judged(merged[key].evaluation, merged[key].pods + each.pods) if key in merged else each
     return sorted(merged.values(), key=lambda each: _urgency(each.evaluation))
 
 
 def _urgency(evaluation: Evaluation) -> tuple[bool, ...]:
-    pod = evaluation.candidate.pod
-    return bool(pod.profile), bool(evaluation.fits), bool(pod.node)
+    pod = evaluation.incoming.pod
+    return bool(pod.shape), bool(evaluation.fits), bool(pod.node)
 
 
 def with_unchecked(diagnosis: Diagnosis, entry: Unchecked) -> Diagnosis:
@@ -93,11 +93,11 @@ def with_unchecked(diagnosis: Diagnosis, entry: Unchecked) -> Diagnosis:
 def placement(evaluation: Evaluation, kind: str, subject: str) -> Diagnosis:
     """The part of a diagnosis that follows from the evaluation alone."""
     cluster, fits, unchecked = evaluation.cluster, evaluation.fits, evaluation.unchecked
-    missed = gaps(evaluation) if kind == "DaemonSet" and not evaluation.candidate.pod.profile else 0
+    missed = coverage_gaps(evaluation) if kind == "DaemonSet" and not evaluation.incoming.pod.shape else 0
     rejections, fitting = rejected_nodes(evaluation), fitting_nodes(evaluation)
     taints = {reason.taint for group in rejections for reason in group.reasons if reason.taint}
     taints.update(text for group in fitting for text in (*group.avoided, *(each.taint for each in group.tolerated)))
-    entries = {text: known(cluster, Taint.from_text(text)) for text in sorted(taints)}
+    entries = {text: catalogue_entry(cluster, Taint.from_text(text)) for text in sorted(taints)}
     headline = _fitting(evaluation)
     if missed:
         headline += f" A taint keeps it off {count(missed.bit_count(), 'node')} that it wants."
@@ -115,7 +115,7 @@ def placement(evaluation: Evaluation, kind: str, subject: str) -> Diagnosis:
         state="template",
         node_count=len(cluster.names),
         fitting=fitting,
-        provisioning=[] if fits else provisioning(cluster, evaluation.candidate),
+        provisioning=[] if fits else provisioning(cluster, evaluation.incoming),
         known_taints={text: entry for text, entry in entries.items() if entry.key},
     )
 
@@ -156,13 +156,13 @@ def rejected_nodes(evaluation: Evaluation, among: NodeSet = -1) -> list[Rejected
     def note(reason: Reason, nodes: NodeSet) -> ReasonNote:
         if reason in taint_notes:
             return taint_notes[reason]
-        evidence = reason.evidence(cluster, evaluation.candidate, nodes)
+        evidence = reason.evidence(cluster, evaluation.incoming, nodes)
         result = ReasonNote(rule=reason.rule, text=evidence.text)
         if evidence.pods:
             result.pods, result.pod_count = pod_names(evidence.pods)
         if isinstance(reason, Untolerated):
             taint_notes[reason], result.taint = result, str(reason.taint)
-            if miss := near_miss(cluster, evaluation.candidate.profile.tolerations, reason.taint):
+            if miss := near_miss(cluster, evaluation.incoming.shape.tolerations, reason.taint):
                 result.near_miss, result.toleration, result.difference = miss.field, miss.toleration, miss.difference
         return result
 
@@ -173,14 +173,14 @@ def rejected_nodes(evaluation: Evaluation, among: NodeSet = -1) -> list[Rejected
             cause.blocker_count(reasons),
             [note(reason, nodes) for reason in reasons],
         )
-        for reasons, nodes in cause.nearest_first(evaluation, evaluation.groups(among), meant_nodes(evaluation))
+        for reasons, nodes in cause.nearest_first(evaluation, evaluation.groups(among), intended_nodes(evaluation))
     ]
 
 
 def fitting_nodes(evaluation: Evaluation, among: NodeSet = -1) -> list[FittingNodes]:
     if evaluation.is_in_doubt:
         return []
-    cluster, tolerations = evaluation.cluster, evaluation.candidate.profile.tolerations
+    cluster, tolerations = evaluation.cluster, evaluation.incoming.shape.tolerations
     by_taints: dict[tuple[Taint, ...], NodeSet] = defaultdict(int)
     for group in node_groups(cluster):
         if nodes := group.nodes & evaluation.fits & among:
@@ -195,7 +195,7 @@ def fitting_nodes(evaluation: Evaluation, among: NodeSet = -1) -> list[FittingNo
                 pools_in(cluster, nodes),
                 [TaintMatch(str(t), str(match) if match else None) for t, match in matches if match or t.blocks],
                 [str(taint) for taint, match in matches if not (match or taint.blocks)],
-                None if evaluation.candidate.pod.static else eviction_seconds(tolerations, taints),
+                None if evaluation.incoming.pod.static else eviction_seconds(tolerations, taints),
             )
         )
     return sorted(groups, key=lambda group: (group.seconds is not None, len(group.avoided), -len(group.nodes)))
@@ -205,13 +205,13 @@ def pod_state(cluster: Cluster, pod: Pod) -> State:
     if pod.finished:
         return "finished"
     if not pod.node:
-        return "gated" if cluster.profile_of(pod).gates else "unscheduled"
+        return "gated" if cluster.shape_of(pod).gates else "unscheduled"
     return "starting" if pod.phase == "Pending" else "running"
 
 
 def _about_pod(diagnosis: Diagnosis, evaluation: Evaluation, now: float) -> Diagnosis:
     """Adds what is true of this very pod, and not of others like it."""
-    cluster, candidate, pod = evaluation.cluster, evaluation.candidate, evaluation.candidate.pod
+    cluster, incoming, pod = evaluation.cluster, evaluation.incoming, evaluation.incoming.pod
     state, now = pod_state(cluster, pod), cluster.facts.made_at or now
     diagnosis = replace(
         diagnosis,
@@ -220,19 +220,19 @@ def _about_pod(diagnosis: Diagnosis, evaluation: Evaluation, now: float) -> Diag
         node=pod.node,
         created=pod.created,
         dumped_at=cluster.facts.made_at,
-        workload=workload_key(cluster, pod, candidate.profile),
+        workload=workload_key(cluster, pod, incoming.shape),
     )
     if pod.node:
         diagnosis.headline = _placed_headline(evaluation, state)
         diagnosis.notes = (
-            [] if pod.finished else list(pod_notes.notes_on_placed(cluster, pod, bool(candidate.node_name)))
+            [] if pod.finished else list(pod_notes.notes_on_placed(cluster, pod, bool(incoming.node_name)))
         )
         return diagnosis
     diagnosis.notes = list(pod_notes.notes_on_unscheduled(evaluation, now))
     if state == "gated":
         diagnosis.headline = f"Gated. Once it is released, {diagnosis.headline.lower()}"
         diagnosis.notes += [f"After the gate: {diagnosis.cause.text}"] if diagnosis.cause else []
-        diagnosis.cause = gate_cause(candidate.profile.gates)
+        diagnosis.cause = gate_cause(incoming.shape.gates)
     elif pod.refusal and evaluation.is_in_doubt:
         diagnosis.notes.append(f"The scheduler says: {pod.refusal.message}")
     elif pod.refusal:
@@ -244,7 +244,7 @@ def _about_pod(diagnosis: Diagnosis, evaluation: Evaluation, now: float) -> Diag
 
 
 def _placed_headline(evaluation: Evaluation, state: State) -> str:
-    pod = evaluation.candidate.pod
+    pod = evaluation.incoming.pod
     if state == "starting":
         why = f" ({pod.waiting})" if pod.waiting else ""
         where = f"Placed on {pod.node} and waiting on the kubelet{why}, not on scheduling."

@@ -138,7 +138,7 @@ def pod_names(pods: Iterable[Pod]) -> tuple[list[str], int]:
 Note = TypeVar("Note", bound=AboutPods)
 
 
-def naming_pods(note: Note, may_see: Callable[[str], bool]) -> Note:
+def with_pod_names(note: Note, may_see: Callable[[str], bool]) -> Note:
     """The note with the names of those of its pods whose namespace the reader may see."""
     if not note.pods:
         return note
@@ -155,9 +155,9 @@ def naming_pods(note: Note, may_see: Callable[[str], bool]) -> Note:
 def for_viewer(diagnosis: Diagnosis, may_see: Callable[[str], bool] = lambda namespace: True) -> Diagnosis:
     return replace(
         diagnosis,
-        cause=diagnosis.cause and naming_pods(diagnosis.cause, may_see),
+        cause=diagnosis.cause and with_pod_names(diagnosis.cause, may_see),
         rejections=[
-            replace(group, reasons=[naming_pods(reason, may_see) for reason in group.reasons])
+            replace(group, reasons=[with_pod_names(reason, may_see) for reason in group.reasons])
             for group in diagnosis.rejections
         ],
     )

@@ -7,13 +7,13 @@ from msgspec import Struct
 from scheduling.engine.indexes.near_miss import key_difference, looks_like, near_miss
 from scheduling.engine.indexes.node_index import (
     HOSTNAME,
-    carrying,
-    domains,
+    catalogue_entry,
     is_lasting,
-    known,
     label_keys,
-    meeting,
-    tainted,
+    nodes_by_label_value,
+    nodes_by_taint,
+    nodes_matching,
+    nodes_with_any_taint,
 )
 from scheduling.engine.indexes.pools import pool_by_node, pools, uniform_pools_in
 from scheduling.engine.indexes.room import allocatable
@@ -26,7 +26,7 @@ from scheduling.engine.plugins.evaluation import Evaluation
 from scheduling.engine.plugins.in_tree import node_affinity, volume_binding, volume_zone
 from scheduling.engine.plugins.in_tree.inter_pod_affinity import NoCompanion
 from scheduling.engine.plugins.in_tree.node_name import NamesAnotherNode
-from scheduling.engine.plugins.in_tree.taint_toleration import Untolerated, tolerated, untolerated
+from scheduling.engine.plugins.in_tree.taint_toleration import Untolerated, tolerated_taints, untolerated
 
 _SOUNDS_TEMPORARY = re.compile(
     r"(?<![a-z])(maint(?!ainer)|drain|temp(?![lo])|temporar|tmp|debug|quarantine|upgrad|repair|broken|investigat)",
@@ -52,14 +52,14 @@ def guards(cluster: Cluster, tolerations: tuple[Toleration, ...]) -> Guards:
         assert isinstance(reason, Untolerated)
         if not is_lasting(cluster, reason.taint):
             continue
-        if known(cluster, reason.taint).system:
+        if catalogue_entry(cluster, reason.taint).system:
             system |= nodes
         elif (miss := near_miss(cluster, tolerations, reason.taint)) and miss.is_slip:
             mistyped |= nodes
         else:
-            other_teams |= nodes & ~left_behind(cluster, reason.taint)
-            hinted |= nodes if miss and not tolerated(cluster, (miss.toleration,)) else 0
-    invited = carrying(cluster, dedicated_taints(cluster, tolerations))
+            other_teams |= nodes & ~nodes_with_forgotten_taint(cluster, reason.taint)
+            hinted |= nodes if miss and not tolerated_taints(cluster, (miss.toleration,)) else 0
+    invited = nodes_with_any_taint(cluster, dedicated_taints(cluster, tolerations))
     # Where one pool's taints are all tolerated, a pool with further ones is somebody else's.
     ours = mistyped | (0 if invited & ~other_teams else invited)
     return Guards(system, other_teams & ~ours, mistyped, hinted | mistyped | invited)
@@ -70,16 +70,18 @@ def dedicated_taints(cluster: Cluster, tolerations: tuple[Toleration, ...]) -> l
     """The taints of dedicated pools that the pod tolerates by name."""
     return [
         taint
-        for taint in sorted(tolerated(cluster, tuple(each for each in tolerations if each.key)))
-        if taint.blocks and is_lasting(cluster, taint) and not ((entry := known(cluster, taint)).system or entry.shared)
+        for taint in sorted(tolerated_taints(cluster, tuple(each for each in tolerations if each.key)))
+        if taint.blocks
+        and is_lasting(cluster, taint)
+        and not ((entry := catalogue_entry(cluster, taint)).system or entry.shared)
     ]
 
 
 @derived("nodes", "node_pools")
-def left_behind(cluster: Cluster, taint: Taint) -> NodeSet:
+def nodes_with_forgotten_taint(cluster: Cluster, taint: Taint) -> NodeSet:
     """The nodes on which the taint looks forgotten: by its name, or because most of their pool lacks it."""
-    carriers = tainted(cluster)[taint]
-    if known(cluster, taint).key:
+    carriers = nodes_by_taint(cluster)[taint]
+    if catalogue_entry(cluster, taint).key:
         return 0
     if _SOUNDS_TEMPORARY.search(str(taint)):
         return carriers
@@ -87,17 +89,17 @@ def left_behind(cluster: Cluster, taint: Taint) -> NodeSet:
     return carriers & sum(members for members in alike if (members & carriers).bit_count() * 2 < members.bit_count())
 
 
-def corrected(cluster: Cluster, requirement: Requirement) -> Requirement | None:
+def corrected_requirement(cluster: Cluster, requirement: Requirement) -> Requirement | None:
     """What a requirement that no node meets was probably meant to say."""
-    if requirement.operator not in ("In", "Exists") or meeting(cluster, requirement):
+    if requirement.operator not in ("In", "Exists") or nodes_matching(cluster, requirement):
         return None
     keys = [requirement.key]
-    if not domains(cluster, requirement.key):
+    if not nodes_by_label_value(cluster, requirement.key):
         keys = [key for key in label_keys(cluster) if key_difference(requirement.key, key)]
     for key in keys:
         if requirement.operator == "Exists":
             return Requirement(key, "Exists")
-        values = sorted(domains(cluster, key))
+        values = sorted(nodes_by_label_value(cluster, key))
         for test in (str.__eq__, _equal_but_for_case if key.endswith(_ENUMERATED_LABELS) else looks_like):
             if similar := [value for value in values if any(test(written, value) for written in requirement.values)]:
                 return Requirement(key, "In", (similar[0],))
@@ -117,25 +119,25 @@ def _is_local_volume(cluster: Cluster, reason: Reason) -> bool:
     return any(each.key == HOSTNAME for term in terms or () for each in term.match_expressions)
 
 
-def meant_nodes(evaluation: Evaluation) -> NodeSet:
+def intended_nodes(evaluation: Evaluation) -> NodeSet:
     """Narrows the cluster by each sign of where the pod belongs, as long as some node remains."""
-    cluster, profile = evaluation.cluster, evaluation.candidate.profile
-    guarded, home = guards(cluster, profile.tolerations), cluster.bit.get(evaluation.candidate.pod.node, 0)
+    cluster, shape = evaluation.cluster, evaluation.incoming.shape
+    guarded, home = guards(cluster, shape.tolerations), cluster.bit.get(evaluation.incoming.pod.node, 0)
     unwanted = evaluation.rejected_for(is_selection)
     signs = [~unwanted]
     if unwanted == cluster.everywhere:
-        written = [*profile.node_selector, *(r for term in profile.node_terms or () for r in term.match_expressions)]
-        signs += [meeting(cluster, corrected(cluster, each) or each) for each in written]
-    signs += [~allocatable(cluster, resource).below(1) for resource in profile.requests if is_extended(resource)]
+        written = [*shape.node_selector, *(r for term in shape.node_terms or () for r in term.match_expressions)]
+        signs += [nodes_matching(cluster, corrected_requirement(cluster, each) or each) for each in written]
+    signs += [~allocatable(cluster, resource).below(1) for resource in shape.requests if is_extended(resource)]
     # A volume on a system node makes that node the pod's; a zone with only system nodes left does not.
     signs.append(~evaluation.rejected_for(lambda reason: _is_local_volume(cluster, reason)))
     out_of_reach = evaluation.rejected_for(lambda reason: reason.rule in (volume_binding.RULE, volume_zone.RULE))
     lonely = evaluation.rejected_for(lambda reason: isinstance(reason, NoCompanion))
     ordinary = ~guarded.system | home
-    own_pool = pool_by_node(cluster).get(evaluation.candidate.pod.node)
+    own_pool = pool_by_node(cluster).get(evaluation.incoming.pod.node)
     own = pools(cluster)[own_pool.name] if own_pool and own_pool.is_uniform else home
     signs += [~out_of_reach & ordinary, ~lonely & ordinary, ordinary, ~guarded.other_teams | own]
-    meant = cluster.everywhere
+    intended = cluster.everywhere
     for sign in signs:
-        meant = meant & sign or meant
-    return meant
+        intended = intended & sign or intended
+    return intended

@@ -14,9 +14,9 @@ _UNNOTICED_AFTER_SECONDS = 30
 
 
 def notes_on_unscheduled(evaluation: Evaluation, now: float) -> Iterator[str]:
-    cluster, pod, profile = evaluation.cluster, evaluation.candidate.pod, evaluation.candidate.profile
-    if not (pod.refusal or profile.gates) and pod.created and now - pod.created > _UNNOTICED_AFTER_SECONDS:
-        name = profile.scheduler or "default-scheduler"
+    cluster, pod, shape = evaluation.cluster, evaluation.incoming.pod, evaluation.incoming.shape
+    if not (pod.refusal or shape.gates) and pod.created and now - pod.created > _UNNOTICED_AFTER_SECONDS:
+        name = shape.scheduler or "default-scheduler"
         yield f"No scheduler has looked at this pod: check that {name} is running."
     if pod.nominated:
         yield f"The scheduler has nominated node {pod.nominated}, and holds room for the pod there."
@@ -41,10 +41,10 @@ def notes_on_placed(cluster: Cluster, pod: Pod, names_its_node: bool) -> Iterato
     if node is None:
         yield f"Its node, {pod.node}, is not in this snapshot."
         return
-    profile = cluster.profile_of(pod)
-    if profile.flaw and profile.flaw.touches("spec.tolerations"):
+    shape = cluster.shape_of(pod)
+    if shape.flaw and shape.flaw.touches("spec.tolerations"):
         return
-    tolerations = profile.tolerations
+    tolerations = shape.tolerations
     if repelling := [taint for taint in node.taints if taint.blocks and not first_match(tolerations, taint)]:
         how = _how_it_got_there(cluster, pod, repelling, names_its_node)
         yield f"It is on {node.name} although it does not tolerate {listing(map(str, repelling))}: {how}."

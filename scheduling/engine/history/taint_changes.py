@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from scheduling.engine.history.node_memory import Departed, Memory, Newcomer, Vanished
 from scheduling.engine.history.pool_succession import forget_old_pools, machine_of, missed_by_successors
 from scheduling.engine.history.taint_purpose import came_after_the_pods, has_no_known_purpose
-from scheduling.engine.indexes.node_index import is_lasting, known
+from scheduling.engine.indexes.node_index import catalogue_entry, is_lasting
 from scheduling.engine.indexes.pools import NO_POOL, pool_of
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.objects import Node
@@ -24,7 +24,7 @@ _LONGEST_UPGRADE_SECONDS = 3 * 86400
 _START_UP_KEYS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/network-unavailable")
 
 
-class Change(Struct, frozen=True):
+class TaintDifference(Struct, frozen=True):
     node: Node
     kind: ChangeKind
     taint: Taint
@@ -53,7 +53,9 @@ class ChangeFinder:
     def __init__(self, before: Cluster, memory: Memory) -> None:
         self._cluster, self._memory = before, memory
         self._now = 0.0
-        self.withdrawn: list[Change] = []  # told when a node joined, before they turned out to be start-up taints
+        self.withdrawn: list[
+            TaintDifference
+        ] = []  # told when a node joined, before they turned out to be start-up taints
         self.start_from(before.objects.nodes)
 
     def start_from(self, nodes: dict[str, Node]) -> None:
@@ -61,12 +63,12 @@ class ChangeFinder:
         self._pools: dict[str, str] = {}  # by node name, for those that have been asked about
         self._tallies: dict[str, _Tally] | None = None
 
-    def step(self, pairs: list[NodePair], now: float) -> list[Change]:
+    def step(self, pairs: list[NodePair], now: float) -> list[TaintDifference]:
         """Edits come first, so that a taint just taken off a pool is not missed on the nodes that join it."""
         self._now = now
         self._end_trials()
         forget_old_pools(self._memory, now)
-        changes: list[Change] = []
+        changes: list[TaintDifference] = []
         for old, new in pairs:
             if old and new and is_same_node(old, new):
                 changes += [*self._edited(old, new), *self._settle(new)]
@@ -155,7 +157,7 @@ class ChangeFinder:
         if len(memory.departed) > _MOST_DEPARTED_REMEMBERED:
             del memory.departed[next(iter(memory.departed))]
 
-    def _joined(self, node: Node, usual: list[Taint], expected: list[Taint]) -> Iterator[Change]:
+    def _joined(self, node: Node, usual: list[Taint], expected: list[Taint]) -> Iterator[TaintDifference]:
         memory, pool = self._memory, self._pool(node)
         namesake = memory.departed.pop(node.name, Departed(pool, []))
         # Where nodes are named after their addresses, names come back in other pools.
@@ -174,7 +176,7 @@ class ChangeFinder:
         if pool in memory.applied:
             memory.applied[pool] = [taint for taint in memory.applied[pool] if taint not in node.taints]
         familiar = (*inherited, *usual, *born_with, *memory.start_up.get(pool, ()))
-        yield from (Change(node, "added", taint) for taint in node.taints if taint not in familiar)
+        yield from (TaintDifference(node, "added", taint) for taint in node.taints if taint not in familiar)
 
     def _enter(self, pool: str) -> None:
         """Call it just before a node is counted in the pool."""
@@ -198,16 +200,20 @@ class ChangeFinder:
                 newcomer.on_trial = []
                 self._forget_if_settled(name)
 
-    def _replaced_pools(self) -> Iterator[Change]:
+    def _replaced_pools(self) -> Iterator[TaintDifference]:
         for node, taints in missed_by_successors(self._memory, self.nodes.values(), self._pool):
             newcomer = self._memory.newcomers.setdefault(node.name, Newcomer())
             newcomer.expected += [taint for taint in taints if taint not in (*newcomer.expected, *newcomer.lost)]
             yield from self._settle(node)
 
     def _start_up_taints(self, node: Node) -> list[Taint]:
-        return [taint for taint in node.taints if known(self._cluster, taint).from_start or taint.key in _START_UP_KEYS]
+        return [
+            taint
+            for taint in node.taints
+            if catalogue_entry(self._cluster, taint).from_start or taint.key in _START_UP_KEYS
+        ]
 
-    def _edited(self, old: Node, new: Node) -> Iterator[Change]:
+    def _edited(self, old: Node, new: Node) -> Iterator[TaintDifference]:
         newcomer, pool = self._memory.newcomers.get(new.name, Newcomer()), self._pool(new)
         if newcomer.is_starting:
             # Its start-up taints, and the label that names its pool, can come after it has registered.
@@ -219,7 +225,7 @@ class ChangeFinder:
         started = [taint for taint in newcomer.on_trial if all(taint.key != kept.key for kept in new.taints)]
         for taint in started:
             _note(self._memory.start_up, pool, taint)
-            self.withdrawn.append(Change(new, "added", taint))
+            self.withdrawn.append(TaintDifference(new, "added", taint))
         gone = [taint for taint in old.taints if taint not in (*new.taints, *newcomer.born_with, *started)]
         come = [taint for taint in new.taints if taint not in (*old.taints, *newcomer.expected, *newcomer.born_with)]
         for taint in come:
@@ -231,7 +237,9 @@ class ChangeFinder:
         yield from _paired(new, gone, come)
 
     def _is_new_to(self, pool: str, taint: Taint) -> bool:
-        return pool != NO_POOL and not known(self._cluster, taint).key and not self._tally(pool).carriers[taint]
+        return (
+            pool != NO_POOL and not catalogue_entry(self._cluster, taint).key and not self._tally(pool).carriers[taint]
+        )
 
     def _stop_expecting(self, pool: str, removed: list[Taint]) -> None:
         """Someone took these off on purpose."""
@@ -243,7 +251,7 @@ class ChangeFinder:
         if applied := self._memory.applied.get(pool):
             self._memory.applied[pool] = [taint for taint in applied if self._tally(pool).carriers[taint]]
 
-    def _settle(self, node: Node) -> Iterator[Change]:
+    def _settle(self, node: Node) -> Iterator[TaintDifference]:
         if not (newcomer := self._memory.newcomers.get(node.name)):
             return
         newcomer.born_with = [taint for taint in newcomer.born_with if taint in node.taints]
@@ -251,7 +259,7 @@ class ChangeFinder:
         newcomer.lost = [taint for taint in newcomer.lost if taint not in node.taints]
         newcomer.expected = [taint for taint in newcomer.expected if taint not in node.taints]
         if node.ready:
-            yield from (Change(node, "lost", taint) for taint in newcomer.expected)
+            yield from (TaintDifference(node, "lost", taint) for taint in newcomer.expected)
             newcomer.lost, newcomer.expected, newcomer.is_starting = newcomer.lost + newcomer.expected, [], False
         self._forget_if_settled(node.name)
 
@@ -266,7 +274,7 @@ def _note(by_pool: dict[str, list[Taint]], pool: str, taint: Taint) -> None:
     by_pool[pool] = [*others, taint][-_MOST_NOTED_FOR_A_POOL:]
 
 
-def _paired(node: Node, gone: list[Taint], come: list[Taint]) -> Iterator[Change]:
+def _paired(node: Node, gone: list[Taint], come: list[Taint]) -> Iterator[TaintDifference]:
     """Of several taints with one key, those that share an effect are paired first."""
     for same_effect in (True, False):
         for taint in list(come):
@@ -274,6 +282,6 @@ def _paired(node: Node, gone: list[Taint], come: list[Taint]) -> Iterator[Change
             if previous := next(pairs, None):
                 gone.remove(previous)
                 come.remove(taint)
-                yield Change(node, "changed", taint, previous)
-    yield from (Change(node, "removed", taint) for taint in gone)
-    yield from (Change(node, "added", taint) for taint in come)
+                yield TaintDifference(node, "changed", taint, previous)
+    yield from (TaintDifference(node, "removed", taint) for taint in gone)
+    yield from (TaintDifference(node, "added", taint) for taint in come)

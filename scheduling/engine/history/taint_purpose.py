@@ -1,6 +1,6 @@
 """What a taint that the catalogue lacks is for, going by the pods."""
 
-from scheduling.engine.indexes.node_index import known
+from scheduling.engine.indexes.node_index import catalogue_entry
 from scheduling.engine.indexes.pools import pools
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.taints import Taint, first_match
@@ -9,21 +9,21 @@ from scheduling.engine.workloads.grouping import workloads
 
 def has_no_known_purpose(cluster: Cluster, taint: Taint) -> bool:
     """It is not in the catalogue, and reserves its nodes for no workload."""
-    return not known(cluster, taint).key and taint.key not in _keys_that_workloads_tolerate(cluster)
+    return not catalogue_entry(cluster, taint).key and taint.key not in _keys_that_workloads_tolerate(cluster)
 
 
 @derived("pods", "controllers")
 def _keys_that_workloads_tolerate(cluster: Cluster) -> set[str]:
     """DaemonSets do not count: an agent tolerates the start-up taint that it is to remove."""
-    digests = {digest for each in workloads(cluster).values() if each.kind != "DaemonSet" for digest in each.profiles}
-    return {toleration.key for digest in digests for toleration in cluster.objects.profiles[digest].tolerations}
+    digests = {digest for each in workloads(cluster).values() if each.kind != "DaemonSet" for digest in each.shapes}
+    return {toleration.key for digest in digests for toleration in cluster.objects.shapes[digest].tolerations}
 
 
 def came_after_the_pods(cluster: Cluster, pool: str, taint: Taint) -> bool:
     """Whether the pool's nodes that carry it run a pod that it would have kept out."""
     carriers = [node for node in cluster.nodes_in(pools(cluster).get(pool, 0)) if taint in node.taints]
     return taint.blocks and any(
-        not pod.static and not first_match(cluster.profile_of(pod).tolerations, taint)
+        not pod.static and not first_match(cluster.shape_of(pod).tolerations, taint)
         for node in carriers
         for pod in cluster.pods_on(node.name)
     )

@@ -3,7 +3,7 @@
 import re
 
 from scheduling.engine.model.cluster import Cluster, NodeSet, derived
-from scheduling.engine.model.objects import Node, Profile
+from scheduling.engine.model.objects import Node, PodShape
 
 _RESOURCE = re.compile(r"/(.*gpu.*|mig-.*|tpu|neuron.*|gaudi|i915|fpga.*)$")
 _LABELS = (
@@ -21,8 +21,8 @@ def offered_accelerators(node: Node) -> list[str]:
     return [resource for resource, amount in node.allocatable.items() if amount and _RESOURCE.search(resource)]
 
 
-def asks_for_accelerator(profile: Profile) -> bool:
-    return profile.claims_devices or any(_RESOURCE.search(resource) for resource in profile.requests)
+def asks_for_accelerator(shape: PodShape) -> bool:
+    return shape.claims_devices or any(_RESOURCE.search(resource) for resource in shape.requests)
 
 
 def _has_accelerator(node: Node) -> bool:

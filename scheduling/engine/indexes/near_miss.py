@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from scheduling.engine.indexes.node_index import carrying, tainted, taints_by_key
+from scheduling.engine.indexes.node_index import nodes_by_taint, nodes_with_any_taint, taints_by_key
 from scheduling.engine.model.catalogue import CONTROL_PLANE_KEYS, look_up
 from scheduling.engine.model.cluster import Cluster, NodeSet, derived
 from scheduling.engine.model.default_tolerations import is_added_by_kubernetes
@@ -83,7 +83,7 @@ def _compare(cluster: Cluster, toleration: Toleration, taint: Taint) -> NearMiss
 
 def _has_other_use(cluster: Cluster, toleration: Toleration, taint: Taint) -> bool:
     """Whether it matches a taint of some other node, or of a pool that may be scaled to zero."""
-    if _nodes_matched(cluster, toleration) & ~tainted(cluster).get(taint, 0):
+    if _nodes_matched(cluster, toleration) & ~nodes_by_taint(cluster).get(taint, 0):
         return True
     other_pools = [pool for pool in cluster.objects.node_pools.values() if taint not in pool.taints]
     return any(toleration.tolerates(each) for pool in other_pools for each in pool.taints)
@@ -91,7 +91,7 @@ def _has_other_use(cluster: Cluster, toleration: Toleration, taint: Taint) -> bo
 
 @derived("nodes")
 def _nodes_matched(cluster: Cluster, toleration: Toleration) -> NodeSet:
-    return carrying(cluster, filter(toleration.tolerates, taints_by_key(cluster).get(toleration.key, ())))
+    return nodes_with_any_taint(cluster, filter(toleration.tolerates, taints_by_key(cluster).get(toleration.key, ())))
 
 
 @derived("nodes")
@@ -100,7 +100,11 @@ def slip_suspects(cluster: Cluster, toleration: Toleration) -> Collection[Taint]
     if is_added_by_kubernetes(toleration) or not toleration.key:
         return ()
     nodes = _nodes_matched(cluster, toleration)
-    return cluster.first_in(nodes).taints if nodes and toleration.key not in CONTROL_PLANE_KEYS else tainted(cluster)
+    return (
+        cluster.first_in(nodes).taints
+        if nodes and toleration.key not in CONTROL_PLANE_KEYS
+        else nodes_by_taint(cluster)
+    )
 
 
 @derived("nodes", "node_pools")

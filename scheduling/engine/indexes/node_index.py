@@ -13,7 +13,7 @@ _UNKNOWN_TAINT = KnownTaint("")
 
 
 @derived()
-def domains(cluster: Cluster, key: str) -> dict[str, NodeSet]:
+def nodes_by_label_value(cluster: Cluster, key: str) -> dict[str, NodeSet]:
     """The nodes under each value of a label."""
     by_value: dict[str, NodeSet] = defaultdict(int)
     for name, bit in cluster.bit.items():
@@ -29,28 +29,28 @@ def label_values(cluster: Cluster, key: str) -> dict[str, str]:
 
 
 @derived()
-def having_label(cluster: Cluster, key: str) -> NodeSet:
-    return sum(domains(cluster, key).values())
+def nodes_with_label(cluster: Cluster, key: str) -> NodeSet:
+    return sum(nodes_by_label_value(cluster, key).values())
 
 
 @derived()
-def meeting(cluster: Cluster, requirement: Requirement) -> NodeSet:
-    by_value = domains(cluster, requirement.key)
+def nodes_matching(cluster: Cluster, requirement: Requirement) -> NodeSet:
+    by_value = nodes_by_label_value(cluster, requirement.key)
     if requirement.operator == "In":
         return sum(by_value.get(value, 0) for value in set(requirement.values))
-    unlabelled = cluster.everywhere & ~having_label(cluster, requirement.key) if requirement.accepts(None) else 0
+    unlabelled = cluster.everywhere & ~nodes_with_label(cluster, requirement.key) if requirement.accepts(None) else 0
     return unlabelled + sum(nodes for value, nodes in by_value.items() if requirement.accepts(value))
 
 
-def selected(cluster: Cluster, selector: Selector) -> NodeSet:
+def nodes_matching_all(cluster: Cluster, selector: Selector) -> NodeSet:
     nodes = cluster.everywhere
     for requirement in selector:
-        nodes &= meeting(cluster, requirement)
+        nodes &= nodes_matching(cluster, requirement)
     return nodes
 
 
 @derived()
-def matching_terms(cluster: Cluster, terms: tuple[NodeTerm, ...], labels_only: bool) -> NodeSet:
+def nodes_matching_any_term(cluster: Cluster, terms: tuple[NodeTerm, ...], labels_only: bool) -> NodeSet:
     """Nodes that match any term. An empty or unparsable term matches none."""
     nodes = 0
     for term in terms:
@@ -58,7 +58,7 @@ def matching_terms(cluster: Cluster, terms: tuple[NodeTerm, ...], labels_only: b
             continue
         if not all(requirement.is_valid for requirement in term.match_expressions):
             continue
-        matched = selected(cluster, term.match_expressions)
+        matched = nodes_matching_all(cluster, term.match_expressions)
         for field in () if labels_only else term.match_fields:
             named = cluster.node_set(field.values) if field.key == "metadata.name" else 0
             usable = len(field.values) == 1 and field.operator in ("In", "NotIn")
@@ -68,7 +68,7 @@ def matching_terms(cluster: Cluster, terms: tuple[NodeTerm, ...], labels_only: b
 
 
 @derived("nodes")
-def tainted(cluster: Cluster) -> dict[Taint, NodeSet]:
+def nodes_by_taint(cluster: Cluster) -> dict[Taint, NodeSet]:
     by_taint: dict[Taint, NodeSet] = defaultdict(int)
     for name, bit in cluster.bit.items():
         for taint in cluster.objects.nodes[name].taints:
@@ -76,28 +76,28 @@ def tainted(cluster: Cluster) -> dict[Taint, NodeSet]:
     return dict(sorted(by_taint.items()))
 
 
-def carrying(cluster: Cluster, taints: Iterable[Taint]) -> NodeSet:
+def nodes_with_any_taint(cluster: Cluster, taints: Iterable[Taint]) -> NodeSet:
     nodes = 0
     for taint in taints:
-        nodes |= tainted(cluster)[taint]
+        nodes |= nodes_by_taint(cluster)[taint]
     return nodes
 
 
 @derived("nodes")
 def taints_by_key(cluster: Cluster) -> dict[str, list[Taint]]:
     by_key = defaultdict(list)
-    for taint in tainted(cluster):
+    for taint in nodes_by_taint(cluster):
         by_key[taint.key].append(taint)
     return dict(by_key)
 
 
 @derived("nodes")
-def cordoned(cluster: Cluster) -> NodeSet:
+def cordoned_nodes(cluster: Cluster) -> NodeSet:
     return cluster.node_set(name for name, node in cluster.objects.nodes.items() if node.unschedulable)
 
 
 @derived("node_pools")
-def known(cluster: Cluster, taint: Taint) -> KnownTaint:
+def catalogue_entry(cluster: Cluster, taint: Taint) -> KnownTaint:
     """The catalogue's entry; a taint that it lacks counts as deliberate and lasting, and has no key."""
     if entry := look_up(taint, cluster.policy.known_taints):
         return entry
@@ -109,12 +109,15 @@ def known(cluster: Cluster, taint: Taint) -> KnownTaint:
 @derived("nodes", "node_pools")
 def transiently_tainted(cluster: Cluster) -> NodeSet:
     """By a taint that blocks."""
-    return carrying(cluster, [taint for taint in tainted(cluster) if taint.blocks and known(cluster, taint).transient])
+    return nodes_with_any_taint(
+        cluster,
+        [taint for taint in nodes_by_taint(cluster) if taint.blocks and catalogue_entry(cluster, taint).transient],
+    )
 
 
 def is_lasting(cluster: Cluster, taint: Taint) -> bool:
     """Whether the taint says what a node is for, rather than what state it is in."""
-    entry = known(cluster, taint)
+    entry = catalogue_entry(cluster, taint)
     return not entry.transient and (entry.tolerable or entry.virtual)
 
 
@@ -126,7 +129,7 @@ def label_keys(cluster: Cluster) -> list[str]:
 @derived()
 def values_among(cluster: Cluster, key: str, nodes: NodeSet) -> list[str]:
     """The values that a label has on these nodes, found from whichever side is the shorter."""
-    by_value, by_node = domains(cluster, key), label_values(cluster, key)
+    by_value, by_node = nodes_by_label_value(cluster, key), label_values(cluster, key)
     if len(by_value) > nodes.bit_count():
         return sorted({by_node[name] for name in cluster.names_in(nodes) if name in by_node})
     return sorted(value for value, members in by_value.items() if members & nodes)

@@ -1,7 +1,7 @@
 """Unbound pods for which the scheduler holds room on a node."""
 
 from scheduling.engine.model.cluster import Cluster, derived
-from scheduling.engine.model.incoming_pod import Candidate
+from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.objects import Pod
 
 
@@ -12,12 +12,12 @@ def nominated_pods(cluster: Cluster) -> list[Pod]:
 
 @derived("pods")
 def nominees_from(cluster: Cluster, priority: int) -> list[Pod]:
-    return [pod for pod in nominated_pods(cluster) if cluster.profile_of(pod).priority >= priority]
+    return [pod for pod in nominated_pods(cluster) if cluster.shape_of(pod).priority >= priority]
 
 
-def nominees(cluster: Cluster, candidate: Candidate) -> list[Pod]:
-    """Unbound pods that hold room against the candidate. Each counts only when its own node is judged."""
-    if candidate.node_name:
+def nominees(cluster: Cluster, incoming: IncomingPod) -> list[Pod]:
+    """Unbound pods that hold room against the incoming pod. Each counts only when its own node is judged."""
+    if incoming.node_name:
         return []
-    holders = nominees_from(cluster, candidate.profile.priority)
-    return [pod for pod in holders if pod.key != candidate.pod.key] if candidate.pod.nominated else holders
+    holders = nominees_from(cluster, incoming.shape.priority)
+    return [pod for pod in holders if pod.key != incoming.pod.key] if incoming.pod.nominated else holders

@@ -1,7 +1,7 @@
 """From a pod up to the workload that owns it."""
 
 from scheduling.engine.model.cluster import Cluster
-from scheduling.engine.model.objects import Controller, Owner, Profile
+from scheduling.engine.model.objects import Controller, Owner, PodShape
 
 _LONGEST_CHAIN = 8
 _TEMPLATE = ("spec", "template", "spec")
@@ -27,28 +27,28 @@ def find_controller(cluster: Cluster, namespace: str, owner: Owner) -> Controlle
     return cluster.objects.controllers.get(controller_key(owner.kind, namespace, owner.name))
 
 
-def owner_chain(cluster: Cluster, profile: Profile) -> list[Owner]:
+def owner_chain(cluster: Cluster, shape: PodShape) -> list[Owner]:
     """The pod's owners, nearest first."""
     chain: list[Owner] = []
-    owner = profile.owner
+    owner = shape.owner
     while owner and len(chain) < _LONGEST_CHAIN:
         chain.append(owner)
-        controller = find_controller(cluster, profile.namespace, owner)
-        owner = controller.owner if controller else _deployment_named_in(owner, profile)
+        controller = find_controller(cluster, shape.namespace, owner)
+        owner = controller.owner if controller else _deployment_named_in(owner, shape)
     return chain
 
 
-def _deployment_named_in(owner: Owner, profile: Profile) -> Owner | None:
+def _deployment_named_in(owner: Owner, shape: PodShape) -> Owner | None:
     """Dumps often lack ReplicaSets, but a Deployment names each of its own after itself and the template's hash."""
     name, _, suffix = owner.name.rpartition("-")
-    is_generated = owner.kind == "ReplicaSet" and name and suffix == profile.labels.get("pod-template-hash")
+    is_generated = owner.kind == "ReplicaSet" and name and suffix == shape.labels.get("pod-template-hash")
     return Owner("Deployment", name) if is_generated else None
 
 
-def controllers_of(cluster: Cluster, profile: Profile) -> list[Controller]:
-    found = (find_controller(cluster, profile.namespace, owner) for owner in owner_chain(cluster, profile))
+def controllers_of(cluster: Cluster, shape: PodShape) -> list[Controller]:
+    found = (find_controller(cluster, shape.namespace, owner) for owner in owner_chain(cluster, shape))
     return [controller for controller in found if controller]
 
 
-def template_of(cluster: Cluster, profile: Profile) -> Profile | None:
-    return next((each.template for each in reversed(controllers_of(cluster, profile)) if each.template), None)
+def template_of(cluster: Cluster, shape: PodShape) -> PodShape | None:
+    return next((each.template for each in reversed(controllers_of(cluster, shape)) if each.template), None)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from scheduling.engine.indexes.node_index import label_values
 from scheduling.engine.model.cluster import Cluster, derived
-from scheduling.engine.model.incoming_pod import Candidate, labels_of
+from scheduling.engine.model.incoming_pod import IncomingPod, labels_of
 from scheduling.engine.model.objects import IDENTITY_LABELS, Pod, PodTerm
 from scheduling.engine.model.selectors import Selector, matches
 
@@ -13,22 +13,22 @@ NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
 
 
 @derived("pods")
-def _profiles_by_namespace(cluster: Cluster) -> dict[str, list[str]]:
+def _shapes_by_namespace(cluster: Cluster) -> dict[str, list[str]]:
     by_namespace = defaultdict(list)
-    for digest, profile in cluster.objects.profiles.items():
-        by_namespace[profile.namespace].append(digest)
+    for digest, shape in cluster.objects.shapes.items():
+        by_namespace[shape.namespace].append(digest)
     return dict(by_namespace)
 
 
 def namespaces_with_pods(cluster: Cluster) -> Iterable[str]:
-    return _profiles_by_namespace(cluster).keys()
+    return _shapes_by_namespace(cluster).keys()
 
 
 @derived("pods")
-def _profiles_by_value(cluster: Cluster, namespace: str, key: str) -> dict[str | None, list[str]]:
+def _shapes_by_value(cluster: Cluster, namespace: str, key: str) -> dict[str | None, list[str]]:
     by_value = defaultdict(list)
-    for digest in _profiles_by_namespace(cluster).get(namespace, ()):
-        by_value[cluster.objects.profiles[digest].labels.get(key)].append(digest)
+    for digest in _shapes_by_namespace(cluster).get(namespace, ()):
+        by_value[cluster.objects.shapes[digest].labels.get(key)].append(digest)
     return dict(by_value)
 
 
@@ -44,22 +44,22 @@ def term_matches(cluster: Cluster, term: PodTerm, namespace: str, labels: Mappin
 
 
 def term_matches_pod(cluster: Cluster, term: PodTerm, pod: Pod) -> bool:
-    return term_matches(cluster, term, pod.namespace, labels_of(pod, cluster.profile_of(pod)))
+    return term_matches(cluster, term, pod.namespace, labels_of(pod, cluster.shape_of(pod)))
 
 
 def _pods_in_namespace(cluster: Cluster, namespace: str, selector: Selector) -> Iterable[Pod]:
     shared = tuple(requirement for requirement in selector if requirement.key not in IDENTITY_LABELS)
-    digests = _profiles_by_namespace(cluster).get(namespace, [])
+    digests = _shapes_by_namespace(cluster).get(namespace, [])
     for requirement in shared:
         if requirement.operator == "In":
-            by_value = _profiles_by_value(cluster, namespace, requirement.key)
+            by_value = _shapes_by_value(cluster, namespace, requirement.key)
             narrowed = [digest for value in set(requirement.values) for digest in by_value.get(value, ())]
             digests = min(digests, narrowed, key=len)
     for digest in digests:
-        profile = cluster.objects.profiles[digest]
-        if matches(shared, profile.labels):
-            pods = cluster.pods_by_profile[digest].values()
-            yield from pods if shared == selector else (p for p in pods if matches(selector, labels_of(p, profile)))
+        shape = cluster.objects.shapes[digest]
+        if matches(shared, shape.labels):
+            pods = cluster.pods_by_shape[digest].values()
+            yield from pods if shared == selector else (p for p in pods if matches(selector, labels_of(p, shape)))
 
 
 @derived("pods", "namespaces")
@@ -83,11 +83,11 @@ def count_by_domain(cluster: Cluster, topology_key: str, pods: Iterable[Pod]) ->
     return Counter([values[pod.node] for pod in pods if pod.node in values])
 
 
-def leaving_matches(cluster: Cluster, candidate: Candidate, terms: Iterable[PodTerm]) -> list[Pod]:
-    """Those of the candidate's leaving pods that match every term."""
+def leaving_matches(cluster: Cluster, incoming: IncomingPod, terms: Iterable[PodTerm]) -> list[Pod]:
+    """Those of the incoming pod's leaving pods that match every term."""
     return [
         pod
-        for node, pods in candidate.leaving.items()
+        for node, pods in incoming.leaving.items()
         if node in cluster.bit
         for pod in pods
         if all(term_matches_pod(cluster, term, pod) for term in terms)

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from msgspec import Struct
 
-from scheduling.engine.indexes.node_index import known
+from scheduling.engine.indexes.node_index import catalogue_entry
 from scheduling.engine.model.cluster import Cluster, NodeSet, derived
 from scheduling.engine.model.objects import Node
 from scheduling.engine.model.policy import Policy
@@ -95,7 +95,7 @@ class NodeGroup(Struct, frozen=True):
 
 
 def without_timestamp(cluster: Cluster, taint: Taint) -> Taint:
-    return Taint(taint.key, "", taint.effect) if known(cluster, taint).timestamp_value else taint
+    return Taint(taint.key, "", taint.effect) if catalogue_entry(cluster, taint).timestamp_value else taint
 
 
 @derived("nodes", "node_pools")

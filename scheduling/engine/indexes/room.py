@@ -58,4 +58,4 @@ def free(cluster: Cluster, resource: str, nominees_of_priority: int | None) -> R
 
 @derived("pods")
 def lowest_nominee_from(cluster: Cluster, priority: int) -> int | None:
-    return min((cluster.profile_of(pod).priority for pod in nominees_from(cluster, priority)), default=None)
+    return min((cluster.shape_of(pod).priority for pod in nominees_from(cluster, priority)), default=None)

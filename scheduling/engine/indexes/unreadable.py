@@ -72,11 +72,11 @@ def flaws(cluster: Cluster) -> dict[str, dict[str, Flaw]]:
 def _flaws_among(objects: Objects, table: str) -> dict[str, Flaw]:
     if table != "pods":
         return {key: item.flaw for key, item in objects.table(table).items() if item.flaw}
-    # A pod's flaw is in its profile, so that a sound cluster's pods need not be gone through.
-    by_profile = _flaws_among(objects, "profiles")
-    if not by_profile:
+    # A pod's flaw is in its shape, so that a sound cluster's pods need not be gone through.
+    by_shape = _flaws_among(objects, "shapes")
+    if not by_shape:
         return {}
-    return {key: by_profile[pod.profile] for key, pod in objects.pods.items() if pod.profile in by_profile}
+    return {key: by_shape[pod.shape] for key, pod in objects.pods.items() if pod.shape in by_shape}
 
 
 def _flaws_in(cluster: Cluster, table: str) -> dict[str, Flaw]:

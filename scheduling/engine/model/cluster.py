@@ -8,7 +8,7 @@ from itertools import compress
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from scheduling.engine.model.delta import Delta, Facts, Objects, difference
-from scheduling.engine.model.objects import Node, Pod, Profile, Resources
+from scheduling.engine.model.objects import Node, Pod, PodShape, Resources
 from scheduling.engine.model.policy import Policy
 
 # Bit i stands for the cluster's i-th node by name.
@@ -36,7 +36,7 @@ class Cluster:
         self.names: list[str] = []
         self.bit: dict[str, NodeSet] = {}
         self.everywhere: NodeSet = 0
-        self.pods_by_profile: PodIndex = {}
+        self.pods_by_shape: PodIndex = {}
         self.pods_by_node: PodIndex = {}  # unbound pods are under ""
         self.used: dict[str, Resources] = {}
         self.cache: dict[tuple[object, frozenset[str]], dict[Any, Any]] = {}
@@ -63,7 +63,7 @@ class Cluster:
                 for key in delta.gone.get(name, ()):
                     table.pop(key, None)
             setattr(after.objects, name, table)
-        if changed & {"pods", "profiles"}:
+        if changed & {"pods", "shapes"}:
             changed.add("pods")
             after._index_pods(self, delta)
         if delta.facts or self._changes_layout(delta):
@@ -97,24 +97,24 @@ class Cluster:
     def _index_pods(self, before: "Cluster", delta: Delta) -> None:
         known = before.objects.pods
         old = {key: known[key] for key in (*delta.put.pods, *delta.gone.get("pods", ())) if key in known}
-        self.pods_by_profile, _ = _reindexed(before.pods_by_profile, "profile", old, delta.put.pods)
+        self.pods_by_shape, _ = _reindexed(before.pods_by_shape, "shape", old, delta.put.pods)
         self.pods_by_node, touched = _reindexed(before.pods_by_node, "node", old, delta.put.pods)
-        self.objects.profiles = {key: self.objects.profiles[key] for key in self.pods_by_profile}
+        self.objects.shapes = {key: self.objects.shapes[key] for key in self.pods_by_shape}
         self.used = before.used | {node: self.held_by(self.pods_on(node)) for node in touched if node}
 
-    def profile_of(self, pod: Pod) -> Profile:
-        return self.objects.profiles[pod.profile]
+    def shape_of(self, pod: Pod) -> PodShape:
+        return self.objects.shapes[pod.shape]
 
     def pods_on(self, node: str) -> Iterable[Pod]:
         return self.pods_by_node.get(node, {}).values()
 
     def held_by(self, pods: Iterable[Pod]) -> Resources:
         total: Resources = defaultdict(int)
-        profiles = self.objects.profiles
+        shapes = self.objects.shapes
         for pod in pods:
             if not pod.finished:
                 total["pods"] += 1
-                for resource, amount in (profiles[pod.profile].requests if pod.held is None else pod.held).items():
+                for resource, amount in (shapes[pod.shape].requests if pod.held is None else pod.held).items():
                     total[resource] += amount
         return dict(total)
 

@@ -9,11 +9,11 @@ from scheduling.engine.model import objects, storage
 
 
 class Objects(Struct, omit_defaults=True, forbid_unknown_fields=True):
-    """Namespaced objects are keyed "namespace/name", controllers "Kind/namespace/name", profiles by digest."""
+    """Namespaced objects are keyed "namespace/name", controllers "Kind/namespace/name", shapes by digest."""
 
     nodes: dict[str, objects.Node] = {}
     pods: dict[str, objects.Pod] = {}
-    profiles: dict[str, objects.Profile] = {}
+    shapes: dict[str, objects.PodShape] = field(default_factory=dict, name="profiles")
     controllers: dict[str, objects.Controller] = {}
     namespaces: dict[str, objects.Namespace] = {}
     events: dict[str, objects.Event] = {}
@@ -60,8 +60,8 @@ def difference(before: Objects, after: Objects) -> Delta:
     for name, new in after.tables():
         old = before.table(name)
         delta.put.table(name).update({key: item for key, item in new.items() if old.get(key) != item})
-        # A cluster drops unused profiles by itself.
-        if name != "profiles" and (gone := sorted(old.keys() - new.keys())):
+        # A cluster drops unused shapes by itself.
+        if name != "shapes" and (gone := sorted(old.keys() - new.keys())):
             delta.gone[name] = gone
     return delta
 

@@ -5,21 +5,21 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
-from scheduling.engine.model.objects import Pod, Profile
+from scheduling.engine.model.objects import Pod, PodShape
 
 Leaving = Mapping[str, list[Pod]]
 
 
-class Candidate(Struct, frozen=True):
+class IncomingPod(Struct, frozen=True):
     pod: Pod
-    profile: Profile
+    shape: PodShape
     leaving: Leaving = {}  # by node, the pods to judge as gone: a running pod makes way for its replacement
     node_name: str = ""  # set where the scheduler is bypassed
     applied: bool = True  # False for a manifest, which no command can patch
 
     @property
     def labels(self) -> Mapping[str, str]:
-        return labels_of(self.pod, self.profile)
+        return labels_of(self.pod, self.shape)
 
     def is_leaving(self, pod: Pod) -> bool:
         return pod.node in self.leaving and pod in self.leaving[pod.node]
@@ -28,8 +28,8 @@ class Candidate(Struct, frozen=True):
         return [pod for pod in pods if not self.is_leaving(pod)]
 
 
-def labels_of(pod: Pod, profile: Profile) -> Mapping[str, str]:
-    return profile.labels | dict(pod.identity_labels) if pod.identity_labels else profile.labels
+def labels_of(pod: Pod, shape: PodShape) -> Mapping[str, str]:
+    return shape.labels | dict(pod.identity_labels) if pod.identity_labels else shape.labels
 
 
 def by_node(pods: Iterable[Pod]) -> Leaving:

@@ -8,7 +8,7 @@ from hashlib import blake2b
 from typing import Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from scheduling.engine.model.selectors import NodeTerm, Selector
 from scheduling.engine.model.taints import Taint, Toleration
@@ -17,7 +17,7 @@ from scheduling.engine.model.taints import Taint, Toleration
 Resources = dict[str, int]
 Phase = Literal["Pending", "Running", "Succeeded", "Failed", "Unknown"]
 
-# Labels that differ for each pod of a workload. They are kept on the pod, so that the pods share a profile.
+# Labels that differ for each pod of a workload. They are kept on the pod, so that the pods share a shape.
 IDENTITY_LABELS = frozenset(
     {"statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index", "batch.kubernetes.io/job-completion-index"}
 )
@@ -113,7 +113,7 @@ class Spread(Record, frozen=True):
     honours_taints: bool = False
 
 
-class Profile(Resource, frozen=True):
+class PodShape(Resource, frozen=True):
     """The part of a pod that scheduling reads. Equal pods share one."""
 
     namespace: str
@@ -156,7 +156,7 @@ class ClaimUse(Record, frozen=True):
 class Pod(Record, frozen=True):
     namespace: str
     name: str
-    profile: str = ""
+    shape: str = field(default="", name="profile")  # its digest
     node: str = ""
     phase: Phase = "Running"
     created: int = 0
@@ -167,7 +167,7 @@ class Pod(Record, frozen=True):
     static: bool = False
     terminating: bool = False
     evicted_by_taint: bool = False
-    held: Resources | None = None  # what it holds during a resize, where that is not its profile's requests
+    held: Resources | None = None  # what it holds during a resize, where that is not its shape's requests
     nominated: str = ""
     refusal: Condition | None = None  # the scheduler's last word on an unscheduled pod
     waiting: str = ""  # why the kubelet has not started it
@@ -193,7 +193,7 @@ class Controller(Resource, frozen=True):
     name: str
     owner: Owner | None = None
     managed_by: str = ""  # such as "Helm release web"
-    template: Profile | None = None
+    template: PodShape | None = None
     claims: tuple[ClaimUse, ...] = ()
     rollout: Literal["", "paused", "OnDelete"] = ""  # where a changed template does not replace the pods
 

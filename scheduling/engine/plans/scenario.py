@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduling.engine.errors import InputError
-from scheduling.engine.indexes.node_index import selected
+from scheduling.engine.indexes.node_index import nodes_matching_all
 from scheduling.engine.indexes.pools import pools
 from scheduling.engine.model.cluster import Cluster, NodeSet
 from scheduling.engine.model.objects import Node
@@ -35,7 +35,7 @@ def target_nodes(cluster: Cluster, scenario: Scenario) -> NodeSet:
         raise InputError(f"There is no node {listing(missing, conjunction='or')}: check the name.")
     if scenario.pool and scenario.pool not in pools(cluster):
         raise InputError(f"There is no pool {scenario.pool}: the pools are {listing(pools(cluster), 10)}.")
-    nodes = selected(cluster, parse_selector(scenario.selector)) & pools(cluster).get(scenario.pool, -1)
+    nodes = nodes_matching_all(cluster, parse_selector(scenario.selector)) & pools(cluster).get(scenario.pool, -1)
     if scenario.nodes:
         nodes &= cluster.node_set(scenario.nodes)
     if not nodes:

@@ -14,11 +14,11 @@ from scheduling.engine.model.objects import Node, Pod
 from scheduling.engine.model.taints import NO_EXECUTE, Toleration, parse_taint
 from scheduling.engine.plans.scenario import Scenario, edited_nodes, target_nodes
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate, with_other_taints
-from scheduling.engine.simulation.fit_changes import Shift, concerned
-from scheduling.engine.simulation.packing import left_over
-from scheduling.engine.simulation.taint_eviction import doomed
+from scheduling.engine.simulation.fit_changes import FitChange, affected_workloads
+from scheduling.engine.simulation.packing import unplaced_pods
+from scheduling.engine.simulation.taint_eviction import taint_evictions
 from scheduling.engine.wording import count, listing
-from scheduling.engine.workloads.daemon_sets import repelled
+from scheduling.engine.workloads.daemon_sets import repelling_nodes
 from scheduling.engine.workloads.grouping import Workload, find_workload
 from scheduling.engine.workloads.judging import judge
 
@@ -90,7 +90,8 @@ def what_if(cluster: Cluster, scenario: Scenario) -> Preview:
         preview.notes.append("A drain honours PodDisruptionBudgets, which podfit does not read, so it may take longer.")
     else:
         preview.evicted = [
-            _evicted(cluster, each.pod, each.seconds, each.already_counting) for each in doomed(cluster, after, nodes)
+            _evicted(cluster, each.pod, each.seconds, each.already_counting)
+            for each in taint_evictions(cluster, after, nodes)
         ]
     if scenario.action == "taint" and any(text.endswith(NO_EXECUTE) for text in scenario.taints):
         preview.notes.append("A NoExecute taint deletes pods outright: it ignores PodDisruptionBudgets.")
@@ -113,7 +114,7 @@ def _evicted(cluster: Cluster, pod: Pod, seconds: int, already_counting: bool) -
         notes.append("only the mirror of a static pod goes")
     elif pod.finished:
         notes.append("it has finished")
-    elif not cluster.profile_of(pod).owner:
+    elif not cluster.shape_of(pod).owner:
         notes.append("nothing will replace it")
     return Evicted(pod.key, seconds, pod.node, "; ".join(notes))
 
@@ -121,7 +122,7 @@ def _evicted(cluster: Cluster, pod: Pod, seconds: int, already_counting: bool) -
 def _drained(cluster: Cluster, nodes: NodeSet) -> Iterable[Pod]:
     for node in cluster.names_in(nodes):
         for pod in cluster.pods_on(node):
-            owner = cluster.profile_of(pod).owner
+            owner = cluster.shape_of(pod).owner
             if not (pod.static or pod.terminating or (owner and owner.kind == "DaemonSet")):
                 yield pod
 
@@ -129,41 +130,41 @@ def _drained(cluster: Cluster, nodes: NodeSet) -> Iterable[Pod]:
 def _add_placements(preview: Preview, before: Cluster, after: Cluster, opens_nodes: bool) -> None:
     evicted = {each.pod for each in preview.evicted}
     batches: list[tuple[Evaluation, list[Pod]]] = []
-    for workload in concerned(before, after):
+    for workload in affected_workloads(before, after):
         found, is_replaced = [], bool(evicted) and workload.kind not in ("Pod", "DaemonSet")
         for judged in judge(after, workload):
-            evaluation, pod = judged.evaluation, judged.evaluation.candidate.pod
+            evaluation, pod = judged.evaluation, judged.evaluation.incoming.pod
             if opens_nodes or not (evaluation.fits and pod.node):
-                found.append(Shift(workload, judged.pods, with_other_taints(evaluation, before), evaluation))
+                found.append(FitChange(workload, judged.pods, with_other_taints(evaluation, before), evaluation))
             if is_replaced and (moving := [each for each in judged.pods if each.key in evicted]):
                 batches.append((_once_gone(evaluation, moving), moving))
         _add_shifts(preview, workload, found)
     preview.stranded.sort(key=lambda each: -len(each.pods))
     preview.displaced = sorted([pod.key for _, pods in batches for pod in pods])
-    preview.unplaced = sorted(pod.key for pod in left_over(after, batches))
+    preview.unplaced = sorted(pod.key for pod in unplaced_pods(after, batches))
 
 
 def _once_gone(evaluation: Evaluation, pods: list[Pod]) -> Evaluation:
     """Pods that leave together no longer keep one another out of a zone."""
-    candidate = evaluation.candidate
+    incoming = evaluation.incoming
     is_hopeless = not evaluation.fits and evaluation.rejected_even_empty == evaluation.cluster.everywhere
-    if is_hopeless or not (candidate.profile.anti_affinity or candidate.profile.spread):
+    if is_hopeless or not (incoming.shape.anti_affinity or incoming.shape.spread):
         return evaluation
-    return evaluate(evaluation.cluster, replace(candidate, leaving=by_node(pods)))
+    return evaluate(evaluation.cluster, replace(incoming, leaving=by_node(pods)))
 
 
-def _add_shifts(preview: Preview, workload: Workload, found: list[Shift]) -> None:
-    def affected(shifts: list[Shift], text: str, nodes: NodeSet = 0) -> Affected:
+def _add_shifts(preview: Preview, workload: Workload, found: list[FitChange]) -> None:
+    def affected(shifts: list[FitChange], text: str, nodes: NodeSet = 0) -> Affected:
         pods = sorted(pod.key for shift in shifts for pod in shift.pods)
         return Affected(workload.kind, workload.subject, text, pods, shifts[0].after.cluster.names_in(nodes))
 
     if workload.kind == "DaemonSet":
         own, *found = found
         cluster = own.after.cluster
-        if lost := repelled(own.after) & ~repelled(own.before):
+        if lost := repelling_nodes(own.after) & ~repelling_nodes(own.before):
             text = f"would get no new pod on {describe_nodes(cluster, lost)}"
             preview.daemonset_gaps.append(Affected(workload.kind, workload.subject, text, [], cluster.names_in(lost)))
-        if won := repelled(own.before) & ~repelled(own.after):
+        if won := repelling_nodes(own.before) & ~repelling_nodes(own.after):
             text = f"would gain {describe_nodes(cluster, won)}"
             preview.unblocked.append(Affected(workload.kind, workload.subject, text, [], cluster.names_in(won)))
     if stranded := [each for each in found if each.before.fits and not each.after.fits]:
@@ -184,10 +185,10 @@ def _tolerate(cluster: Cluster, scenario: Scenario) -> Preview:
     added = tuple(Toleration.of(parse_taint(text, needs_effect=False)) for text in scenario.taints)
     found, gained = [], 0
     for judged in judge(cluster, workload):
-        candidate = judged.evaluation.candidate
-        profile = replace(candidate.profile, tolerations=candidate.profile.tolerations + added)
+        incoming = judged.evaluation.incoming
+        shape = replace(incoming.shape, tolerations=incoming.shape.tolerations + added)
         found.append(
-            Shift(workload, judged.pods, judged.evaluation, evaluate(cluster, replace(candidate, profile=profile)))
+            FitChange(workload, judged.pods, judged.evaluation, evaluate(cluster, replace(incoming, shape=shape)))
         )
         gained |= found[-1].gained
     preview = Preview(f"Let {workload.kind} {workload.subject} tolerate {listing(map(str, added))}")

@@ -6,7 +6,7 @@ from typing import ClassVar
 from msgspec import Struct
 
 from scheduling.engine.model.cluster import Cluster, NodeSet, Version
-from scheduling.engine.model.incoming_pod import Candidate
+from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.objects import Pod
 
 
@@ -31,7 +31,7 @@ class Reason(Struct, frozen=True):
     def scheduler_text(self, version: Version) -> str:
         return self.message
 
-    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+    def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         raise NotImplementedError
 
 
@@ -44,7 +44,7 @@ Rejection = tuple[Reason, NodeSet]
 
 
 class Outcome(Struct, frozen=True):
-    """One rule's answer for one candidate. Rejections are in the order that the scheduler tests them."""
+    """One rule's answer for one incoming pod. Rejections are in the order that the scheduler tests them."""
 
     rejections: tuple[Rejection, ...] = ()
     rejected: NodeSet = 0

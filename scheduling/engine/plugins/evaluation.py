@@ -7,10 +7,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from scheduling.engine.indexes.node_index import known
+from scheduling.engine.indexes.node_index import catalogue_entry
 from scheduling.engine.indexes.unreadable import flaws
 from scheduling.engine.model.cluster import Cluster, NodeSet
-from scheduling.engine.model.incoming_pod import Candidate
+from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.taints import CORDON
 from scheduling.engine.plugins.base import Outcome, Reason, Rejection, Unchecked
 from scheduling.engine.plugins.in_tree.doubts import RULE as UNREADABLE
@@ -24,7 +24,7 @@ Group = tuple[tuple[Reason, ...], NodeSet]
 
 class Evaluation(Struct, frozen=True):
     cluster: Cluster
-    candidate: Candidate
+    incoming: IncomingPod
     outcomes: list[Outcome]
     fits: NodeSet
 
@@ -81,34 +81,34 @@ def _split(parts: list[Group], reason: Reason, nodes: NodeSet) -> None:
                 parts.append(((*reasons, reason), inside))
 
 
-def evaluate(cluster: Cluster, candidate: Candidate, rules: tuple[Rule, ...] | None = None) -> Evaluation:
+def evaluate(cluster: Cluster, incoming: IncomingPod, rules: tuple[Rule, ...] | None = None) -> Evaluation:
     """Runs every rule; none stops at another's failure."""
-    outcomes = [rule(cluster, candidate) for rule in rules or _rules_for(candidate)]
-    return _gather(cluster, candidate, with_doubts(cluster, candidate, outcomes, taints_only=rules is TAINTS_LENS))
+    outcomes = [rule(cluster, incoming) for rule in rules or _rules_for(incoming)]
+    return _gather(cluster, incoming, with_doubts(cluster, incoming, outcomes, taints_only=rules is TAINTS_LENS))
 
 
 def with_other_taints(evaluation: Evaluation, cluster: Cluster) -> Evaluation:
-    """The same candidate in a cluster that differs only in taints and cordons."""
-    candidate = evaluation.candidate
+    """The same incoming pod in a cluster that differs only in taints and cordons."""
+    incoming = evaluation.incoming
     if flaws(cluster):
-        return evaluate(cluster, candidate)
+        return evaluate(cluster, incoming)
     outcomes = [
-        rule(cluster, candidate) if rule in RULES_THAT_READ_TAINTS else outcome
-        for rule, outcome in zip(_rules_for(candidate), evaluation.outcomes, strict=True)
+        rule(cluster, incoming) if rule in RULES_THAT_READ_TAINTS else outcome
+        for rule, outcome in zip(_rules_for(incoming), evaluation.outcomes, strict=True)
     ]
-    return _gather(cluster, candidate, outcomes)
+    return _gather(cluster, incoming, outcomes)
 
 
-def _rules_for(candidate: Candidate) -> tuple[Rule, ...]:
-    return KUBELET_RULES if candidate.node_name else SCHEDULER_RULES
+def _rules_for(incoming: IncomingPod) -> tuple[Rule, ...]:
+    return KUBELET_RULES if incoming.node_name else SCHEDULER_RULES
 
 
-def _gather(cluster: Cluster, candidate: Candidate, outcomes: list[Outcome]) -> Evaluation:
+def _gather(cluster: Cluster, incoming: IncomingPod, outcomes: list[Outcome]) -> Evaluation:
     rejected = 0
     for outcome in outcomes:
         if outcome.rejected:
             rejected |= outcome.rejected
-    return Evaluation(cluster, candidate, outcomes, cluster.everywhere ^ rejected)
+    return Evaluation(cluster, incoming, outcomes, cluster.everywhere ^ rejected)
 
 
 def verdict(fits: NodeSet, unchecked: list[Unchecked]) -> Verdict:
@@ -118,13 +118,13 @@ def verdict(fits: NodeSet, unchecked: list[Unchecked]) -> Verdict:
 
 
 def is_transient_taint(cluster: Cluster, reason: Reason) -> bool:
-    return isinstance(reason, Untolerated) and known(cluster, reason.taint).transient
+    return isinstance(reason, Untolerated) and catalogue_entry(cluster, reason.taint).transient
 
 
-def will_pass(cluster: Cluster, reason: Reason) -> bool:
+def is_temporary(cluster: Cluster, reason: Reason) -> bool:
     """Whether the reason means "not now": the node is full, starting up or draining."""
     return reason.crowding or reason.temporary or reason == Untolerated(CORDON) or is_transient_taint(cluster, reason)
 
 
-def refused_for_good(evaluation: Evaluation) -> NodeSet:
-    return evaluation.rejected_for(lambda reason: not will_pass(evaluation.cluster, reason))
+def permanently_rejected(evaluation: Evaluation) -> NodeSet:
+    return evaluation.rejected_for(lambda reason: not is_temporary(evaluation.cluster, reason))

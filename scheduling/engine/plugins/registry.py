@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from scheduling.engine.model.cluster import Cluster
-from scheduling.engine.model.incoming_pod import Candidate
+from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.plugins.base import Outcome
 from scheduling.engine.plugins.in_tree import (
     inter_pod_affinity,
@@ -22,7 +22,7 @@ from scheduling.engine.plugins.in_tree import (
     volume_zone,
 )
 
-Rule = Callable[[Cluster, Candidate], Outcome]
+Rule = Callable[[Cluster, IncomingPod], Outcome]
 
 SCHEDULER_RULES: tuple[Rule, ...] = (
     scheduling_gates.check,

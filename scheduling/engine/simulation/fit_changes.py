@@ -5,7 +5,7 @@ from functools import cache
 
 from msgspec import Struct
 
-from scheduling.engine.indexes.node_index import selected
+from scheduling.engine.indexes.node_index import nodes_matching_all
 from scheduling.engine.model.cluster import Cluster, NodeSet
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.taints import Toleration
@@ -15,7 +15,7 @@ from scheduling.engine.workloads.grouping import Workload, workloads
 from scheduling.engine.workloads.judging import judge
 
 
-class Shift(Struct):
+class FitChange(Struct):
     """Some pods of a workload, for which the nodes that fit have changed."""
 
     workload: Workload
@@ -32,33 +32,33 @@ class Shift(Struct):
         return self.after.fits & ~self.before.fits
 
 
-def concerned(before: Cluster, after: Cluster) -> Iterator[Workload]:
+def affected_workloads(before: Cluster, after: Cluster) -> Iterator[Workload]:
     """The workloads that a change of taints can matter to: they run on a changed node, or may want one."""
     changed = after.node_set(
         name for name, node in after.objects.nodes.items() if node is not before.objects.nodes[name]
     )
-    present = {pod.profile for name in after.names_in(changed) for pod in after.pods_on(name)}
+    present = {pod.shape for name in after.names_in(changed) for pod in after.pods_on(name)}
 
     def may_matter(digest: str) -> bool:
-        profile = after.objects.profiles[digest]
-        if digest in present or profile.spread:
+        shape = after.objects.shapes[digest]
+        if digest in present or shape.spread:
             return True
-        wanted = changed and changed & selected(after, profile.node_selector)
-        return bool(wanted and wanted & ~always_repelled(profile.tolerations))
+        wanted = changed and changed & nodes_matching_all(after, shape.node_selector)
+        return bool(wanted and wanted & ~always_repelled(shape.tolerations))
 
     @cache
     def always_repelled(tolerations: tuple[Toleration, ...]) -> NodeSet:
         return untolerated(before, tolerations, False).rejected & untolerated(after, tolerations, False).rejected
 
     for workload in workloads(after).values():
-        if workload.kind == "DaemonSet" or not workload.profiles or any(map(may_matter, workload.profiles)):
+        if workload.kind == "DaemonSet" or not workload.shapes or any(map(may_matter, workload.shapes)):
             yield workload
 
 
-def shifts(before: Cluster, after: Cluster) -> Iterator[Shift]:
+def fit_changes(before: Cluster, after: Cluster) -> Iterator[FitChange]:
     """The clusters must differ in taints and cordons only."""
-    for workload in concerned(before, after):
+    for workload in affected_workloads(before, after):
         for judged in judge(after, workload):
             earlier = with_other_taints(judged.evaluation, before)
             if earlier.fits != judged.evaluation.fits:
-                yield Shift(workload, judged.pods, earlier, judged.evaluation)
+                yield FitChange(workload, judged.pods, earlier, judged.evaluation)

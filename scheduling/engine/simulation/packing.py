@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from scheduling.engine.indexes.node_index import domains, label_values
+from scheduling.engine.indexes.node_index import label_values, nodes_by_label_value
 from scheduling.engine.indexes.pod_index import term_matches
 from scheduling.engine.indexes.room import free
 from scheduling.engine.model.cluster import Cluster, NodeSet
@@ -12,14 +12,16 @@ from scheduling.engine.model.objects import Pod
 from scheduling.engine.plugins.evaluation import Evaluation
 
 
-def left_over(cluster: Cluster, batches: list[tuple[Evaluation, list[Pod]]], gone: Sequence[Pod] = ()) -> Iterator[Pod]:
+def unplaced_pods(
+    cluster: Cluster, batches: list[tuple[Evaluation, list[Pod]]], gone: Sequence[Pod] = ()
+) -> Iterator[Pod]:
     """The pods that find no place. Each batch is of alike pods, with an evaluation that speaks for them."""
     freed = {node: cluster.held_by(pods) for node, pods in by_node(gone).items() if node in cluster.bit}
     rooms: dict[str, dict[str, int]] = {}
     # Nodes found full, by rough size of request: they are not tried again for a request of about that size.
     full: dict[object, NodeSet] = defaultdict(int)
     for evaluation, pods in sorted(batches, key=lambda batch: _size(batch[0]), reverse=True):
-        needs = {"pods": 1} | evaluation.candidate.profile.requests
+        needs = {"pods": 1} | evaluation.incoming.shape.requests
         for resource in needs.keys() - rooms.keys():
             rooms[resource] = dict(free(cluster, resource, None).amounts)
             for node, held in freed.items():
@@ -38,12 +40,12 @@ def left_over(cluster: Cluster, batches: list[tuple[Evaluation, list[Pod]]], gon
             if placed >= capacity:
                 full[size] |= cluster.bit[node]
             for key in exclusive if placed else ():
-                options &= ~domains(cluster, key).get(label_values(cluster, key).get(node, ""), 0)
+                options &= ~nodes_by_label_value(cluster, key).get(label_values(cluster, key).get(node, ""), 0)
         yield from pods[:waiting]
 
 
 def _size(evaluation: Evaluation) -> tuple[int, int]:
-    requests = evaluation.candidate.profile.requests
+    requests = evaluation.incoming.shape.requests
     return requests.get("cpu", 0), requests.get("memory", 0)
 
 
@@ -54,7 +56,7 @@ def _roughly(amount: int) -> int:
 
 def _exclusive_keys(evaluation: Evaluation) -> list[str]:
     """The topology keys under which no two of these pods can be together ("" stands for the node itself)."""
-    cluster, candidate = evaluation.cluster, evaluation.candidate
-    namespace, labels = candidate.pod.namespace, candidate.labels
-    keys = [t.topology_key for t in candidate.profile.anti_affinity if term_matches(cluster, t, namespace, labels)]
-    return [*keys, ""] if candidate.profile.ports else keys
+    cluster, incoming = evaluation.cluster, evaluation.incoming
+    namespace, labels = incoming.pod.namespace, incoming.labels
+    keys = [t.topology_key for t in incoming.shape.anti_affinity if term_matches(cluster, t, namespace, labels)]
+    return [*keys, ""] if incoming.shape.ports else keys

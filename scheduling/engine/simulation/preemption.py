@@ -12,21 +12,21 @@ _MOST_PREEMPTION_TRIALS = 50
 
 
 def preemption_prospect(evaluation: Evaluation) -> str:
-    cluster, candidate = evaluation.cluster, evaluation.candidate
-    priority = candidate.profile.priority
+    cluster, incoming = evaluation.cluster, evaluation.incoming
+    priority = incoming.shape.priority
     crowded = cluster.everywhere & ~evaluation.rejected_even_empty
     if not crowded:
         return ""
-    if candidate.profile.never_preempts:
+    if incoming.shape.never_preempts:
         return "The pod never preempts others (preemptionPolicy: Never)."
     if priority <= _lowest_priority(cluster):
         return "Preemption cannot help: no pod has a lower priority."
-    for resource, needed in candidate.profile.requests.items():
+    for resource, needed in incoming.shape.requests.items():
         crowded &= ~_free_after_preemption(cluster, resource, priority).below(needed)
     trials = cluster.names_in(crowded & _hosting_lower(cluster, priority))
     for node in trials[:_MOST_PREEMPTION_TRIALS]:
-        victims = [pod for pod in cluster.pods_on(node) if cluster.profile_of(pod).priority < priority]
-        if evaluate(cluster, replace(candidate, leaving=by_node(victims))).fits & cluster.bit[node]:
+        victims = [pod for pod in cluster.pods_on(node) if cluster.shape_of(pod).priority < priority]
+        if evaluate(cluster, replace(incoming, leaving=by_node(victims))).fits & cluster.bit[node]:
             return f"Preempting pods of lower priority could make room, for instance on node {node}."
     if len(trials) > _MOST_PREEMPTION_TRIALS:
         return (
@@ -37,14 +37,14 @@ def preemption_prospect(evaluation: Evaluation) -> str:
 
 @derived("pods")
 def _lowest_priority(cluster: Cluster) -> int:
-    return min((profile.priority for profile in cluster.objects.profiles.values()), default=0)
+    return min((shape.priority for shape in cluster.objects.shapes.values()), default=0)
 
 
 @derived("pods")
 def _lower_pods(cluster: Cluster, priority: int) -> dict[str, dict[str, int]]:
     """What the pods below a priority hold on each node."""
-    digests = [digest for digest, profile in cluster.objects.profiles.items() if profile.priority < priority]
-    victims = by_node(pod for digest in digests for pod in cluster.pods_by_profile[digest].values())
+    digests = [digest for digest, shape in cluster.objects.shapes.items() if shape.priority < priority]
+    victims = by_node(pod for digest in digests for pod in cluster.pods_by_shape[digest].values())
     return {node: cluster.held_by(pods) for node, pods in victims.items()}
 
 

@@ -5,8 +5,8 @@ from msgspec import Struct
 from scheduling.engine.indexes.node_index import HOSTNAME
 from scheduling.engine.indexes.pools import KARPENTER_LABEL
 from scheduling.engine.model.cluster import Cluster
-from scheduling.engine.model.incoming_pod import Candidate
-from scheduling.engine.model.objects import NodePool, Profile
+from scheduling.engine.model.incoming_pod import IncomingPod
+from scheduling.engine.model.objects import NodePool, PodShape
 from scheduling.engine.model.selectors import Requirement, Selector, from_labels
 from scheduling.engine.model.taints import first_match
 
@@ -21,35 +21,35 @@ class Provisioning(Struct):
     text: str
 
 
-def admitting_pools(cluster: Cluster, candidate: Candidate) -> list[str]:
-    return [each.pool for each in provisioning(cluster, candidate) if each.admits]
+def admitting_pools(cluster: Cluster, incoming: IncomingPod) -> list[str]:
+    return [each.pool for each in provisioning(cluster, incoming) if each.admits]
 
 
-def provisioning(cluster: Cluster, candidate: Candidate) -> list[Provisioning]:
-    profile = candidate.profile
+def provisioning(cluster: Cluster, incoming: IncomingPod) -> list[Provisioning]:
+    shape = incoming.shape
     # No node is made for a DaemonSet's pod, nor for one that bypasses the scheduler.
-    if candidate.node_name or (profile.owner and profile.owner.kind == "DaemonSet"):
+    if incoming.node_name or (shape.owner and shape.owner.kind == "DaemonSet"):
         return []
     results = []
     for name, pool in sorted(cluster.objects.node_pools.items()):
-        objection = _objection(name, pool, profile)
+        objection = _objection(name, pool, shape)
         text = objection or "a node could be provisioned: its taints and requirements admit the pod"
         results.append(Provisioning(name, not objection, text))
     return sorted(results, key=lambda result: not result.admits)
 
 
-def _objection(name: str, pool: NodePool, profile: Profile) -> str:
+def _objection(name: str, pool: NodePool, shape: PodShape) -> str:
     if pool.flaw:
         return f"it cannot be read: {pool.flaw.problem}"
     for taint in pool.taints:
-        if taint.blocks and not first_match(profile.tolerations, taint):
+        if taint.blocks and not first_match(shape.tolerations, taint):
             return f"its nodes are tainted {taint}"
     offered = pool.requirements + from_labels(pool.labels | {KARPENTER_LABEL: name})
     unmet = ["node affinity can match no new node"]
-    for term in profile.node_terms if profile.node_terms is not None else [None]:
+    for term in shape.node_terms if shape.node_terms is not None else [None]:
         if term and (term.match_fields or not term.match_expressions):
             continue
-        wanted = profile.node_selector + (term.match_expressions if term else ())
+        wanted = shape.node_selector + (term.match_expressions if term else ())
         if not (failing := [each for each in wanted if not _can_meet(each.key, wanted, offered)]):
             return ""
         unmet.append(f"its nodes cannot have {failing[0]}")

@@ -11,14 +11,14 @@ from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.taints import NO_EXECUTE, Taint, Toleration, eviction_seconds, first_match
 
 
-class Doomed(Struct, gc=False):
+class TaintEviction(Struct, gc=False):
     pod: Pod
     seconds: int
     taint: Taint
     already_counting: bool = False
 
 
-def doomed(before: Cluster, after: Cluster, nodes: NodeSet) -> Iterator[Doomed]:
+def taint_evictions(before: Cluster, after: Cluster, nodes: NodeSet) -> Iterator[TaintEviction]:
     """The pods that the taint-eviction controller deletes because of the change."""
     fates: dict[object, dict[str, tuple[int, Taint, bool] | None]] = defaultdict(dict)
     fate_of = cache(_fate)
@@ -27,12 +27,12 @@ def doomed(before: Cluster, after: Cluster, nodes: NodeSet) -> Iterator[Doomed]:
         evicting = tuple(
             tuple(each for each in taints if each.effect == NO_EXECUTE) for taints in (earlier, node.taints)
         )
-        by_profile = fates[evicting]
+        by_shape = fates[evicting]
         for pod in after.pods_on(node.name) if evicting[1] else ():
-            if pod.profile not in by_profile:
-                by_profile[pod.profile] = fate_of(after.profile_of(pod).tolerations, *evicting)
-            if (fate := by_profile[pod.profile]) and not pod.terminating:
-                yield Doomed(pod, *fate)
+            if pod.shape not in by_shape:
+                by_shape[pod.shape] = fate_of(after.shape_of(pod).tolerations, *evicting)
+            if (fate := by_shape[pod.shape]) and not pod.terminating:
+                yield TaintEviction(pod, *fate)
 
 
 def _fate(

@@ -1,46 +1,50 @@
 """Where a DaemonSet is missing. It makes no pod for a node that repels it, so nothing goes Pending."""
 
 from scheduling.engine.indexes.near_miss import near_miss
-from scheduling.engine.indexes.node_index import carrying, is_lasting, known, tainted
+from scheduling.engine.indexes.node_index import catalogue_entry, is_lasting, nodes_by_taint, nodes_with_any_taint
 from scheduling.engine.indexes.pools import CONTROL_PLANE, pools
 from scheduling.engine.model.catalogue import CONTROL_PLANE_KEYS
 from scheduling.engine.model.cluster import Cluster, NodeSet, derived
 from scheduling.engine.model.taints import first_match
 from scheduling.engine.plugins.evaluation import Evaluation
-from scheduling.engine.plugins.in_tree.node_affinity import wanted
+from scheduling.engine.plugins.in_tree.node_affinity import nodes_selected_by
 from scheduling.engine.plugins.in_tree.taint_toleration import Untolerated
 
 
 @derived("nodes", "node_pools")
 def virtual_nodes(cluster: Cluster) -> NodeSet:
-    return carrying(cluster, [taint for taint in tainted(cluster) if known(cluster, taint).virtual])
+    return nodes_with_any_taint(
+        cluster, [taint for taint in nodes_by_taint(cluster) if catalogue_entry(cluster, taint).virtual]
+    )
 
 
 @derived("nodes")
 def _control_plane(cluster: Cluster) -> NodeSet:
-    guards = [taint for taint in tainted(cluster) if taint.key in (*CONTROL_PLANE_KEYS, "node-role.kubernetes.io/etcd")]
-    return pools(cluster).get(CONTROL_PLANE, 0) | carrying(cluster, guards)
+    guards = [
+        taint for taint in nodes_by_taint(cluster) if taint.key in (*CONTROL_PLANE_KEYS, "node-role.kubernetes.io/etcd")
+    ]
+    return pools(cluster).get(CONTROL_PLANE, 0) | nodes_with_any_taint(cluster, guards)
 
 
-def repelled(evaluation: Evaluation) -> NodeSet:
+def repelling_nodes(evaluation: Evaluation) -> NodeSet:
     """Nodes that the DaemonSet's selector wants, and that any taint keeps it off."""
-    return wanted(evaluation.cluster, evaluation.candidate) & evaluation.rejected_for(
+    return nodes_selected_by(evaluation.cluster, evaluation.incoming) & evaluation.rejected_for(
         lambda r: isinstance(r, Untolerated)
     )
 
 
-def gaps(evaluation: Evaluation) -> NodeSet:
+def coverage_gaps(evaluation: Evaluation) -> NodeSet:
     """The repelling nodes that are worth a person's attention."""
     cluster = evaluation.cluster
-    targets = wanted(cluster, evaluation.candidate) & ~virtual_nodes(cluster)
+    targets = nodes_selected_by(cluster, evaluation.incoming) & ~virtual_nodes(cluster)
     if targets & ~_control_plane(cluster) and not _aims_at_control_plane(evaluation):
         targets &= ~_control_plane(cluster)
     return targets & evaluation.rejected_for(lambda r: isinstance(r, Untolerated) and is_lasting(cluster, r.taint))
 
 
 def _aims_at_control_plane(evaluation: Evaluation) -> bool:
-    cluster, tolerations = evaluation.cluster, evaluation.candidate.profile.tolerations
-    for taint, nodes in tainted(cluster).items():
+    cluster, tolerations = evaluation.cluster, evaluation.incoming.shape.tolerations
+    for taint, nodes in nodes_by_taint(cluster).items():
         if nodes & _control_plane(cluster) and taint.blocks and is_lasting(cluster, taint):
             miss = near_miss(cluster, tolerations, taint)
             if first_match(tolerations, taint) or (miss and miss.is_slip):

@@ -1,4 +1,4 @@
-"""Workloads, and the candidates that stand for their pods."""
+"""Workloads, and the incoming pods that stand for their pods."""
 
 from collections import defaultdict
 
@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from scheduling.engine.indexes.owners import controller_key, find_controller, owner_chain
 from scheduling.engine.model.cluster import Cluster, derived
-from scheduling.engine.model.objects import Controller, Owner, Pod, Profile
+from scheduling.engine.model.objects import Controller, Owner, Pod, PodShape
 
 # These stay workloads with no pods; a Job or ReplicaSet without any is over.
 _STANDING_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "CronJob")
@@ -16,7 +16,7 @@ class Workload(Struct, gc=False):
     kind: str
     namespace: str
     name: str
-    profiles: tuple[str, ...] = ()
+    shapes: tuple[str, ...] = ()
 
     @property
     def key(self) -> str:
@@ -27,15 +27,15 @@ class Workload(Struct, gc=False):
         return f"{self.namespace}/{self.name}"
 
 
-def top_owner(cluster: Cluster, profile: Profile) -> Owner | None:
+def top_owner(cluster: Cluster, shape: PodShape) -> Owner | None:
     """A DaemonSet is a workload even under an operator, since it is judged in a way of its own."""
-    if profile.owner is None or profile.owner.kind == "DaemonSet":
-        return profile.owner
-    return owner_chain(cluster, profile)[-1]
+    if shape.owner is None or shape.owner.kind == "DaemonSet":
+        return shape.owner
+    return owner_chain(cluster, shape)[-1]
 
 
-def workload_key(cluster: Cluster, pod: Pod, profile: Profile) -> str:
-    owner = top_owner(cluster, profile) or Owner("Pod", pod.name)
+def workload_key(cluster: Cluster, pod: Pod, shape: PodShape) -> str:
+    owner = top_owner(cluster, shape) or Owner("Pod", pod.name)
     return controller_key(owner.kind, pod.namespace, owner.name)
 
 
@@ -43,9 +43,9 @@ def workload_key(cluster: Cluster, pod: Pod, profile: Profile) -> str:
 def workloads(cluster: Cluster) -> dict[str, Workload]:
     """By key, in order of namespace and name."""
     members: dict[tuple[str, str, str], list[str]] = defaultdict(list)
-    for digest, profile in cluster.objects.profiles.items():
-        owner = top_owner(cluster, profile)
-        for pod in cluster.pods_by_profile[digest].values():
+    for digest, shape in cluster.objects.shapes.items():
+        owner = top_owner(cluster, shape)
+        for pod in cluster.pods_by_shape[digest].values():
             if not pod.finished:
                 members[(pod.namespace, owner.name, owner.kind) if owner else (pod.namespace, pod.name, "Pod")].append(
                     digest
@@ -70,8 +70,8 @@ def find_workload(cluster: Cluster, kind: str, namespace: str, name: str) -> Wor
     owner = Owner(kind, name)
     digests = [
         digest
-        for digest, profile in sorted(cluster.objects.profiles.items())
-        if profile.namespace == namespace and owner in owner_chain(cluster, profile)
+        for digest, shape in sorted(cluster.objects.shapes.items())
+        if shape.namespace == namespace and owner in owner_chain(cluster, shape)
     ]
     workload = Workload(kind, namespace, name, tuple(digests))
     controller = find_controller(cluster, namespace, owner)
@@ -82,7 +82,7 @@ def pods_of(cluster: Cluster, workload: Workload) -> list[Pod]:
     """Its live pods, in no particular order."""
     if workload.kind == "Pod":
         return [cluster.objects.pods[workload.subject]]
-    return [pod for digest in workload.profiles for pod in cluster.pods_by_profile[digest].values() if not pod.finished]
+    return [pod for digest in workload.shapes for pod in cluster.pods_by_shape[digest].values() if not pod.finished]
 
 
 def controller_of(cluster: Cluster, workload: Workload) -> Controller | None:

@@ -7,16 +7,16 @@ from msgspec import Struct
 
 from scheduling.engine.indexes.node_index import HOSTNAME, label_values, transiently_tainted
 from scheduling.engine.model.cluster import Cluster, derived
-from scheduling.engine.model.objects import Pod, Profile
+from scheduling.engine.model.objects import Pod, PodShape
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate, is_transient_taint
 from scheduling.engine.plugins.in_tree.volume_zone import ZONE_LABELS
 from scheduling.engine.workloads.grouping import Workload, controller_of, pods_of
-from scheduling.engine.workloads.incoming import daemon_candidate, pod_candidate, template_candidate
+from scheduling.engine.workloads.incoming import incoming_for_daemon_set, incoming_for_pod, incoming_for_template
 
 
-def alike(pod: Pod) -> Hashable:
+def scheduling_key(pod: Pod) -> Hashable:
     """Unscheduled pods with the same key are judged alike."""
-    return pod.profile, pod.identity_labels, pod.claims, pod.pin, pod.nominated and (pod.nominated, pod.name)
+    return pod.shape, pod.identity_labels, pod.claims, pod.pin, pod.nominated and (pod.nominated, pod.name)
 
 
 class Judged(Struct):
@@ -33,15 +33,15 @@ def judge(cluster: Cluster, workload: Workload) -> list[Judged]:
     placed: dict[Hashable, list[Pod]] = {}
     for pod in pods:
         if not pod.node:
-            waiting.setdefault(alike(pod), []).append(pod)
+            waiting.setdefault(scheduling_key(pod), []).append(pod)
         elif pod.claims or pod.pin:
-            placed.setdefault((pod.profile, pod.pin, _reach_of_claims(cluster, pod)), []).append(pod)
+            placed.setdefault((pod.shape, pod.pin, _reach_of_claims(cluster, pod)), []).append(pod)
         else:
-            placed.setdefault(pod.profile, []).append(pod)
+            placed.setdefault(pod.shape, []).append(pod)
     if workload.kind == "DaemonSet":
-        judged = [Judged(evaluate(cluster, daemon_candidate(cluster, workload)), pods)]
+        judged = [Judged(evaluate(cluster, incoming_for_daemon_set(cluster, workload)), pods)]
     elif not pods and (controller := controller_of(cluster, workload)):
-        judged = [Judged(evaluate(cluster, template_candidate(cluster, controller)), [])]
+        judged = [Judged(evaluate(cluster, incoming_for_template(cluster, controller)), [])]
     else:
         judged = [each for group in _in_order(placed) for each in _judge_placed(cluster, group)]
     return judged + [_judge_first(cluster, group) for group in _in_order(waiting)]
@@ -55,15 +55,15 @@ def _in_order(groups: dict[Hashable, list[Pod]]) -> Iterable[list[Pod]]:
 
 def _judge_first(cluster: Cluster, pods: list[Pod]) -> Judged:
     first = pods[0] if len(pods) == 1 else min(pods, key=lambda pod: pod.name)
-    return Judged(evaluate(cluster, pod_candidate(cluster, first)), pods)
+    return Judged(evaluate(cluster, incoming_for_pod(cluster, first)), pods)
 
 
 def _judge_placed(cluster: Cluster, pods: list[Pod]) -> Iterator[Judged]:
     """A spare node takes any of the pods. Failing one, those whose own node now refuses them differ from the rest."""
     judged = _judge_first(cluster, pods)
     evaluation = judged.evaluation
-    keys = _keys_beyond_a_node(evaluation.candidate.profile) if len(pods) > 1 else ()
-    if len(pods) == 1 or (not keys and evaluation.fits & ~cluster.bit.get(evaluation.candidate.pod.node, 0)):
+    keys = _keys_beyond_a_node(evaluation.incoming.shape) if len(pods) > 1 else ()
+    if len(pods) == 1 or (not keys and evaluation.fits & ~cluster.bit.get(evaluation.incoming.pod.node, 0)):
         yield judged
         return
     refusing = for_good = evaluation.rejected_even_empty
@@ -84,12 +84,12 @@ def _judge_placed(cluster: Cluster, pods: list[Pod]) -> Iterator[Judged]:
     yield from [judged] if len(parts) == 1 else (_judge_first(cluster, parts[key]) for key in sorted(parts))
 
 
-def _keys_beyond_a_node(profile: Profile) -> tuple[str, ...]:
+def _keys_beyond_a_node(shape: PodShape) -> tuple[str, ...]:
     """The topology keys by which a pod's leaving changes which other nodes fit, so that no node is spare for all."""
-    if not (profile.spread or profile.affinity or profile.anti_affinity):
+    if not (shape.spread or shape.affinity or shape.anti_affinity):
         return ()
-    wide = [term for term in profile.anti_affinity if term.topology_key != HOSTNAME]
-    return tuple([each.topology_key for each in profile.spread] + [t.topology_key for t in (*profile.affinity, *wide)])
+    wide = [term for term in shape.anti_affinity if term.topology_key != HOSTNAME]
+    return tuple([each.topology_key for each in shape.spread] + [t.topology_key for t in (*shape.affinity, *wide)])
 
 
 def _reach_of_claims(cluster: Cluster, pod: Pod) -> Hashable:

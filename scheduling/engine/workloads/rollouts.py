@@ -29,13 +29,13 @@ class Scale(Struct, frozen=True):
 
 def held_by_other_revisions(evaluation: Evaluation) -> tuple[Owner, NodeSet] | None:
     """The Deployment of a pod that fits nowhere, and the nodes that would fit once its other pods have gone."""
-    cluster, candidate = evaluation.cluster, evaluation.candidate
-    owner = top_owner(cluster, candidate.profile)
-    if evaluation.fits or candidate.pod.node or not (owner and owner.kind == "Deployment"):
+    cluster, incoming = evaluation.cluster, evaluation.incoming
+    owner = top_owner(cluster, incoming.shape)
+    if evaluation.fits or incoming.pod.node or not (owner and owner.kind == "Deployment"):
         return None
-    if not (workload := workloads(cluster).get(controller_key(owner.kind, candidate.pod.namespace, owner.name))):
+    if not (workload := workloads(cluster).get(controller_key(owner.kind, incoming.pod.namespace, owner.name))):
         return None
-    others = [pod for pod in pods_of(cluster, workload) if cluster.profile_of(pod).owner != candidate.profile.owner]
+    others = [pod for pod in pods_of(cluster, workload) if cluster.shape_of(pod).owner != incoming.shape.owner]
     leaving = by_node(pod for pod in others if pod.node)
-    nodes = evaluate(cluster, replace(candidate, leaving=leaving)).fits if leaving else 0
+    nodes = evaluate(cluster, replace(incoming, leaving=leaving)).fits if leaving else 0
     return (owner, nodes) if nodes else None

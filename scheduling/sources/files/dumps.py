@@ -194,7 +194,7 @@ class Dump:
         if not self.objects.nodes:
             files = listing(self._sources) or "that folder"
             raise InputError(f"There are no nodes in {files}, so there is nothing to judge. {_ADVICE}")
-        namespaces = {profile.namespace for profile in self.objects.profiles.values()}
+        namespaces = {shape.namespace for shape in self.objects.shapes.values()}
         partial = ""
         if POD.name not in self._listed:
             partial = "the dump has no pods"

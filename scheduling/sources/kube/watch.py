@@ -60,12 +60,12 @@ class Alive(Struct):
     kind: Kind
 
 
-News = Listed | Changed | Alive
+WatchUpdate = Listed | Changed | Alive
 
 
 def follow_kind(
     api: TimedApi, kind: Kind, stop: threading.Event, poll_seconds: float, relist_seconds: float
-) -> Iterator[News]:
+) -> Iterator[WatchUpdate]:
     """Raises only where a list fails."""
     follows_break, pause = True, 1.0
     while not stop.is_set():
@@ -78,9 +78,9 @@ def follow_kind(
         # Spread out, so that the kinds do not all heal their drift at once.
         deadline, follows_break = time.monotonic() + relist_seconds * random.uniform(0.8, 1), False
         try:
-            for news in _watch(api, kind, listing.version, stop, deadline):
+            for update in _watch(api, kind, listing.version, stop, deadline):
                 follows_break, pause = True, 1.0
-                yield news
+                yield update
         except Forbidden:
             # Someone who may list but not watch still gets a list every interval.
             stop.wait(poll_seconds)
@@ -89,7 +89,7 @@ def follow_kind(
             follows_break, pause = True, min(pause * 2, poll_seconds)
 
 
-def _watch(api: Api, kind: Kind, version: str, stop: threading.Event, deadline: float) -> Iterator[News]:
+def _watch(api: Api, kind: Kind, version: str, stop: threading.Event, deadline: float) -> Iterator[WatchUpdate]:
     behind_since: datetime | None = None
     while not stop.is_set() and time.monotonic() < deadline:
         opened, opened_at = time.monotonic(), datetime.now(UTC)

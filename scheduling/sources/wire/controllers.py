@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from scheduling.engine.model import objects
 from scheduling.engine.workloads.rollouts import Scale
 from scheduling.sources.wire.common import Int32, Metadata, Object, Wire, to_owner
-from scheduling.sources.wire.pod_spec import PodSpec, to_claims, to_profile
+from scheduling.sources.wire.pod_spec import PodSpec, to_claims, to_shape
 
 
 class Template(Wire):
@@ -58,9 +58,9 @@ def to_controller(kind: str, controller: Controller) -> objects.Controller:
     template.spec.volumes = [volume for volume in template.spec.volumes if volume.name not in stamped]
     claims = [replace(use, future=use.ephemeral) for use in to_claims(template.spec, meta.name)]
     claims += [objects.ClaimUse(f"{name}-{meta.name}-0", future=True) for name in sorted(stamped)]
-    profile = to_profile(namespace, template.metadata.labels, None, template.spec)
+    shape = to_shape(namespace, template.metadata.labels, None, template.spec)
     rollout = "paused" if spec.paused else "OnDelete" if spec.update_strategy.type == "OnDelete" else ""
-    return replace(result, template=profile, claims=tuple(claims), rollout=rollout)
+    return replace(result, template=shape, claims=tuple(claims), rollout=rollout)
 
 
 def to_scale(spec: ControllerSpec) -> Scale:

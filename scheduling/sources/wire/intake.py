@@ -43,7 +43,7 @@ def convert(reader: Callable[[Any], T], item: Object) -> T:
     """The engine's form of an object, as the store can hold it."""
     try:
         converted = reader(item)
-        # A pod's numbers have been through this already, for its profile's digest.
+        # A pod's numbers have been through this already, for its shape's digest.
         if not isinstance(item, Pod):
             msgspec.msgpack.encode(converted)
         return without_nuls(converted)
@@ -54,7 +54,7 @@ def convert(reader: Callable[[Any], T], item: Object) -> T:
 class Intake:
     def __init__(self) -> None:
         self.objects = Objects()
-        self._pods = PodReader(self.objects.profiles)
+        self._pods = PodReader(self.objects.shapes)
 
     def add(self, kind: Kind, item: Object) -> None:
         meta = item.metadata
@@ -71,9 +71,9 @@ class Intake:
         flaw = without_nuls(flaw)
         for record in scratch.objects.table(kind.table).values():
             if isinstance(record, objects.Pod):
-                profile = replace(scratch.objects.profiles[record.profile], flaw=flaw)
-                self.objects.profiles[profile.digest()] = profile
-                self._put(kind, salvaged.metadata, replace(record, profile=profile.digest()))
+                shape = replace(scratch.objects.shapes[record.shape], flaw=flaw)
+                self.objects.shapes[shape.digest()] = shape
+                self._put(kind, salvaged.metadata, replace(record, shape=shape.digest()))
             else:
                 self._put(kind, salvaged.metadata, _with_flaw(kind, record, flaw))
 
@@ -84,7 +84,7 @@ class Intake:
 
 def _with_flaw(kind: Kind, record: objects.Resource, flaw: Flaw) -> objects.Resource:
     if isinstance(record, objects.Controller) and (record.template or not kind.metadata_only):
-        template = record.template or objects.Profile(record.namespace)
+        template = record.template or objects.PodShape(record.namespace)
         record = replace(record, template=replace(template, flaw=flaw))
     if isinstance(record, objects.Webhook):
         record = replace(record, mutates_pods=True)

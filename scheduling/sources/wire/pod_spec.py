@@ -1,4 +1,4 @@
-"""A pod's or a template's spec, and the profile that it comes to."""
+"""A pod's or a template's spec, and the shape that it comes to."""
 
 from collections.abc import Iterator, Mapping
 from typing import Literal
@@ -160,14 +160,14 @@ def to_claims(spec: PodSpec, pod_name: str) -> tuple[objects.ClaimUse, ...]:
     )
 
 
-def to_profile(namespace: str, labels: dict[str, str], owner: objects.Owner | None, spec: PodSpec) -> objects.Profile:
+def to_shape(namespace: str, labels: dict[str, str], owner: objects.Owner | None, spec: PodSpec) -> objects.PodShape:
     """Also applies the API server's defaults, which a live pod has had already and a template has not."""
     affinity = spec.affinity or Affinity()
     node_affinity = affinity.node_affinity or NodeAffinity()
     containers = tuple(_containers(spec))
     pod_millis, overhead = _pod_level_requests(spec, containers), to_millis(spec.overhead)
     sidecars = tuple(each for each in spec.init_containers if each.restart_policy == "Always")
-    profile = objects.Profile(
+    shape = objects.PodShape(
         namespace=namespace,
         owner=owner,
         labels=labels,
@@ -203,7 +203,7 @@ def to_profile(namespace: str, labels: dict[str, str], owner: objects.Owner | No
         claims_devices=bool(spec.resource_claims),
         in_pod_group=bool(spec.workload_ref or spec.scheduling_group),
     )
-    return without_nuls(profile)
+    return without_nuls(shape)
 
 
 def _containers(spec: PodSpec) -> Iterator[objects.Container]:

@@ -21,7 +21,7 @@ from scheduling.sources.wire.common import (
     to_millis,
     to_owner,
 )
-from scheduling.sources.wire.pod_spec import PodSpec, Resources, to_claims, to_profile
+from scheduling.sources.wire.pod_spec import PodSpec, Resources, to_claims, to_shape
 
 _encode = msgspec.msgpack.Encoder().encode
 _LONGEST_MESSAGE = 20_000
@@ -68,8 +68,8 @@ class Pod(Object):
 
 
 class PodReader:
-    def __init__(self, profiles: dict[str, objects.Profile]) -> None:
-        self._profiles = profiles
+    def __init__(self, shapes: dict[str, objects.PodShape]) -> None:
+        self._shapes = shapes
         self._digests: dict[bytes, str] = {}
         self._held: dict[bytes, objects.Resources | None] = {}
 
@@ -89,9 +89,9 @@ class PodReader:
         shared = _encode((namespace, labels, None if static else reference, spec))
         if not (digest := self._digests.get(shared)):
             check_length("its namespace", namespace)
-            profile = to_profile(namespace, labels, None if static else to_owner(reference), spec)
-            digest = self._digests[shared] = profile.digest()
-            self._profiles[digest] = profile
+            shape = to_shape(namespace, labels, None if static else to_owner(reference), spec)
+            digest = self._digests[shared] = shape.digest()
+            self._shapes[digest] = shape
         phase = _PHASES.get(status.phase or ("Running" if node else "Pending"), "Unknown")
         notable = [each for each in status.conditions if each.reason]
         return objects.Pod(
@@ -121,7 +121,7 @@ class PodReader:
         infeasible = status.resize == "Infeasible" or any(each.reason == "Infeasible" for each in notable)
         key = _encode((digest, infeasible, statuses))
         if key not in self._held:
-            self._held[key] = _resized(self._profiles[digest], statuses, infeasible)
+            self._held[key] = _resized(self._shapes[digest], statuses, infeasible)
         return self._held[key]
 
 
@@ -139,7 +139,7 @@ def _take_pin(spec: PodSpec) -> str:
 
 
 def _resized(
-    profile: objects.Profile, statuses: tuple[ContainerStatus, ...], infeasible: bool
+    shape: objects.PodShape, statuses: tuple[ContainerStatus, ...], infeasible: bool
 ) -> objects.Resources | None:
     """During an in-place resize a container holds the largest of what it asks for, was given and has."""
     actual = {
@@ -147,16 +147,16 @@ def _resized(
         for each in statuses
         if each.resources is not None
     }
-    if all(actual.get(each.name) in (None, each.request_millis) for each in profile.containers):
+    if all(actual.get(each.name) in (None, each.request_millis) for each in shape.containers):
         return None
     containers = [
         replace(each, request_millis=largest(actual[each.name], {} if infeasible else each.request_millis))
         if each.name in actual and each.role != "init"
         else each
-        for each in profile.containers
+        for each in shape.containers
     ]
-    held = total_requests(containers, profile.pod_request_millis, profile.overhead_millis)
-    return None if held == profile.requests else held
+    held = total_requests(containers, shape.pod_request_millis, shape.overhead_millis)
+    return None if held == shape.requests else held
 
 
 def _refusal(conditions: list[PodCondition]) -> objects.Condition | None:

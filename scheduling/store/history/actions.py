@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 
-from scheduling.engine.history.taint_changes import LONGEST_START_UP_SECONDS, Change
+from scheduling.engine.history.taint_changes import LONGEST_START_UP_SECONDS, TaintDifference
 from scheduling.engine.indexes.pools import without_timestamp
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.taints import Taint
@@ -73,7 +73,7 @@ def file_changes(stored: StoredCluster, cluster: Cluster, changes: list[TaintCha
     TaintChange.objects.bulk_create(changes, 500)
 
 
-def withdraw(stored: StoredCluster, start_up: list[Change], now: datetime) -> None:
+def withdraw(stored: StoredCluster, start_up: list[TaintDifference], now: datetime) -> None:
     """Takes back the news that nodes joined with these taints, except where that hurt a pod."""
     if not start_up:
         return

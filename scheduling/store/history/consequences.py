@@ -13,7 +13,7 @@ from scheduling.engine.indexes.owners import namespace_in
 from scheduling.engine.model.cluster import Cluster, NodeSet
 from scheduling.engine.model.objects import Node
 from scheduling.engine.model.taints import CORDON, Taint, Toleration, first_match
-from scheduling.engine.simulation.fit_changes import shifts
+from scheduling.engine.simulation.fit_changes import fit_changes
 from scheduling.engine.workloads.grouping import workloads
 from scheduling.engine.workloads.judging import judge
 from scheduling.models import Action, Consequence, StoredCluster, TaintChange
@@ -22,7 +22,7 @@ from scheduling.store import outbox
 _MOST_SHIFTS_KEPT = 100
 
 
-class WorkloadShift(Struct):
+class WorkloadFitChange(Struct):
     workload: str
     namespace: str
     before: int
@@ -35,12 +35,12 @@ class WorkloadShift(Struct):
         return not first_match(self.tolerations, taint)
 
 
-class Shifts(Struct):
+class FitChanges(Struct):
     cluster: Cluster
-    workloads: list[WorkloadShift]
+    workloads: list[WorkloadFitChange]
 
 
-def find_shifts(before: Cluster, after: Cluster, changes: list[TaintChange]) -> Shifts:
+def find_fit_changes(before: Cluster, after: Cluster, changes: list[TaintChange]) -> FitChanges:
     """Compares the cluster with itself under the earlier taints, so that nothing else that changed is counted."""
     undone: dict[str, Node] = {}
     for change in reversed(changes):
@@ -49,13 +49,15 @@ def find_shifts(before: Cluster, after: Cluster, changes: list[TaintChange]) -> 
         is_inborn = change.change == "added" and not is_same_node(before.objects.nodes.get(change.node), node)
         if node and node.uid == change.node_uid and _can_block(change) and not is_inborn:
             undone[node.name] = _undo(node, change)
-    found: dict[str, WorkloadShift] = {}
-    for shift in shifts(after.with_nodes(undone.values()), after) if undone else ():
+    found: dict[str, WorkloadFitChange] = {}
+    for shift in fit_changes(after.with_nodes(undone.values()), after) if undone else ():
         key, counts = shift.workload.key, (shift.before.fits.bit_count(), shift.after.fits.bit_count())
         if key not in found or min(counts) < min(found[key].before, found[key].after):
-            tolerations = shift.after.candidate.profile.tolerations
-            found[key] = WorkloadShift(key, shift.workload.namespace, *counts, shift.lost, shift.gained, tolerations)
-    return Shifts(after, list(found.values()))
+            tolerations = shift.after.incoming.shape.tolerations
+            found[key] = WorkloadFitChange(
+                key, shift.workload.namespace, *counts, shift.lost, shift.gained, tolerations
+            )
+    return FitChanges(after, list(found.values()))
 
 
 def _can_block(change: TaintChange) -> bool:
@@ -70,7 +72,7 @@ def _undo(node: Node, change: TaintChange) -> Node:
     return replace(node, taints=taints, unschedulable=CORDON in taints if taint == CORDON else node.unschedulable)
 
 
-def _moved_by(changes: list[TaintChange], found: Shifts) -> list[WorkloadShift]:
+def _moved_by(changes: list[TaintChange], found: FitChanges) -> list[WorkloadFitChange]:
     """Of two taints that come together, one that a workload tolerates is not to blame."""
     came: dict[Taint, NodeSet] = defaultdict(int)
     went: dict[Taint, NodeSet] = defaultdict(int)
@@ -88,7 +90,7 @@ def _moved_by(changes: list[TaintChange], found: Shifts) -> list[WorkloadShift]:
     ]
 
 
-def write(stored: StoredCluster, changes: list[TaintChange], found: Shifts) -> None:
+def write(stored: StoredCluster, changes: list[TaintChange], found: FitChanges) -> None:
     by_action = defaultdict(list)
     for change in changes:
         by_action[change.action].append(change)
@@ -118,7 +120,7 @@ def write(stored: StoredCluster, changes: list[TaintChange], found: Shifts) -> N
             outbox.announce(stored, action, stranded)
 
 
-def _keep_hardest_hit(action: Action, own: list[WorkloadShift]) -> None:
+def _keep_hardest_hit(action: Action, own: list[WorkloadFitChange]) -> None:
     if not own:
         return
     merged = action.shifts | {e.workload: [action.shifts.get(e.workload, [e.before])[0], e.after] for e in own}

@@ -66,7 +66,7 @@ def _since(stored: StoredCluster, cluster: Cluster, diagnosis: Diagnosis, at: da
 
 def _deadline(stored: StoredCluster, cluster: Cluster, diagnosis: Diagnosis, at: datetime) -> str:
     pod, node = cluster.objects.pods[diagnosis.pod], cluster.objects.nodes.get(diagnosis.node)
-    tolerations = cluster.profile_of(pod).tolerations
+    tolerations = cluster.shape_of(pod).tolerations
     if pod.static or not (node and eviction_seconds(tolerations, node.taints)):
         return ""
     # The countdown that began first keeps its deadline, whatever is added later.

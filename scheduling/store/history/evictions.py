@@ -8,7 +8,7 @@ from django.db.models import Q
 from msgspec import Struct
 
 from scheduling.engine.model.cluster import Cluster
-from scheduling.engine.model.objects import Pod, Profile
+from scheduling.engine.model.objects import Pod, PodShape
 from scheduling.engine.model.taints import NO_EXECUTE, Taint, Toleration, eviction_seconds
 from scheduling.engine.workloads.grouping import workload_key
 from scheduling.models import Consequence, StoredCluster, TaintSpan
@@ -32,17 +32,17 @@ class Departure(Struct, forbid_unknown_fields=True):
 
 def departures(before: Cluster, after: Cluster, steps: list[Step]) -> Iterator[Departure]:
     seen: dict[str, Pod | None] = {}
-    profiles: ChainMap[str, Profile] = ChainMap({}, before.objects.profiles)
+    shapes: ChainMap[str, PodShape] = ChainMap({}, before.objects.shapes)
 
     def departure(pod: Pod, step: Step) -> Departure:
-        profile = profiles[pod.profile]
-        workload = workload_key(before if pod.profile in before.objects.profiles else after, pod, profile)
+        shape = shapes[pod.shape]
+        workload = workload_key(before if pod.shape in before.objects.shapes else after, pod, shape)
         since = min(step.pods_last_seen, step.at) if step.pods_last_seen else None
-        return Departure(pod, workload, profile.tolerations, step.at, pod.evicted_by_taint, since)
+        return Departure(pod, workload, shape.tolerations, step.at, pod.evicted_by_taint, since)
 
     for step in steps:
         put = step.delta.put.pods
-        profiles.update(step.delta.put.profiles)
+        shapes.update(step.delta.put.shapes)
         for key in (*step.delta.gone.get("pods", ()), *put):
             old, new = seen.get(key, before.objects.pods.get(key)), put.get(key)
             seen[key] = new

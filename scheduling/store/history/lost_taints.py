@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from django.db.models import Max, Q
 
 from scheduling.engine.history.taint_purpose import has_no_known_purpose
-from scheduling.engine.indexes.node_index import carrying, is_lasting, tainted, taints_by_key
+from scheduling.engine.indexes.node_index import is_lasting, nodes_by_taint, nodes_with_any_taint, taints_by_key
 from scheduling.engine.indexes.pools import pools
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.taints import Taint
@@ -47,13 +47,13 @@ def _is_absent(cluster: Cluster, pool: str, lost: Taint) -> bool:
     """Another value in its place will do."""
     alike = [taint for taint in taints_by_key(cluster).get(lost.key, ()) if taint.effect == lost.effect]
     members = pools(cluster).get(pool, 0)
-    return bool(members) and not members & carrying(cluster, alike)
+    return bool(members) and not members & nodes_with_any_taint(cluster, alike)
 
 
 def _is_missed(cluster: Cluster, span: TaintSpan) -> bool:
     taint = Taint.from_text(span.taint)
     was_for_retiring = span.earliest_start is not None and has_no_known_purpose(cluster, taint)
-    return is_lasting(cluster, taint) and taint not in tainted(cluster) and not was_for_retiring
+    return is_lasting(cluster, taint) and taint not in nodes_by_taint(cluster) and not was_for_retiring
 
 
 def _was_taken_off(stored: StoredCluster, pool: str, taint: str, since: datetime, until: datetime) -> bool:

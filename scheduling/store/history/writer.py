@@ -5,7 +5,7 @@ from datetime import datetime
 
 from scheduling.engine.audit.finding import Sightings
 from scheduling.engine.history.node_memory import Memory
-from scheduling.engine.history.taint_changes import Change, ChangeFinder
+from scheduling.engine.history.taint_changes import ChangeFinder, TaintDifference
 from scheduling.engine.indexes.pools import pool_of
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.objects import Node
@@ -27,13 +27,13 @@ class HistoryWriter:
         self._stored, self._before, self._after = stored, before, after
         self._steps, self._memory = steps, memory
         self._changes: list[TaintChange] = []
-        self._withdrawn: list[Change] = []
+        self._withdrawn: list[TaintDifference] = []
         self._gaps: list[Gap] = []
         self._recovered: list[str] = []
         self._spans = SpanWriter(stored, before)
         self._follow_nodes()
         self._departures = list(evictions.departures(before, after, steps)) if stored.head else []
-        self._shifts = consequences.find_shifts(before, after, self._changes)
+        self._shifts = consequences.find_fit_changes(before, after, self._changes)
 
     def _follow_nodes(self) -> None:
         finder, seen_at = ChangeFinder(self._before, self._memory), self._stored.seen_at
@@ -56,7 +56,7 @@ class HistoryWriter:
             seen_at = step.at
         self._withdrawn = finder.withdrawn
 
-    def _row(self, change: Change, at: datetime, after: datetime | None) -> TaintChange:
+    def _row(self, change: TaintDifference, at: datetime, after: datetime | None) -> TaintChange:
         return TaintChange(
             cluster=self._stored,
             node=change.node.name,

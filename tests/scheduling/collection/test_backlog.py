@@ -11,7 +11,7 @@ STORED = cluster(node("n1"), pod("lone", on="n1"), deployment("web"), daemon_set
 
 def listed(kind, at=0):
     table = {key: each for key, each in STORED.objects.table(kind.table).items() if key.startswith(kind.key_prefix)}
-    objects = Objects(profiles=STORED.objects.profiles if kind is POD else {}, **{kind.table: table})
+    objects = Objects(shapes=STORED.objects.shapes if kind is POD else {}, **{kind.table: table})
     return Listed(second(at), second(at + 1), Listing(kind, objects, "1"), follows_break=True)
 
 

@@ -10,13 +10,13 @@ from msgspec.structs import replace
 from scheduling.engine.audit.assessment import assess
 from scheduling.engine.audit.finding import Clock
 from scheduling.engine.diagnosis.diagnose import diagnose_pods
-from scheduling.engine.indexes.node_index import tainted
+from scheduling.engine.indexes.node_index import nodes_by_taint
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Delta, Objects
 from scheduling.engine.model.taints import Toleration
 from scheduling.engine.plugins.evaluation import evaluate, with_other_taints
 from scheduling.engine.workloads.grouping import pods_of, workloads
-from scheduling.engine.workloads.incoming import pod_candidate
+from scheduling.engine.workloads.incoming import incoming_for_pod
 from scheduling.engine.workloads.judging import judge
 from tests.support import builders as b
 from tests.support.random_clusters import random_cluster
@@ -58,7 +58,7 @@ def objects_of(seed):
 
 
 def evaluations(cluster):
-    return [evaluate(cluster, pod_candidate(cluster, pod)) for _, pod in sorted(cluster.objects.pods.items())]
+    return [evaluate(cluster, incoming_for_pod(cluster, pod)) for _, pod in sorted(cluster.objects.pods.items())]
 
 
 def everything_said(cluster):
@@ -71,10 +71,10 @@ def test_adding_a_toleration_never_removes_a_fit(seed):
     cluster = b.cluster(objects_of(seed))
     gained = 0
     for before in evaluations(cluster):
-        profile = before.candidate.profile
-        for taint in () if any(each.honours_taints for each in profile.spread) else tainted(cluster):
-            wider = replace(profile, tolerations=(*profile.tolerations, Toleration.of(taint)))
-            fits = evaluate(cluster, replace(before.candidate, profile=wider)).fits
+        shape = before.incoming.shape
+        for taint in () if any(each.honours_taints for each in shape.spread) else nodes_by_taint(cluster):
+            wider = replace(shape, tolerations=(*shape.tolerations, Toleration.of(taint)))
+            fits = evaluate(cluster, replace(before.incoming, shape=wider)).fits
             assert not before.fits & ~fits
             gained |= fits & ~before.fits
     assert gained
@@ -106,7 +106,7 @@ def without_some(cluster, table, dice):
     return Delta(gone={table: dice.sample(keys, (len(keys) + 1) // 2)})
 
 
-@pytest.mark.parametrize("table", [name for name, _ in Objects().tables() if name != "profiles"])
+@pytest.mark.parametrize("table", [name for name, _ in Objects().tables() if name != "shapes"])
 def test_warm_caches_answer_as_a_fresh_cluster_does(table):
     for seed in SEEDS[:2]:
         warm = b.cluster(objects_of(seed))
@@ -136,7 +136,7 @@ def test_every_cached_function_declares_the_tables_that_it_reads(monkeypatch):
 
         def __getattr__(self, name):
             # Reading a node proves nothing: its labels and size need no mention.
-            blame_enclosing(inspect.currentframe(), {"pods" if name == "profiles" else name} - {"nodes"})
+            blame_enclosing(inspect.currentframe(), {"pods" if name == "shapes" else name} - {"nodes"})
             return getattr(self.objects, name)
 
     def watch(cluster, name):
@@ -187,7 +187,7 @@ def test_judging_a_workload_misses_no_pod_that_its_own_node_has_stranded():
         for workload in (each for each in workloads(cluster).values() if each.kind != "DaemonSet"):
             found = {pod.key for each in judge(cluster, workload) if not each.evaluation.fits for pod in each.pods}
             for pod in pods_of(cluster, workload):
-                alone = evaluate(cluster, pod_candidate(cluster, pod))
+                alone = evaluate(cluster, incoming_for_pod(cluster, pod))
                 refusing = alone.rejected_for(lambda reason: not reason.crowding)
                 if not pod.node or refusing & cluster.bit[pod.node]:
                     assert (pod.key in found) == (not alone.fits), (seed, pod.key)

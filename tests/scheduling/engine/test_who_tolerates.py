@@ -1,7 +1,7 @@
 import pytest
 
 from scheduling.engine.model.taints import Taint
-from scheduling.engine.who_tolerates import audience
+from scheduling.engine.who_tolerates import who_tolerates
 from tests.support.builders import DAY, cluster, daemon_set, deployment, node, pod, with_pods
 from tests.support.questions import table
 
@@ -12,7 +12,7 @@ GPU, MIG, TPU = "nvidia.com/gpu", "nvidia.com/mig-1g.5gb", "google.com/tpu"
 def concerns(*objects):
     """Of the workloads that the taint on n1 admits, and of those that it repels."""
     built = cluster(*objects)
-    found = audience(built, [Taint.from_text(TAINT)], built.bit["n1"], lambda namespace: True, 10)
+    found = who_tolerates(built, [Taint.from_text(TAINT)], built.bit["n1"], lambda namespace: True, 10)
     return [{each.workload.name: each.concern for each in listed} for listed in (found.admitted, found.repelled)]
 
 

@@ -63,7 +63,7 @@ def test_a_dump_is_read_field_by_field():
     objects = read(JSON).objects
     assert [str(taint) for taint in objects.nodes["n1"].taints] == ["gpu=true:NoSchedule"]
     assert objects.nodes["n1"].allocatable == {"cpu": 4000, "memory": 16 * 2**30, "pods": 110}
-    assert objects.profiles[objects.pods["default/web"].profile].requests == {"cpu": 500}
+    assert objects.shapes[objects.pods["default/web"].shape].requests == {"cpu": 500}
     assert objects.pods["default/web"].refusal.message == "Kein Platz für dich"
     assert objects.pods["data/db"].node == "n2"
 
@@ -131,9 +131,9 @@ def test_the_later_version_of_an_object_counts_whichever_file_comes_first():
 
 def test_a_null_field_is_absent_and_a_null_label_is_empty():
     written = pod("web", tolerations=None, affinity=None, nodeSelector={"edge": None})
-    [profile] = read(dump_text(NODES, written)).objects.profiles.values()
-    assert profile.tolerations == ()
-    assert [(each.key, each.values) for each in profile.node_selector] == [("edge", ("",))]
+    [shape] = read(dump_text(NODES, written)).objects.shapes.values()
+    assert shape.tolerations == ()
+    assert [(each.key, each.values) for each in shape.node_selector] == [("edge", ("",))]
 
 
 def test_yaml_anchors_and_merges_are_followed():
@@ -336,7 +336,7 @@ def test_what_the_api_server_accepts_but_the_store_could_not_hold_is_tamed():
     assert objects.pods["default/web"].refusal.message == "a\ufffdb"
     assert objects.pods["default/web"].phase == "Unknown"
     assert objects.controllers["Deployment/default/web"].managed_by == "Helm release a\ufffdb"
-    assert objects.profiles[objects.pods["default/web"].profile].requests["memory"] > 2**52
+    assert objects.shapes[objects.pods["default/web"].shape].requests["memory"] > 2**52
     assert msgspec.msgpack.decode(msgspec.msgpack.encode(objects), type=type(objects)) == objects
 
 

@@ -189,7 +189,7 @@ def test_kubectls_files_give_what_the_live_cluster_gives(plane, output, tmp_path
         return dump.objects
 
     advised = read(plane.kubectl(*DUMP_COMMAND.split()[1:-3], output, "--show-managed-fields"))
-    for table in ("nodes", "pods", "profiles", "controllers", "namespaces", "claims", "storage_classes"):
+    for table in ("nodes", "pods", "shapes", "controllers", "namespaces", "claims", "storage_classes"):
         assert advised.table(table) == live.table(table)
     appended = [plane.kubectl("get", *what.split(), "-o", output) for what in ("nodes", "pv", "pods -A", "node gpu-1")]
     cluster_info = ("cluster-info", "dump", "-A", "-o", output)

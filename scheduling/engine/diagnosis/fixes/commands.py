@@ -8,13 +8,13 @@ import msgspec
 import yaml
 from msgspec import Struct
 
-from scheduling.engine.indexes.node_index import domains
+from scheduling.engine.indexes.node_index import nodes_by_label_value
 from scheduling.engine.indexes.owners import POD_SPEC_PATHS, controllers_of, find_controller, owner_chain, template_of
 from scheduling.engine.indexes.pools import pool_by_node
 from scheduling.engine.model.cluster import Cluster, NodeSet
 from scheduling.engine.model.default_tolerations import is_added_by_kubernetes, is_default
-from scheduling.engine.model.incoming_pod import Candidate
-from scheduling.engine.model.objects import Owner, Profile
+from scheduling.engine.model.incoming_pod import IncomingPod
+from scheduling.engine.model.objects import Owner, PodShape
 from scheduling.engine.model.taints import Toleration
 
 Json = dict[str, Any]
@@ -36,7 +36,11 @@ def _kubectl(cluster: Cluster, *words: str) -> str:
 
 def _pool_selector(cluster: Cluster, nodes: NodeSet) -> str:
     pool = pool_by_node(cluster)[cluster.first_in(nodes).name]
-    return f"{pool.label}={pool.name}" if pool.label and domains(cluster, pool.label)[pool.name] == nodes else ""
+    return (
+        f"{pool.label}={pool.name}"
+        if pool.label and nodes_by_label_value(cluster, pool.label)[pool.name] == nodes
+        else ""
+    )
 
 
 def nameable(cluster: Cluster, nodes: NodeSet) -> NodeSet:
@@ -52,25 +56,25 @@ def on_nodes(cluster: Cluster, nodes: NodeSet, verb: str, *rest: str) -> str:
     return _kubectl(cluster, verb, *([] if verb == "uncordon" else ["nodes"]), *targets, *rest)
 
 
-def patch(cluster: Cluster, candidate: Candidate, after: Profile) -> Patch:
+def patch(cluster: Cluster, incoming: IncomingPod, after: PodShape) -> Patch:
     """Aims the edit at the workload that owns the pod."""
-    before, pod = candidate.profile, candidate.pod
+    before, pod = incoming.shape, incoming.pod
     if after == before:
         return Patch()
     chain = owner_chain(cluster, before)
     target = next((owner for owner in reversed(chain) if owner.kind in POD_SPEC_PATHS), Owner("Pod", pod.name))
-    template = template_of(cluster, before) if candidate.applied else None
+    template = template_of(cluster, before) if incoming.applied else None
     spec = _spec_changes(before, after, _authored(before, template, target))
     # A patch lists what changes, but a person pastes the snippet over the whole selector.
     selector = {each.key: each.values[0] for each in after.node_selector}
     shown = _without_nulls(spec | {"nodeSelector": selector} if "nodeSelector" in spec else spec)
     result = Patch(snippet=yaml.safe_dump(_nested(POD_SPEC_PATHS[target.kind], shown), sort_keys=False))
-    if pod.static or not candidate.applied:
+    if pod.static or not incoming.applied:
         result.notes.append(f"Make this edit in the manifest{f' on node {pod.node}' if pod.static else ''}.")
         return result
     added = [each for each in after.tolerations if each not in before.tolerations]
     # A pod that exists can gain tolerations, and nothing else.
-    can_patch_pod = bool(pod.profile) and spec.keys() == {"tolerations"}
+    can_patch_pod = bool(pod.shape) and spec.keys() == {"tolerations"}
     patch_pod = _patch_command(
         cluster, pod.namespace, Owner("Pod", pod.name), _tolerating([*before.tolerations, *added])
     )
@@ -85,34 +89,34 @@ def patch(cluster: Cluster, candidate: Candidate, after: Profile) -> Patch:
         result.notes.append(f"This part of a {target.kind} cannot be changed, so the command deletes and recreates it.")
     elif target.kind != "Pod":
         result.commands.append(_patch_command(cluster, pod.namespace, target, spec))
-        result.notes.append(_after_patching(cluster, candidate, target))
+        result.notes.append(_after_patching(cluster, incoming, target))
     result.notes += _ownership_notes(cluster, before, chain, target)
     return result
 
 
-def allow_unavailable(cluster: Cluster, candidate: Candidate, deployment: Owner) -> Patch:
+def allow_unavailable(cluster: Cluster, incoming: IncomingPod, deployment: Owner) -> Patch:
     body = {"spec": {"strategy": {"rollingUpdate": {"maxUnavailable": 1}}}}
     result = Patch(snippet=yaml.safe_dump(body), notes=["It then runs one replica short during each rollout."])
-    if candidate.applied:
-        words = ("-n", candidate.pod.namespace, "patch", "deployment", deployment.name, "-p", _compact(body))
+    if incoming.applied:
+        words = ("-n", incoming.pod.namespace, "patch", "deployment", deployment.name, "-p", _compact(body))
         result.commands.append(_kubectl(cluster, *words))
-        result.notes += _ownership_notes(cluster, candidate.profile, [deployment], deployment)
+        result.notes += _ownership_notes(cluster, incoming.shape, [deployment], deployment)
     return result
 
 
-def _authored(profile: Profile, template: Profile | None, target: Owner) -> list[Toleration]:
+def _authored(shape: PodShape, template: PodShape | None, target: Owner) -> list[Toleration]:
     """The tolerations that the owner's template has, as against those that admission added."""
     if template:
         return list(template.tolerations)
     is_added = is_added_by_kubernetes if target.kind == "DaemonSet" else is_default
-    return [each for each in profile.tolerations if not is_added(each)]
+    return [each for each in shape.tolerations if not is_added(each)]
 
 
 def _tolerating(tolerations: list[Toleration]) -> Json:
     return {"tolerations": msgspec.to_builtins(tolerations)}
 
 
-def _spec_changes(before: Profile, after: Profile, authored: list[Toleration]) -> Json:
+def _spec_changes(before: PodShape, after: PodShape, authored: list[Toleration]) -> Json:
     spec: Json = {}
     if after.tolerations != before.tolerations:
         # kubectl replaces this list whole, so the patch repeats the entries that stay.
@@ -170,8 +174,8 @@ def _recreate_command(cluster: Cluster, namespace: str, target: Owner, spec: Jso
     )
 
 
-def _after_patching(cluster: Cluster, candidate: Candidate, target: Owner) -> str:
-    pod = candidate.pod
+def _after_patching(cluster: Cluster, incoming: IncomingPod, target: Owner) -> str:
+    pod = incoming.pod
     delete = _kubectl(cluster, "-n", pod.namespace, "delete", "pod", pod.name)
     if target.kind == "CronJob":
         return "Only later runs get the change: delete the Job that is waiting."
@@ -183,13 +187,13 @@ def _after_patching(cluster: Cluster, candidate: Candidate, target: Owner) -> st
         return "Its update strategy is OnDelete, so a pod gets the change only once you delete it."
     if target.kind in ("ReplicaSet", "ReplicationController"):
         return f"A {target.kind} does not replace its pods by itself: delete them afterwards."
-    if target.kind == "StatefulSet" and pod.profile and not pod.node:
+    if target.kind == "StatefulSet" and pod.shape and not pod.node:
         return f"Patching the template restarts the pods, but a StatefulSet waits on a stuck one. Then run: {delete}"
     return "Patching the template restarts the pods."
 
 
-def _ownership_notes(cluster: Cluster, profile: Profile, chain: list[Owner], target: Owner) -> list[str]:
-    managers = [each.managed_by for each in controllers_of(cluster, profile) if each.managed_by][-1:]
+def _ownership_notes(cluster: Cluster, shape: PodShape, chain: list[Owner], target: Owner) -> list[str]:
+    managers = [each.managed_by for each in controllers_of(cluster, shape) if each.managed_by][-1:]
     if chain and chain[-1] != target:
         managers = [f"An operator, through {chain[-1].kind} {chain[-1].name},"]
     return [f"{manager} manages this workload: make the edit there, or it will be undone." for manager in managers]

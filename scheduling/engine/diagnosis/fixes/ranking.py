@@ -8,12 +8,12 @@ from scheduling.engine.admission.defaults import admit
 from scheduling.engine.diagnosis import cause
 from scheduling.engine.diagnosis.document import Fix
 from scheduling.engine.diagnosis.fixes import commands
-from scheduling.engine.diagnosis.fixes.edits import Change, advice_for, changes_for, steering
-from scheduling.engine.diagnosis.intent import is_selection, meant_nodes
+from scheduling.engine.diagnosis.fixes.edits import Edit, advice_for, edits_for, steering
+from scheduling.engine.diagnosis.intent import intended_nodes, is_selection
 from scheduling.engine.indexes.owners import template_of
 from scheduling.engine.indexes.pools import describe_nodes, pools, pools_in
 from scheduling.engine.model.cluster import NodeSet
-from scheduling.engine.model.objects import Profile
+from scheduling.engine.model.objects import PodShape
 from scheduling.engine.plugins.base import Reason
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
 from scheduling.engine.plugins.in_tree import node_affinity, node_resources_fit
@@ -29,21 +29,21 @@ _MOST_FIXES = 5
 _COSTLY = 5
 _SAFE, _PROVISIONING, _FOR_THE_CAUSE, _OTHER = range(4)
 
-Plan = tuple[Change, ...]
+Plan = tuple[Edit, ...]
 
 
 def find_fixes(evaluation: Evaluation, among: NodeSet | None = None) -> list[Fix]:
     """Looks only at the nodes that the pod was meant for: other pools' taints are not there to be got round."""
-    meant = meant_nodes(evaluation) if among is None else among
-    groups = cause.nearest_first(evaluation, evaluation.groups(meant), meant)
+    intended = intended_nodes(evaluation) if among is None else among
+    groups = cause.nearest_first(evaluation, evaluation.groups(intended), intended)
     ranked: list[tuple[tuple[int, ...], Fix]] = []
     for rank, (reasons, nodes) in enumerate(groups[:_MOST_GROUPS]):
-        options = {reason: changes_for(evaluation, reason, nodes) for reason in reasons}
+        options = {reason: edits_for(evaluation, reason, nodes) for reason in reasons}
         remaining = [advice_for(evaluation.cluster, reason) for reason in reasons if not options[reason]]
         if remaining and rank:
             continue
         tier = _OTHER if rank else _FOR_THE_CAUSE
-        for plan in _plans(evaluation, [changes for changes in options.values() if changes], nodes):
+        for plan in _plans(evaluation, [edits for edits in options.values() if edits], nodes):
             if fix := _try(evaluation, plan, nodes, remaining):
                 is_safe = fix.checked and _cost(plan) < _COSTLY
                 ranked.append(((_SAFE if is_safe else tier, not fix.checked, rank, _cost(plan)), fix))
@@ -59,7 +59,7 @@ def find_fixes(evaluation: Evaluation, among: NodeSet | None = None) -> list[Fix
 def _make_way(evaluation: Evaluation) -> list[Fix]:
     if not (held := held_by_other_revisions(evaluation)):
         return []
-    patch = commands.allow_unavailable(evaluation.cluster, evaluation.candidate, held[0])
+    patch = commands.allow_unavailable(evaluation.cluster, evaluation.incoming, held[0])
     text = "The Deployment's old pods are in the way: let its rollout remove one before it starts a new one."
     notes = [f"That should open {describe_nodes(evaluation.cluster, held[1])}.", *patch.notes]
     return [Fix(text, patch.commands, snippet=patch.snippet, notes=notes)]
@@ -68,54 +68,54 @@ def _make_way(evaluation: Evaluation) -> list[Fix]:
 def _wait_for_a_node(evaluation: Evaluation, reasons: tuple[Reason, ...]) -> list[Fix]:
     """Where a pool is scaled to zero, the pod's selector or request is right as it is."""
     lacks_a_node = all(is_selection(reason) or isinstance(reason, Shortage) for reason in reasons)
-    if not (lacks_a_node and (able := admitting_pools(evaluation.cluster, evaluation.candidate))):
+    if not (lacks_a_node and (able := admitting_pools(evaluation.cluster, evaluation.incoming))):
         return []
     which = listing(able, conjunction="or")
     return [Fix(f"Wait for Karpenter to provision a node in {which}; if none comes, look at its limits and Events.")]
 
 
-def _plans(evaluation: Evaluation, options: list[list[Change]], nodes: NodeSet) -> list[Plan]:
+def _plans(evaluation: Evaluation, options: list[list[Edit]], nodes: NodeSet) -> list[Plan]:
     """One change for each blocker, so that several blockers get one combined fix."""
     plans = sorted(islice(product(*options), 64), key=_cost)[:_MOST_PLANS_FOR_A_GROUP] if options else []
-    steered = [(*plan, change) for plan in plans if (change := steering(evaluation, plan, nodes))]
+    steered = [(*plan, edit) for plan in plans if (edit := steering(evaluation, plan, nodes))]
     return plans + steered[:1]
 
 
 def _cost(plan: Plan) -> int:
-    return sum({change.text: change.cost for change in plan}.values())
+    return sum({edit.text: edit.cost for edit in plan}.values())
 
 
-def _edited(profile: Profile, plan: Plan) -> Profile:
-    for change in plan:
-        profile = change.edit_profile(profile) if change.edit_profile else profile
-    return profile
+def _edited(shape: PodShape, plan: Plan) -> PodShape:
+    for edit in plan:
+        shape = edit.edit_shape(shape) if edit.edit_shape else shape
+    return shape
 
 
 def _try(evaluation: Evaluation, plan: Plan, nodes: NodeSet, remaining: list[str]) -> Fix | None:
     """`remaining` is the advice for the blockers that the plan leaves."""
-    cluster, candidate = evaluation.cluster, evaluation.candidate
-    profile, targets = _edited(candidate.profile, plan), commands.nameable(cluster, nodes)
-    edits = [change.edit_node for change in plan if change.edit_node]
+    cluster, incoming = evaluation.cluster, evaluation.incoming
+    shape, targets = _edited(incoming.shape, plan), commands.nameable(cluster, nodes)
+    edits = [edit.edit_node for edit in plan if edit.edit_node]
     edited = cluster.nodes_in(targets) if edits else []
     for edit in edits:
         edited = [edit(node) for node in edited]
-    after = evaluate(cluster.with_nodes(edited) if edits else cluster, replace(candidate, profile=profile))
+    after = evaluate(cluster.with_nodes(edited) if edits else cluster, replace(incoming, shape=shape))
     opens = after.fits & ~evaluation.fits
-    if profile != candidate.profile and candidate.applied and (template := template_of(cluster, candidate.profile)):
+    if shape != incoming.shape and incoming.applied and (template := template_of(cluster, incoming.shape)):
         # The patch goes to the template, which may have come to ask for more since this pod was made from it.
-        successor = replace(candidate, profile=admit(cluster, _edited(template, plan), daemon=False))
+        successor = replace(incoming, shape=admit(cluster, _edited(template, plan), daemon=False))
         opens &= evaluate(cluster, successor, (node_affinity.check, node_resources_fit.check)).fits
     if not (opens or remaining):
         return None
     # One act can lift several reasons, as an uncordon does a cordon and its taint.
-    text = sentence(listing(dict.fromkeys(change.text for change in plan), 9))
-    notes = list(dict.fromkeys(change.note for change in plan if change.note))
-    node_commands = dict.fromkeys(change.node_command for change in plan if change.node_command)
+    text = sentence(listing(dict.fromkeys(edit.text for edit in plan), 9))
+    notes = list(dict.fromkeys(edit.note for edit in plan if edit.note))
+    node_commands = dict.fromkeys(edit.node_command for edit in plan if edit.node_command)
     on_nodes = [commands.on_nodes(cluster, targets, *words) for words in node_commands]
-    patch = commands.patch(cluster, candidate, profile)
+    patch = commands.patch(cluster, incoming, shape)
     if remaining:
         text = " ".join([text, "That alone is not enough.", *dict.fromkeys(remaining)])
-    if remaining or any(change.by_hand for change in plan):
+    if remaining or any(edit.by_hand for edit in plan):
         notes += [f"That should open {describe_nodes(cluster, opens)}."] if opens else []
         return Fix(text, on_nodes + patch.commands, snippet=patch.snippet, notes=notes + patch.notes)
     if beyond := opens & ~sum(pools(cluster)[name] for name in pools_in(cluster, nodes)):

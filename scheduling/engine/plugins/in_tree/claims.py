@@ -4,23 +4,23 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from scheduling.engine.model.cluster import Cluster, derived
-from scheduling.engine.model.incoming_pod import Candidate
+from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.objects import ClaimUse, Pod
 from scheduling.engine.model.storage import Claim
 
 
-def is_made_anew(use: ClaimUse, candidate: Candidate) -> bool:
+def is_made_anew(use: ClaimUse, incoming: IncomingPod) -> bool:
     """A running pod's replacement does not inherit its ephemeral claims."""
-    return use.future or (use.ephemeral and bool(candidate.pod.node))
+    return use.future or (use.ephemeral and bool(incoming.pod.node))
 
 
 def find_claim(cluster: Cluster, pod: Pod, use: ClaimUse) -> Claim | None:
     return cluster.objects.claims.get(f"{pod.namespace}/{use.name}")
 
 
-def existing_claims(cluster: Cluster, candidate: Candidate) -> Iterator[tuple[ClaimUse, Claim]]:
-    for use in candidate.pod.claims:
-        if not is_made_anew(use, candidate) and (claim := find_claim(cluster, candidate.pod, use)):
+def existing_claims(cluster: Cluster, incoming: IncomingPod) -> Iterator[tuple[ClaimUse, Claim]]:
+    for use in incoming.pod.claims:
+        if not is_made_anew(use, incoming) and (claim := find_claim(cluster, incoming.pod, use)):
             yield use, claim
 
 

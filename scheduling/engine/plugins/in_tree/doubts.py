@@ -1,4 +1,4 @@
-"""Where an object that could not be read leaves a candidate's fit open. Everywhere else it is judged as usual."""
+"""Where an object that could not be read leaves an incoming pod's fit open. Everywhere else it is judged as usual."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from scheduling.engine.indexes.unreadable import flaws
 from scheduling.engine.model.cluster import Cluster, NodeSet, derived
-from scheduling.engine.model.incoming_pod import Candidate
+from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.objects import ClaimUse, Flaw, Pod
 from scheduling.engine.plugins.base import Evidence, Outcome, Reason, Unchecked, outcome
 from scheduling.engine.plugins.in_tree import (
@@ -49,15 +49,17 @@ class Unjudged(Reason, frozen=True):
 
     text: str
 
-    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+    def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         return Evidence(f"unknown: {self.text}")
 
 
-def with_doubts(cluster: Cluster, candidate: Candidate, outcomes: list[Outcome], *, taints_only: bool) -> list[Outcome]:
+def with_doubts(
+    cluster: Cluster, incoming: IncomingPod, outcomes: list[Outcome], *, taints_only: bool
+) -> list[Outcome]:
     """Doubtful nodes are set aside where another surely fits. Where only they may fit, the verdict is unknown."""
     if not flaws(cluster):
         return outcomes
-    doubts = [each for each in _doubts(cluster, candidate) if each.bears_on_taints or not taints_only]
+    doubts = [each for each in _doubts(cluster, incoming) if each.bears_on_taints or not taints_only]
     outcomes = [_without_distrusted(each, doubts) for each in outcomes]
     may_fit = cluster.everywhere
     for each in outcomes:
@@ -83,23 +85,23 @@ def _without_distrusted(result: Outcome, doubts: list[Doubt]) -> Outcome:
     return outcome([*rejections, *result.unchecked])
 
 
-def _doubts(cluster: Cluster, candidate: Candidate) -> Iterator[Doubt]:
-    profile = candidate.profile
-    if profile.flaw:
-        yield Doubt(f"it cannot be read: {profile.flaw.problem}", cluster.everywhere, _EVERY_RULE, True)
+def _doubts(cluster: Cluster, incoming: IncomingPod) -> Iterator[Doubt]:
+    shape = incoming.shape
+    if shape.flaw:
+        yield Doubt(f"it cannot be read: {shape.flaw.problem}", cluster.everywhere, _EVERY_RULE, True)
         return
     # A pod that exists has had its class applied already.
-    runtime_flaw = None if candidate.pod.profile else _flaw(cluster, "runtime_classes", profile.runtime_class)
+    runtime_flaw = None if incoming.pod.shape else _flaw(cluster, "runtime_classes", shape.runtime_class)
     if runtime_flaw:
-        text = _cannot_be_read(f"its RuntimeClass {profile.runtime_class}", runtime_flaw)
+        text = _cannot_be_read(f"its RuntimeClass {shape.runtime_class}", runtime_flaw)
         yield Doubt(text, cluster.everywhere, _EVERY_RULE, True)
     yield from _about_nodes(cluster)
     yield from _about_neighbours(cluster)
-    if profile.affinity or profile.anti_affinity or profile.spread:
+    if shape.affinity or shape.anti_affinity or shape.spread:
         yield from _about_topology(cluster)
-    if candidate.pod.claims:
-        yield from _about_claims(cluster, candidate)
-    if candidate.pod.claims or profile.disks:
+    if incoming.pod.claims:
+        yield from _about_claims(cluster, incoming)
+    if incoming.pod.claims or shape.disks:
         yield from _about_attached_volumes(cluster)
 
 
@@ -163,9 +165,9 @@ def _about_topology(cluster: Cluster) -> list[Doubt]:
     return [Doubt(text, cluster.everywhere, _TOPOLOGY_RULES)]
 
 
-def _about_claims(cluster: Cluster, candidate: Candidate) -> Iterator[Doubt]:
-    for use, _ in existing_claims(cluster, candidate):
-        if text := _unreadable_behind(cluster, candidate.pod, use):
+def _about_claims(cluster: Cluster, incoming: IncomingPod) -> Iterator[Doubt]:
+    for use, _ in existing_claims(cluster, incoming):
+        if text := _unreadable_behind(cluster, incoming.pod, use):
             yield Doubt(text, cluster.everywhere, _VOLUME_RULES)
 
 

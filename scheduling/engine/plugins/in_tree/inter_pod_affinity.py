@@ -1,7 +1,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from scheduling.engine.indexes.node_index import domains, having_label, label_values, values_among
+from scheduling.engine.indexes.node_index import label_values, nodes_by_label_value, nodes_with_label, values_among
 from scheduling.engine.indexes.nominations import nominees
 from scheduling.engine.indexes.pod_index import (
     NAMESPACE_NAME_LABEL,
@@ -12,7 +12,7 @@ from scheduling.engine.indexes.pod_index import (
     term_matches_pod,
 )
 from scheduling.engine.model.cluster import Cluster, NodeSet, derived
-from scheduling.engine.model.incoming_pod import Candidate
+from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.objects import Pod, PodTerm
 from scheduling.engine.model.selectors import describe, matches
 from scheduling.engine.plugins.base import Evidence, Outcome, Reason, Rejection, Unchecked, outcome, unknown_kind
@@ -29,11 +29,11 @@ class NoCompanion(Reason, frozen=True):
 
     term: PodTerm
 
-    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+    def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         key = self.term.topology_key
-        if not nodes & having_label(cluster, key):
+        if not nodes & nodes_with_label(cluster, key):
             return Evidence(f"pod affinity goes by {key}, and there is no such label here")
-        wanted = " and ".join(dict.fromkeys(map(_wanted, candidate.profile.affinity)))
+        wanted = " and ".join(dict.fromkeys(map(_wanted, incoming.shape.affinity)))
         return Evidence(f"pod affinity needs {wanted} in the same {key}, and there is none")
 
 
@@ -45,11 +45,11 @@ class AvoidsPod(Reason, frozen=True):
 
     term: PodTerm
 
-    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+    def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         term = self.term
-        pods = _near(cluster, placed_matches, term, _nominated_matches(cluster, candidate, term), nodes)
+        pods = _near(cluster, placed_matches, term, _nominated_matches(cluster, incoming, term), nodes)
         text = f"anti-affinity forbids {_wanted(term)} in the same {term.topology_key}, and there is one"
-        return Evidence(text, candidate.staying(pods))
+        return Evidence(text, incoming.staying(pods))
 
 
 class AvoidedByPod(Reason, frozen=True):
@@ -60,16 +60,16 @@ class AvoidedByPod(Reason, frozen=True):
 
     topology_key: str
 
-    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+    def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         key = self.topology_key
         pods = [
             pod
-            for term in _terms_against(cluster, candidate)
+            for term in _terms_against(cluster, incoming)
             if term.topology_key == key
-            for pod in _near(cluster, _holders, term, _nominated_holders(cluster, candidate, term), nodes)
+            for pod in _near(cluster, _holders, term, _nominated_holders(cluster, incoming, term), nodes)
         ]
         text = f"another pod's anti-affinity keeps this one out of its {key}"
-        return Evidence(text, candidate.staying(pods))
+        return Evidence(text, incoming.staying(pods))
 
 
 def _wanted(term: PodTerm) -> str:
@@ -93,37 +93,35 @@ def _by_domain(cluster: Cluster, placed: _PodFinder, term: PodTerm) -> dict[str 
     return dict(by_value)
 
 
-def check(cluster: Cluster, candidate: Candidate) -> Outcome:
-    return outcome(_check(cluster, candidate))
+def check(cluster: Cluster, incoming: IncomingPod) -> Outcome:
+    return outcome(_check(cluster, incoming))
 
 
-def _check(cluster: Cluster, candidate: Candidate) -> Iterator[Rejection | Unchecked]:
-    profile = candidate.profile
-    lonely = list(_affinity(cluster, candidate)) if profile.affinity else []
+def _check(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection | Unchecked]:
+    shape = incoming.shape
+    lonely = list(_affinity(cluster, incoming)) if shape.affinity else []
     # The scheduler first tries a node with its nominated pods, so where one is a companion, anti-affinity fails first.
-    promised = _with_nominated_companion(cluster, candidate) if lonely else 0
+    promised = _with_nominated_companion(cluster, incoming) if lonely else 0
     yield from ((reason, nodes & ~promised) for reason, nodes in lonely)
-    for term in _as_read(cluster, profile.anti_affinity):
+    for term in _as_read(cluster, shape.anti_affinity):
         if _is_decidable(cluster, term):
             counts = _match_counts(cluster, (term,), term.topology_key)
-            present = _occupied(cluster, term.topology_key, counts, leaving_matches(cluster, candidate, [term]))
-            yield AvoidsPod(term), present | _reserved(cluster, term, _nominated_matches(cluster, candidate, term))
+            present = _occupied(cluster, term.topology_key, counts, leaving_matches(cluster, incoming, [term]))
+            yield AvoidsPod(term), present | _reserved(cluster, term, _nominated_matches(cluster, incoming, term))
     against: dict[str, NodeSet] = defaultdict(int)
-    existing = _terms_against(cluster, candidate)
+    existing = _terms_against(cluster, incoming)
     # The scheduler skips this whole rule, nominated pods and all, unless a term of the pod or of a placed one applies.
-    is_active = profile.affinity or profile.anti_affinity or any(_holder_counts(cluster, term) for term in existing)
+    is_active = shape.affinity or shape.anti_affinity or any(_holder_counts(cluster, term) for term in existing)
     for term in existing if is_active else ():
         if _is_decidable(cluster, term):
-            gone = [
-                p for pods in candidate.leaving.values() for p in pods if term in cluster.profile_of(p).anti_affinity
-            ]
+            gone = [p for pods in incoming.leaving.values() for p in pods if term in cluster.shape_of(p).anti_affinity]
             against[term.topology_key] |= _occupied(cluster, term.topology_key, _holder_counts(cluster, term), gone)
-            against[term.topology_key] |= _reserved(cluster, term, _nominated_holders(cluster, candidate, term))
+            against[term.topology_key] |= _reserved(cluster, term, _nominated_holders(cluster, incoming, term))
     for key in sorted(against):
         yield AvoidedByPod(key), against[key]
     yield from ((reason, nodes & promised) for reason, nodes in lonely)
     unknown = unknown_kind(cluster, RULE, "Namespace")
-    if unknown and not all(_is_decidable(cluster, t) for t in (*profile.affinity, *profile.anti_affinity, *existing)):
+    if unknown and not all(_is_decidable(cluster, t) for t in (*shape.affinity, *shape.anti_affinity, *existing)):
         yield unknown
 
 
@@ -146,23 +144,23 @@ def _is_decidable(cluster: Cluster, term: PodTerm) -> bool:
     )
 
 
-def _affinity(cluster: Cluster, candidate: Candidate) -> Iterator[Rejection]:
+def _affinity(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection]:
     """One pod must match every term. The first pod of a group that is drawn to itself may go anywhere."""
-    terms = _as_read(cluster, candidate.profile.affinity)
-    gone = leaving_matches(cluster, candidate, terms)
+    terms = _as_read(cluster, incoming.shape.affinity)
+    gone = leaving_matches(cluster, incoming, terms)
     keys = [term.topology_key for term in terms]
     present = {key: _occupied(cluster, key, _match_counts(cluster, terms, key), gone) for key in keys}
     is_first = not any(present.values()) and all(
-        term_matches(cluster, term, candidate.profile.namespace, candidate.labels) for term in terms
+        term_matches(cluster, term, incoming.shape.namespace, incoming.labels) for term in terms
     )
     anywhere = is_first or not all(_is_decidable(cluster, term) for term in terms)
     for key, term in dict(zip(keys, terms, strict=True)).items():
-        yield NoCompanion(term), cluster.everywhere & ~(having_label(cluster, key) if anywhere else present[key])
+        yield NoCompanion(term), cluster.everywhere & ~(nodes_with_label(cluster, key) if anywhere else present[key])
 
 
-def _with_nominated_companion(cluster: Cluster, candidate: Candidate) -> NodeSet:
-    pods, nodes = nominees(cluster, candidate), cluster.everywhere
-    for term in _as_read(cluster, candidate.profile.affinity):
+def _with_nominated_companion(cluster: Cluster, incoming: IncomingPod) -> NodeSet:
+    pods, nodes = nominees(cluster, incoming), cluster.everywhere
+    for term in _as_read(cluster, incoming.shape.affinity):
         pods = [pod for pod in pods if term_matches_pod(cluster, term, pod)]
         nodes &= _reserved(cluster, term, pods)
     return nodes
@@ -177,28 +175,28 @@ def _match_counts(cluster: Cluster, terms: tuple[PodTerm, ...], key: str) -> Cou
 
 
 def _occupied(cluster: Cluster, key: str, counts: Counter[str], gone: list[Pod]) -> NodeSet:
-    by_value = domains(cluster, key)
+    by_value = nodes_by_label_value(cluster, key)
     vacated = [value for value, pods in count_by_domain(cluster, key, gone).items() if pods == counts[value]]
     return sum(map(by_value.__getitem__, counts)) - sum(map(by_value.__getitem__, vacated))
 
 
 def _reserved(cluster: Cluster, term: PodTerm, pods: Iterable[Pod]) -> NodeSet:
-    return cluster.node_set(pod.nominated for pod in pods) & having_label(cluster, term.topology_key)
+    return cluster.node_set(pod.nominated for pod in pods) & nodes_with_label(cluster, term.topology_key)
 
 
-def _nominated_matches(cluster: Cluster, candidate: Candidate, term: PodTerm) -> list[Pod]:
-    return [pod for pod in nominees(cluster, candidate) if term_matches_pod(cluster, term, pod)]
+def _nominated_matches(cluster: Cluster, incoming: IncomingPod, term: PodTerm) -> list[Pod]:
+    return [pod for pod in nominees(cluster, incoming) if term_matches_pod(cluster, term, pod)]
 
 
-def _nominated_holders(cluster: Cluster, candidate: Candidate, term: PodTerm) -> list[Pod]:
-    return [pod for pod in nominees(cluster, candidate) if term in cluster.profile_of(pod).anti_affinity]
+def _nominated_holders(cluster: Cluster, incoming: IncomingPod, term: PodTerm) -> list[Pod]:
+    return [pod for pod in nominees(cluster, incoming) if term in cluster.shape_of(pod).anti_affinity]
 
 
 @derived("pods")
-def _profiles_by_term(cluster: Cluster) -> dict[PodTerm, list[str]]:
+def _shapes_by_term(cluster: Cluster) -> dict[PodTerm, list[str]]:
     by_term = defaultdict(list)
-    for digest, profile in cluster.objects.profiles.items():
-        for term in set(profile.anti_affinity) if profile.anti_affinity else ():
+    for digest, shape in cluster.objects.shapes.items():
+        for term in set(shape.anti_affinity) if shape.anti_affinity else ():
             by_term[term].append(digest)
     return dict(by_term)
 
@@ -207,7 +205,7 @@ def _profiles_by_term(cluster: Cluster) -> dict[PodTerm, list[str]]:
 def _terms_by_label(cluster: Cluster) -> dict[tuple[str | None, _Label], list[PodTerm]]:
     """Every anti-affinity term, filed under a namespace and a label that its targets must have (None: any)."""
     index = defaultdict(list)
-    for term in _profiles_by_term(cluster):
+    for term in _shapes_by_term(cluster):
         needed = next((each for each in term.selector or () if each.operator == "In"), None)
         labels: list[_Label] = [(needed.key, value) for value in set(needed.values)] if needed else [None]
         for namespace in set(term.namespaces) if term.namespace_selector is None else [None]:
@@ -216,9 +214,9 @@ def _terms_by_label(cluster: Cluster) -> dict[tuple[str | None, _Label], list[Po
     return dict(index)
 
 
-def _terms_against(cluster: Cluster, candidate: Candidate) -> list[PodTerm]:
-    """The anti-affinity terms of other pods that match the candidate, or may."""
-    index, namespace, labels = _terms_by_label(cluster), candidate.profile.namespace, candidate.labels
+def _terms_against(cluster: Cluster, incoming: IncomingPod) -> list[PodTerm]:
+    """The anti-affinity terms of other pods that match the incoming pod, or may."""
+    index, namespace, labels = _terms_by_label(cluster), incoming.shape.namespace, incoming.labels
     if not index:
         return []
     return [
@@ -237,8 +235,8 @@ def _in_any_namespace(term: PodTerm) -> PodTerm:
 def _holders(cluster: Cluster, term: PodTerm) -> list[Pod]:
     return [
         pod
-        for digest in _profiles_by_term(cluster)[term]
-        for pod in cluster.pods_by_profile[digest].values()
+        for digest in _shapes_by_term(cluster)[term]
+        for pod in cluster.pods_by_shape[digest].values()
         if pod.node in cluster.bit and not pod.finished
     ]
 

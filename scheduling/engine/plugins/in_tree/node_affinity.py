@@ -1,6 +1,6 @@
-from scheduling.engine.indexes.node_index import having_label, matching_terms, meeting, values_among
+from scheduling.engine.indexes.node_index import nodes_matching, nodes_matching_any_term, nodes_with_label, values_among
 from scheduling.engine.model.cluster import Cluster, NodeSet, derived
-from scheduling.engine.model.incoming_pod import Candidate
+from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.selectors import NodeTerm, Requirement, Selector
 from scheduling.engine.plugins.base import Evidence, Outcome, Reason, Rejection, outcome
 from scheduling.engine.wording import listing
@@ -17,21 +17,21 @@ class _Unwanted(Reason, frozen=True):
 class SelectorUnmet(_Unwanted, frozen=True):
     requirement: Requirement
 
-    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+    def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         return Evidence(f"nodeSelector wants {self.requirement}{_instead(cluster, self.requirement, nodes)}")
 
 
 class TermsUnmet(_Unwanted, frozen=True):
     terms: tuple[NodeTerm, ...]
 
-    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+    def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         if not self.terms:
             return Evidence("node affinity has no terms, which matches no node")
         if len(self.terms) == 1:
             for requirement in self.terms[0].match_expressions:
                 if not requirement.is_valid:
                     return Evidence(f"node affinity has the invalid requirement {requirement}, which matches no node")
-                if not nodes & meeting(cluster, requirement):
+                if not nodes & nodes_matching(cluster, requirement):
                     return Evidence(f"node affinity wants {requirement}{_instead(cluster, requirement, nodes)}")
         return Evidence(f"node affinity wants {listing(map(str, self.terms), conjunction='or')}")
 
@@ -44,7 +44,7 @@ class NotNamed(_Unwanted, frozen=True):
 
     names: tuple[str, ...]
 
-    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+    def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         gone = "" if cluster.node_set(self.names) else ", which does not exist"
         return Evidence(f"the pod is pinned to node {listing(self.names, conjunction='or')}{gone}")
 
@@ -53,7 +53,7 @@ class NamesConflict(_Unwanted, frozen=True):
     message = "pod affinity terms conflict"
     before_filters = True
 
-    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+    def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         return Evidence("node affinity asks for two different node names at once")
 
 
@@ -61,16 +61,16 @@ def _instead(cluster: Cluster, requirement: Requirement, nodes: NodeSet) -> str:
     values = [value or '""' for value in values_among(cluster, requirement.key, nodes)]
     if not values:
         return "; no such label here"
-    absent = ", or is absent" if nodes & ~having_label(cluster, requirement.key) else ""
+    absent = ", or is absent" if nodes & ~nodes_with_label(cluster, requirement.key) else ""
     return f"; the label here is {listing(values, conjunction='or')}{absent}"
 
 
-def check(cluster: Cluster, candidate: Candidate) -> Outcome:
-    return _check(cluster, candidate.profile.node_selector, candidate.profile.node_terms, candidate.pod.pin)
+def check(cluster: Cluster, incoming: IncomingPod) -> Outcome:
+    return _check(cluster, incoming.shape.node_selector, incoming.shape.node_terms, incoming.pod.pin)
 
 
-def wanted(cluster: Cluster, candidate: Candidate) -> NodeSet:
-    return cluster.everywhere & ~check(cluster, candidate).rejected
+def nodes_selected_by(cluster: Cluster, incoming: IncomingPod) -> NodeSet:
+    return cluster.everywhere & ~check(cluster, incoming).rejected
 
 
 @derived()
@@ -83,9 +83,9 @@ def _check(cluster: Cluster, selector: Selector, terms: tuple[NodeTerm, ...] | N
         rejections.append(
             (NotNamed(tuple(sorted(names))) if names else NamesConflict(), cluster.everywhere ^ considered)
         )
-    rejections += [(SelectorUnmet(each), cluster.everywhere & ~meeting(cluster, each)) for each in selector]
+    rejections += [(SelectorUnmet(each), cluster.everywhere & ~nodes_matching(cluster, each)) for each in selector]
     if terms is not None:
-        rejections.append((TermsUnmet(terms), considered & ~matching_terms(cluster, terms, False)))
+        rejections.append((TermsUnmet(terms), considered & ~nodes_matching_any_term(cluster, terms, False)))
     return outcome(rejections)
 
 

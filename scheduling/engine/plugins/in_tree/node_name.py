@@ -1,5 +1,5 @@
 from scheduling.engine.model.cluster import Cluster, NodeSet
-from scheduling.engine.model.incoming_pod import Candidate
+from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.plugins.base import Evidence, Outcome, Reason, outcome
 
 
@@ -10,11 +10,11 @@ class NamesAnotherNode(Reason, frozen=True):
 
     node: str
 
-    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
-        how = "it is a static pod of" if candidate.pod.static else "nodeName is"
+    def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
+        how = "it is a static pod of" if incoming.pod.static else "nodeName is"
         return Evidence(f"{how} {self.node}{'' if self.node in cluster.bit else ', which does not exist'}")
 
 
-def check(cluster: Cluster, candidate: Candidate) -> Outcome:
-    others = cluster.everywhere & ~cluster.bit.get(candidate.node_name, 0)
-    return outcome([(NamesAnotherNode(candidate.node_name), others)])
+def check(cluster: Cluster, incoming: IncomingPod) -> Outcome:
+    others = cluster.everywhere & ~cluster.bit.get(incoming.node_name, 0)
+    return outcome([(NamesAnotherNode(incoming.node_name), others)])

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from scheduling.engine.indexes import room
 from scheduling.engine.indexes.nominations import nominees
 from scheduling.engine.model.cluster import Cluster, NodeSet, Version
-from scheduling.engine.model.incoming_pod import Candidate
+from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.quantity import readable
 from scheduling.engine.model.resources import is_extended
 from scheduling.engine.plugins.base import Evidence, Outcome, Reason, Rejection, Unchecked, outcome
@@ -29,7 +29,7 @@ class Shortage(Reason, frozen=True):
 class TooSmall(Shortage, frozen=True):
     advice = "Add nodes that are large enough, or lower the request."
 
-    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+    def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         most = room.allocatable(cluster, self.resource).most_among(nodes)
         if self.resource == "pods":
             return Evidence("the node reports room for no pods at all")
@@ -44,28 +44,28 @@ class Full(Shortage, frozen=True):
     advice = "Add capacity, or wait for other pods to finish."
     crowding = True
 
-    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
-        holders = [pod for pod in nominees(cluster, candidate) if cluster.bit[pod.nominated] & nodes]
+    def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
+        holders = [pod for pod in nominees(cluster, incoming) if cluster.bit[pod.nominated] & nodes]
         if self.resource == "pods":
             text = f"the limit of {count(room.allocatable(cluster, 'pods').most_among(nodes), 'pod')} is reached"
         else:
-            left = readable(self.resource, max(0, most_free(cluster, candidate, self.resource, nodes)))
+            left = readable(self.resource, max(0, most_free(cluster, incoming, self.resource, nodes)))
             text = f"{self._needs()}, {'' if nodes.bit_count() == 1 else 'at most '}{left} free"
         return Evidence(f"{text}, with room held for nominated pods" if holders else text, holders)
 
 
-def check(cluster: Cluster, candidate: Candidate) -> Outcome:
-    return outcome(_check(cluster, candidate))
+def check(cluster: Cluster, incoming: IncomingPod) -> Outcome:
+    return outcome(_check(cluster, incoming))
 
 
-def _check(cluster: Cluster, candidate: Candidate) -> Iterator[Rejection | Unchecked]:
-    for resource, needed in (("pods", 1), *candidate.profile.requests.items()):
-        ranking = _free(cluster, candidate, resource)
+def _check(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection | Unchecked]:
+    for resource, needed in (("pods", 1), *incoming.shape.requests.items()):
+        ranking = _free(cluster, incoming, resource)
         short = ranking.below(needed)
         if not short:
             continue
-        for node in _nodes_given_back(candidate):
-            if short & cluster.bit.get(node, 0) and _free_on(cluster, candidate, ranking, resource, node) >= needed:
+        for node in _nodes_given_back(incoming):
+            if short & cluster.bit.get(node, 0) and _free_on(cluster, incoming, ranking, resource, node) >= needed:
                 short ^= cluster.bit[node]
         too_small = room.allocatable(cluster, resource).below(needed)
         if too_small == cluster.everywhere and cluster.version >= (1, 36) and is_extended(resource):
@@ -77,24 +77,24 @@ def _check(cluster: Cluster, candidate: Candidate) -> Iterator[Rejection | Unche
         yield Unchecked(RULE, f"Other pods may hold room: {cluster.facts.partial_pods}.")
 
 
-def _free(cluster: Cluster, candidate: Candidate, resource: str) -> room.Ranking:
-    # The lowest priority among the nominees names them all, so that candidates share few rankings.
-    priority = None if candidate.node_name else room.lowest_nominee_from(cluster, candidate.profile.priority)
+def _free(cluster: Cluster, incoming: IncomingPod, resource: str) -> room.Ranking:
+    # The lowest priority among the nominees names them all, so that incoming pods share few rankings.
+    priority = None if incoming.node_name else room.lowest_nominee_from(cluster, incoming.shape.priority)
     return room.free(cluster, resource, priority)
 
 
-def _nodes_given_back(candidate: Candidate) -> list[str]:
-    return [*candidate.leaving, candidate.pod.nominated] if candidate.pod.nominated else list(candidate.leaving)
+def _nodes_given_back(incoming: IncomingPod) -> list[str]:
+    return [*incoming.leaving, incoming.pod.nominated] if incoming.pod.nominated else list(incoming.leaving)
 
 
-def _free_on(cluster: Cluster, candidate: Candidate, ranking: room.Ranking, resource: str, node: str) -> int:
-    own_reservation = [candidate.pod] if candidate.pod.nominated == node else []
-    given_back = cluster.held_by([*candidate.leaving.get(node, ()), *own_reservation])
+def _free_on(cluster: Cluster, incoming: IncomingPod, ranking: room.Ranking, resource: str, node: str) -> int:
+    own_reservation = [incoming.pod] if incoming.pod.nominated == node else []
+    given_back = cluster.held_by([*incoming.leaving.get(node, ()), *own_reservation])
     return ranking.amounts[node] + given_back.get(resource, 0)
 
 
-def most_free(cluster: Cluster, candidate: Candidate, resource: str, nodes: NodeSet) -> int:
-    """The most of a resource that any of these nodes has left for the candidate."""
-    ranking = _free(cluster, candidate, resource)
-    vacated = [node for node in _nodes_given_back(candidate) if nodes & cluster.bit.get(node, 0)]
-    return max([ranking.most_among(nodes), *(_free_on(cluster, candidate, ranking, resource, n) for n in vacated)])
+def most_free(cluster: Cluster, incoming: IncomingPod, resource: str, nodes: NodeSet) -> int:
+    """The most of a resource that any of these nodes has left for the incoming pod."""
+    ranking = _free(cluster, incoming, resource)
+    vacated = [node for node in _nodes_given_back(incoming) if nodes & cluster.bit.get(node, 0)]
+    return max([ranking.most_among(nodes), *(_free_on(cluster, incoming, ranking, resource, n) for n in vacated)])

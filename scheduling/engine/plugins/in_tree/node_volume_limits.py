@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from scheduling.engine.indexes.nominations import nominees
 from scheduling.engine.indexes.room import Ranking
 from scheduling.engine.model.cluster import Cluster, NodeSet, derived
-from scheduling.engine.model.incoming_pod import Candidate
-from scheduling.engine.model.objects import ClaimUse, Pod, Profile
+from scheduling.engine.model.incoming_pod import IncomingPod
+from scheduling.engine.model.objects import ClaimUse, Pod, PodShape
 from scheduling.engine.model.storage import MIGRATED_PLUGINS
 from scheduling.engine.plugins.base import (
     PASSES,
@@ -33,42 +33,42 @@ class TooManyVolumes(Reason, frozen=True):
 
     driver: str
 
-    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+    def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         limit = max(_limits(cluster, self.driver)[name] for name in cluster.names_in(nodes))
         return Evidence(f"its volumes would exceed the limit of {count(limit, 'volume')} for {self.driver}")
 
 
-def check(cluster: Cluster, candidate: Candidate) -> Outcome:
-    return outcome(_check(cluster, candidate)) if candidate.pod.claims or candidate.profile.disks else PASSES
+def check(cluster: Cluster, incoming: IncomingPod) -> Outcome:
+    return outcome(_check(cluster, incoming)) if incoming.pod.claims or incoming.shape.disks else PASSES
 
 
-def _check(cluster: Cluster, candidate: Candidate) -> Iterator[Rejection | Unchecked]:
+def _check(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection | Unchecked]:
     wanted: dict[str, set[str]] = defaultdict(set)
-    uses = [use for use, _ in existing_claims(cluster, candidate)]
-    for driver, handle in _volumes(cluster, candidate.pod, candidate.profile, uses):
+    uses = [use for use, _ in existing_claims(cluster, incoming)]
+    for driver, handle in _volumes(cluster, incoming.pod, incoming.shape, uses):
         wanted[driver].add(handle)
     for driver, handles in sorted(wanted.items()):
         if limits := _limits(cluster, driver):
-            yield TooManyVolumes(driver), _over_limit(cluster, candidate, driver, handles, limits)
+            yield TooManyVolumes(driver), _over_limit(cluster, incoming, driver, handles, limits)
     is_limited = any(_limits(cluster, driver) for driver in wanted)
     if wanted and (unknown := unknown_kind(cluster, RULE, "CSINode", *["VolumeAttachment"][:is_limited])):
         yield unknown
 
 
 def _over_limit(
-    cluster: Cluster, candidate: Candidate, driver: str, handles: set[str], limits: dict[str, int]
+    cluster: Cluster, incoming: IncomingPod, driver: str, handles: set[str], limits: dict[str, int]
 ) -> NodeSet:
     over = _slots(cluster, driver).below(len(handles))
-    arriving = [pod for pod in nominees(cluster, candidate) if pod.claims or cluster.profile_of(pod).disks]
+    arriving = [pod for pod in nominees(cluster, incoming) if pod.claims or cluster.shape_of(pod).disks]
     # The ranking is right but for nodes whose pods change, or that have one of these volumes already.
-    special = {*candidate.leaving, *(pod.nominated for pod in arriving)}
+    special = {*incoming.leaving, *(pod.nominated for pod in arriving)}
     special.update(node for handle in handles for node in _nodes_by_handle(cluster, driver).get(handle, ()))
     for node in special & limits.keys():
-        pods = [*candidate.staying(cluster.pods_on(node)), *(pod for pod in arriving if pod.nominated == node)]
+        pods = [*incoming.staying(cluster.pods_on(node)), *(pod for pod in arriving if pod.nominated == node)]
         mounted = _mounted(cluster, driver, pods)
         # A leaving pod's volumes are detached in time, so their attachments are not left over.
         leftover = _attached(cluster, driver).get(node, set()) - _mounted(
-            cluster, driver, candidate.leaving.get(node, ())
+            cluster, driver, incoming.leaving.get(node, ())
         )
         new = handles - mounted
         fails = bool(new) and len(mounted | leftover) + len(new) > limits[node]
@@ -76,9 +76,9 @@ def _over_limit(
     return over
 
 
-def _volumes(cluster: Cluster, pod: Pod, profile: Profile, uses: Iterable[ClaimUse]) -> Iterator[tuple[str, str]]:
+def _volumes(cluster: Cluster, pod: Pod, shape: PodShape, uses: Iterable[ClaimUse]) -> Iterator[tuple[str, str]]:
     """The driver and handle of each volume that counts against a limit."""
-    for disk in profile.disks:
+    for disk in shape.disks:
         if disk.kind in MIGRATED_PLUGINS:
             yield MIGRATED_PLUGINS[disk.kind][1], disk.identity
     for use in uses:
@@ -93,12 +93,12 @@ def _volumes(cluster: Cluster, pod: Pod, profile: Profile, uses: Iterable[ClaimU
 
 
 def _mounted(cluster: Cluster, driver: str, pods: Iterable[Pod]) -> set[str]:
-    profiles = cluster.objects.profiles
+    shapes = cluster.objects.shapes
     return {
         handle
         for pod in pods
-        if (pod.claims or profiles[pod.profile].disks) and not pod.finished
-        for its_driver, handle in _volumes(cluster, pod, profiles[pod.profile], pod.claims)
+        if (pod.claims or shapes[pod.shape].disks) and not pod.finished
+        for its_driver, handle in _volumes(cluster, pod, shapes[pod.shape], pod.claims)
         if its_driver == driver
     }
 

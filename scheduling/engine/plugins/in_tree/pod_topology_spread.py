@@ -3,11 +3,11 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from scheduling.engine.indexes.node_index import domains, having_label, label_values, values_among
+from scheduling.engine.indexes.node_index import label_values, nodes_by_label_value, nodes_with_label, values_among
 from scheduling.engine.indexes.nominations import nominees
 from scheduling.engine.indexes.pod_index import count_by_domain, leaving_matches, placed_matches, term_matches_pod
 from scheduling.engine.model.cluster import Cluster, NodeSet, derived
-from scheduling.engine.model.incoming_pod import Candidate
+from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.objects import PodTerm, Spread
 from scheduling.engine.model.selectors import matches
 from scheduling.engine.plugins.base import PASSES, Evidence, Outcome, Reason, Rejection, outcome
@@ -25,7 +25,7 @@ class TopologyLabelMissing(Reason, frozen=True):
 
     key: str
 
-    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+    def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         return Evidence(f"the pod spreads over {self.key}, and there is no such label here")
 
 
@@ -40,8 +40,8 @@ class Skewed(Reason, frozen=True):
 
     spread: Spread
 
-    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
-        spread, tally = self.spread, _tally(cluster, candidate, self.spread)
+    def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
+        spread, tally = self.spread, _tally(cluster, incoming, self.spread)
         eligible = values_among(cluster, spread.topology_key, tally.eligible)
         fullest = sorted(tally.counts, key=lambda value: (-tally.counts[value], value))
         empty = [value for value in eligible[: len(fullest) + 5] if value not in tally.counts]
@@ -51,7 +51,7 @@ class Skewed(Reason, frozen=True):
         text = f"one more pod here would exceed maxSkew {spread.max_skew} over {spread.topology_key} ({counts})"
         if len(eligible) < spread.min_domains:
             text += f", as minDomains is {spread.min_domains} and there are {count(len(eligible), 'domain')}"
-        elif unusable := _unusable(cluster, candidate, spread, empty):
+        elif unusable := _unusable(cluster, incoming, spread, empty):
             text += f"; {listing(unusable)} counts although the pod tolerates no node there"
         return Evidence(text)
 
@@ -62,23 +62,23 @@ class _Tally(Struct):
     counts: Counter[str]  # only domains with a matching pod
 
 
-def check(cluster: Cluster, candidate: Candidate) -> Outcome:
-    return outcome(_check(cluster, candidate)) if candidate.profile.spread else PASSES
+def check(cluster: Cluster, incoming: IncomingPod) -> Outcome:
+    return outcome(_check(cluster, incoming)) if incoming.shape.spread else PASSES
 
 
-def _check(cluster: Cluster, candidate: Candidate) -> Iterator[Rejection]:
-    for spread in candidate.profile.spread:
-        key, tally = spread.topology_key, _tally(cluster, candidate, spread)
-        yield TopologyLabelMissing(key), cluster.everywhere & ~having_label(cluster, key)
-        allowance = spread.max_skew - (spread.selector is not None and matches(spread.selector, candidate.labels))
+def _check(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection]:
+    for spread in incoming.shape.spread:
+        key, tally = spread.topology_key, _tally(cluster, incoming, spread)
+        yield TopologyLabelMissing(key), cluster.everywhere & ~nodes_with_label(cluster, key)
+        allowance = spread.max_skew - (spread.selector is not None and matches(spread.selector, incoming.labels))
         ceiling = _minimum(cluster, spread, tally.eligible, tally.counts) + allowance
-        by_value = domains(cluster, key)
+        by_value = nodes_by_label_value(cluster, key)
         skewed = sum(by_value[value] for value, pods in tally.counts.items() if pods > ceiling)
         arriving = Counter(
             pod.nominated
-            for pod in nominees(cluster, candidate)
-            if pod.namespace == candidate.profile.namespace
-            and cluster.bit[pod.nominated] & _nominees_count_on(cluster, candidate)
+            for pod in nominees(cluster, incoming)
+            if pod.namespace == incoming.shape.namespace
+            and cluster.bit[pod.nominated] & _nominees_count_on(cluster, incoming)
             and spread.selector is not None
             and term_matches_pod(cluster, tally.term, pod)
         )
@@ -90,28 +90,28 @@ def _check(cluster: Cluster, candidate: Candidate) -> Iterator[Rejection]:
         yield Skewed(spread), skewed
 
 
-def _fully_labelled(cluster: Cluster, candidate: Candidate) -> NodeSet:
+def _fully_labelled(cluster: Cluster, incoming: IncomingPod) -> NodeSet:
     nodes = cluster.everywhere
-    for spread in candidate.profile.spread:
-        nodes &= having_label(cluster, spread.topology_key)
+    for spread in incoming.shape.spread:
+        nodes &= nodes_with_label(cluster, spread.topology_key)
     return nodes
 
 
-def _nominees_count_on(cluster: Cluster, candidate: Candidate) -> NodeSet:
-    return _fully_labelled(cluster, candidate) & node_affinity.wanted(cluster, candidate)
+def _nominees_count_on(cluster: Cluster, incoming: IncomingPod) -> NodeSet:
+    return _fully_labelled(cluster, incoming) & node_affinity.nodes_selected_by(cluster, incoming)
 
 
-def _tally(cluster: Cluster, candidate: Candidate, spread: Spread) -> _Tally:
-    eligible = _fully_labelled(cluster, candidate)
+def _tally(cluster: Cluster, incoming: IncomingPod, spread: Spread) -> _Tally:
+    eligible = _fully_labelled(cluster, incoming)
     if spread.honours_affinity:
-        eligible &= node_affinity.wanted(cluster, candidate)
+        eligible &= node_affinity.nodes_selected_by(cluster, incoming)
     if spread.honours_taints:
-        eligible &= ~taint_toleration.check(cluster, candidate).rejected
-    term = PodTerm(spread.topology_key, spread.selector, (candidate.profile.namespace,))
+        eligible &= ~taint_toleration.check(cluster, incoming).rejected
+    term = PodTerm(spread.topology_key, spread.selector, (incoming.shape.namespace,))
     if not spread.selector:
         return _Tally(term, eligible, Counter())
     counts = _counts(cluster, term, eligible)
-    leaving = leaving_matches(cluster, candidate, [term])
+    leaving = leaving_matches(cluster, incoming, [term])
     if gone := [pod for pod in leaving if not pod.terminating and cluster.bit[pod.node] & eligible]:
         counts = counts.copy()
         for value, pods in count_by_domain(cluster, term.topology_key, gone).items():
@@ -131,6 +131,6 @@ def _minimum(cluster: Cluster, spread: Spread, eligible: NodeSet, counts: Counte
     return 0 if total < spread.min_domains or len(counts) < total else min(counts.values(), default=0)
 
 
-def _unusable(cluster: Cluster, candidate: Candidate, spread: Spread, values: list[str]) -> list[str]:
-    repelled = taint_toleration.check(cluster, candidate).rejected
-    return [value for value in values if not domains(cluster, spread.topology_key)[value] & ~repelled]
+def _unusable(cluster: Cluster, incoming: IncomingPod, spread: Spread, values: list[str]) -> list[str]:
+    repelled = taint_toleration.check(cluster, incoming).rejected
+    return [value for value in values if not nodes_by_label_value(cluster, spread.topology_key)[value] & ~repelled]

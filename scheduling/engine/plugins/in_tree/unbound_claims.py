@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from scheduling.engine.indexes.node_index import matching_terms, selected
+from scheduling.engine.indexes.node_index import nodes_matching_all, nodes_matching_any_term
 from scheduling.engine.model.cluster import Cluster, NodeSet, derived
-from scheduling.engine.model.incoming_pod import Candidate
+from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.quantity import readable
 from scheduling.engine.model.selectors import matches
 from scheduling.engine.model.storage import Claim, Volume
@@ -23,7 +23,7 @@ class NoVolumeToBind(Reason, frozen=True):
     claim: str
     why: str
 
-    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+    def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         return Evidence(f"claim {self.claim} can get no volume here: {self.why}")
 
 
@@ -36,7 +36,7 @@ class NoStorageLeft(Reason, frozen=True):
     claim: str
     size: int
 
-    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+    def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         return Evidence(f"claim {self.claim} needs {readable('storage', self.size)}, more than the storage here has")
 
 
@@ -93,7 +93,7 @@ def _left_unmatched(cluster: Cluster, key: str, claim: Claim, taken: dict[str, N
             and matches(claim.selector or (), volume.labels)
             and set(claim.access_modes) <= set(volume.access_modes)
         ):
-            reachable = -1 if volume.node_terms is None else matching_terms(cluster, volume.node_terms, True)
+            reachable = -1 if volume.node_terms is None else nodes_matching_any_term(cluster, volume.node_terms, True)
             matched = unmatched & reachable & ~taken[name]
             taken[name] |= matched
             unmatched &= ~matched
@@ -106,7 +106,7 @@ def _provision(cluster: Cluster, name: str, claim: Claim) -> Iterator[Rejection 
         yield NoVolumeToBind(name, f"none matches, and class {claim.storage_class} provisions none"), cluster.everywhere
         return
     if storage_class.topologies:
-        outside = cluster.everywhere & ~matching_terms(cluster, storage_class.topologies, True)
+        outside = cluster.everywhere & ~nodes_matching_any_term(cluster, storage_class.topologies, True)
         yield NoVolumeToBind(name, f"outside the allowedTopologies of class {claim.storage_class}"), outside
     driver = cluster.objects.csi_drivers.get(storage_class.provisioner)
     if claim.size is None:
@@ -125,5 +125,5 @@ def _with_storage(cluster: Cluster, storage_class: str, size: int) -> NodeSet:
     for capacity in cluster.objects.capacities.values():
         is_enough = capacity.largest_volume is not None and capacity.largest_volume >= size
         if capacity.storage_class == storage_class and capacity.nodes is not None and is_enough:
-            nodes |= selected(cluster, capacity.nodes)
+            nodes |= nodes_matching_all(cluster, capacity.nodes)
     return nodes

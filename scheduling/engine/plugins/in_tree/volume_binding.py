@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
-from scheduling.engine.indexes.node_index import HOSTNAME, matching_terms
+from scheduling.engine.indexes.node_index import HOSTNAME, nodes_matching_any_term
 from scheduling.engine.model.cluster import Cluster, NodeSet, Version
-from scheduling.engine.model.incoming_pod import Candidate
+from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.objects import ClaimUse
 from scheduling.engine.model.storage import Claim
 from scheduling.engine.plugins.base import (
@@ -33,7 +33,7 @@ class ClaimUnusable(Reason, frozen=True):
     def scheduler_text(self, version: Version) -> str:
         return self.scheduler_words
 
-    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+    def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         return Evidence(self.text)
 
 
@@ -46,7 +46,7 @@ class ClaimUnbound(Reason, frozen=True):
 
     claim: str
 
-    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+    def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         return Evidence(f"claim {self.claim} is not bound to a volume yet")
 
 
@@ -56,7 +56,7 @@ class ClassMissing(ClaimUnbound, frozen=True):
 
     storage_class: str
 
-    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+    def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         return Evidence(f"claim {self.claim} has no volume, and its storage class {self.storage_class} does not exist")
 
 
@@ -72,7 +72,7 @@ class VolumeElsewhere(Reason, frozen=True):
             return "node(s) didn't match PersistentVolume's node affinity"
         return "node(s) had volume node affinity conflict"
 
-    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+    def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         where = listing(map(str, cluster.objects.volumes[self.volume].node_terms or ()), conjunction="or")
         return Evidence(f"the volume of claim {self.claim} can be reached only from {where}")
 
@@ -91,25 +91,25 @@ class VolumeMissing(Reason, frozen=True):
     claim: str
     volume: str
 
-    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+    def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         return Evidence(f"claim {self.claim} is bound to volume {self.volume}, which does not exist")
 
 
-def check(cluster: Cluster, candidate: Candidate) -> Outcome:
-    return outcome(_check(cluster, candidate)) if candidate.pod.claims else PASSES
+def check(cluster: Cluster, incoming: IncomingPod) -> Outcome:
+    return outcome(_check(cluster, incoming)) if incoming.pod.claims else PASSES
 
 
-def _check(cluster: Cluster, candidate: Candidate) -> Iterator[Rejection | Unchecked]:
+def _check(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection | Unchecked]:
     if unknown := unknown_kind(cluster, RULE, "PersistentVolumeClaim"):
         yield unknown
         return
-    for use in candidate.pod.claims:
-        if is_made_anew(use, candidate):
+    for use in incoming.pod.claims:
+        if is_made_anew(use, incoming):
             yield Unchecked(RULE, f"Claim {use.name} is made along with the pod, so its volume is not known yet.")
-        elif problem := _problem(candidate, use, find_claim(cluster, candidate.pod, use)):
+        elif problem := _problem(incoming, use, find_claim(cluster, incoming.pod, use)):
             yield problem, cluster.everywhere
     waiting = []
-    for use, claim in existing_claims(cluster, candidate):
+    for use, claim in existing_claims(cluster, incoming):
         storage_class = cluster.objects.storage_classes.get(claim.storage_class)
         if claim.bound:
             yield _check_bound(cluster, use.name, claim)
@@ -122,13 +122,13 @@ def _check(cluster: Cluster, candidate: Candidate) -> Iterator[Rejection | Unche
         else:
             yield ClaimUnbound(use.name), cluster.everywhere
     if (1, 27) <= cluster.version < (1, 32):
-        yield from _other_hosts(cluster, candidate)
+        yield from _other_hosts(cluster, incoming)
     if waiting:
-        yield from unbound_claims.check_unbound(cluster, candidate.pod.namespace, waiting)
+        yield from unbound_claims.check_unbound(cluster, incoming.pod.namespace, waiting)
 
 
-def _problem(candidate: Candidate, use: ClaimUse, claim: Claim | None) -> ClaimUnusable | None:
-    quoted, pod = f'persistentvolumeclaim "{use.name}"', candidate.pod
+def _problem(incoming: IncomingPod, use: ClaimUse, claim: Claim | None) -> ClaimUnusable | None:
+    quoted, pod = f'persistentvolumeclaim "{use.name}"', incoming.pod
     if claim is None:
         # VolumeRestrictions reports an ordinary claim that is missing.
         words = f"waiting for ephemeral volume controller to create the {quoted}"
@@ -151,12 +151,14 @@ def _check_bound(cluster: Cluster, name: str, claim: Claim) -> Rejection | Unche
             VolumeMissing(name, claim.volume),
             cluster.everywhere,
         )
-    reachable = cluster.everywhere if volume.node_terms is None else matching_terms(cluster, volume.node_terms, True)
+    reachable = (
+        cluster.everywhere if volume.node_terms is None else nodes_matching_any_term(cluster, volume.node_terms, True)
+    )
     return VolumeElsewhere(name, claim.volume), cluster.everywhere & ~reachable
 
 
-def _other_hosts(cluster: Cluster, candidate: Candidate) -> Iterator[Rejection]:
-    for use, claim in existing_claims(cluster, candidate):
+def _other_hosts(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection]:
+    for use, claim in existing_claims(cluster, incoming):
         volume = cluster.objects.volumes.get(claim.volume) if claim.bound else None
         hosts: set[str] = set()
         for term in volume.node_terms or () if volume else ():

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 
 from scheduling.engine.indexes.nominations import nominees
 from scheduling.engine.model.cluster import Cluster, NodeSet, Version, derived
-from scheduling.engine.model.incoming_pod import Candidate
+from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.objects import Disk, Pod
 from scheduling.engine.plugins.base import PASSES, Evidence, Outcome, Reason, Rejection, outcome
 from scheduling.engine.plugins.in_tree.claims import claim_users, existing_claims, find_claim
@@ -22,7 +22,7 @@ class ClaimMissing(Reason, frozen=True):
     def scheduler_text(self, version: Version) -> str:
         return f'persistentvolumeclaim "{self.claim}" not found'
 
-    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+    def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         return Evidence(f"its PersistentVolumeClaim {self.claim} does not exist")
 
 
@@ -34,8 +34,8 @@ class DiskInUse(Reason, frozen=True):
 
     disk: Disk
 
-    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
-        users = [p for p in _disk_users(cluster, candidate, self.disk) if cluster.bit[p.node or p.nominated] & nodes]
+    def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
+        users = [p for p in _disk_users(cluster, incoming, self.disk) if cluster.bit[p.node or p.nominated] & nodes]
         return Evidence(f"its {self.disk.kind} disk is already mounted here", users)
 
 
@@ -54,33 +54,33 @@ class ClaimInUse(Reason, frozen=True):
             )
         return "node has pod using PersistentVolumeClaim with the same name and ReadWriteOncePod access mode"
 
-    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+    def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         text = f"claim {self.claim} is ReadWriteOncePod, and another pod uses it"
-        return Evidence(text, _claim_users(cluster, candidate, self.claim))
+        return Evidence(text, _claim_users(cluster, incoming, self.claim))
 
 
-def check(cluster: Cluster, candidate: Candidate) -> Outcome:
-    return outcome(_check(cluster, candidate)) if candidate.pod.claims or candidate.profile.disks else PASSES
+def check(cluster: Cluster, incoming: IncomingPod) -> Outcome:
+    return outcome(_check(cluster, incoming)) if incoming.pod.claims or incoming.shape.disks else PASSES
 
 
-def _check(cluster: Cluster, candidate: Candidate) -> Iterator[Rejection]:
+def _check(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection]:
     if "PersistentVolumeClaim" not in cluster.facts.unknown:
-        for use in candidate.pod.claims:
-            if not (use.ephemeral or use.future or find_claim(cluster, candidate.pod, use)):
+        for use in incoming.pod.claims:
+            if not (use.ephemeral or use.future or find_claim(cluster, incoming.pod, use)):
                 yield ClaimMissing(use.name), cluster.everywhere
-    for disk in candidate.profile.disks:
-        yield DiskInUse(disk), cluster.node_set(p.node or p.nominated for p in _disk_users(cluster, candidate, disk))
-    for use, claim in existing_claims(cluster, candidate):
+    for disk in incoming.shape.disks:
+        yield DiskInUse(disk), cluster.node_set(p.node or p.nominated for p in _disk_users(cluster, incoming, disk))
+    for use, claim in existing_claims(cluster, incoming):
         if "ReadWriteOncePod" in claim.access_modes and not use.ephemeral:
-            users = _claim_users(cluster, candidate, use.name)
+            users = _claim_users(cluster, incoming, use.name)
             in_use = any(pod.node for pod in users)
             yield ClaimInUse(use.name), cluster.everywhere if in_use else cluster.node_set(p.nominated for p in users)
 
 
-def _claim_users(cluster: Cluster, candidate: Candidate, name: str) -> list[Pod]:
-    namespace = candidate.pod.namespace
-    pods = [*claim_users(cluster).get((namespace, name), ()), *nominees(cluster, candidate)]
-    return candidate.staying(
+def _claim_users(cluster: Cluster, incoming: IncomingPod, name: str) -> list[Pod]:
+    namespace = incoming.pod.namespace
+    pods = [*claim_users(cluster).get((namespace, name), ()), *nominees(cluster, incoming)]
+    return incoming.staying(
         pod
         for pod in pods
         if pod.namespace == namespace and any(u.name == name and not u.ephemeral for u in pod.claims)
@@ -98,13 +98,13 @@ def _conflict(one: Disk, other: Disk) -> bool:
 @derived("pods")
 def _pods_by_disk(cluster: Cluster) -> dict[str, list[Pod]]:
     by_identity: dict[str, list[Pod]] = defaultdict(list)
-    for digest, profile in cluster.objects.profiles.items():
-        for disk in profile.disks:
-            pods = cluster.pods_by_profile[digest].values()
+    for digest, shape in cluster.objects.shapes.items():
+        for disk in shape.disks:
+            pods = cluster.pods_by_shape[digest].values()
             by_identity[disk.identity] += [pod for pod in pods if pod.node in cluster.bit and not pod.finished]
     return dict(by_identity)
 
 
-def _disk_users(cluster: Cluster, candidate: Candidate, disk: Disk) -> list[Pod]:
-    pods = [*_pods_by_disk(cluster).get(disk.identity, ()), *nominees(cluster, candidate)]
-    return candidate.staying(p for p in pods if any(_conflict(disk, other) for other in cluster.profile_of(p).disks))
+def _disk_users(cluster: Cluster, incoming: IncomingPod, disk: Disk) -> list[Pod]:
+    pods = [*_pods_by_disk(cluster).get(disk.identity, ()), *nominees(cluster, incoming)]
+    return incoming.staying(p for p in pods if any(_conflict(disk, other) for other in cluster.shape_of(p).disks))

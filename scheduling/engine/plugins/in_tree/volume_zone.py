@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
-from scheduling.engine.indexes.node_index import having_label, meeting
+from scheduling.engine.indexes.node_index import nodes_matching, nodes_with_label
 from scheduling.engine.model.cluster import Cluster, NodeSet, Version, derived
-from scheduling.engine.model.incoming_pod import Candidate
+from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.selectors import Requirement
 from scheduling.engine.plugins.base import PASSES, Evidence, Outcome, Reason, Rejection, outcome
 from scheduling.engine.plugins.in_tree.claims import existing_claims
@@ -25,7 +25,7 @@ class WrongZone(Reason, frozen=True):
     claim: str
     requirement: Requirement
 
-    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+    def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         return Evidence(f"the volume of claim {self.claim} is in {self.requirement}")
 
 
@@ -39,16 +39,16 @@ class ZoneUnknowable(Reason, frozen=True):
     def scheduler_text(self, version: Version) -> str:
         return f'persistentvolume "{self.volume}" not found'
 
-    def evidence(self, cluster: Cluster, candidate: Candidate, nodes: NodeSet) -> Evidence:
+    def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         return Evidence(f"its PersistentVolume {self.volume} does not exist")
 
 
-def check(cluster: Cluster, candidate: Candidate) -> Outcome:
-    return outcome(_check(cluster, candidate)) if candidate.pod.claims else PASSES
+def check(cluster: Cluster, incoming: IncomingPod) -> Outcome:
+    return outcome(_check(cluster, incoming)) if incoming.pod.claims else PASSES
 
 
-def _check(cluster: Cluster, candidate: Candidate) -> Iterator[Rejection]:
-    for use, claim in existing_claims(cluster, candidate):
+def _check(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection]:
+    for use, claim in existing_claims(cluster, incoming):
         if use.ephemeral or not claim.volume or "PersistentVolume" in cluster.facts.unknown:
             continue
         if not (volume := cluster.objects.volumes.get(claim.volume)):
@@ -64,6 +64,6 @@ def _check(cluster: Cluster, candidate: Candidate) -> Iterator[Rejection]:
 def _outside(cluster: Cluster, key: str, zones: tuple[str, ...]) -> NodeSet:
     zoned = 0
     for label in ZONE_LABELS:
-        zoned |= having_label(cluster, label)
-    by_stand_in = meeting(cluster, Requirement(ZONE_LABELS[key], "In", zones)) & ~having_label(cluster, key)
-    return zoned & ~(meeting(cluster, Requirement(key, "In", zones)) | by_stand_in)
+        zoned |= nodes_with_label(cluster, label)
+    by_stand_in = nodes_matching(cluster, Requirement(ZONE_LABELS[key], "In", zones)) & ~nodes_with_label(cluster, key)
+    return zoned & ~(nodes_matching(cluster, Requirement(key, "In", zones)) | by_stand_in)
