@@ -11,7 +11,7 @@ from benchmarks.bulk import Json, container, managed_fields, node_status, pod_st
 from tests.support.builders import HOST, POOL, ZONE, apart_from, spread, taint
 
 # services: Deployments with anti-affinity and spread, StatefulSets with volumes, and DaemonSets.
-# tenants: the same over hundreds of tainted pools. batch: the same with one-off Jobs that share no profile.
+# tenants: the same over hundreds of tainted pools. batch: the same with one-off Jobs that share no shape.
 SHAPES = ("services", "tenants", "batch", "mixed")
 PODS_PER_NODE = 30
 _FIRST_START = 1_798_761_600

@@ -1,20 +1,18 @@
 """The manual's commands run, and its lists match the code. tests/deploy/ does this for docs/deploying.md."""
 
+import json
 import re
 import sys
+from collections.abc import Iterator
 
 import pytest
 import yaml
 
 from scheduling import environment
 from scheduling.engine.audit import finding as findings
-from scheduling.engine.indexes.node_index import nodes_matching
 from scheduling.engine.model.catalogue import KnownTaint
-from scheduling.engine.model.selectors import Requirement
-from scheduling.engine.plugins import base as rules
-from scheduling.engine.plugins.evaluation import evaluate
+from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.workloads.grouping import workloads
-from scheduling.engine.workloads.incoming import incoming_for_pod
 from scheduling.engine.workloads.judging import Judged, judge
 from scheduling.sources.files.dumps import DUMP_COMMAND
 from tests.support import builders as b
@@ -79,14 +77,36 @@ def test_every_finding_is_described():
     assert tuple(re.findall(r"^\| `([a-z-]+)` \|", manual.page("using"), re.MULTILINE)) == findings.FINDING_IDS
 
 
-def test_the_example_rule_and_finding_work():
-    known = vars(rules) | vars(findings) | {"meeting": nodes_matching, "Requirement": Requirement, "Judged": Judged}
-    exec("from collections.abc import Iterator\n" + "".join(manual.examples("architecture", "python")), known)
-    cluster = b.cluster(
-        b.node("linux", labels={"kubernetes.io/os": "linux"}), b.node("other", "a:NoSchedule"), b.pod("app")
-    )
-    evaluation = evaluate(cluster, incoming_for_pod(cluster, cluster.objects.pods["default/app"]), (known["check"],))
-    assert cluster.names_in(evaluation.fits) == ["linux"]
+PLUGIN_IMPORTS = """
+from scheduling.engine.indexes.node_index import nodes_matching
+from scheduling.engine.model.selectors import Requirement
+from scheduling.engine.plugins.base import *
+from scheduling.engine.plugins.plugin import Plugin, Reads
+"""
+RUN_WITH_PLUGIN = """
+from scheduling.engine.plugins import in_tree; in_tree.__path__.append("plugins")
+from dashboard.services.glossary import GLOSSARY; assert GLOSSARY["OperatingSystem"] == "The node must run Linux."
+from dashboard.cli import main; main(["explain", "--from", "dump.json", "-o", "json"])
+"""
+
+
+def test_the_example_plugin_needs_no_other_change(tmp_path):
+    (tmp_path / "plugins").mkdir()
+    source = PLUGIN_IMPORTS + manual.example("class OperatingSystem", "architecture")
+    (tmp_path / "plugins/operating_system.py").write_text(source)
+    said = "0/1 nodes are available: 1 node(s) had another operating system."
+    (tmp_path / "dump.json").write_text(b.dump_text(b.node("windows"), b.pod("app", said=said)))
+    (tmp_path / "run.py").write_text(RUN_WITH_PLUGIN)
+    [diagnosis] = json.loads(manual.run("python run.py || [ $? = 1 ]", tmp_path))["diagnoses"]
+    assert diagnosis["cause"]["text"] == "On node windows, the operating system is not Linux."
+    assert diagnosis["fixes"][0]["text"] == "Add a Linux node."
+    assert diagnosis["scheduler"]["agreement"] == "agrees"
+
+
+def test_the_example_finding_works():
+    known = vars(findings) | {"Iterator": Iterator, "Cluster": Cluster, "Judged": Judged}
+    exec(manual.example("single_node", "architecture"), known)
+    cluster = b.cluster(b.node("plain"), b.node("other", "a:NoSchedule"), b.pod("app"))
     [workload] = workloads(cluster).values()
     assert [each.id for each in known["single_node"](cluster, workload, judge(cluster, workload))] == ["single-node"]
 

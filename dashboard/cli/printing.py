@@ -16,7 +16,7 @@ from scheduling.engine.audit.finding import Finding
 from scheduling.engine.diagnosis.document import Diagnosis, Fix
 from scheduling.engine.indexes.pools import NO_POOL
 from scheduling.engine.plans.what_if import Affected, Preview
-from scheduling.engine.plugins.in_tree import doubts
+from scheduling.engine.plugins import doubts
 from scheduling.engine.wording import count, duration, listing
 
 T = TypeVar("T")

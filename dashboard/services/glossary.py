@@ -1,5 +1,7 @@
 """Kubernetes' terms, as the pages explain them in place."""
 
+from scheduling.engine.plugins.registry import PLUGINS
+
 GLOSSARY = {
     "taint": "A mark on a node that repels every pod which does not tolerate it.",
     "toleration": "A pod's permission to ignore a taint. It permits, and does not attract.",
@@ -13,18 +15,6 @@ GLOSSARY = {
     "NoSchedule": "NoSchedule keeps new pods off, and leaves running ones alone.",
     "PreferNoSchedule": "PreferNoSchedule lowers a node's score, and never blocks.",
     "NoExecute": "NoExecute keeps new pods off, and evicts running ones.",
-    "TaintToleration": "The pod must tolerate each NoSchedule and NoExecute taint of the node.",
-    "NodeUnschedulable": "The node must not be cordoned.",
-    "NodeName": "A pod with spec.nodeName can run only on that node.",
-    "NodeAffinity": "The node's labels must match the pod's nodeSelector and required node affinity.",
-    "NodePorts": "The pod's host ports must be free on the node.",
-    "NodeResourcesFit": "The node must have room for what the pod requests, whatever pods really use.",
-    "VolumeRestrictions": "The pod's claims must exist, and its exclusive volumes be free.",
-    "NodeVolumeLimits": "The node must be able to attach the pod's volumes.",
-    "VolumeBinding": "The pod's claims must have, or be able to get, volumes that the node can reach.",
-    "VolumeZone": "The node must be in the zone of the pod's volumes.",
-    "PodTopologySpread": "The pod must not make its kind too uneven across zones or nodes.",
-    "InterPodAffinity": "The pod must be beside the pods it needs, and away from those it must avoid.",
+    **{plugin.name: plugin.meaning for plugin in PLUGINS},
     "Unreadable": "podfit could not read an object that decides this, so the answer is unknown.",
-    "SchedulingGates": "The scheduler does not look at a pod until its gates are removed.",
 }

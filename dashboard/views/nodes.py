@@ -14,7 +14,7 @@ from dashboard.views.entries import entries
 from dashboard.views.lost_taints import gone_with_pool, still_missing
 from scheduling.engine.indexes.node_index import catalogue_entry, is_lasting, nodes_by_taint, taints_by_key
 from scheduling.engine.indexes.pools import node_groups, pool_by_node, pools, pools_in, without_timestamp
-from scheduling.engine.model.cluster import NodeSet
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.quantity import readable
 from scheduling.engine.model.taints import EFFECTS, Taint
 from scheduling.engine.who_tolerates import who_tolerates

@@ -7,17 +7,11 @@ from dashboard.services.scoped_cluster import ScopedCluster, cluster_page
 from dashboard.views.history import entries
 from scheduling.engine.diagnosis.document import with_pod_names
 from scheduling.engine.indexes.unreadable import in_words
+from scheduling.engine.plugins.registry import PLUGINS
 from scheduling.store.history import queries
 
 _TITLES = {
-    "TaintToleration": "Blocked by a taint",
-    "NodeUnschedulable": "Waiting on a cordoned node",
-    "NodeAffinity": "No node matches the selector",
-    "NodeResourcesFit": "Not enough room",
-    "NodePorts": "A host port is taken",
-    "PodTopologySpread": "Would be spread too unevenly",
-    "InterPodAffinity": "Held back by pod affinity",
-    "SchedulingGates": "Gated",
+    **{plugin.name: plugin.title for plugin in PLUGINS},
     "Unreadable": "Cannot be judged",
     "Scheduler": "A node fits, and the pod still waits",
 }
@@ -35,7 +29,7 @@ def overview(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
         groups.append(
             {
                 "rule": rule,
-                "title": _TITLES.get(rule, "Held back by a volume" if "Volume" in rule else rule),
+                "title": _TITLES.get(rule, rule),
                 "pods": sum(each.pod_count for each in members),
                 "shown": [(each, with_pod_names(each.cause, scoped.scope.sees)) for each in shown],
                 "others": len(members) - len(shown),

@@ -8,14 +8,14 @@ from msgspec import Struct
 
 from scheduling.engine.diagnosis.diagnose import distinct_cases, pod_state
 from scheduling.engine.indexes.pools import NodeGroup, node_groups
-from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.delta import Objects
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.taints import eviction_seconds, first_match
-from scheduling.engine.plugins.evaluation import Evaluation, evaluate
-from scheduling.engine.plugins.in_tree import taint_toleration
+from scheduling.engine.plugins.evaluation import Evaluation, evaluate, evaluate_taints
 from scheduling.engine.plugins.in_tree.node_affinity import nodes_selected_by
-from scheduling.engine.plugins.registry import TAINTS_LENS
+from scheduling.engine.plugins.in_tree.taint_toleration import TaintToleration
 from scheduling.engine.wording import count
 from scheduling.engine.workloads.grouping import workloads
 from scheduling.engine.workloads.incoming import incoming_for_pod
@@ -106,9 +106,9 @@ def _row(
 ) -> Row:
     cluster, incoming = evaluation.cluster, evaluation.incoming
     if taints_only:
-        evaluation = evaluate(cluster, incoming, TAINTS_LENS)
+        evaluation = evaluate_taints(cluster, incoming)
     running_on = cluster.node_set({pod.node for pod in pods})
-    repelled = taint_toleration.check(cluster, incoming).rejected
+    repelled = TaintToleration.filter(cluster, incoming).rejected
     namespace = incoming.pod.namespace
     return Row(row_id, kind, namespace, name, detail, evaluation, running_on, repelled, bool(evaluation.unchecked))
 

@@ -9,8 +9,9 @@ from msgspec import Struct, field
 
 from scheduling.engine.indexes.accelerators import asks_for_accelerator, nodes_with_accelerators, offered_accelerators
 from scheduling.engine.indexes.near_miss import near_miss
-from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.incoming_pod import IncomingPod
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import Pod, PodShape
 from scheduling.engine.model.taints import Taint, Toleration, first_match
 from scheduling.engine.plugins.in_tree.node_affinity import nodes_selected_by

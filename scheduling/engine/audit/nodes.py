@@ -15,7 +15,8 @@ from scheduling.engine.indexes.node_index import (
     nodes_with_any_taint,
 )
 from scheduling.engine.indexes.pools import NO_POOL, describe_nodes, is_most_of_pool, pool_by_node, pools, pools_in
-from scheduling.engine.model.cluster import Cluster, NodeSet
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import Node, Pod
 from scheduling.engine.model.taints import CORDON, Taint
 from scheduling.engine.plugins.in_tree.node_affinity import nodes_selected_by

@@ -9,7 +9,6 @@ from scheduling.engine.indexes.pools import describe_nodes
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.plugins.evaluation import is_transient_taint
-from scheduling.engine.plugins.in_tree.taint_toleration import Untolerated
 from scheduling.engine.simulation.provisioning import admitting_pools
 from scheduling.engine.wording import count, listing
 from scheduling.engine.workloads.daemon_sets import coverage_gaps, virtual_nodes
@@ -42,7 +41,7 @@ def stranded(cluster: Cluster, workload: Workload, judged: list[Judged]) -> Iter
         text += f" A node could be provisioned in {listing(able, conjunction='or')}."
     is_for_good = not able and cause.horizon(evaluation) == "no current node"
     remedy = "Apply a fix from its diagnosis before the next restart, eviction or rollout."
-    blocker = blamed.reason.taint if isinstance(blamed.reason, Untolerated) else blamed.reason.rule
+    blocker = blamed.reason.untolerated_taint or blamed.reason.rule
     yield workload_finding(
         workload, "stranded", "high" if is_for_good else "medium", text, remedy, particulars=[blocker]
     )
@@ -55,11 +54,8 @@ def daemonset_gap(cluster: Cluster, workload: Workload, judged: list[Judged]) ->
     evaluation = judged[0].evaluation
     if not (missed := coverage_gaps(evaluation)):
         return
-    taints = [
-        str(reason.taint)
-        for reason, nodes in evaluation.rejections
-        if isinstance(reason, Untolerated) and nodes & missed and is_lasting(cluster, reason.taint)
-    ]
+    untolerated = evaluation.untolerated_taints.items()
+    taints = [str(taint) for taint, nodes in untolerated if nodes & missed and is_lasting(cluster, taint)]
     text = f"{listing(taints)} {'keeps' if len(taints) == 1 else 'keep'} it off {describe_nodes(cluster, missed)}."
     if lingering := (missed & cluster.node_set(evaluation.incoming.leaving)).bit_count():
         text += f" On {count(lingering, 'node')} an earlier pod still runs, and would not be replaced."

@@ -12,8 +12,9 @@ from scheduling.engine.indexes.node_index import (
     nodes_with_any_taint,
 )
 from scheduling.engine.indexes.pools import describe_nodes, is_most_of_pool, uniform_pools_in
-from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.incoming_pod import IncomingPod
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.taints import NO_EXECUTE, PREFER_NO_SCHEDULE, Taint, Toleration, eviction_seconds
 from scheduling.engine.plugins.evaluation import Evaluation, permanently_rejected
 from scheduling.engine.plugins.in_tree.node_affinity import nodes_selected_by

@@ -5,16 +5,9 @@ from typing import Literal
 from msgspec import Struct
 
 from scheduling.engine.diagnosis.intent import guards, intended_nodes, is_selection
-from scheduling.engine.indexes.pools import describe_nodes
-from scheduling.engine.model.cluster import NodeSet
-from scheduling.engine.model.taints import CORDON
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.plugins.base import Evidence, Reason
-from scheduling.engine.plugins.evaluation import Evaluation, Group, is_temporary, permanently_rejected
-from scheduling.engine.plugins.in_tree import node_affinity
-from scheduling.engine.plugins.in_tree.node_name import NamesAnotherNode
-from scheduling.engine.plugins.in_tree.node_resources_fit import Shortage
-from scheduling.engine.plugins.in_tree.node_unschedulable import Cordoned
-from scheduling.engine.plugins.in_tree.taint_toleration import Untolerated
+from scheduling.engine.plugins.evaluation import Evaluation, Group, permanently_rejected
 from scheduling.engine.wording import sentence
 
 Horizon = Literal["not now", "no current node"]
@@ -26,16 +19,7 @@ class Blame(Struct, frozen=True):
 
 
 def blocker_count(reasons: tuple[Reason, ...]) -> int:
-    """A cordon and its taint are one blocker, as are two effects of one taint and all of a node's shortages."""
-
-    def topic(reason: Reason) -> object:
-        if isinstance(reason, Untolerated):
-            return reason.taint.key
-        if isinstance(reason, Shortage):
-            return type(reason)
-        return CORDON.key if isinstance(reason, Cordoned) else reason
-
-    return len(set(map(topic, reasons)))
+    return len({reason.blocker() for reason in reasons})
 
 
 def nearest_first(evaluation: Evaluation, groups: list[Group], intended: NodeSet) -> list[Group]:
@@ -47,7 +31,7 @@ def nearest_first(evaluation: Evaluation, groups: list[Group], intended: NodeSet
     def distance(group: Group) -> tuple[int, ...]:
         reasons, nodes = group
         blockers = blocker_count(reasons)
-        is_passing = all(is_temporary(cluster, reason) for reason in reasons)
+        is_passing = all(reason.is_temporary(cluster) for reason in reasons)
         if not nodes & intended:
             rank = 3
         elif (nodes & guarded.mistyped and blockers == 1) or (nodes & home and not is_passing):
@@ -67,7 +51,7 @@ def blame(evaluation: Evaluation, among: NodeSet | None = None) -> Blame | None:
         return None
 
     def weight(reason: Reason) -> tuple[bool, ...]:
-        return not reason.before_filters, not is_selection(reason), is_temporary(cluster, reason)
+        return not reason.before_filters, not is_selection(reason), reason.is_temporary(cluster)
 
     reason = min(groups[0][0], key=weight)
     return Blame(reason, sum(nodes for reasons, nodes in groups if reason in reasons))
@@ -81,13 +65,4 @@ def state_cause(evaluation: Evaluation, blamed: Blame) -> Evidence:
     """The cause in one sentence."""
     cluster, reason = evaluation.cluster, blamed.reason
     evidence = reason.evidence(cluster, evaluation.incoming, blamed.nodes)
-    where = describe_nodes(cluster, blamed.nodes)
-    if reason.before_filters or isinstance(reason, NamesAnotherNode | node_affinity.NotNamed):
-        clause = evidence.text
-    elif isinstance(reason, Untolerated | Cordoned):
-        clause = f"{where} {'is' if where.startswith(('node ', 'pool ')) else 'are'} {evidence.text}"
-    elif is_selection(reason):
-        clause = f"no node has the labels that it asks for: on {where}, {evidence.text}"
-    else:
-        clause = f"on {where}, {'the pod ' if evidence.text.startswith('needs') else ''}{evidence.text}"
-    return Evidence(sentence(clause), evidence.pods)
+    return Evidence(sentence(reason.as_cause(cluster, blamed.nodes, evidence.text)), evidence.pods)

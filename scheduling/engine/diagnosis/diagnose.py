@@ -21,13 +21,16 @@ from scheduling.engine.diagnosis.intent import intended_nodes
 from scheduling.engine.indexes.near_miss import near_miss
 from scheduling.engine.indexes.node_index import catalogue_entry
 from scheduling.engine.indexes.pools import node_groups, pools_in
-from scheduling.engine.model.cluster import Cluster, NodeSet
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.taints import Taint, eviction_seconds, first_match
 from scheduling.engine.plugins.base import Reason, Unchecked
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate, verdict
 from scheduling.engine.plugins.in_tree import scheduling_gates
-from scheduling.engine.plugins.in_tree.taint_toleration import Untolerated
+from scheduling.engine.plugins.in_tree.node_affinity import NodeAffinity
+from scheduling.engine.plugins.in_tree.node_name import NodeName
+from scheduling.engine.plugins.in_tree.scheduling_gates import SchedulingGates
 from scheduling.engine.simulation.provisioning import provisioning
 from scheduling.engine.wording import count
 from scheduling.engine.workloads.daemon_sets import coverage_gaps
@@ -65,7 +68,7 @@ def diagnose_workload(cluster: Cluster, workload: Workload, now: float) -> list[
             diagnosis = _about_pod(diagnosis, judged.evaluation, now)
         elif not controller_of(cluster, workload):
             text = "The DaemonSet's template is not in this snapshot, and its pods do not keep its node affinity."
-            diagnosis = with_unchecked(diagnosis, Unchecked("NodeAffinity", text))
+            diagnosis = with_unchecked(diagnosis, Unchecked(NodeAffinity.name, text))
         diagnoses.append(replace(diagnosis, workload=workload.key, pod_count=len(judged.pods)))
     return diagnoses
 
@@ -129,7 +132,7 @@ def _fitting(evaluation: Evaluation) -> str:
 
 def find_cause(evaluation: Evaluation, among: NodeSet | None = None) -> Cause | None:
     if not evaluation.cluster.names:
-        return Cause(rule="NodeName", text="The cluster has no nodes.", horizon="no current node")
+        return Cause(rule=NodeName.name, text="The cluster has no nodes.", horizon="no current node")
     if not (blamed := cause.blame(evaluation, among)):
         return None
     evidence, reason = cause.state_cause(evaluation, blamed), blamed.reason
@@ -140,13 +143,13 @@ def find_cause(evaluation: Evaluation, among: NodeSet | None = None) -> Cause | 
         pods=pods,
         pod_count=pod_count,
         horizon="" if evaluation.fits else cause.horizon(evaluation),
-        taint=str(reason.taint) if isinstance(reason, Untolerated) else None,
+        taint=str(reason.untolerated_taint) if reason.untolerated_taint else None,
     )
 
 
 def gate_cause(gates: tuple[str, ...]) -> Cause:
     """It comes before any other, since the gate's owner may yet give the pod tolerations or a selector."""
-    return Cause(rule=scheduling_gates.RULE, text=scheduling_gates.holding(gates), horizon="not now")
+    return Cause(rule=SchedulingGates.name, text=scheduling_gates.holding(gates), horizon="not now")
 
 
 def rejected_nodes(evaluation: Evaluation, among: NodeSet = -1) -> list[RejectedNodes]:
@@ -160,9 +163,9 @@ def rejected_nodes(evaluation: Evaluation, among: NodeSet = -1) -> list[Rejected
         result = ReasonNote(rule=reason.rule, text=evidence.text)
         if evidence.pods:
             result.pods, result.pod_count = pod_names(evidence.pods)
-        if isinstance(reason, Untolerated):
-            taint_notes[reason], result.taint = result, str(reason.taint)
-            if miss := near_miss(cluster, evaluation.incoming.shape.tolerations, reason.taint):
+        if taint := reason.untolerated_taint:
+            taint_notes[reason], result.taint = result, str(taint)
+            if miss := near_miss(cluster, evaluation.incoming.shape.tolerations, taint):
                 result.near_miss, result.toleration, result.difference = miss.field, miss.toleration, miss.difference
         return result
 

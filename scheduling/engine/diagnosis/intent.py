@@ -6,7 +6,6 @@ from msgspec import Struct
 
 from scheduling.engine.indexes.near_miss import key_difference, looks_like, near_miss
 from scheduling.engine.indexes.node_index import (
-    HOSTNAME,
     catalogue_entry,
     is_lasting,
     label_keys,
@@ -17,16 +16,17 @@ from scheduling.engine.indexes.node_index import (
 )
 from scheduling.engine.indexes.pools import pool_by_node, pools, uniform_pools_in
 from scheduling.engine.indexes.room import allocatable
-from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.resources import is_extended
 from scheduling.engine.model.selectors import Requirement
 from scheduling.engine.model.taints import Taint, Toleration
 from scheduling.engine.plugins.base import Reason
 from scheduling.engine.plugins.evaluation import Evaluation
-from scheduling.engine.plugins.in_tree import node_affinity, volume_binding, volume_zone
-from scheduling.engine.plugins.in_tree.inter_pod_affinity import NoCompanion
-from scheduling.engine.plugins.in_tree.node_name import NamesAnotherNode
-from scheduling.engine.plugins.in_tree.taint_toleration import Untolerated, tolerated_taints, untolerated
+from scheduling.engine.plugins.in_tree.taint_toleration import (
+    repelling_taints,
+    tolerated_taints,
+)
 
 _SOUNDS_TEMPORARY = re.compile(
     r"(?<![a-z])(maint(?!ainer)|drain|temp(?![lo])|temporar|tmp|debug|quarantine|upgrad|repair|broken|investigat)",
@@ -48,16 +48,15 @@ class Guards(Struct, frozen=True):
 @derived("nodes", "node_pools")
 def guards(cluster: Cluster, tolerations: tuple[Toleration, ...]) -> Guards:
     system = other_teams = mistyped = hinted = 0
-    for reason, nodes in untolerated(cluster, tolerations, False).rejections:
-        assert isinstance(reason, Untolerated)
-        if not is_lasting(cluster, reason.taint):
+    for taint, nodes in repelling_taints(cluster, tolerations).items():
+        if not is_lasting(cluster, taint):
             continue
-        if catalogue_entry(cluster, reason.taint).system:
+        if catalogue_entry(cluster, taint).system:
             system |= nodes
-        elif (miss := near_miss(cluster, tolerations, reason.taint)) and miss.is_slip:
+        elif (miss := near_miss(cluster, tolerations, taint)) and miss.is_slip:
             mistyped |= nodes
         else:
-            other_teams |= nodes & ~nodes_with_forgotten_taint(cluster, reason.taint)
+            other_teams |= nodes & ~nodes_with_forgotten_taint(cluster, taint)
             hinted |= nodes if miss and not tolerated_taints(cluster, (miss.toleration,)) else 0
     invited = nodes_with_any_taint(cluster, dedicated_taints(cluster, tolerations))
     # Where one pool's taints are all tolerated, a pool with further ones is somebody else's.
@@ -111,12 +110,7 @@ def _equal_but_for_case(one: str, other: str) -> bool:
 
 
 def is_selection(reason: Reason) -> bool:
-    return reason.rule in (node_affinity.RULE, NamesAnotherNode.rule)
-
-
-def _is_local_volume(cluster: Cluster, reason: Reason) -> bool:
-    terms = isinstance(reason, volume_binding.VolumeElsewhere) and cluster.objects.volumes[reason.volume].node_terms
-    return any(each.key == HOSTNAME for term in terms or () for each in term.match_expressions)
+    return reason.seeks == "selected nodes"
 
 
 def intended_nodes(evaluation: Evaluation) -> NodeSet:
@@ -130,9 +124,9 @@ def intended_nodes(evaluation: Evaluation) -> NodeSet:
         signs += [nodes_matching(cluster, corrected_requirement(cluster, each) or each) for each in written]
     signs += [~allocatable(cluster, resource).below(1) for resource in shape.requests if is_extended(resource)]
     # A volume on a system node makes that node the pod's; a zone with only system nodes left does not.
-    signs.append(~evaluation.rejected_for(lambda reason: _is_local_volume(cluster, reason)))
-    out_of_reach = evaluation.rejected_for(lambda reason: reason.rule in (volume_binding.RULE, volume_zone.RULE))
-    lonely = evaluation.rejected_for(lambda reason: isinstance(reason, NoCompanion))
+    signs.append(~evaluation.rejected_for(lambda reason: reason.ties_to_one_host(cluster)))
+    out_of_reach = evaluation.rejected_for(lambda reason: reason.seeks == "its volumes")
+    lonely = evaluation.rejected_for(lambda reason: reason.seeks == "other pods")
     ordinary = ~guarded.system | home
     own_pool = pool_by_node(cluster).get(evaluation.incoming.pod.node)
     own = pools(cluster)[own_pool.name] if own_pool and own_pool.is_uniform else home

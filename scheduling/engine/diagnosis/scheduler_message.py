@@ -6,36 +6,16 @@ from collections import defaultdict
 from msgspec import Struct
 
 from scheduling.engine.diagnosis.document import MessageCount, SchedulerView
-from scheduling.engine.model.cluster import NodeSet
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import Condition
-from scheduling.engine.plugins.base import Outcome, Reason
 from scheduling.engine.plugins.evaluation import Evaluation
-from scheduling.engine.plugins.in_tree import node_resources_fit, taint_toleration, volume_binding
-from scheduling.engine.plugins.in_tree.taint_toleration import Untolerated
+from scheduling.engine.plugins.registry import BY_NAME, PLUGINS
 from scheduling.engine.wording import count
 
 # The scheduler tries every waiting pod again at least this often.
 _RETRY_SECONDS = 300
-_RULES_THAT_GIVE_EVERY_REASON = (node_resources_fit.RULE, volume_binding.RULE)
 _HEAD = re.compile(r"0/([0-9]{1,9}) nodes are available: ")
 _ITEM = re.compile(r"([0-9]{1,9}) (.+)", re.DOTALL)
-_NAMED_TAINT = re.compile(r"\{([^{}:]*): ?([^{}]*)\}")
-# Words that have stayed in each reason through every rewording since 1.17. The first match wins.
-_TOPICS = (
-    ("taint", "taint"),
-    ("persistentvolumeclaim with", "exclusive claim"),
-    ("volume node affinity", "volume affinity"),
-    ("persistentvolume's node affinity", "volume affinity"),
-    ("scheduler-enforced", "scheduler's own affinity"),
-    ("node selector", "node affinity"),
-    ("node affinity", "node affinity"),
-    ("[nodeaffinity]", "node affinity"),
-    ("filtered out by the prefilter", "node affinity"),
-    ("insufficient pods", "too many pods"),
-    ("pod affinity/anti-affinity", "pod affinity/anti-affinity"),
-    ("unbound immediate", "unbound claim"),
-)
-_POD_AFFINITY_SUMMARY = "pod affinity/anti-affinity"
 
 
 class Message(Struct, frozen=True):
@@ -68,53 +48,22 @@ def first_failures(evaluation: Evaluation) -> dict[str, NodeSet]:
                 by_text[reason.scheduler_text(cluster.version)] = nodes if cluster.version >= (1, 32) else 0
     for outcome in evaluation.outcomes:
         if outcome.rejected & left:
-            for reason, nodes in _reported(evaluation, outcome, left):
+            plugin = BY_NAME[outcome.rejections[0][0].rule]
+            for reason, nodes in plugin.reported(cluster, outcome, left):
                 by_text[reason.scheduler_text(cluster.version)] |= nodes
             left &= ~outcome.rejected
     return {text: nodes for text, nodes in sorted(by_text.items()) if nodes}
 
 
-def _reported(evaluation: Evaluation, outcome: Outcome, left: NodeSet) -> list[tuple[Reason, NodeSet]]:
-    rule, cluster = outcome.rejections[0][0].rule, evaluation.cluster
-    if rule == taint_toleration.RULE and cluster.version < (1, 34, 2):
-        # The message names the first in the node's own order.
-        by_taint = {reason.taint: reason for reason, _ in outcome.rejections if isinstance(reason, Untolerated)}
-        charged = defaultdict(list)
-        for node in cluster.nodes_in(outcome.rejected & left):
-            charged[next(filter(by_taint.__contains__, node.taints))].append(node.name)
-        return [(by_taint[taint], cluster.node_set(names)) for taint, names in charged.items()]
-    reported = []
-    for reason, nodes in outcome.rejections:
-        reported.append((reason, nodes & left))
-        if rule not in _RULES_THAT_GIVE_EVERY_REASON:
-            left &= ~nodes
-    return reported
-
-
-def _topic(text: str) -> str:
-    text = text.lower()
-    if text.startswith("insufficient") and text != "insufficient pods":
-        return text
-    return next((topic for words, topic in _TOPICS if words in text), text)
-
-
-def _is_named_by(text: str, reason: Reason, evaluation: Evaluation) -> bool:
-    if _topic(text) == _POD_AFFINITY_SUMMARY:
-        return reason.rule == "InterPodAffinity"
-    if isinstance(reason, Untolerated):
-        named = _NAMED_TAINT.search(text)
-        return "taint" in text and (not named or named.groups() == (reason.taint.key, reason.taint.value))
-    return _topic(text) == _topic(reason.scheduler_text(evaluation.cluster.version))
-
-
 def _open_count(evaluation: Evaluation, first: dict[str, NodeSet], text: str, number: int) -> MessageCount:
-    named = [(reason, nodes) for reason, nodes in evaluation.rejections if _is_named_by(text, reason, evaluation)]
+    version = evaluation.cluster.version
+    named = [(reason, nodes) for reason, nodes in evaluation.rejections if reason.is_named_by(text, version)]
     anywhere = charged = 0
     for reason, nodes in named:
         anywhere |= nodes
-        charged |= nodes & first.get(reason.scheduler_text(evaluation.cluster.version), 0)
+        charged |= nodes & first.get(reason.scheduler_text(version), 0)
     nodes = charged if charged.bit_count() == number else anywhere
-    taints = [str(reason.taint) for reason, carriers in named if isinstance(reason, Untolerated) and carriers & nodes]
+    taints = [str(reason.untolerated_taint) for reason, its in named if reason.untolerated_taint and its & nodes]
     return MessageCount(text, number, evaluation.cluster.names_in(nodes), taints)
 
 
@@ -148,6 +97,10 @@ def _sign_of_age(evaluation: Evaluation, message: Message, counts: list[MessageC
     if message.node_count is not None and message.node_count != total:
         return f"it speaks of {count(message.node_count, 'node')}, and the cluster has {total:,} now"
     for each in counts:
-        if len(each.nodes) < each.count and _topic(each.text) in ("taint", "node(s) were unschedulable"):
+        if len(each.nodes) < each.count and _is_verifiable(each.text):
             return f'it counts {each.count} for "{each.text}", which is true of {len(each.nodes)} now'
     return ""
+
+
+def _is_verifiable(text: str) -> bool:
+    return any(plugin.verifiable_words and plugin.verifiable_words in text.lower() for plugin in PLUGINS)

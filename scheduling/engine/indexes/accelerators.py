@@ -2,7 +2,8 @@
 
 import re
 
-from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import Node, PodShape
 
 _RESOURCE = re.compile(r"/(.*gpu.*|mig-.*|tpu|neuron.*|gaudi|i915|fpga.*)$")

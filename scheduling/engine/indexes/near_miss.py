@@ -9,8 +9,9 @@ from msgspec import Struct
 
 from scheduling.engine.indexes.node_index import nodes_by_taint, nodes_with_any_taint, taints_by_key
 from scheduling.engine.model.catalogue import CONTROL_PLANE_KEYS, look_up
-from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.default_tolerations import is_added_by_kubernetes
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.taints import Taint, Toleration
 
 Field = Literal["key", "value", "effect"]

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from scheduling.engine.model.catalogue import KnownTaint, look_up, start_up
-from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.selectors import NodeTerm, Requirement, Selector
 from scheduling.engine.model.taints import Taint
 

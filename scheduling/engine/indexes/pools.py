@@ -5,7 +5,8 @@ from collections import defaultdict
 from msgspec import Struct
 
 from scheduling.engine.indexes.node_index import catalogue_entry
-from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.node_sets import NodeSet, is_subset, union
 from scheduling.engine.model.objects import Node
 from scheduling.engine.model.policy import Policy
 from scheduling.engine.model.taints import Taint
@@ -77,14 +78,21 @@ def uniform_pools_in(cluster: Cluster, nodes: NodeSet) -> list[NodeSet]:
 
 def describe_nodes(cluster: Cluster, nodes: NodeSet) -> str:
     """Such as "node n1", "pool gpu" or "3 nodes of pools a and b"."""
-    names = [name for name in pools_in(cluster, nodes) if name != NO_POOL]
-    pooled = sum(pools(cluster)[name] for name in names)
-    which = f"{'pool' if len(names) == 1 else 'pools'} {listing(names)}"
     if nodes.bit_count() == 1:
         return f"node {cluster.first_in(nodes).name}"
-    if nodes & ~pooled or not nodes:
+    names = [name for name in pools_in(cluster, nodes) if name != NO_POOL]
+    pooled = union(pools(cluster)[name] for name in names)
+    if not (nodes and is_subset(nodes, pooled)):
         return count(nodes.bit_count(), "node")
+    which = f"{'pool' if len(names) == 1 else 'pools'} {listing(names)}"
     return which if nodes == pooled else f"{count(nodes.bit_count(), 'node')} of {which}"
+
+
+def nodes_are(cluster: Cluster, nodes: NodeSet) -> str:
+    """With the verb that agrees: "pool gpu is", "3 nodes are"."""
+    is_one_pool = any(name != NO_POOL and pools(cluster)[name] == nodes for name in pools_in(cluster, nodes))
+    verb = "is" if is_one_pool or nodes.bit_count() == 1 else "are"
+    return f"{describe_nodes(cluster, nodes)} {verb}"
 
 
 class NodeGroup(Struct, frozen=True):

@@ -7,7 +7,8 @@ from itertools import accumulate
 from operator import or_
 
 from scheduling.engine.indexes.nominations import nominees_from
-from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import Pod, Resources
 
 

@@ -8,11 +8,10 @@ from itertools import compress
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from scheduling.engine.model.delta import Delta, Facts, Objects, difference
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import Node, Pod, PodShape, Resources
 from scheduling.engine.model.policy import Policy
 
-# Bit i stands for the cluster's i-th node by name.
-NodeSet = int
 Version = tuple[int, ...]
 PodIndex = dict[str, dict[str, Pod]]
 

@@ -3,6 +3,13 @@
 from scheduling.engine.model.objects import Resource
 from scheduling.engine.model.selectors import NodeTerm, Selector
 
+# Each topology label, and the one that stands in for it on a node that lacks it.
+ZONE_LABELS = {
+    "failure-domain.beta.kubernetes.io/zone": "topology.kubernetes.io/zone",
+    "failure-domain.beta.kubernetes.io/region": "topology.kubernetes.io/region",
+    "topology.kubernetes.io/zone": "topology.kubernetes.io/zone",
+    "topology.kubernetes.io/region": "topology.kubernetes.io/region",
+}
 # In-tree volume kinds that CSI drivers have taken over: the volume's field, the old plugin and the driver.
 MIGRATED_PLUGINS = {
     "awsElasticBlockStore": ("kubernetes.io/aws-ebs", "ebs.csi.aws.com"),

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from scheduling.engine.errors import InputError
 from scheduling.engine.indexes.node_index import nodes_matching_all
 from scheduling.engine.indexes.pools import pools
-from scheduling.engine.model.cluster import Cluster, NodeSet
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import Node
 from scheduling.engine.model.selectors import parse_selector
 from scheduling.engine.model.taints import CORDON, Taint, parse_taint

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from scheduling.engine.errors import InputError
 from scheduling.engine.indexes.pools import describe_nodes
-from scheduling.engine.model.cluster import Cluster, NodeSet
+from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.incoming_pod import by_node
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import Node, Pod
 from scheduling.engine.model.taints import NO_EXECUTE, Toleration, parse_taint
 from scheduling.engine.plans.scenario import Scenario, edited_nodes, target_nodes

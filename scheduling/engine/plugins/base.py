@@ -1,13 +1,17 @@
-"""What every rule gives back."""
+"""What every plugin's filter gives back."""
 
-from collections.abc import Iterable
-from typing import ClassVar
+from collections.abc import Hashable, Iterable
+from typing import ClassVar, Literal
 
 from msgspec import Struct
 
-from scheduling.engine.model.cluster import Cluster, NodeSet, Version
+from scheduling.engine.indexes.pools import describe_nodes
+from scheduling.engine.model.cluster import Cluster, Version
 from scheduling.engine.model.incoming_pod import IncomingPod
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import Pod
+from scheduling.engine.model.taints import Taint
+from scheduling.engine.plugins.remedies import Remedy
 
 
 class Evidence(Struct, frozen=True):
@@ -18,21 +22,53 @@ class Evidence(Struct, frozen=True):
 
 
 class Reason(Struct, frozen=True):
-    """Why a rule rejects some nodes."""
+    """Why a plugin rejects some nodes. All that the rest of podfit needs to know of a reason is declared on it."""
 
-    rule: ClassVar[str]
+    rule: ClassVar[str]  # its plugin's name
     message: ClassVar[str]  # kube-scheduler's words for it
+    lasting_words: ClassVar[tuple[str, ...]] = ()  # in lower case: those that have outlived rewordings of the message
     advice: ClassVar[str] = ""
     crowding: ClassVar[bool] = False  # other pods cause it, so an empty node would not have it
     temporary: ClassVar[bool] = False  # it is expected to pass by itself
     before_filters: ClassVar[bool] = False  # the scheduler gives up in PreFilter, without counting nodes
     narrows: ClassVar[bool] = False  # PreFilter rules the nodes out, so no filter sees them
+    wants_another_node: ClassVar[bool] = False  # the pod may be right as it is, and wait for an autoscaler
+    # What the pod is after that these nodes lack, which tells that it was not meant for them.
+    seeks: ClassVar[Literal["", "selected nodes", "its volumes", "other pods"]] = ""
+
+    def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
+        raise NotImplementedError
+
+    def as_cause(self, cluster: Cluster, nodes: NodeSet, evidence: str) -> str:
+        """The evidence as a clause that can lead a diagnosis."""
+        return evidence if self.before_filters else f"on {describe_nodes(cluster, nodes)}, {evidence}"
+
+    def remedy(self) -> Remedy | None:
+        """None where no edit that podfit can check would lift it, and `advice` is all."""
+        return None
+
+    def blocker(self) -> Hashable:
+        """Reasons that one act would lift have the same."""
+        return self
+
+    @property
+    def untolerated_taint(self) -> Taint | None:
+        return None
+
+    def is_temporary(self, cluster: Cluster) -> bool:
+        """Whether it means "not now": the node is full, starting up or draining."""
+        return self.crowding or self.temporary
+
+    def ties_to_one_host(self, cluster: Cluster) -> bool:
+        return False
 
     def scheduler_text(self, version: Version) -> str:
         return self.message
 
-    def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
-        raise NotImplementedError
+    def is_named_by(self, text: str, version: Version) -> bool:
+        """Whether an item of a scheduler's message, of any version, stands for this reason."""
+        text = text.lower()
+        return text == self.scheduler_text(version).lower() or any(words in text for words in self.lasting_words)
 
 
 class Unchecked(Struct, frozen=True):

@@ -9,14 +9,18 @@ from msgspec import Struct
 
 from scheduling.engine.indexes.node_index import catalogue_entry
 from scheduling.engine.indexes.unreadable import flaws
-from scheduling.engine.model.cluster import Cluster, NodeSet
+from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.incoming_pod import IncomingPod
-from scheduling.engine.model.taints import CORDON
+from scheduling.engine.model.node_sets import NodeSet
+from scheduling.engine.model.taints import Taint
 from scheduling.engine.plugins.base import Outcome, Reason, Rejection, Unchecked
-from scheduling.engine.plugins.in_tree.doubts import RULE as UNREADABLE
-from scheduling.engine.plugins.in_tree.doubts import Unjudged, with_doubts
-from scheduling.engine.plugins.in_tree.taint_toleration import Untolerated
-from scheduling.engine.plugins.registry import KUBELET_RULES, RULES_THAT_READ_TAINTS, SCHEDULER_RULES, TAINTS_LENS, Rule
+from scheduling.engine.plugins.doubts import RULE as UNREADABLE
+from scheduling.engine.plugins.doubts import Unjudged, with_doubts
+from scheduling.engine.plugins.in_tree.taint_toleration import TaintToleration
+from scheduling.engine.plugins.plugin import Reads
+from scheduling.engine.plugins.registry import KUBELET_PLUGINS, SCHEDULER_PLUGINS, Plugins, names_reading
+
+_READING_TAINTS = names_reading(Reads.TAINTS)
 
 Verdict = Literal["fits", "blocked", "unknown"]
 Group = tuple[tuple[Reason, ...], NodeSet]
@@ -31,6 +35,11 @@ class Evaluation(Struct, frozen=True):
     @property
     def rejections(self) -> Iterator[Rejection]:
         return (rejection for outcome in self.outcomes for rejection in outcome.rejections)
+
+    @property
+    def untolerated_taints(self) -> dict[Taint, NodeSet]:
+        """Each taint that rejects it, and on which nodes."""
+        return {taint: nodes for reason, nodes in self.rejections if (taint := reason.untolerated_taint)}
 
     @property
     def unchecked(self) -> list[Unchecked]:
@@ -81,10 +90,16 @@ def _split(parts: list[Group], reason: Reason, nodes: NodeSet) -> None:
                 parts.append(((*reasons, reason), inside))
 
 
-def evaluate(cluster: Cluster, incoming: IncomingPod, rules: tuple[Rule, ...] | None = None) -> Evaluation:
-    """Runs every rule; none stops at another's failure."""
-    outcomes = [rule(cluster, incoming) for rule in rules or _rules_for(incoming)]
-    return _gather(cluster, incoming, with_doubts(cluster, incoming, outcomes, taints_only=rules is TAINTS_LENS))
+def evaluate(cluster: Cluster, incoming: IncomingPod, plugins: Plugins | None = None) -> Evaluation:
+    """Runs every plugin; none stops at another's failure."""
+    outcomes = [plugin.filter(cluster, incoming) for plugin in plugins or _plugins_for(incoming)]
+    return _gather(cluster, incoming, with_doubts(cluster, incoming, outcomes, taints_only=False))
+
+
+def evaluate_taints(cluster: Cluster, incoming: IncomingPod) -> Evaluation:
+    """As if taints were the only rule."""
+    outcomes = [TaintToleration.filter(cluster, incoming)]
+    return _gather(cluster, incoming, with_doubts(cluster, incoming, outcomes, taints_only=True))
 
 
 def with_other_taints(evaluation: Evaluation, cluster: Cluster) -> Evaluation:
@@ -93,14 +108,14 @@ def with_other_taints(evaluation: Evaluation, cluster: Cluster) -> Evaluation:
     if flaws(cluster):
         return evaluate(cluster, incoming)
     outcomes = [
-        rule(cluster, incoming) if rule in RULES_THAT_READ_TAINTS else outcome
-        for rule, outcome in zip(_rules_for(incoming), evaluation.outcomes, strict=True)
+        plugin.filter(cluster, incoming) if plugin.name in _READING_TAINTS else outcome
+        for plugin, outcome in zip(_plugins_for(incoming), evaluation.outcomes, strict=True)
     ]
     return _gather(cluster, incoming, outcomes)
 
 
-def _rules_for(incoming: IncomingPod) -> tuple[Rule, ...]:
-    return KUBELET_RULES if incoming.node_name else SCHEDULER_RULES
+def _plugins_for(incoming: IncomingPod) -> Plugins:
+    return KUBELET_PLUGINS if incoming.node_name else SCHEDULER_PLUGINS
 
 
 def _gather(cluster: Cluster, incoming: IncomingPod, outcomes: list[Outcome]) -> Evaluation:
@@ -118,13 +133,9 @@ def verdict(fits: NodeSet, unchecked: list[Unchecked]) -> Verdict:
 
 
 def is_transient_taint(cluster: Cluster, reason: Reason) -> bool:
-    return isinstance(reason, Untolerated) and catalogue_entry(cluster, reason.taint).transient
-
-
-def is_temporary(cluster: Cluster, reason: Reason) -> bool:
-    """Whether the reason means "not now": the node is full, starting up or draining."""
-    return reason.crowding or reason.temporary or reason == Untolerated(CORDON) or is_transient_taint(cluster, reason)
+    taint = reason.untolerated_taint
+    return taint is not None and catalogue_entry(cluster, taint).transient
 
 
 def permanently_rejected(evaluation: Evaluation) -> NodeSet:
-    return evaluation.rejected_for(lambda reason: not is_temporary(evaluation.cluster, reason))
+    return evaluation.rejected_for(lambda reason: not reason.is_temporary(evaluation.cluster))

@@ -1,53 +1,26 @@
-"""One module for each scheduler filter, under upstream's name and in upstream's order."""
+"""Finds the plugins, in the scheduler's order."""
 
-from collections.abc import Callable
+from importlib import import_module
+from pkgutil import iter_modules
 
-from scheduling.engine.model.cluster import Cluster
-from scheduling.engine.model.incoming_pod import IncomingPod
-from scheduling.engine.plugins.base import Outcome
-from scheduling.engine.plugins.in_tree import (
-    inter_pod_affinity,
-    node_affinity,
-    node_name,
-    node_ports,
-    node_resources_fit,
-    node_unschedulable,
-    node_volume_limits,
-    out_of_reach,
-    pod_topology_spread,
-    scheduling_gates,
-    taint_toleration,
-    volume_binding,
-    volume_restrictions,
-    volume_zone,
-)
+from scheduling.engine.plugins import in_tree
+from scheduling.engine.plugins.plugin import Plugin, Reads
 
-Rule = Callable[[Cluster, IncomingPod], Outcome]
+Plugins = tuple[type[Plugin], ...]
 
-SCHEDULER_RULES: tuple[Rule, ...] = (
-    scheduling_gates.check,
-    node_unschedulable.check,
-    taint_toleration.check,
-    node_affinity.check,
-    node_ports.check,
-    node_resources_fit.check,
-    volume_restrictions.check,
-    node_volume_limits.check,
-    volume_binding.check,
-    volume_zone.check,
-    pod_topology_spread.check,
-    inter_pod_affinity.check,
-    out_of_reach.check,
-)
 
+def _discover() -> Plugins:
+    for module in iter_modules(in_tree.__path__):
+        import_module(f"{in_tree.__name__}.{module.name}")
+    return tuple(sorted(Plugin.__subclasses__(), key=lambda plugin: plugin.position))
+
+
+PLUGINS = _discover()
+BY_NAME = {plugin.name: plugin for plugin in PLUGINS}
+SCHEDULER_PLUGINS = tuple(plugin for plugin in PLUGINS if plugin.runs_in_scheduler)
 # A pod with spec.nodeName never meets the scheduler: only the kubelet can refuse it.
-KUBELET_RULES: tuple[Rule, ...] = (
-    node_name.check,
-    taint_toleration.check,
-    node_affinity.check,
-    node_ports.check,
-    node_resources_fit.check,
-)
+KUBELET_PLUGINS = tuple(plugin for plugin in PLUGINS if plugin.runs_in_kubelet)
 
-TAINTS_LENS: tuple[Rule, ...] = (taint_toleration.check,)
-RULES_THAT_READ_TAINTS = frozenset({node_unschedulable.check, taint_toleration.check, pod_topology_spread.check})
+
+def names_reading(inputs: Reads) -> frozenset[str]:
+    return frozenset(plugin.name for plugin in PLUGINS if plugin.reads & inputs)

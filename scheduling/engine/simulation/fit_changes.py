@@ -6,11 +6,12 @@ from functools import cache
 from msgspec import Struct
 
 from scheduling.engine.indexes.node_index import nodes_matching_all
-from scheduling.engine.model.cluster import Cluster, NodeSet
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.taints import Toleration
 from scheduling.engine.plugins.evaluation import Evaluation, with_other_taints
-from scheduling.engine.plugins.in_tree.taint_toleration import untolerated
+from scheduling.engine.plugins.in_tree.taint_toleration import repelling_nodes
 from scheduling.engine.workloads.grouping import Workload, workloads
 from scheduling.engine.workloads.judging import judge
 
@@ -48,7 +49,7 @@ def affected_workloads(before: Cluster, after: Cluster) -> Iterator[Workload]:
 
     @cache
     def always_repelled(tolerations: tuple[Toleration, ...]) -> NodeSet:
-        return untolerated(before, tolerations, False).rejected & untolerated(after, tolerations, False).rejected
+        return repelling_nodes(before, tolerations) & repelling_nodes(after, tolerations)
 
     for workload in workloads(after).values():
         if workload.kind == "DaemonSet" or not workload.shapes or any(map(may_matter, workload.shapes)):

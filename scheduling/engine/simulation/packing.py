@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from scheduling.engine.indexes.node_index import label_values, nodes_by_label_value
 from scheduling.engine.indexes.pod_index import term_matches
 from scheduling.engine.indexes.room import free
-from scheduling.engine.model.cluster import Cluster, NodeSet
+from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.incoming_pod import by_node
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.plugins.evaluation import Evaluation
 

@@ -3,8 +3,9 @@
 from msgspec.structs import replace
 
 from scheduling.engine.indexes.room import Ranking, free
-from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.incoming_pod import by_node
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
 from scheduling.engine.wording import count
 

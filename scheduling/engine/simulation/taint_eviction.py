@@ -6,7 +6,8 @@ from functools import cache
 
 from msgspec import Struct
 
-from scheduling.engine.model.cluster import Cluster, NodeSet
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.taints import NO_EXECUTE, Taint, Toleration, eviction_seconds, first_match
 

@@ -4,11 +4,11 @@ from scheduling.engine.indexes.near_miss import near_miss
 from scheduling.engine.indexes.node_index import catalogue_entry, is_lasting, nodes_by_taint, nodes_with_any_taint
 from scheduling.engine.indexes.pools import CONTROL_PLANE, pools
 from scheduling.engine.model.catalogue import CONTROL_PLANE_KEYS
-from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.node_sets import NodeSet, union
 from scheduling.engine.model.taints import first_match
 from scheduling.engine.plugins.evaluation import Evaluation
 from scheduling.engine.plugins.in_tree.node_affinity import nodes_selected_by
-from scheduling.engine.plugins.in_tree.taint_toleration import Untolerated
 
 
 @derived("nodes", "node_pools")
@@ -28,9 +28,7 @@ def _control_plane(cluster: Cluster) -> NodeSet:
 
 def repelling_nodes(evaluation: Evaluation) -> NodeSet:
     """Nodes that the DaemonSet's selector wants, and that any taint keeps it off."""
-    return nodes_selected_by(evaluation.cluster, evaluation.incoming) & evaluation.rejected_for(
-        lambda r: isinstance(r, Untolerated)
-    )
+    return nodes_selected_by(evaluation.cluster, evaluation.incoming) & union(evaluation.untolerated_taints.values())
 
 
 def coverage_gaps(evaluation: Evaluation) -> NodeSet:
@@ -39,7 +37,8 @@ def coverage_gaps(evaluation: Evaluation) -> NodeSet:
     targets = nodes_selected_by(cluster, evaluation.incoming) & ~virtual_nodes(cluster)
     if targets & ~_control_plane(cluster) and not _aims_at_control_plane(evaluation):
         targets &= ~_control_plane(cluster)
-    return targets & evaluation.rejected_for(lambda r: isinstance(r, Untolerated) and is_lasting(cluster, r.taint))
+    lasting = [nodes for taint, nodes in evaluation.untolerated_taints.items() if is_lasting(cluster, taint)]
+    return targets & union(lasting)
 
 
 def _aims_at_control_plane(evaluation: Evaluation) -> bool:

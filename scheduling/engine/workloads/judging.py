@@ -8,8 +8,8 @@ from msgspec import Struct
 from scheduling.engine.indexes.node_index import HOSTNAME, label_values, transiently_tainted
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.objects import Pod, PodShape
+from scheduling.engine.model.storage import ZONE_LABELS
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate, is_transient_taint
-from scheduling.engine.plugins.in_tree.volume_zone import ZONE_LABELS
 from scheduling.engine.workloads.grouping import Workload, controller_of, pods_of
 from scheduling.engine.workloads.incoming import incoming_for_daemon_set, incoming_for_pod, incoming_for_template
 

@@ -6,8 +6,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduling.engine.indexes.owners import controller_key
-from scheduling.engine.model.cluster import NodeSet
 from scheduling.engine.model.incoming_pod import by_node
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import Owner
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
 from scheduling.engine.workloads.grouping import pods_of, top_owner, workloads

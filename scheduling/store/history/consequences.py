@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from scheduling.engine.history.taint_changes import is_same_node
 from scheduling.engine.indexes.owners import namespace_in
-from scheduling.engine.model.cluster import Cluster, NodeSet
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import Node
 from scheduling.engine.model.taints import CORDON, Taint, Toleration, first_match
 from scheduling.engine.simulation.fit_changes import fit_changes

@@ -11,9 +11,10 @@ from msgspec import Struct
 from scheduling.engine.indexes.node_index import nodes_by_label_value
 from scheduling.engine.indexes.owners import POD_SPEC_PATHS, controllers_of, find_controller, owner_chain, template_of
 from scheduling.engine.indexes.pools import pool_by_node
-from scheduling.engine.model.cluster import Cluster, NodeSet
+from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.default_tolerations import is_added_by_kubernetes, is_default
 from scheduling.engine.model.incoming_pod import IncomingPod
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import Owner, PodShape
 from scheduling.engine.model.taints import Toleration
 

@@ -11,7 +11,8 @@ from scheduling.engine.indexes.near_miss import near_miss
 from scheduling.engine.indexes.node_index import catalogue_entry, cordoned_nodes, nodes_by_taint, nodes_matching
 from scheduling.engine.indexes.owners import template_of
 from scheduling.engine.indexes.pools import KARPENTER_LABEL, PROVIDER_LABELS, describe_nodes, pool_by_node, pools
-from scheduling.engine.model.cluster import Cluster, NodeSet
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import Node, PodShape
 from scheduling.engine.model.quantity import in_scheduler_units, readable
 from scheduling.engine.model.resources import total_requests
@@ -20,9 +21,15 @@ from scheduling.engine.model.taints import CORDON, Taint, Toleration
 from scheduling.engine.plugins.base import Reason
 from scheduling.engine.plugins.evaluation import Evaluation
 from scheduling.engine.plugins.in_tree import node_affinity
-from scheduling.engine.plugins.in_tree.node_resources_fit import Shortage, most_free
-from scheduling.engine.plugins.in_tree.node_unschedulable import Cordoned
-from scheduling.engine.plugins.in_tree.taint_toleration import Untolerated, tolerated_taints
+from scheduling.engine.plugins.in_tree.node_resources_fit import most_free
+from scheduling.engine.plugins.in_tree.taint_toleration import tolerated_taints
+from scheduling.engine.plugins.remedies import (
+    EditNodeAffinity,
+    EditNodeSelector,
+    LowerRequest,
+    TolerateOrRemove,
+    Uncordon,
+)
 
 # Requests are lowered to round figures, and never to less than this share of what the author asked for.
 _REQUEST_STEPS = {"cpu": 10, "memory": 2**20, "ephemeral-storage": 2**20}
@@ -42,18 +49,18 @@ class Edit(Struct, frozen=True):
 
 def edits_for(evaluation: Evaluation, reason: Reason, nodes: NodeSet) -> list[Edit]:
     cluster, authored = evaluation.cluster, _authored(evaluation)
-    match reason:
-        case Cordoned():
+    match reason.remedy():
+        case Uncordon():
             return [_uncordon(cluster, nodes)]
-        case Untolerated(taint) if taint == CORDON and nodes & cordoned_nodes(cluster):
+        case TolerateOrRemove(taint) if taint == CORDON and nodes & cordoned_nodes(cluster):
             return [_uncordon(cluster, nodes)]
-        case Untolerated(taint):
+        case TolerateOrRemove(taint):
             return list(_for_taint(evaluation, taint, nodes))
-        case node_affinity.SelectorUnmet(requirement) if requirement in authored.node_selector:
+        case EditNodeSelector(requirement) if requirement in authored.node_selector:
             return [_for_selector(cluster, requirement, nodes)]
-        case node_affinity.TermsUnmet(terms) if terms == authored.node_terms:
+        case EditNodeAffinity(terms) if terms == authored.node_terms:
             return list(_for_terms(cluster, terms, nodes))
-        case Shortage(resource):
+        case LowerRequest(resource):
             return list(_lower_request(evaluation, resource, nodes))
     return []
 
@@ -69,10 +76,10 @@ def _authored(evaluation: Evaluation) -> PodShape:
 
 def advice_for(cluster: Cluster, reason: Reason) -> str:
     """What is left to say where no change lifts the reason."""
-    if not isinstance(reason, Untolerated):
+    if not (taint := reason.untolerated_taint):
         return reason.advice
-    entry = catalogue_entry(cluster, reason.taint)
-    return f"{entry.meaning} {entry.remedy}".strip() or f"Ask whoever set {reason.taint.key} to take it off."
+    entry = catalogue_entry(cluster, taint)
+    return f"{entry.meaning} {entry.remedy}".strip() or f"Ask whoever set {taint.key} to take it off."
 
 
 def _where(cluster: Cluster, nodes: NodeSet) -> str:

@@ -9,15 +9,15 @@ from scheduling.engine.diagnosis import cause
 from scheduling.engine.diagnosis.document import Fix
 from scheduling.engine.diagnosis.fixes import commands
 from scheduling.engine.diagnosis.fixes.edits import Edit, advice_for, edits_for, steering
-from scheduling.engine.diagnosis.intent import intended_nodes, is_selection
+from scheduling.engine.diagnosis.intent import intended_nodes
 from scheduling.engine.indexes.owners import template_of
 from scheduling.engine.indexes.pools import describe_nodes, pools, pools_in
-from scheduling.engine.model.cluster import NodeSet
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import PodShape
 from scheduling.engine.plugins.base import Reason
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
-from scheduling.engine.plugins.in_tree import node_affinity, node_resources_fit
-from scheduling.engine.plugins.in_tree.node_resources_fit import Shortage
+from scheduling.engine.plugins.in_tree.node_affinity import NodeAffinity
+from scheduling.engine.plugins.in_tree.node_resources_fit import NodeResourcesFit
 from scheduling.engine.simulation.provisioning import admitting_pools
 from scheduling.engine.wording import listing, sentence
 from scheduling.engine.workloads.rollouts import held_by_other_revisions
@@ -67,7 +67,7 @@ def _make_way(evaluation: Evaluation) -> list[Fix]:
 
 def _wait_for_a_node(evaluation: Evaluation, reasons: tuple[Reason, ...]) -> list[Fix]:
     """Where a pool is scaled to zero, the pod's selector or request is right as it is."""
-    lacks_a_node = all(is_selection(reason) or isinstance(reason, Shortage) for reason in reasons)
+    lacks_a_node = all(reason.wants_another_node for reason in reasons)
     if not (lacks_a_node and (able := admitting_pools(evaluation.cluster, evaluation.incoming))):
         return []
     which = listing(able, conjunction="or")
@@ -104,7 +104,7 @@ def _try(evaluation: Evaluation, plan: Plan, nodes: NodeSet, remaining: list[str
     if shape != incoming.shape and incoming.applied and (template := template_of(cluster, incoming.shape)):
         # The patch goes to the template, which may have come to ask for more since this pod was made from it.
         successor = replace(incoming, shape=admit(cluster, _edited(template, plan), daemon=False))
-        opens &= evaluate(cluster, successor, (node_affinity.check, node_resources_fit.check)).fits
+        opens &= evaluate(cluster, successor, (NodeAffinity, NodeResourcesFit)).fits
     if not (opens or remaining):
         return None
     # One act can lift several reasons, as an uncordon does a cordon and its taint.

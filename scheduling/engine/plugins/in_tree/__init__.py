@@ -1,1 +1,1 @@
-"""One module for each plugin, under upstream's name. The registry finds every `PLUGIN` here."""
+"""One module for each plugin, under upstream's name. The registry finds every subclass of Plugin here."""

@@ -11,21 +11,39 @@ from scheduling.engine.indexes.pod_index import (
     term_matches,
     term_matches_pod,
 )
-from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.incoming_pod import IncomingPod
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import Pod, PodTerm
 from scheduling.engine.model.selectors import describe, matches
 from scheduling.engine.plugins.base import Evidence, Outcome, Reason, Rejection, Unchecked, outcome, unknown_kind
+from scheduling.engine.plugins.plugin import Plugin, Reads
 
-RULE = "InterPodAffinity"
 _PodFinder = Callable[[Cluster, PodTerm], list[Pod]]
 _Label = tuple[str, str] | None
 
 
-class NoCompanion(Reason, frozen=True):
-    rule = RULE
+class InterPodAffinity(Plugin):
+    name = "InterPodAffinity"
+    title = "Held back by pod affinity"
+    meaning = "The pod must be beside the pods it needs, and away from those it must avoid."
+    position = 120
+    reads = Reads.NODE_LABELS | Reads.OTHER_PODS_LABELS
+
+    @staticmethod
+    def filter(cluster: Cluster, incoming: IncomingPod) -> Outcome:
+        return outcome(_rejections(cluster, incoming))
+
+
+class _AffinityReason(Reason, frozen=True):
+    rule = InterPodAffinity.name
+    lasting_words = ("pod affinity/anti-affinity",)
+
+
+class NoCompanion(_AffinityReason, frozen=True):
     message = "node(s) didn't match pod affinity rules"
     advice = "Start the pods that this one must run beside, or correct its pod affinity."
+    seeks = "other pods"
 
     term: PodTerm
 
@@ -37,8 +55,7 @@ class NoCompanion(Reason, frozen=True):
         return Evidence(f"pod affinity needs {wanted} in the same {key}, and there is none")
 
 
-class AvoidsPod(Reason, frozen=True):
-    rule = RULE
+class AvoidsPod(_AffinityReason, frozen=True):
     message = "node(s) didn't match pod anti-affinity rules"
     advice = "Add nodes, run fewer replicas, or make the anti-affinity preferred instead of required."
     crowding = True
@@ -52,8 +69,7 @@ class AvoidsPod(Reason, frozen=True):
         return Evidence(text, incoming.staying(pods))
 
 
-class AvoidedByPod(Reason, frozen=True):
-    rule = RULE
+class AvoidedByPod(_AffinityReason, frozen=True):
     message = "node(s) didn't satisfy existing pods anti-affinity rules"
     advice = "Add nodes, or change this pod's labels or the other pods' anti-affinity."
     crowding = True
@@ -93,11 +109,7 @@ def _by_domain(cluster: Cluster, placed: _PodFinder, term: PodTerm) -> dict[str 
     return dict(by_value)
 
 
-def check(cluster: Cluster, incoming: IncomingPod) -> Outcome:
-    return outcome(_check(cluster, incoming))
-
-
-def _check(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection | Unchecked]:
+def _rejections(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection | Unchecked]:
     shape = incoming.shape
     lonely = list(_affinity(cluster, incoming)) if shape.affinity else []
     # The scheduler first tries a node with its nominated pods, so where one is a companion, anti-affinity fails first.
@@ -120,7 +132,7 @@ def _check(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection | Unch
     for key in sorted(against):
         yield AvoidedByPod(key), against[key]
     yield from ((reason, nodes & promised) for reason, nodes in lonely)
-    unknown = unknown_kind(cluster, RULE, "Namespace")
+    unknown = unknown_kind(cluster, InterPodAffinity.name, "Namespace")
     if unknown and not all(_is_decidable(cluster, t) for t in (*shape.affinity, *shape.anti_affinity, *existing)):
         yield unknown
 

@@ -1,27 +1,62 @@
+from typing import ClassVar
+
 from scheduling.engine.indexes.node_index import nodes_matching, nodes_matching_any_term, nodes_with_label, values_among
-from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.indexes.pools import describe_nodes
+from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.incoming_pod import IncomingPod
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.selectors import NodeTerm, Requirement, Selector
 from scheduling.engine.plugins.base import Evidence, Outcome, Reason, Rejection, outcome
+from scheduling.engine.plugins.plugin import Plugin, Reads
+from scheduling.engine.plugins.remedies import (
+    EditNodeAffinity,
+    EditNodeSelector,
+    Remedy,
+)
 from scheduling.engine.wording import listing
 
-RULE = "NodeAffinity"
+
+class NodeAffinity(Plugin):
+    name = "NodeAffinity"
+    title = "No node matches the selector"
+    meaning = "The node's labels must match the pod's nodeSelector and required node affinity."
+    position = 40
+    reads = Reads.NODE_LABELS
+    runs_in_kubelet = True
+
+    @staticmethod
+    def filter(cluster: Cluster, incoming: IncomingPod) -> Outcome:
+        return _rejections(cluster, incoming.shape.node_selector, incoming.shape.node_terms, incoming.pod.pin)
 
 
-class _Unwanted(Reason, frozen=True):
-    rule = RULE
+class _NotSelected(Reason, frozen=True):
+    rule = NodeAffinity.name
     message = "node(s) didn't match Pod's node affinity/selector"
     advice = "Correct the pod's selector, or add a node with the labels that it asks for."
+    lasting_words: ClassVar[tuple[str, ...]] = (
+        "node selector",
+        "pod's node affinity",
+        "[nodeaffinity]",
+        "filtered out by the prefilter",
+    )
+    seeks = "selected nodes"
+    wants_another_node = True
+
+    def as_cause(self, cluster: Cluster, nodes: NodeSet, evidence: str) -> str:
+        return f"no node has the labels that it asks for: on {describe_nodes(cluster, nodes)}, {evidence}"
 
 
-class SelectorUnmet(_Unwanted, frozen=True):
+class SelectorUnmet(_NotSelected, frozen=True):
     requirement: Requirement
 
     def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         return Evidence(f"nodeSelector wants {self.requirement}{_instead(cluster, self.requirement, nodes)}")
 
+    def remedy(self) -> Remedy:
+        return EditNodeSelector(self.requirement)
 
-class TermsUnmet(_Unwanted, frozen=True):
+
+class TermsUnmet(_NotSelected, frozen=True):
     terms: tuple[NodeTerm, ...]
 
     def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
@@ -35,8 +70,11 @@ class TermsUnmet(_Unwanted, frozen=True):
                     return Evidence(f"node affinity wants {requirement}{_instead(cluster, requirement, nodes)}")
         return Evidence(f"node affinity wants {listing(map(str, self.terms), conjunction='or')}")
 
+    def remedy(self) -> Remedy:
+        return EditNodeAffinity(self.terms)
 
-class NotNamed(_Unwanted, frozen=True):
+
+class NotNamed(_NotSelected, frozen=True):
     """The pod lists nodes by name, and the scheduler does not look at the others."""
 
     message = "node(s) didn't satisfy plugin(s) [NodeAffinity]"
@@ -48,13 +86,20 @@ class NotNamed(_Unwanted, frozen=True):
         gone = "" if cluster.node_set(self.names) else ", which does not exist"
         return Evidence(f"the pod is pinned to node {listing(self.names, conjunction='or')}{gone}")
 
+    def as_cause(self, cluster: Cluster, nodes: NodeSet, evidence: str) -> str:
+        return evidence
 
-class NamesConflict(_Unwanted, frozen=True):
+
+class NamesConflict(_NotSelected, frozen=True):
     message = "pod affinity terms conflict"
+    lasting_words = ()
     before_filters = True
 
     def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         return Evidence("node affinity asks for two different node names at once")
+
+    def as_cause(self, cluster: Cluster, nodes: NodeSet, evidence: str) -> str:
+        return evidence
 
 
 def _instead(cluster: Cluster, requirement: Requirement, nodes: NodeSet) -> str:
@@ -65,16 +110,12 @@ def _instead(cluster: Cluster, requirement: Requirement, nodes: NodeSet) -> str:
     return f"; the label here is {listing(values, conjunction='or')}{absent}"
 
 
-def check(cluster: Cluster, incoming: IncomingPod) -> Outcome:
-    return _check(cluster, incoming.shape.node_selector, incoming.shape.node_terms, incoming.pod.pin)
-
-
 def nodes_selected_by(cluster: Cluster, incoming: IncomingPod) -> NodeSet:
-    return cluster.everywhere & ~check(cluster, incoming).rejected
+    return cluster.everywhere & ~NodeAffinity.filter(cluster, incoming).rejected
 
 
 @derived()
-def _check(cluster: Cluster, selector: Selector, terms: tuple[NodeTerm, ...] | None, pin: str) -> Outcome:
+def _rejections(cluster: Cluster, selector: Selector, terms: tuple[NodeTerm, ...] | None, pin: str) -> Outcome:
     rejections: list[Rejection] = []
     considered = cluster.everywhere
     names = {pin} if pin else _named_nodes(terms or ())

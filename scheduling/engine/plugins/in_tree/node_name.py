@@ -1,12 +1,30 @@
-from scheduling.engine.model.cluster import Cluster, NodeSet
+from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.incoming_pod import IncomingPod
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.plugins.base import Evidence, Outcome, Reason, outcome
+from scheduling.engine.plugins.plugin import Plugin
+
+
+class NodeName(Plugin):
+    name = "NodeName"
+    title = "Tied to another node"
+    meaning = "A pod with spec.nodeName can run only on that node."
+    position = 20
+    runs_in_kubelet = True
+    runs_in_scheduler = False
+
+    @staticmethod
+    def filter(cluster: Cluster, incoming: IncomingPod) -> Outcome:
+        others = cluster.everywhere & ~cluster.bit.get(incoming.node_name, 0)
+        return outcome([(NamesAnotherNode(incoming.node_name), others)])
 
 
 class NamesAnotherNode(Reason, frozen=True):
-    rule = "NodeName"
+    rule = NodeName.name
     message = "node(s) didn't match the requested node name"
     advice = "Remove spec.nodeName, or name a node that exists."
+    seeks = "selected nodes"
+    wants_another_node = True
 
     node: str
 
@@ -14,7 +32,5 @@ class NamesAnotherNode(Reason, frozen=True):
         how = "it is a static pod of" if incoming.pod.static else "nodeName is"
         return Evidence(f"{how} {self.node}{'' if self.node in cluster.bit else ', which does not exist'}")
 
-
-def check(cluster: Cluster, incoming: IncomingPod) -> Outcome:
-    others = cluster.everywhere & ~cluster.bit.get(incoming.node_name, 0)
-    return outcome([(NamesAnotherNode(incoming.node_name), others)])
+    def as_cause(self, cluster: Cluster, nodes: NodeSet, evidence: str) -> str:
+        return evidence

@@ -1,14 +1,32 @@
 from collections import defaultdict
 
 from scheduling.engine.indexes.nominations import nominees
-from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.incoming_pod import IncomingPod
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import HostPort, Pod, PodShape
 from scheduling.engine.plugins.base import PASSES, Evidence, Outcome, Reason, outcome
+from scheduling.engine.plugins.plugin import Plugin, Reads
+
+
+class NodePorts(Plugin):
+    name = "NodePorts"
+    title = "A host port is taken"
+    meaning = "The pod's host ports must be free on the node."
+    position = 50
+    reads = Reads.OTHER_PODS
+    runs_in_kubelet = True
+
+    @staticmethod
+    def filter(cluster: Cluster, incoming: IncomingPod) -> Outcome:
+        ports = _ports(cluster, incoming.shape)
+        if not ports:
+            return PASSES
+        return outcome((PortTaken(port), _taken(cluster, incoming, port)) for port in dict.fromkeys(ports))
 
 
 class PortTaken(Reason, frozen=True):
-    rule = "NodePorts"
+    rule = NodePorts.name
     message = "node(s) didn't have free ports for the requested pod ports"
     advice = "Drop the hostPort or choose another, or add a node: each node can give a port to one pod."
     crowding = True
@@ -20,13 +38,6 @@ class PortTaken(Reason, frozen=True):
         bound = incoming.staying(pod for node in cluster.names_in(nodes) for pod in holders.get(node, ()))
         waiting = [pod for pod in _nominated(cluster, incoming, self.port) if cluster.bit[pod.nominated] & nodes]
         return Evidence(f"host port {self.port} is taken", bound + waiting)
-
-
-def check(cluster: Cluster, incoming: IncomingPod) -> Outcome:
-    ports = _ports(cluster, incoming.shape)
-    if not ports:
-        return PASSES
-    return outcome((PortTaken(port), _taken(cluster, incoming, port)) for port in dict.fromkeys(ports))
 
 
 def _ports(cluster: Cluster, shape: PodShape) -> tuple[HostPort, ...]:

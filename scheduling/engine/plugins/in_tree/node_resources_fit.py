@@ -1,20 +1,45 @@
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from scheduling.engine.indexes import room
 from scheduling.engine.indexes.nominations import nominees
-from scheduling.engine.model.cluster import Cluster, NodeSet, Version
+from scheduling.engine.indexes.pools import describe_nodes
+from scheduling.engine.model.cluster import Cluster, Version
 from scheduling.engine.model.incoming_pod import IncomingPod
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.quantity import readable
 from scheduling.engine.model.resources import is_extended
 from scheduling.engine.plugins.base import Evidence, Outcome, Reason, Rejection, Unchecked, outcome
+from scheduling.engine.plugins.in_tree.dynamic_resources import DynamicResources
+from scheduling.engine.plugins.plugin import Plugin, Reads, every_reason
+from scheduling.engine.plugins.remedies import (
+    LowerRequest,
+    Remedy,
+)
 from scheduling.engine.wording import count
 
-RULE = "NodeResourcesFit"
 _IMPLAUSIBLE_MILLICORES = 100_000
 
 
+class NodeResourcesFit(Plugin):
+    name = "NodeResourcesFit"
+    title = "Not enough room"
+    meaning = "The node must have room for what the pod requests, whatever pods really use."
+    position = 60
+    reads = Reads.ALLOCATABLE | Reads.OTHER_PODS
+    runs_in_kubelet = True
+
+    @staticmethod
+    def filter(cluster: Cluster, incoming: IncomingPod) -> Outcome:
+        return outcome(_rejections(cluster, incoming))
+
+    @staticmethod
+    def reported(cluster: Cluster, outcome: Outcome, nodes: NodeSet) -> list[Rejection]:
+        return every_reason(outcome, nodes)
+
+
 class Shortage(Reason, frozen=True):
-    rule = RULE
+    rule = NodeResourcesFit.name
+    wants_another_node = True
 
     resource: str
     needed: int
@@ -24,6 +49,20 @@ class Shortage(Reason, frozen=True):
 
     def _needs(self) -> str:
         return f"needs {readable(self.resource, self.needed)} {self.resource}"
+
+    def as_cause(self, cluster: Cluster, nodes: NodeSet, evidence: str) -> str:
+        subject = "" if self.resource == "pods" else "the pod "
+        return f"on {describe_nodes(cluster, nodes)}, {subject}{evidence}"
+
+    def remedy(self) -> Remedy:
+        return LowerRequest(self.resource)
+
+    def blocker(self) -> Hashable:
+        """All of a node's shortages are one blocker."""
+        return type(self)
+
+    def is_named_by(self, text: str, version: Version) -> bool:
+        return text.lower() in (self.scheduler_text(version).lower(), f"insufficient {self.resource.lower()}")
 
 
 class TooSmall(Shortage, frozen=True):
@@ -54,11 +93,7 @@ class Full(Shortage, frozen=True):
         return Evidence(f"{text}, with room held for nominated pods" if holders else text, holders)
 
 
-def check(cluster: Cluster, incoming: IncomingPod) -> Outcome:
-    return outcome(_check(cluster, incoming))
-
-
-def _check(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection | Unchecked]:
+def _rejections(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection | Unchecked]:
     for resource, needed in (("pods", 1), *incoming.shape.requests.items()):
         ranking = _free(cluster, incoming, resource)
         short = ranking.below(needed)
@@ -69,12 +104,12 @@ def _check(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection | Unch
                 short ^= cluster.bit[node]
         too_small = room.allocatable(cluster, resource).below(needed)
         if too_small == cluster.everywhere and cluster.version >= (1, 36) and is_extended(resource):
-            yield Unchecked("DynamicResources", f"No node offers {resource}, but a device class may provide it.")
+            yield Unchecked(DynamicResources.name, f"No node offers {resource}, but a device class may provide it.")
             continue
         yield TooSmall(resource, needed), too_small
         yield Full(resource, needed), short & ~too_small
     if cluster.facts.partial_pods:
-        yield Unchecked(RULE, f"Other pods may hold room: {cluster.facts.partial_pods}.")
+        yield Unchecked(NodeResourcesFit.name, f"Other pods may hold room: {cluster.facts.partial_pods}.")
 
 
 def _free(cluster: Cluster, incoming: IncomingPod, resource: str) -> room.Ranking:

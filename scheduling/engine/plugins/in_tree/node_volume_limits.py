@@ -3,8 +3,9 @@ from collections.abc import Iterable, Iterator
 
 from scheduling.engine.indexes.nominations import nominees
 from scheduling.engine.indexes.room import Ranking
-from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.incoming_pod import IncomingPod
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import ClaimUse, Pod, PodShape
 from scheduling.engine.model.storage import MIGRATED_PLUGINS
 from scheduling.engine.plugins.base import (
@@ -18,15 +19,27 @@ from scheduling.engine.plugins.base import (
     unknown_kind,
 )
 from scheduling.engine.plugins.in_tree.claims import existing_claims, find_claim
+from scheduling.engine.plugins.plugin import Plugin, Reads
 from scheduling.engine.wording import count
 
-RULE = "NodeVolumeLimits"
 _TABLES = ("pods", "claims", "volumes", "storage_classes", "csi_nodes", "attachments")
 _DRIVER_OF_PLUGIN = dict(MIGRATED_PLUGINS.values())
 
 
+class NodeVolumeLimits(Plugin):
+    name = "NodeVolumeLimits"
+    title = "Held back by a volume"
+    meaning = "The node must be able to attach the pod's volumes."
+    position = 80
+    reads = Reads.VOLUMES | Reads.OTHER_PODS | Reads.NODE_LABELS
+
+    @staticmethod
+    def filter(cluster: Cluster, incoming: IncomingPod) -> Outcome:
+        return outcome(_rejections(cluster, incoming)) if incoming.pod.claims or incoming.shape.disks else PASSES
+
+
 class TooManyVolumes(Reason, frozen=True):
-    rule = RULE
+    rule = NodeVolumeLimits.name
     message = "node(s) exceed max volume count"
     advice = "Add nodes, or use a machine type that can attach more volumes."
     crowding = True
@@ -38,11 +51,7 @@ class TooManyVolumes(Reason, frozen=True):
         return Evidence(f"its volumes would exceed the limit of {count(limit, 'volume')} for {self.driver}")
 
 
-def check(cluster: Cluster, incoming: IncomingPod) -> Outcome:
-    return outcome(_check(cluster, incoming)) if incoming.pod.claims or incoming.shape.disks else PASSES
-
-
-def _check(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection | Unchecked]:
+def _rejections(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection | Unchecked]:
     wanted: dict[str, set[str]] = defaultdict(set)
     uses = [use for use, _ in existing_claims(cluster, incoming)]
     for driver, handle in _volumes(cluster, incoming.pod, incoming.shape, uses):
@@ -51,7 +60,9 @@ def _check(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection | Unch
         if limits := _limits(cluster, driver):
             yield TooManyVolumes(driver), _over_limit(cluster, incoming, driver, handles, limits)
     is_limited = any(_limits(cluster, driver) for driver in wanted)
-    if wanted and (unknown := unknown_kind(cluster, RULE, "CSINode", *["VolumeAttachment"][:is_limited])):
+    if wanted and (
+        unknown := unknown_kind(cluster, NodeVolumeLimits.name, "CSINode", *["VolumeAttachment"][:is_limited])
+    ):
         yield unknown
 
 

@@ -6,20 +6,34 @@ from msgspec import Struct
 from scheduling.engine.indexes.node_index import label_values, nodes_by_label_value, nodes_with_label, values_among
 from scheduling.engine.indexes.nominations import nominees
 from scheduling.engine.indexes.pod_index import count_by_domain, leaving_matches, placed_matches, term_matches_pod
-from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.incoming_pod import IncomingPod
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import PodTerm, Spread
 from scheduling.engine.model.selectors import matches
 from scheduling.engine.plugins.base import PASSES, Evidence, Outcome, Reason, Rejection, outcome
-from scheduling.engine.plugins.in_tree import node_affinity, taint_toleration
+from scheduling.engine.plugins.in_tree import node_affinity
+from scheduling.engine.plugins.in_tree.taint_toleration import TaintToleration
+from scheduling.engine.plugins.plugin import Plugin, Reads
 from scheduling.engine.wording import count, listing
 
-RULE = "PodTopologySpread"
 _MESSAGE = "node(s) didn't match pod topology spread constraints"
 
 
+class PodTopologySpread(Plugin):
+    name = "PodTopologySpread"
+    title = "Would be spread too unevenly"
+    meaning = "The pod must not make its kind too uneven across zones or nodes."
+    position = 110
+    reads = Reads.TAINTS | Reads.NODE_LABELS | Reads.OTHER_PODS_LABELS
+
+    @staticmethod
+    def filter(cluster: Cluster, incoming: IncomingPod) -> Outcome:
+        return outcome(_rejections(cluster, incoming)) if incoming.shape.spread else PASSES
+
+
 class TopologyLabelMissing(Reason, frozen=True):
-    rule = RULE
+    rule = PodTopologySpread.name
     message = f"{_MESSAGE} (missing required label)"
     advice = "Label the nodes with the constraint's topology key, or correct the key."
 
@@ -30,7 +44,7 @@ class TopologyLabelMissing(Reason, frozen=True):
 
 
 class Skewed(Reason, frozen=True):
-    rule = RULE
+    rule = PodTopologySpread.name
     message = _MESSAGE
     advice = (
         "Make room in the emptiest domain, raise maxSkew, or set nodeTaintsPolicy: Honor so that domains which "
@@ -62,11 +76,7 @@ class _Tally(Struct):
     counts: Counter[str]  # only domains with a matching pod
 
 
-def check(cluster: Cluster, incoming: IncomingPod) -> Outcome:
-    return outcome(_check(cluster, incoming)) if incoming.shape.spread else PASSES
-
-
-def _check(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection]:
+def _rejections(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection]:
     for spread in incoming.shape.spread:
         key, tally = spread.topology_key, _tally(cluster, incoming, spread)
         yield TopologyLabelMissing(key), cluster.everywhere & ~nodes_with_label(cluster, key)
@@ -106,7 +116,7 @@ def _tally(cluster: Cluster, incoming: IncomingPod, spread: Spread) -> _Tally:
     if spread.honours_affinity:
         eligible &= node_affinity.nodes_selected_by(cluster, incoming)
     if spread.honours_taints:
-        eligible &= ~taint_toleration.check(cluster, incoming).rejected
+        eligible &= ~TaintToleration.filter(cluster, incoming).rejected
     term = PodTerm(spread.topology_key, spread.selector, (incoming.shape.namespace,))
     if not spread.selector:
         return _Tally(term, eligible, Counter())
@@ -132,5 +142,5 @@ def _minimum(cluster: Cluster, spread: Spread, eligible: NodeSet, counts: Counte
 
 
 def _unusable(cluster: Cluster, incoming: IncomingPod, spread: Spread, values: list[str]) -> list[str]:
-    repelled = taint_toleration.check(cluster, incoming).rejected
+    repelled = TaintToleration.filter(cluster, incoming).rejected
     return [value for value in values if not nodes_by_label_value(cluster, spread.topology_key)[value] & ~repelled]

@@ -1,22 +1,62 @@
-from scheduling.engine.indexes.near_miss import near_miss
-from scheduling.engine.indexes.node_index import nodes_by_taint, taints_by_key
-from scheduling.engine.model.cluster import Cluster, NodeSet, Version, derived
-from scheduling.engine.model.incoming_pod import IncomingPod
-from scheduling.engine.model.taints import NO_EXECUTE, Taint, Toleration
-from scheduling.engine.plugins.base import PASSES, Evidence, Outcome, Reason, outcome
+import re
+from collections import defaultdict
+from collections.abc import Hashable
 
-RULE = "TaintToleration"
+from scheduling.engine.indexes.near_miss import near_miss
+from scheduling.engine.indexes.node_index import catalogue_entry, nodes_by_taint, taints_by_key
+from scheduling.engine.indexes.pools import nodes_are
+from scheduling.engine.model.cluster import Cluster, Version, derived
+from scheduling.engine.model.incoming_pod import IncomingPod
+from scheduling.engine.model.node_sets import NodeSet
+from scheduling.engine.model.taints import CORDON, NO_EXECUTE, Taint, Toleration
+from scheduling.engine.plugins.base import PASSES, Evidence, Outcome, Reason, Rejection, outcome
+from scheduling.engine.plugins.plugin import Plugin, Reads
+from scheduling.engine.plugins.remedies import (
+    Remedy,
+    TolerateOrRemove,
+)
+
+_STOPS_NAMING_TAINTS = (1, 34, 2)
+_NAMED_TAINT = re.compile(r"\{([^{}:]*): ?([^{}]*)\}")
+
+
+class TaintToleration(Plugin):
+    name = "TaintToleration"
+    title = "Blocked by a taint"
+    meaning = "The pod must tolerate each NoSchedule and NoExecute taint of the node."
+    position = 30
+    reads = Reads.TAINTS
+    runs_in_kubelet = True
+    verifiable_words = "taint"
+
+    @staticmethod
+    def filter(cluster: Cluster, incoming: IncomingPod) -> Outcome:
+        if incoming.pod.static:
+            return PASSES
+        return _outcome(cluster, incoming.shape.tolerations, bool(incoming.node_name))
+
+    @staticmethod
+    def reported(cluster: Cluster, outcome: Outcome, nodes: NodeSet) -> list[Rejection]:
+        if cluster.version >= _STOPS_NAMING_TAINTS:
+            return Plugin.reported(cluster, outcome, nodes)
+        # The message names the first in the node's own order.
+        untolerated_taints = {reason.untolerated_taint for reason, _ in outcome.rejections}
+        charged = defaultdict(list)
+        for node in cluster.nodes_in(outcome.rejected & nodes):
+            first = next(taint for taint in node.taints if taint in untolerated_taints)
+            charged[first].append(node.name)
+        return [(Untolerated(taint), cluster.node_set(names)) for taint, names in charged.items()]
 
 
 class Untolerated(Reason, frozen=True):
-    rule = RULE
+    rule = TaintToleration.name
     message = "node(s) had untolerated taint(s)"
 
     taint: Taint
 
     def scheduler_text(self, version: Version) -> str:
         named = f"{{{self.taint.key}: {self.taint.value}}}"
-        if version >= (1, 34, 2):
+        if version >= _STOPS_NAMING_TAINTS:
             return self.message
         if version >= (1, 24):
             return f"node(s) had untolerated taint {named}"
@@ -29,11 +69,27 @@ class Untolerated(Reason, frozen=True):
             return Evidence(f"tainted {self.taint}, and the pod tolerates {miss.toleration}: {miss.difference}")
         return Evidence(f"tainted {self.taint}, and no toleration matches")
 
+    def as_cause(self, cluster: Cluster, nodes: NodeSet, evidence: str) -> str:
+        return f"{nodes_are(cluster, nodes)} {evidence}"
 
-def check(cluster: Cluster, incoming: IncomingPod) -> Outcome:
-    if incoming.pod.static:
-        return PASSES
-    return untolerated(cluster, incoming.shape.tolerations, bool(incoming.node_name))
+    def remedy(self) -> Remedy:
+        return TolerateOrRemove(self.taint)
+
+    def blocker(self) -> Hashable:
+        """Two effects of one taint are one blocker, as are a cordon and its taint."""
+        return self.taint.key
+
+    @property
+    def untolerated_taint(self) -> Taint:
+        return self.taint
+
+    def is_temporary(self, cluster: Cluster) -> bool:
+        return self.taint == CORDON or catalogue_entry(cluster, self.taint).transient
+
+    def is_named_by(self, text: str, version: Version) -> bool:
+        if named := _NAMED_TAINT.search(text):
+            return "taint" in text and named.groups() == (self.taint.key, self.taint.value)
+        return "taint" in text
 
 
 @derived("nodes")
@@ -47,8 +103,18 @@ def tolerated_taints(cluster: Cluster, tolerations: tuple[Toleration, ...]) -> f
     )
 
 
+def repelling_taints(cluster: Cluster, tolerations: tuple[Toleration, ...]) -> dict[Taint, NodeSet]:
+    """The taints for which the scheduler would keep such a pod off, and their nodes."""
+    accepted = tolerated_taints(cluster, tolerations)
+    return {taint: nodes for taint, nodes in nodes_by_taint(cluster).items() if taint.blocks and taint not in accepted}
+
+
+def repelling_nodes(cluster: Cluster, tolerations: tuple[Toleration, ...]) -> NodeSet:
+    return _outcome(cluster, tolerations, False).rejected
+
+
 @derived("nodes")
-def untolerated(cluster: Cluster, tolerations: tuple[Toleration, ...], kubelet_only: bool) -> Outcome:
+def _outcome(cluster: Cluster, tolerations: tuple[Toleration, ...], kubelet_only: bool) -> Outcome:
     return _rejecting_all_but(cluster, tolerated_taints(cluster, tolerations), kubelet_only)
 
 

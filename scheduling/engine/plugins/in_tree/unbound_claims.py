@@ -4,19 +4,24 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from scheduling.engine.indexes.node_index import nodes_matching_all, nodes_matching_any_term
-from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.incoming_pod import IncomingPod
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.quantity import readable
 from scheduling.engine.model.selectors import matches
 from scheduling.engine.model.storage import Claim, Volume
 from scheduling.engine.plugins.base import Evidence, Reason, Rejection, Unchecked, unknown_kind
 
-RULE = "VolumeBinding"
+VOLUME_BINDING = "VolumeBinding"
 _NO_PROVISIONER = ("", "kubernetes.io/no-provisioner")
 
 
-class NoVolumeToBind(Reason, frozen=True):
-    rule = RULE
+class BindingReason(Reason, frozen=True):
+    rule = VOLUME_BINDING
+    seeks = "its volumes"
+
+
+class NoVolumeToBind(BindingReason, frozen=True):
     message = "node(s) didn't find available persistent volumes to bind"
     advice = "Create a volume that matches the claim, or use a storage class that can provision one for these nodes."
 
@@ -27,8 +32,7 @@ class NoVolumeToBind(Reason, frozen=True):
         return Evidence(f"claim {self.claim} can get no volume here: {self.why}")
 
 
-class NoStorageLeft(Reason, frozen=True):
-    rule = RULE
+class NoStorageLeft(BindingReason, frozen=True):
     message = "node(s) did not have enough free storage"
     advice = "Add storage, or ask for a smaller volume."
     temporary = True
@@ -41,7 +45,7 @@ class NoStorageLeft(Reason, frozen=True):
 
 
 def check_unbound(cluster: Cluster, namespace: str, claims: list[tuple[str, Claim]]) -> Iterator[Rejection | Unchecked]:
-    if unknown := unknown_kind(cluster, RULE, "PersistentVolume"):
+    if unknown := unknown_kind(cluster, VOLUME_BINDING, "PersistentVolume"):
         yield unknown
         return
     # As in the scheduler, a node is charged only with the first claim that fails on it.
@@ -111,10 +115,10 @@ def _provision(cluster: Cluster, name: str, claim: Claim) -> Iterator[Rejection 
     driver = cluster.objects.csi_drivers.get(storage_class.provisioner)
     if claim.size is None:
         return
-    if unknown := unknown_kind(cluster, RULE, "CSIDriver"):
+    if unknown := unknown_kind(cluster, VOLUME_BINDING, "CSIDriver"):
         yield unknown
     elif driver and driver.reports_capacity:
-        unknown = unknown_kind(cluster, RULE, "CSIStorageCapacity")
+        unknown = unknown_kind(cluster, VOLUME_BINDING, "CSIStorageCapacity")
         roomy = _with_storage(cluster, claim.storage_class, claim.size)
         yield unknown or (NoStorageLeft(name, claim.size), cluster.everywhere & ~roomy)
 

@@ -1,15 +1,15 @@
 from collections.abc import Iterator
 
 from scheduling.engine.indexes.node_index import HOSTNAME, nodes_matching_any_term
-from scheduling.engine.model.cluster import Cluster, NodeSet, Version
+from scheduling.engine.model.cluster import Cluster, Version
 from scheduling.engine.model.incoming_pod import IncomingPod
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import ClaimUse
 from scheduling.engine.model.storage import Claim
 from scheduling.engine.plugins.base import (
     PASSES,
     Evidence,
     Outcome,
-    Reason,
     Rejection,
     Unchecked,
     outcome,
@@ -17,13 +17,28 @@ from scheduling.engine.plugins.base import (
 )
 from scheduling.engine.plugins.in_tree import unbound_claims
 from scheduling.engine.plugins.in_tree.claims import existing_claims, find_claim, is_made_anew
+from scheduling.engine.plugins.in_tree.unbound_claims import VOLUME_BINDING, BindingReason
+from scheduling.engine.plugins.plugin import Plugin, Reads, every_reason
 from scheduling.engine.wording import listing
 
-RULE = unbound_claims.RULE
+
+class VolumeBinding(Plugin):
+    name = VOLUME_BINDING
+    title = "Held back by a volume"
+    meaning = "The pod's claims must have, or be able to get, volumes that the node can reach."
+    position = 90
+    reads = Reads.VOLUMES | Reads.NODE_LABELS
+
+    @staticmethod
+    def filter(cluster: Cluster, incoming: IncomingPod) -> Outcome:
+        return outcome(_rejections(cluster, incoming)) if incoming.pod.claims else PASSES
+
+    @staticmethod
+    def reported(cluster: Cluster, outcome: Outcome, nodes: NodeSet) -> list[Rejection]:
+        return every_reason(outcome, nodes)
 
 
-class ClaimUnusable(Reason, frozen=True):
-    rule = RULE
+class ClaimUnusable(BindingReason, frozen=True):
     advice = "Restore or recreate the claim."
     before_filters = True
 
@@ -37,9 +52,9 @@ class ClaimUnusable(Reason, frozen=True):
         return Evidence(self.text)
 
 
-class ClaimUnbound(Reason, frozen=True):
-    rule = RULE
+class ClaimUnbound(BindingReason, frozen=True):
     message = "pod has unbound immediate PersistentVolumeClaims"
+    lasting_words = ("unbound immediate",)
     advice = "Find out why the claim has no volume: look at its Events, its storage class and the provisioner."
     before_filters = True
     temporary = True
@@ -60,8 +75,8 @@ class ClassMissing(ClaimUnbound, frozen=True):
         return Evidence(f"claim {self.claim} has no volume, and its storage class {self.storage_class} does not exist")
 
 
-class VolumeElsewhere(Reason, frozen=True):
-    rule = RULE
+class VolumeElsewhere(BindingReason, frozen=True):
+    lasting_words = ("volume node affinity", "persistentvolume's node affinity")
     advice = "Add or free a node where the volume is, or move the data to a new volume."
 
     claim: str
@@ -76,6 +91,10 @@ class VolumeElsewhere(Reason, frozen=True):
         where = listing(map(str, cluster.objects.volumes[self.volume].node_terms or ()), conjunction="or")
         return Evidence(f"the volume of claim {self.claim} can be reached only from {where}")
 
+    def ties_to_one_host(self, cluster: Cluster) -> bool:
+        terms = cluster.objects.volumes[self.volume].node_terms or ()
+        return any(each.key == HOSTNAME for term in terms for each in term.match_expressions)
+
 
 class NotTheVolumesHost(VolumeElsewhere, frozen=True):
     """From 1.27 to 1.31 the scheduler takes the host names in a volume's affinity for node names."""
@@ -83,8 +102,7 @@ class NotTheVolumesHost(VolumeElsewhere, frozen=True):
     narrows = True
 
 
-class VolumeMissing(Reason, frozen=True):
-    rule = RULE
+class VolumeMissing(BindingReason, frozen=True):
     message = "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"
     advice = "Restore the PersistentVolume, or recreate the claim."
 
@@ -95,17 +113,15 @@ class VolumeMissing(Reason, frozen=True):
         return Evidence(f"claim {self.claim} is bound to volume {self.volume}, which does not exist")
 
 
-def check(cluster: Cluster, incoming: IncomingPod) -> Outcome:
-    return outcome(_check(cluster, incoming)) if incoming.pod.claims else PASSES
-
-
-def _check(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection | Unchecked]:
-    if unknown := unknown_kind(cluster, RULE, "PersistentVolumeClaim"):
+def _rejections(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection | Unchecked]:
+    if unknown := unknown_kind(cluster, VolumeBinding.name, "PersistentVolumeClaim"):
         yield unknown
         return
     for use in incoming.pod.claims:
         if is_made_anew(use, incoming):
-            yield Unchecked(RULE, f"Claim {use.name} is made along with the pod, so its volume is not known yet.")
+            yield Unchecked(
+                VolumeBinding.name, f"Claim {use.name} is made along with the pod, so its volume is not known yet."
+            )
         elif problem := _problem(incoming, use, find_claim(cluster, incoming.pod, use)):
             yield problem, cluster.everywhere
     waiting = []
@@ -113,7 +129,11 @@ def _check(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection | Unch
         storage_class = cluster.objects.storage_classes.get(claim.storage_class)
         if claim.bound:
             yield _check_bound(cluster, use.name, claim)
-        elif claim.storage_class and not claim.volume and (unknown := unknown_kind(cluster, RULE, "StorageClass")):
+        elif (
+            claim.storage_class
+            and not claim.volume
+            and (unknown := unknown_kind(cluster, VolumeBinding.name, "StorageClass"))
+        ):
             yield unknown
         elif storage_class and storage_class.waits_for_pod and not claim.volume:
             waiting.append((use.name, claim))
@@ -147,7 +167,7 @@ def _problem(incoming: IncomingPod, use: ClaimUse, claim: Claim | None) -> Claim
 def _check_bound(cluster: Cluster, name: str, claim: Claim) -> Rejection | Unchecked:
     volume = cluster.objects.volumes.get(claim.volume)
     if volume is None:
-        return unknown_kind(cluster, RULE, "PersistentVolume") or (
+        return unknown_kind(cluster, VolumeBinding.name, "PersistentVolume") or (
             VolumeMissing(name, claim.volume),
             cluster.everywhere,
         )

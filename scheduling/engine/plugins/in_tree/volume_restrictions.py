@@ -2,18 +2,31 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from scheduling.engine.indexes.nominations import nominees
-from scheduling.engine.model.cluster import Cluster, NodeSet, Version, derived
+from scheduling.engine.model.cluster import Cluster, Version, derived
 from scheduling.engine.model.incoming_pod import IncomingPod
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import Disk, Pod
 from scheduling.engine.plugins.base import PASSES, Evidence, Outcome, Reason, Rejection, outcome
 from scheduling.engine.plugins.in_tree.claims import claim_users, existing_claims, find_claim
+from scheduling.engine.plugins.plugin import Plugin, Reads
 
-RULE = "VolumeRestrictions"
 _EXCLUSIVE_KINDS = ("gcePersistentDisk", "awsElasticBlockStore", "iscsi", "rbd")
 
 
+class VolumeRestrictions(Plugin):
+    name = "VolumeRestrictions"
+    title = "Held back by a volume"
+    meaning = "The pod's claims must exist, and its exclusive volumes be free."
+    position = 70
+    reads = Reads.OTHER_PODS
+
+    @staticmethod
+    def filter(cluster: Cluster, incoming: IncomingPod) -> Outcome:
+        return outcome(_rejections(cluster, incoming)) if incoming.pod.claims or incoming.shape.disks else PASSES
+
+
 class ClaimMissing(Reason, frozen=True):
-    rule = RULE
+    rule = VolumeRestrictions.name
     advice = "Create the claim, or correct its name in the pod."
     before_filters = True
 
@@ -27,7 +40,7 @@ class ClaimMissing(Reason, frozen=True):
 
 
 class DiskInUse(Reason, frozen=True):
-    rule = RULE
+    rule = VolumeRestrictions.name
     message = "node(s) had no available disk"
     advice = "Stop the other pod that mounts the disk, or give each pod its own."
     crowding = True
@@ -40,7 +53,8 @@ class DiskInUse(Reason, frozen=True):
 
 
 class ClaimInUse(Reason, frozen=True):
-    rule = RULE
+    rule = VolumeRestrictions.name
+    lasting_words = ("persistentvolumeclaim with",)
     advice = "Stop the other pod that uses the claim, or give each pod its own."
     crowding = True
 
@@ -59,11 +73,7 @@ class ClaimInUse(Reason, frozen=True):
         return Evidence(text, _claim_users(cluster, incoming, self.claim))
 
 
-def check(cluster: Cluster, incoming: IncomingPod) -> Outcome:
-    return outcome(_check(cluster, incoming)) if incoming.pod.claims or incoming.shape.disks else PASSES
-
-
-def _check(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection]:
+def _rejections(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection]:
     if "PersistentVolumeClaim" not in cluster.facts.unknown:
         for use in incoming.pod.claims:
             if not (use.ephemeral or use.future or find_claim(cluster, incoming.pod, use)):

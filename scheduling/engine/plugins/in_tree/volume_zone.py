@@ -1,24 +1,31 @@
 from collections.abc import Iterator
 
 from scheduling.engine.indexes.node_index import nodes_matching, nodes_with_label
-from scheduling.engine.model.cluster import Cluster, NodeSet, Version, derived
+from scheduling.engine.model.cluster import Cluster, Version, derived
 from scheduling.engine.model.incoming_pod import IncomingPod
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.selectors import Requirement
+from scheduling.engine.model.storage import ZONE_LABELS
 from scheduling.engine.plugins.base import PASSES, Evidence, Outcome, Reason, Rejection, outcome
 from scheduling.engine.plugins.in_tree.claims import existing_claims
+from scheduling.engine.plugins.plugin import Plugin, Reads
 
-RULE = "VolumeZone"
-# Each topology label, and the one that stands in for it on a node that lacks it.
-ZONE_LABELS = {
-    "failure-domain.beta.kubernetes.io/zone": "topology.kubernetes.io/zone",
-    "failure-domain.beta.kubernetes.io/region": "topology.kubernetes.io/region",
-    "topology.kubernetes.io/zone": "topology.kubernetes.io/zone",
-    "topology.kubernetes.io/region": "topology.kubernetes.io/region",
-}
+
+class VolumeZone(Plugin):
+    name = "VolumeZone"
+    title = "Held back by a volume"
+    meaning = "The node must be in the zone of the pod's volumes."
+    position = 100
+    reads = Reads.VOLUMES | Reads.NODE_LABELS
+
+    @staticmethod
+    def filter(cluster: Cluster, incoming: IncomingPod) -> Outcome:
+        return outcome(_rejections(cluster, incoming)) if incoming.pod.claims else PASSES
 
 
 class WrongZone(Reason, frozen=True):
-    rule = RULE
+    rule = VolumeZone.name
+    seeks = "its volumes"
     message = "node(s) had no available volume zone"
     advice = "Add or free a node in the volume's zone, or move the data to a new volume."
 
@@ -30,7 +37,8 @@ class WrongZone(Reason, frozen=True):
 
 
 class ZoneUnknowable(Reason, frozen=True):
-    rule = RULE
+    rule = VolumeZone.name
+    seeks = "its volumes"
     advice = "Restore the PersistentVolume, or recreate the claim."
     before_filters = True
 
@@ -43,11 +51,7 @@ class ZoneUnknowable(Reason, frozen=True):
         return Evidence(f"its PersistentVolume {self.volume} does not exist")
 
 
-def check(cluster: Cluster, incoming: IncomingPod) -> Outcome:
-    return outcome(_check(cluster, incoming)) if incoming.pod.claims else PASSES
-
-
-def _check(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection]:
+def _rejections(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection]:
     for use, claim in existing_claims(cluster, incoming):
         if use.ephemeral or not claim.volume or "PersistentVolume" in cluster.facts.unknown:
             continue

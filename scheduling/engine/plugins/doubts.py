@@ -5,27 +5,20 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from scheduling.engine.indexes.unreadable import flaws
-from scheduling.engine.model.cluster import Cluster, NodeSet, derived
+from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.incoming_pod import IncomingPod
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import ClaimUse, Flaw, Pod
 from scheduling.engine.plugins.base import Evidence, Outcome, Reason, Unchecked, outcome
-from scheduling.engine.plugins.in_tree import (
-    inter_pod_affinity,
-    node_resources_fit,
-    node_volume_limits,
-    pod_topology_spread,
-    volume_binding,
-    volume_zone,
-)
 from scheduling.engine.plugins.in_tree.claims import claim_users, existing_claims, find_claim
-from scheduling.engine.plugins.in_tree.node_affinity import RULE as NODE_AFFINITY
+from scheduling.engine.plugins.plugin import Reads
+from scheduling.engine.plugins.registry import BY_NAME, names_reading
 
 RULE = "Unreadable"
 
-_EVERY_RULE = ("*",)
-_TOPOLOGY_RULES = (inter_pod_affinity.RULE, pod_topology_spread.RULE)
-_VOLUME_RULES = (volume_binding.RULE, volume_zone.RULE, node_volume_limits.RULE)
-_RULES_THAT_READ_LABELS = (NODE_AFFINITY, *_TOPOLOGY_RULES, *_VOLUME_RULES)
+_EVERY_RULE = frozenset(BY_NAME)
+_TOPOLOGY_RULES = names_reading(Reads.OTHER_PODS_LABELS)
+_VOLUME_RULES = names_reading(Reads.VOLUMES)
 _WHAT_A_POD_HOLDS = (
     *(f"spec.{name}" for name in ("containers", "initContainers", "resources", "overhead", "hostNetwork", "volumes")),
     *(f"status.{name}" for name in ("containerStatuses", "initContainerStatuses")),
@@ -35,7 +28,7 @@ _WHAT_A_POD_HOLDS = (
 class Doubt(Struct, frozen=True):
     text: str  # a clause that names no other pod
     nodes: NodeSet
-    distrusted: tuple[str, ...] = ()  # the rules whose rejections of these nodes may be wrong too
+    distrusted: frozenset[str] = frozenset()  # the rules whose rejections of these nodes may be wrong too
     bears_on_taints: bool = False
 
 
@@ -79,7 +72,7 @@ def _without_distrusted(result: Outcome, doubts: list[Doubt]) -> Outcome:
     rejections = []
     for reason, nodes in result.rejections:
         for doubt in doubts:
-            if doubt.distrusted == _EVERY_RULE or reason.rule in doubt.distrusted:
+            if reason.rule in doubt.distrusted:
                 nodes &= ~doubt.nodes
         rejections.append((reason, nodes))
     return outcome([*rejections, *result.unchecked])
@@ -121,11 +114,11 @@ def _about_nodes(cluster: Cluster) -> list[Doubt]:
         by_flaw[flaw] = by_flaw.get(flaw, 0) | cluster.bit[name]
     doubts = []
     for flaw, nodes in by_flaw.items():
-        distrusted: tuple[str, ...] = ()
+        distrusted: frozenset[str] = frozenset()
         if flaw.touches("metadata.labels"):
-            distrusted += _RULES_THAT_READ_LABELS
+            distrusted |= names_reading(Reads.NODE_LABELS)
         if flaw.touches("status.allocatable", "status.capacity"):
-            distrusted += (node_resources_fit.RULE,)
+            distrusted |= names_reading(Reads.ALLOCATABLE)
         others = nodes.bit_count() - 1
         what = f"node {cluster.first_in(nodes).name}" + (f" and {others:,} more" if others else "")
         doubts.append(Doubt(_cannot_be_read(what, flaw), nodes, distrusted, True))
