@@ -8,7 +8,7 @@ from django.db.models import Model, Q, QuerySet
 from msgspec import Struct
 
 from dashboard.models import Grant
-from scheduling.engine.indexes.owners import namespace_in
+from scheduling.engine.model.references import WorkloadRef
 from scheduling.models import StoredCluster
 
 M = TypeVar("M", bound=Model)
@@ -27,7 +27,7 @@ class Scope(Struct, frozen=True):
         return self.namespaces is None or namespace in self.namespaces
 
     def sees_key(self, key: str) -> bool:
-        return self.sees(namespace_in(key))
+        return self.sees(WorkloadRef.parse(key).namespace)
 
     def narrow(self, rows: QuerySet[M]) -> QuerySet[M]:
         return rows if self.namespaces is None else rows.filter(namespace__in=self.namespaces)

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from scheduling.engine.diagnosis.diagnose import placement, with_unchecked
 from scheduling.engine.diagnosis.document import Diagnosis
-from scheduling.engine.indexes.owners import controller_key
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Delta, Objects
 from scheduling.engine.model.objects import Controller, Pod
+from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.plugins.base import Unchecked, unknown_kind
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
 from scheduling.engine.simulation.packing import unplaced_pods
@@ -56,7 +56,7 @@ def diagnose_manifest(cluster: Cluster, manifest: Manifest) -> Judgement:
         if refusal := _refusal(cluster, controller):
             mistakes.append(refusal)
             continue
-        key = controller_key(controller.kind, controller.namespace, controller.name)
+        key = WorkloadRef(controller.kind, controller.namespace, controller.name).key
         new_claims = brought.claims.keys() - cluster.objects.claims.keys()
         claims = [
             replace(use, future=use.future or f"{controller.namespace}/{use.name}" in new_claims)
@@ -78,7 +78,7 @@ def _at_scale(evaluation: Evaluation, controller: Controller, scale: Scale, old:
     running = [pod for pod in old if pod.node]
     if evaluation.fits and controller.kind == "Deployment" and scale.keeps_old_pods(len(running)):
         beside_old = evaluate(cluster, replace(incoming, leaving={}))
-        live = cluster.objects.controllers.get(controller_key(controller.kind, controller.namespace, controller.name))
+        live = cluster.objects.controllers.get(WorkloadRef(controller.kind, controller.namespace, controller.name).key)
         if not beside_old.fits and live and live.template != controller.template:
             evaluation = beside_old
         elif not beside_old.fits:

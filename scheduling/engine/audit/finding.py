@@ -4,6 +4,7 @@ from typing import Literal, get_args
 from msgspec import Struct
 
 from scheduling.engine.diagnosis.document import AboutPods
+from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.workloads.grouping import Workload
 
 FindingId = Literal[
@@ -36,7 +37,7 @@ class Finding(AboutPods, kw_only=True):
 
     @property
     def namespace(self) -> str:
-        return "" if self.kind in ("Node", "Pool") else self.subject.partition("/")[0]
+        return "" if self.kind in ("Node", "Pool") else ObjectRef.parse(self.subject).namespace
 
     @property
     def key(self) -> str:

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from scheduling.engine.indexes.near_miss import Field
 from scheduling.engine.model.catalogue import KnownTaint
 from scheduling.engine.model.objects import Pod
+from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.model.taints import Taint, Toleration
 from scheduling.engine.plugins.base import Unchecked
 from scheduling.engine.plugins.evaluation import Verdict
@@ -127,7 +128,7 @@ class Diagnosis(Struct, kw_only=True):
 
     @property
     def namespace(self) -> str:
-        return self.subject.partition("/")[0]
+        return ObjectRef.parse(self.subject).namespace
 
 
 def pod_names(pods: Iterable[Pod]) -> tuple[list[str], int]:
@@ -142,7 +143,7 @@ def with_pod_names(note: Note, may_see: Callable[[str], bool]) -> Note:
     """The note with the names of those of its pods whose namespace the reader may see."""
     if not note.pods:
         return note
-    visible = [key for key in note.pods if may_see(key.partition("/")[0])]
+    visible = [key for key in note.pods if may_see(ObjectRef.parse(key).namespace)]
     shown = visible[:3]
     others = note.pod_count - len(shown)
     # Only the first few names are kept, and the reader's own may be among the others.

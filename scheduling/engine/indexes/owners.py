@@ -2,6 +2,7 @@
 
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.objects import Controller, Owner, PodShape
+from scheduling.engine.model.references import WorkloadRef
 
 _LONGEST_CHAIN = 8
 _TEMPLATE = ("spec", "template", "spec")
@@ -14,17 +15,8 @@ POD_SPEC_PATHS = {
 }
 
 
-def controller_key(kind: str, namespace: str, name: str) -> str:
-    return f"{kind}/{namespace}/{name}"
-
-
-def namespace_in(key: str) -> str:
-    """Of a key such as Deployment/shop/web, which may have been typed."""
-    return [*key.split("/"), ""][1]
-
-
 def find_controller(cluster: Cluster, namespace: str, owner: Owner) -> Controller | None:
-    return cluster.objects.controllers.get(controller_key(owner.kind, namespace, owner.name))
+    return cluster.objects.controllers.get(WorkloadRef(owner.kind, namespace, owner.name).key)
 
 
 def owner_chain(cluster: Cluster, shape: PodShape) -> list[Owner]:

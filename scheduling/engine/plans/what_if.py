@@ -12,6 +12,7 @@ from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.incoming_pod import by_node
 from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import Node, Pod
+from scheduling.engine.model.references import ObjectRef, WorkloadRef
 from scheduling.engine.model.taints import NO_EXECUTE, Toleration, parse_taint
 from scheduling.engine.plans.scenario import Scenario, edited_nodes, target_nodes
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate, with_other_taints
@@ -55,7 +56,7 @@ class Preview(Struct):
 
     def within(self, may_see: Callable[[str], bool]) -> "Preview":
         def shown(name: str) -> bool:
-            return may_see(name.partition("/")[0])
+            return may_see(ObjectRef.parse(name).namespace)
 
         return replace(
             self,
@@ -177,9 +178,8 @@ def _add_shifts(preview: Preview, workload: Workload, found: list[FitChange]) ->
 
 
 def _tolerate(cluster: Cluster, scenario: Scenario) -> Preview:
-    kind, _, subject = scenario.workload.partition("/")
-    namespace, _, name = subject.partition("/")
-    if not (workload := find_workload(cluster, kind, namespace, name)):
+    named = WorkloadRef.parse(scenario.workload)
+    if not (workload := find_workload(cluster, named.kind, named.namespace, named.name)):
         raise InputError(f"There is no workload {scenario.workload}: name it as Kind/namespace/name.")
     if not scenario.taints:
         raise InputError("Give the taint to tolerate, such as dedicated=gpu:NoSchedule.")

@@ -2,29 +2,17 @@
 
 from collections import defaultdict
 
-from msgspec import Struct
-
-from scheduling.engine.indexes.owners import controller_key, find_controller, owner_chain
+from scheduling.engine.indexes.owners import find_controller, owner_chain
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.objects import Controller, Owner, Pod, PodShape
+from scheduling.engine.model.references import WorkloadRef
 
 # These stay workloads with no pods; a Job or ReplicaSet without any is over.
 _STANDING_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "CronJob")
 
 
-class Workload(Struct, gc=False):
-    kind: str
-    namespace: str
-    name: str
-    shapes: tuple[str, ...] = ()
-
-    @property
-    def key(self) -> str:
-        return controller_key(self.kind, self.namespace, self.name)
-
-    @property
-    def subject(self) -> str:
-        return f"{self.namespace}/{self.name}"
+class Workload(WorkloadRef, frozen=True):
+    shapes: tuple[str, ...] = ()  # the digests of its live pods' shapes
 
 
 def top_owner(cluster: Cluster, shape: PodShape) -> Owner | None:
@@ -36,7 +24,7 @@ def top_owner(cluster: Cluster, shape: PodShape) -> Owner | None:
 
 def workload_key(cluster: Cluster, pod: Pod, shape: PodShape) -> str:
     owner = top_owner(cluster, shape) or Owner("Pod", pod.name)
-    return controller_key(owner.kind, pod.namespace, owner.name)
+    return WorkloadRef(owner.kind, pod.namespace, owner.name).key
 
 
 @derived("pods", "controllers")
@@ -63,7 +51,7 @@ def workloads(cluster: Cluster) -> dict[str, Workload]:
 
 def find_workload(cluster: Cluster, kind: str, namespace: str, name: str) -> Workload | None:
     """Also finds an owner that is not at the top, such as an operator's StatefulSet, and a Job with no pods."""
-    if workload := workloads(cluster).get(controller_key(kind, namespace, name)):
+    if workload := workloads(cluster).get(WorkloadRef(kind, namespace, name).key):
         return workload
     if kind == "Pod":
         return Workload(kind, namespace, name) if f"{namespace}/{name}" in cluster.objects.pods else None

@@ -5,10 +5,10 @@ import re
 from msgspec import Struct
 from msgspec.structs import replace
 
-from scheduling.engine.indexes.owners import controller_key
 from scheduling.engine.model.incoming_pod import by_node
 from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import Owner
+from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
 from scheduling.engine.workloads.grouping import pods_of, top_owner, workloads
 
@@ -33,7 +33,7 @@ def held_by_other_revisions(evaluation: Evaluation) -> tuple[Owner, NodeSet] | N
     owner = top_owner(cluster, incoming.shape)
     if evaluation.fits or incoming.pod.node or not (owner and owner.kind == "Deployment"):
         return None
-    if not (workload := workloads(cluster).get(controller_key(owner.kind, incoming.pod.namespace, owner.name))):
+    if not (workload := workloads(cluster).get(WorkloadRef(owner.kind, incoming.pod.namespace, owner.name).key)):
         return None
     others = [pod for pod in pods_of(cluster, workload) if cluster.shape_of(pod).owner != incoming.shape.owner]
     leaving = by_node(pod for pod in others if pod.node)

@@ -8,8 +8,9 @@ import msgspec
 
 from scheduling.engine.admission.manifest_lint import mistakes_in
 from scheduling.engine.errors import InputError
-from scheduling.engine.indexes.owners import POD_SPEC_PATHS, controller_key
+from scheduling.engine.indexes.owners import POD_SPEC_PATHS
 from scheduling.engine.model.objects import Controller
+from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.release import Manifest, first_mistakes
 from scheduling.engine.workloads.rollouts import Scale
 from scheduling.sources.files.documents import UNRENDERED, Document, after_broken_document, documents
@@ -144,5 +145,5 @@ def _read(
     # In quotes, a template's actions are valid YAML. Nothing that scheduling reads may hold braces.
     if b"{{" in msgspec.json.encode((workload.name, workload.template)):
         raise InputError(UNRENDERED)
-    scales[controller_key(kind.name, workload.namespace, workload.name)] = controllers.to_scale(wire.spec)
+    scales[WorkloadRef(kind.name, workload.namespace, workload.name).key] = controllers.to_scale(wire.spec)
     return [workload]

@@ -9,10 +9,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduling.engine.history.taint_changes import is_same_node
-from scheduling.engine.indexes.owners import namespace_in
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import Node
+from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.model.taints import CORDON, Taint, Toleration, first_match
 from scheduling.engine.simulation.fit_changes import fit_changes
 from scheduling.engine.workloads.grouping import workloads
@@ -145,5 +145,8 @@ def recovered(cluster: Cluster, stranded: Iterable[str], in_trouble: Container[s
 
 def write_recoveries(stored: StoredCluster, keys: list[str], at: datetime) -> None:
     kind = Consequence.Kind.UNBLOCKED
-    rows = [Consequence(cluster=stored, kind=kind, at=at, namespace=namespace_in(key), workload=key) for key in keys]
+    rows = [
+        Consequence(cluster=stored, kind=kind, at=at, namespace=WorkloadRef.parse(key).namespace, workload=key)
+        for key in keys
+    ]
     Consequence.objects.bulk_create(rows, 500)
