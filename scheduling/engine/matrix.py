@@ -59,7 +59,7 @@ class Cell(Struct, frozen=True):
     runs_here: bool = False
 
 
-@derived("nodes")
+@derived("nodes", "node_pools")
 def group_columns(cluster: Cluster) -> list[Column]:
     """A group's id comes from what it is, so a link to it still works in a later snapshot."""
 

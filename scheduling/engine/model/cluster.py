@@ -155,25 +155,29 @@ def _reindexed(index: PodIndex, by: str, old: Mapping[str, Pod], new: Mapping[st
 
 
 def derived(*tables: str) -> Callable[[Callable[Concatenate[Cluster, P], T]], Callable[Concatenate[Cluster, P], T]]:
-    """Caches a function of a cluster and hashable positional arguments, until one of these tables changes.
+    """Caches a function of a cluster and hashable arguments, until one of these tables changes.
 
     Node names, labels and sizes, and the cluster's facts, need no mention: a change to them drops every answer.
     """
+
+    if misnamed := set(tables) - set(Objects.__struct_fields__):
+        raise ValueError(f"A cluster has no table {misnamed.pop()}.")
 
     def decorate(function: Callable[Concatenate[Cluster, P], T]) -> Callable[Concatenate[Cluster, P], T]:
         key = (function, frozenset(tables))
 
         @wraps(function)
         def cached(cluster: Cluster, /, *args: P.args, **kwargs: P.kwargs) -> T:
+            arguments = (args, *kwargs.items()) if kwargs else args
             try:
-                answer: T = cluster.cache[key][args]
+                answer: T = cluster.cache[key][arguments]
             except KeyError:
                 answers = cluster.cache.setdefault(key, {})
                 if len(answers) > _MOST_CACHED_ANSWERS:
                     answers.clear()
             else:
                 return answer
-            answer = answers[args] = function(cluster, *args, **kwargs)
+            answer = answers[arguments] = function(cluster, *args, **kwargs)
             return answer
 
         return cached
