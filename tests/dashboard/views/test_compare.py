@@ -47,12 +47,12 @@ def test_a_time_as_shown_or_as_filled_in_opens_its_own_snapshot(prod, owner, num
     taken_at = prod.snapshots.get(number=number).taken_at
     typed = owner.get("/c/prod/pools/", {"at": f"{taken_at:%FT%T}"})
     resubmitted = owner.get("/c/prod/pools/", filled_in(typed, "at"))
-    assert typed.context["v"].number == resubmitted.context["v"].number == number
+    assert typed.context["scoped"].number == resubmitted.context["v"].number == number
 
 
 def test_an_edited_time_wins_over_the_one_that_was_filled_in(prod, owner):
     fields = filled_in(owner.get("/c/prod/pools/"), "at") | {"at": ago(45)[:19]}
-    assert owner.get("/c/prod/pools/", fields).context["v"].number == 1
+    assert owner.get("/c/prod/pools/", fields).context["scoped"].number == 1
 
 
 def test_before_and_after_has_a_stranded_stateful_set_with_no_pod(owner):
@@ -115,7 +115,7 @@ def test_a_link_to_a_pruned_snapshot_says_so_and_leads_on(owner):
     page = owner.get("/c/prod/nodes/n1/", {"at": ago(25 * day)})
     assert (page.status_code, "has been pruned" in page.text) == (200, True)
     assert f"added {TAINT} on node n1" in words(follow(owner, page, "The taint history up to then"))
-    assert follow(owner, page, "This page in the oldest").context["v"].number == 3
+    assert follow(owner, page, "This page in the oldest").context["scoped"].number == 3
     entry = owner.get(f"/c/prod/history/{Action.objects.get(change='added').pk}/").text
     assert ("snapshot before it has been pruned" in entry, "Before and after" in entry) == (True, False)
     assert owner.get("/c/prod/matrix.csv", {"at": ago(25 * day)}).status_code == 404
