@@ -47,7 +47,7 @@ def test_a_time_as_shown_or_as_filled_in_opens_its_own_snapshot(prod, owner, num
     taken_at = prod.snapshots.get(number=number).taken_at
     typed = owner.get("/c/prod/pools/", {"at": f"{taken_at:%FT%T}"})
     resubmitted = owner.get("/c/prod/pools/", filled_in(typed, "at"))
-    assert typed.context["scoped"].number == resubmitted.context["v"].number == number
+    assert typed.context["scoped"].number == resubmitted.context["scoped"].number == number
 
 
 def test_an_edited_time_wins_over_the_one_that_was_filled_in(prod, owner):
