@@ -35,7 +35,11 @@ _MENTIONS_OBJECTS = re.compile(_OBJECT_KEY)
 _STARTS_WITH_OBJECTS = re.compile(rb"""(#[^\n]*+|[-\s\[{"'])*+""" + _OBJECT_KEY)
 _NAMED_AS_LOG = re.compile(r"(^|\.)logs?(\.|$)")
 _NAMED_AS_ESSENTIAL = re.compile(r"(.*_)?(nodes|pods)\.\w+(\.gz)?")
-_NO_NAME, _NO_CONTAINERS = "it has no name", "it has no containers"
+_NO_NAME = "it has no name"
+_NO_CONTAINERS = "it has no containers"
+# Versions are padded with zeros to this length, so that they compare as numbers do.
+_VERSION_DIGITS = 20
+_NUMERIC_VERSION = re.compile(f"[0-9]{{{_VERSION_DIGITS}}}")
 
 
 class Dump:
@@ -57,6 +61,12 @@ class Dump:
     @property
     def objects(self) -> Objects:
         return self._intake.objects
+
+    def node_versions(self) -> dict[str, int]:
+        """Each node's resourceVersion, where the dump has one that is a number."""
+        versions = self._versions[NODE.name]
+        numbers = {name: int(padded) for name, padded in versions.items() if _NUMERIC_VERSION.fullmatch(padded)}
+        return {name: number for name, number in numbers.items() if number}
 
     def add_paths(self, paths: Iterable[str]) -> "Dump":
         for path in paths:
@@ -183,7 +193,8 @@ class Dump:
     def _is_latest(self, kind: Kind, item: Object) -> bool:
         """Of two copies of an object, the later version counts, whichever file came first."""
         versions = self._versions[kind.name]
-        key, version = kind.key(item.metadata), item.metadata.resource_version.zfill(20)
+        key = kind.key(item.metadata)
+        version = item.metadata.resource_version.zfill(_VERSION_DIGITS)
         if version < versions.get(key, ""):
             return False
         versions[key] = version

@@ -390,3 +390,10 @@ def test_how_deep_an_objects_managed_fields_go_makes_no_difference(depth, spec):
     deep = text.replace('"FIELDS"', '{"f:\\"}":' * depth + "{}" + "}" * depth)
     assert read(deep).objects == read(text).objects
     assert len(decode_at_any_depth(deep.encode(), dict)["items"]) == 5
+
+
+def test_only_versions_that_are_numbers_are_given_for_nodes():
+    nodes = [node("numbered"), node("odd"), node("bare")]
+    nodes[0]["metadata"]["resourceVersion"] = "42"
+    nodes[1]["metadata"]["resourceVersion"] = "4a"
+    assert read(dump_text(nodes)).node_versions() == {"numbered": 42}
