@@ -106,9 +106,9 @@ class Api:
         query = {"limit": str(PAGE_SIZE), "continue": token, "fieldSelector": kind.field_selector}
         return self._get(kind.path, kind.resource, query, _METADATA_ONLY.format("List") if kind.metadata_only else "")
 
-    def watch(self, kind: Kind, version: str) -> Iterator[WatchEvent]:
+    def watch(self, kind: Kind, version: str, longest_seconds: int = WATCH_SECONDS) -> Iterator[WatchEvent]:
         """Ends cleanly after a short while, so that silence can be told from a dead connection."""
-        seconds = max(1, min(WATCH_SECONDS, int(self._timeout)))
+        seconds = max(1, min(longest_seconds, int(self._timeout)))
         query = {
             "watch": "true",
             "allowWatchBookmarks": "true",

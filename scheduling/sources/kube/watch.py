@@ -7,11 +7,10 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 import msgspec
-import urllib3
 from msgspec import Struct
 
 from scheduling.engine.model.delta import Objects
-from scheduling.sources.kube.api import Api, Expired, Forbidden
+from scheduling.sources.kube.api import WATCH_SECONDS, Api, Expired, Forbidden
 from scheduling.sources.kube.credentials import ClusterError
 from scheduling.sources.kube.live import Listing, list_kind, take
 from scheduling.sources.wire.common import Object
@@ -19,6 +18,7 @@ from scheduling.sources.wire.intake import Intake
 from scheduling.sources.wire.kinds import NODE, POD, Kind
 
 _POLLS_BEFORE_RETRYING_UNREADABLE = 5
+_FIRST_PAUSE_SECONDS = 1.0
 # An event does not say when it happened. A watch that ends on time proves that its events were not held up for
 # longer than it lasted, so those whose times go into the history are short.
 _TIMED_PATHS = (NODE.path, POD.path)
@@ -26,16 +26,7 @@ _TIMED_WATCH_SECONDS = 5
 _OVERDUE_SECONDS = _TIMED_WATCH_SECONDS + 3
 
 
-class TimedApi(Api):
-    """Asks the server to end each watch of nodes or pods early."""
-
-    def _get(
-        self, path: str, what: str, query: dict[str, str] | None = None, accept: str = "", timeout: float = 0
-    ) -> urllib3.BaseHTTPResponse:
-        if query and "watch" in query and path in _TIMED_PATHS:
-            seconds = min(int(query["timeoutSeconds"]), _TIMED_WATCH_SECONDS)
-            query = query | {"timeoutSeconds": str(seconds)}
-        return super()._get(path, what, query, accept, timeout)
+TimedApi = Api  # the name by which collection/follower.py imports it
 
 
 class Listed(Struct):
@@ -64,10 +55,11 @@ WatchUpdate = Listed | Changed | Alive
 
 
 def follow_kind(
-    api: TimedApi, kind: Kind, stop: threading.Event, poll_seconds: float, relist_seconds: float
+    api: Api, kind: Kind, stop: threading.Event, poll_seconds: float, relist_seconds: float
 ) -> Iterator[WatchUpdate]:
     """Raises only where a list fails."""
-    follows_break, pause = True, 1.0
+    follows_break = True
+    pause = _FIRST_PAUSE_SECONDS
     while not stop.is_set():
         began = datetime.now(UTC)
         listing = list_kind(api, kind)
@@ -76,24 +68,29 @@ def follow_kind(
             stop.wait(poll_seconds * _POLLS_BEFORE_RETRYING_UNREADABLE)
             continue
         # Spread out, so that the kinds do not all heal their drift at once.
-        deadline, follows_break = time.monotonic() + relist_seconds * random.uniform(0.8, 1), False
+        deadline = time.monotonic() + relist_seconds * random.uniform(0.8, 1)
+        follows_break = False
         try:
             for update in _watch(api, kind, listing.version, stop, deadline):
-                follows_break, pause = True, 1.0
+                follows_break = True
+                pause = _FIRST_PAUSE_SECONDS
                 yield update
         except Forbidden:
             # Someone who may list but not watch still gets a list every interval.
             stop.wait(poll_seconds)
         except ClusterError:
             stop.wait(min(pause, poll_seconds))
-            follows_break, pause = True, min(pause * 2, poll_seconds)
+            follows_break = True
+            pause = min(pause * 2, poll_seconds)
 
 
 def _watch(api: Api, kind: Kind, version: str, stop: threading.Event, deadline: float) -> Iterator[WatchUpdate]:
+    seconds = _TIMED_WATCH_SECONDS if kind.path in _TIMED_PATHS else WATCH_SECONDS
     behind_since: datetime | None = None
     while not stop.is_set() and time.monotonic() < deadline:
-        opened, opened_at = time.monotonic(), datetime.now(UTC)
-        for event in api.watch(kind, version):
+        opened = time.monotonic()
+        opened_at = datetime.now(UTC)
+        for event in api.watch(kind, version, seconds):
             now = datetime.now(UTC)
             if stop.is_set():
                 return
