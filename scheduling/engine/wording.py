@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-_TIME_UNITS = ((172800, 86400, "days"), (7200, 3600, "h"), (120, 60, "min"))
+_TIME_UNITS = {"days": 86400, "h": 3600, "min": 60}
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def listing(items: Iterable[str], most: int = 3, conjunction: str = "and") -> str:
@@ -21,8 +21,9 @@ def listing(items: Iterable[str], most: int = 3, conjunction: str = "and") -> st
 
 
 def duration(seconds: float) -> str:
-    for threshold, size, unit in _TIME_UNITS:
-        if seconds >= threshold:
+    """In the largest unit of which there are at least two."""
+    for unit, size in _TIME_UNITS.items():
+        if seconds >= 2 * size:
             return f"{int(seconds // size):,} {unit}"
     return f"{max(0, int(seconds))} s"
 

@@ -7,18 +7,21 @@ from functools import wraps
 from itertools import compress
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from scheduling.engine.model.delta import Delta, Facts, Objects, difference
-from scheduling.engine.model.node_sets import NodeSet
+from scheduling.engine.model.delta import Delta, Facts, Objects, applied, difference
+from scheduling.engine.model.node_sets import NO_NODES, NodeSet
 from scheduling.engine.model.objects import Node, Pod, PodShape, Resources
 from scheduling.engine.model.policy import Policy
 
 Version = tuple[int, ...]
 PodIndex = dict[str, dict[str, Pod]]
+# Answers by a `@derived` function and its tables, and then by its arguments.
+_Cache = dict[tuple[object, frozenset[str]], dict[Any, Any]]
 
 ASSUMED_VERSION = (1, 34, 3)
 _VERSION = re.compile(r"v?(\d{1,4})\.(\d{1,4})\.(\d{1,4})")
 _BINARY_DIGITS = bytes.maketrans(b"01", b"\0\1")
 _MOST_CACHED_ANSWERS = 200_000
+_FEW_NODES = 64
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -34,11 +37,11 @@ class Cluster:
         self.version: Version = ASSUMED_VERSION
         self.names: list[str] = []
         self.bit: dict[str, NodeSet] = {}
-        self.everywhere: NodeSet = 0
+        self.everywhere: NodeSet = NO_NODES
         self.pods_by_shape: PodIndex = {}
         self.pods_by_node: PodIndex = {}  # unbound pods are under ""
         self.used: dict[str, Resources] = {}
-        self.cache: dict[tuple[object, frozenset[str]], dict[Any, Any]] = {}
+        self.cache: _Cache = {}
 
     @classmethod
     def of(cls, objects: Objects, facts: Facts, policy: Policy | None = None) -> "Cluster":
@@ -52,16 +55,9 @@ class Cluster:
     def apply(self, delta: Delta) -> "Cluster":
         after = Cluster()
         after.__dict__.update(self.__dict__)
-        after.objects, after.facts = Objects(), delta.facts or self.facts
-        changed = set()
-        for name, put in delta.put.tables():
-            table = self.objects.table(name)
-            if put or delta.gone.get(name):
-                changed.add(name)
-                table = table | put
-                for key in delta.gone.get(name, ()):
-                    table.pop(key, None)
-            setattr(after.objects, name, table)
+        after.objects = applied(self.objects, delta)
+        after.facts = delta.facts or self.facts
+        changed = delta.changed_tables()
         if changed & {"pods", "shapes"}:
             changed.add("pods")
             after._index_pods(self, delta)
@@ -69,19 +65,27 @@ class Cluster:
             after._index_nodes()
             after.cache = {}
         else:
-            after.cache = {key: answers for key, answers in self.cache.copy().items() if changed.isdisjoint(key[1])}
+            after.cache = self._cache_without(changed)
         return after
+
+    def _cache_without(self, changed_tables: set[str]) -> _Cache:
+        cache = self.cache.copy()  # another thread may be adding to it
+        return {
+            (function, tables): answers
+            for (function, tables), answers in cache.items()
+            if changed_tables.isdisjoint(tables)
+        }
 
     def with_nodes(self, nodes: Iterable[Node]) -> "Cluster":
         return self.apply(Delta(Objects(nodes={node.name: node for node in nodes})))
 
     def _changes_layout(self, delta: Delta) -> bool:
-        def layout(node: Node | None) -> object:
-            return node and (node.labels, node.allocatable, node.kubelet_version)
-
+        """Whether nodes come or go, or change in what every cached answer may rest on."""
+        if delta.gone.get("nodes"):
+            return True
         before = self.objects.nodes
-        return bool(delta.gone.get("nodes")) or any(
-            layout(node) != layout(before.get(name)) for name, node in delta.put.nodes.items()
+        return any(
+            name not in before or _layout(node) != _layout(before[name]) for name, node in delta.put.nodes.items()
         )
 
     def _index_nodes(self) -> None:
@@ -94,8 +98,9 @@ class Cluster:
         self.version = max(versions, default=ASSUMED_VERSION)
 
     def _index_pods(self, before: "Cluster", delta: Delta) -> None:
-        known = before.objects.pods
-        old = {key: known[key] for key in (*delta.put.pods, *delta.gone.get("pods", ())) if key in known}
+        pods_before = before.objects.pods
+        changed_keys = (*delta.put.pods, *delta.gone.get("pods", ()))
+        old = {key: pods_before[key] for key in changed_keys if key in pods_before}
         self.pods_by_shape, _ = _reindexed(before.pods_by_shape, "shape", old, delta.put.pods)
         self.pods_by_node, touched = _reindexed(before.pods_by_node, "node", old, delta.put.pods)
         self.objects.shapes = {key: self.objects.shapes[key] for key in self.pods_by_shape}
@@ -113,19 +118,23 @@ class Cluster:
         for pod in pods:
             if not pod.finished:
                 total["pods"] += 1
-                for resource, amount in (shapes[pod.shape].requests if pod.held is None else pod.held).items():
+                held = shapes[pod.shape].requests if pod.held is None else pod.held
+                for resource, amount in held.items():
                     total[resource] += amount
         return dict(total)
 
     def node_set(self, names: Iterable[str]) -> NodeSet:
-        nodes, bit = 0, self.bit
+        nodes = NO_NODES
         for name in names:
-            nodes |= bit.get(name, 0)
+            nodes |= self.bit.get(name, NO_NODES)
         return nodes
 
     def names_in(self, nodes: NodeSet) -> list[str]:
-        if nodes.bit_count() > 64:
-            return list(compress(self.names, bin(nodes)[:1:-1].encode().translate(_BINARY_DIGITS)))
+        if nodes.bit_count() > _FEW_NODES:
+            # For a large set, going through its binary digits is far quicker than taking off a bit at a time.
+            digits_from_lowest = f"{nodes:b}"[::-1]
+            is_member = digits_from_lowest.encode().translate(_BINARY_DIGITS)
+            return list(compress(self.names, is_member))
         names = []
         while nodes:
             position = nodes.bit_length() - 1
@@ -137,7 +146,12 @@ class Cluster:
         return [self.objects.nodes[name] for name in self.names_in(nodes)]
 
     def first_in(self, nodes: NodeSet) -> Node:
-        return self.objects.nodes[self.names[(nodes & -nodes).bit_length() - 1]]
+        lowest_bit = nodes & -nodes
+        return self.objects.nodes[self.names[lowest_bit.bit_length() - 1]]
+
+
+def _layout(node: Node) -> object:
+    return node.labels, node.allocatable, node.kubelet_version
 
 
 def _reindexed(index: PodIndex, by: str, old: Mapping[str, Pod], new: Mapping[str, Pod]) -> tuple[PodIndex, list[str]]:
@@ -149,8 +163,10 @@ def _reindexed(index: PodIndex, by: str, old: Mapping[str, Pod], new: Mapping[st
     result = dict(index)
     for entry in touched:
         kept = {key: pod for key, pod in result.pop(entry, {}).items() if key not in old}
-        if pods := kept | added[entry] if kept else added[entry]:
-            result[entry] = pods
+        if kept:
+            result[entry] = kept | added[entry]
+        elif added[entry]:
+            result[entry] = added[entry]
     return result, touched
 
 

@@ -21,10 +21,12 @@ FOR_DAEMONS = (
 FOR_HOST_NETWORK = Toleration(f"{_PREFIX}network-unavailable", "Exists", effect=NO_SCHEDULE)
 
 
+def default_for(outage: str) -> Toleration:
+    return Toleration(outage, "Exists", "", NO_EXECUTE, DEFAULT_SECONDS)
+
+
 def is_default(toleration: Toleration) -> bool:
-    return toleration.key in OUTAGES and toleration == Toleration(
-        toleration.key, "Exists", "", NO_EXECUTE, DEFAULT_SECONDS
-    )
+    return toleration.key in OUTAGES and toleration == default_for(toleration.key)
 
 
 def is_added_by_kubernetes(toleration: Toleration) -> bool:

@@ -54,6 +54,20 @@ class Delta(Struct, omit_defaults=True, forbid_unknown_fields=True):
     def __bool__(self) -> bool:
         return bool(self.gone or self.facts or any(table for _, table in self.put.tables()))
 
+    def changed_tables(self) -> set[str]:
+        return {name for name, put in self.put.tables() if put or self.gone.get(name)}
+
+
+def applied(before: Objects, delta: Delta) -> Objects:
+    """The tables that the delta leaves alone are shared, not copied."""
+    after = Objects(**dict(before.tables()))
+    for name in delta.changed_tables():
+        table = before.table(name) | delta.put.table(name)
+        for key in delta.gone.get(name, ()):
+            table.pop(key, None)
+        setattr(after, name, table)
+    return after
+
 
 def difference(before: Objects, after: Objects) -> Delta:
     delta = Delta()

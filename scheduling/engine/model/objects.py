@@ -17,6 +17,8 @@ from scheduling.engine.model.taints import Taint, Toleration
 Resources = dict[str, int]
 Phase = Literal["Pending", "Running", "Succeeded", "Failed", "Unknown"]
 
+ANY_ADDRESS = "0.0.0.0"
+
 # Labels that differ for each pod of a workload. They are kept on the pod, so that the pods share a shape.
 IDENTITY_LABELS = frozenset(
     {"statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index", "batch.kubernetes.io/job-completion-index"}
@@ -35,9 +37,11 @@ class Flaw(Record, frozen=True):
 
     def touches(self, *paths: str) -> bool:
         """Whether any of these parts is missing, wholly or in part."""
-        return any(
-            f"{path}.".startswith(f"{lost}.") or lost.startswith(f"{path}.") for path in paths for lost in self.lost
-        )
+        return any(_is_within(path, lost) or _is_within(lost, path) for path in paths for lost in self.lost)
+
+
+def _is_within(path: str, parent: str) -> bool:
+    return path == parent or path.startswith(f"{parent}.")
 
 
 class Resource(Record, frozen=True, kw_only=True):
@@ -82,10 +86,11 @@ class Container(Record, frozen=True):
 class HostPort(Record, frozen=True):
     port: int
     protocol: str = "TCP"
-    address: str = "0.0.0.0"
+    address: str = ANY_ADDRESS
 
     def __str__(self) -> str:
-        return f"{self.port}/{self.protocol}" + ("" if self.address == "0.0.0.0" else f" on {self.address}")
+        text = f"{self.port}/{self.protocol}"
+        return text if self.address == ANY_ADDRESS else f"{text} on {self.address}"
 
 
 class Disk(Record, frozen=True):

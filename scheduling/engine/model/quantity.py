@@ -14,7 +14,8 @@ _BINARY_FACTORS = {f"{letter}i": 1024 ** (power + 1) for power, letter in enumer
 _LARGEST_INT64 = 2**63 - 1
 _LARGEST_MILLIS = _LARGEST_INT64 * 1000
 # Past these, one more power of ten changes nothing: the amount is too large, or rounds up to one thousandth.
-_HIGHEST_POWER, _LOWEST_POWER = 30, -4100
+_HIGHEST_POWER = 30
+_LOWEST_POWER = -4100
 
 
 @lru_cache(maxsize=65536)
@@ -27,15 +28,19 @@ def parse_millis(quantity: str | float) -> int:
     power = 3 - len(fraction) + _DECIMAL_EXPONENTS.get(decimal, 0) + int(exponent or 0)
     power = max(_LOWEST_POWER, min(power, _HIGHEST_POWER))
     digits = int(whole + fraction) * _BINARY_FACTORS.get(binary, 1)
-    millis: int = digits * 10**power if power >= 0 else -(-digits // 10**-power)
+    millis: int = digits * 10**power if power >= 0 else _divide_rounding_up(digits, 10**-power)
     # Kubernetes caps an amount with a binary suffix. Any other it lets overflow.
     millis = min(millis, _LARGEST_MILLIS if binary else _LARGEST_MILLIS + 1)
     return -millis if sign == "-" else millis
 
 
+def _divide_rounding_up(number: int, divisor: int) -> int:
+    return -(-number // divisor)
+
+
 def in_scheduler_units(resource: str, millis: int) -> int:
     """The scheduler counts CPU in thousandths and everything else in whole units."""
-    return millis if resource == "cpu" else -(-millis // 1000)
+    return millis if resource == "cpu" else _divide_rounding_up(millis, 1000)
 
 
 def overflows(resource: str, millis: int) -> bool:

@@ -8,8 +8,8 @@ from scheduling.engine.model.quantity import in_scheduler_units
 
 def largest(*amounts: Mapping[str, int]) -> dict[str, int]:
     result: dict[str, int] = {}
-    for each in amounts:
-        for resource, amount in each.items():
+    for by_resource in amounts:
+        for resource, amount in by_resource.items():
             result[resource] = max(amount, result.get(resource, 0))
     return result
 

@@ -20,7 +20,7 @@ _OPERATORS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn"
 _LONGEST_SELECTOR = 4096
 
 
-def _int64(text: str) -> int | None:
+def as_int64(text: str) -> int | None:
     return int(text) if _INTEGER.fullmatch(text) and -(2**63) <= int(text) < 2**63 else None
 
 
@@ -32,7 +32,7 @@ class Requirement(Struct, frozen=True, omit_defaults=True, gc=False):
     @property
     def is_valid(self) -> bool:
         if self.operator in ("Gt", "Lt"):
-            return len(self.values) == 1 and _int64(self.values[0]) is not None and _are_label_values(self.values)
+            return len(self.values) == 1 and as_int64(self.values[0]) is not None and _are_label_values(self.values)
         if self.operator in ("In", "NotIn"):
             return bool(self.values) and _are_label_values(self.values)
         return self.operator in ("Exists", "DoesNotExist") and not self.values
@@ -48,7 +48,8 @@ class Requirement(Struct, frozen=True, omit_defaults=True, gc=False):
                 return value is not None
             case "DoesNotExist":
                 return value is None
-        number, bound = _int64(value or ""), _int64(self.values[0] if self.values else "")
+        number = as_int64(value or "")
+        bound = as_int64(self.values[0]) if self.values else None
         if number is None or bound is None:
             return False
         return number > bound if self.operator == "Gt" else number < bound
@@ -95,7 +96,8 @@ def parse_selector(text: str) -> Selector:
     text = text.strip()
     if len(text) > _LONGEST_SELECTOR:
         raise InputError(f"A label selector may have at most {_LONGEST_SELECTOR:,} characters.")
-    requirements, position = [], 0
+    requirements = []
+    position = 0
     while position < len(text):
         clause = _CLAUSE.match(text, position)
         if not clause or not (requirement := _requirement(clause)).is_valid:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from scheduling.engine.errors import InputError
-from scheduling.engine.model.selectors import LABEL_KEY, LABEL_VALUE
+from scheduling.engine.model.selectors import LABEL_KEY, LABEL_VALUE, as_int64
 
 NO_SCHEDULE = "NoSchedule"
 PREFER_NO_SCHEDULE = "PreferNoSchedule"
@@ -69,18 +69,25 @@ class Toleration(Struct, frozen=True, omit_defaults=True, rename="camel", gc=Fal
         return self.operator == "Exists"
 
     def __str__(self) -> str:
+        text = self._key_and_value()
+        if self.effect:
+            reads_like_a_taint = self.key and self.value and self.operator != "Exists"
+            text += f":{self.effect}" if reads_like_a_taint else f" {self.effect}"
+        if self.toleration_seconds is not None:
+            text += f" for {self.toleration_seconds} s"
+        return text
+
+    def _key_and_value(self) -> str:
         if self.operator == "Exists":
-            subject = f"{self.key} (any value)" if self.key else "every key"
-        else:
-            sign = {"Gt": ">", "Lt": "<"}.get(self.operator, "=")
-            subject = f"{self.key}{sign}{self.value}" if self.value else f"{self.key} (empty value)"
-        effect = f":{self.effect}" if subject[-1] != ")" and self.key else f" {self.effect}"
-        limit = "" if self.toleration_seconds is None else f" for {self.toleration_seconds} s"
-        return f"{subject}{effect if self.effect else ''}{limit}"
+            return f"{self.key} (any value)" if self.key else "every key"
+        if not self.value:
+            return f"{self.key} (empty value)"
+        sign = {"Gt": ">", "Lt": "<"}.get(self.operator, "=")
+        return f"{self.key}{sign}{self.value}"
 
 
 def _is_int64(text: str) -> bool:
-    return bool(_STRICT_INTEGER.fullmatch(text)) and -(2**63) <= int(text) < 2**63
+    return bool(_STRICT_INTEGER.fullmatch(text)) and as_int64(text) is not None
 
 
 def first_match(tolerations: Iterable[Toleration], taint: Taint) -> Toleration | None:
