@@ -11,7 +11,7 @@ from scheduling.engine.indexes.node_index import nodes_by_taint, nodes_with_any_
 from scheduling.engine.model.catalogue import CONTROL_PLANE_KEYS, look_up
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.default_tolerations import is_added_by_kubernetes
-from scheduling.engine.model.node_sets import NodeSet
+from scheduling.engine.model.node_sets import NO_NODES, NodeSet
 from scheduling.engine.model.taints import Taint, Toleration
 
 Field = Literal["key", "value", "effect"]
@@ -33,61 +33,65 @@ def looks_like(one: str, other: str) -> bool:
     if abs(len(one) - len(other)) > 2 or _DIGITS.findall(one) != _DIGITS.findall(other):
         return False
     # Siblings such as team-a and team-b are not typos of each other, so a shared beginning counts for nothing.
-    (stem, _, end), (other_stem, _, other_end) = one.rpartition("-"), other.rpartition("-")
+    stem, _, end = one.rpartition("-")
+    other_stem, _, other_end = other.rpartition("-")
     if stem == other_stem:
         one, other = end, other_end
     return sorted(one) == sorted(other) or SequenceMatcher(None, one, other).ratio() >= 0.8
 
 
-def key_difference(written: str, wanted: str) -> str:
+def key_difference(written: str, actual: str) -> str:
     """How a label or taint key was mistyped, or "" where it is simply another key."""
-    (prefix, _, name), (wanted_prefix, _, wanted_name) = written.rpartition("/"), wanted.rpartition("/")
-    if {written, wanted} <= CONTROL_PLANE_KEYS:
-        return f"the key says {name} where the taint says {wanted_name}"
-    if written.lower() == wanted.lower():
+    prefix, _, name = written.rpartition("/")
+    actual_prefix, _, actual_name = actual.rpartition("/")
+    if {written, actual} <= CONTROL_PLANE_KEYS:
+        return f"the key says {name} where the taint says {actual_name}"
+    if written.lower() == actual.lower():
         return "the key differs in case"
-    if name == wanted_name and not (prefix and wanted_prefix):
-        return "the key's prefix is missing" if wanted_prefix else "the key has an extra prefix"
-    if name == wanted_name and prefix.endswith("kubernetes.io") and wanted_prefix.endswith("kubernetes.io"):
+    if name == actual_name and not (prefix and actual_prefix):
+        return "the key's prefix is missing" if actual_prefix else "the key has an extra prefix"
+    if name == actual_name and prefix.endswith("kubernetes.io") and actual_prefix.endswith("kubernetes.io"):
         return "the key's prefix differs"
-    if (prefix == wanted_prefix and looks_like(name, wanted_name)) or (
-        name == wanted_name and looks_like(prefix, wanted_prefix)
-    ):
-        return "the key looks like a typo"
-    return ""
+    is_typo_in_name = prefix == actual_prefix and looks_like(name, actual_name)
+    is_typo_in_prefix = name == actual_name and looks_like(prefix, actual_prefix)
+    return "the key looks like a typo" if is_typo_in_name or is_typo_in_prefix else ""
 
 
 @derived("nodes", "node_pools")
 def near_miss(cluster: Cluster, tolerations: tuple[Toleration, ...], taint: Taint) -> NearMiss | None:
-    misses = [miss for toleration in _written(cluster, tolerations) if (miss := _compare(cluster, toleration, taint))]
+    misses = [
+        miss
+        for toleration in _written_by_author(cluster, tolerations)
+        if (miss := _compare(cluster, toleration, taint))
+    ]
     return min(misses, key=lambda miss: (not miss.is_slip, miss.field == "key"), default=None)
 
 
 @derived()
-def _written(cluster: Cluster, tolerations: tuple[Toleration, ...]) -> list[Toleration]:
+def _written_by_author(cluster: Cluster, tolerations: tuple[Toleration, ...]) -> list[Toleration]:
     return [toleration for toleration in tolerations if not is_added_by_kubernetes(toleration)]
 
 
 def _compare(cluster: Cluster, toleration: Toleration, taint: Taint) -> NearMiss | None:
     if toleration.key not in ("", taint.key):
-        difference = _other_key(cluster, toleration.key, taint.key)
-        return NearMiss(toleration, "key", difference, True) if difference else None
+        difference = _mistyped_key(cluster, toleration.key, taint.key)
+        return NearMiss(toleration, "key", difference, is_slip=True) if difference else None
     is_idle = bool(toleration.key) and not _has_other_use(cluster, toleration, taint)
     if not toleration.covers_value(taint):
         difference, is_slip = _value_difference(toleration, taint)
         also = "" if toleration.covers_effect(taint) else ", and so does the effect"
-        return NearMiss(toleration, "value", difference + also, is_slip and is_idle)
+        return NearMiss(toleration, "value", difference + also, is_slip=is_slip and is_idle)
     if not toleration.covers_effect(taint):
-        return NearMiss(toleration, "effect", "the effect differs", is_idle)
+        return NearMiss(toleration, "effect", "the effect differs", is_slip=is_idle)
     return None
 
 
 def _has_other_use(cluster: Cluster, toleration: Toleration, taint: Taint) -> bool:
     """Whether it matches a taint of some other node, or of a pool that may be scaled to zero."""
-    if _nodes_matched(cluster, toleration) & ~nodes_by_taint(cluster).get(taint, 0):
+    if _nodes_matched(cluster, toleration) & ~nodes_by_taint(cluster).get(taint, NO_NODES):
         return True
     other_pools = [pool for pool in cluster.objects.node_pools.values() if taint not in pool.taints]
-    return any(toleration.tolerates(each) for pool in other_pools for each in pool.taints)
+    return any(toleration.tolerates(other) for pool in other_pools for other in pool.taints)
 
 
 @derived("nodes")
@@ -101,24 +105,25 @@ def slip_suspects(cluster: Cluster, toleration: Toleration) -> Collection[Taint]
     if is_added_by_kubernetes(toleration) or not toleration.key:
         return ()
     nodes = _nodes_matched(cluster, toleration)
-    return (
-        cluster.first_in(nodes).taints
-        if nodes and toleration.key not in CONTROL_PLANE_KEYS
-        else nodes_by_taint(cluster)
-    )
+    if nodes and toleration.key not in CONTROL_PLANE_KEYS:
+        return cluster.first_in(nodes).taints
+    return nodes_by_taint(cluster)
 
 
 @derived("nodes", "node_pools")
-def _other_key(cluster: Cluster, written: str, wanted: str) -> str:
+def _mistyped_key(cluster: Cluster, written: str, actual: str) -> str:
     is_real_key = (
         written in taints_by_key(cluster)
         or any(taint.key == written for pool in cluster.objects.node_pools.values() for taint in pool.taints)
         or look_up(Taint(written), cluster.policy.known_taints)
     )
-    return "" if is_real_key and not {written, wanted} <= CONTROL_PLANE_KEYS else key_difference(written, wanted)
+    if is_real_key and not {written, actual} <= CONTROL_PLANE_KEYS:
+        return ""
+    return key_difference(written, actual)
 
 
 def _value_difference(toleration: Toleration, taint: Taint) -> tuple[str, bool]:
+    """How the values differ, and whether that looks like a slip."""
     if toleration.operator in ("Gt", "Lt"):
         side = "greater" if toleration.operator == "Gt" else "less"
         return f"the taint's value is not a whole number {side} than {toleration.value}", False

@@ -5,11 +5,12 @@ from collections.abc import Iterable
 
 from scheduling.engine.model.catalogue import KnownTaint, look_up, start_up
 from scheduling.engine.model.cluster import Cluster, derived
-from scheduling.engine.model.node_sets import NodeSet
+from scheduling.engine.model.node_sets import NO_NODES, NodeSet, union
 from scheduling.engine.model.selectors import NodeTerm, Requirement, Selector
 from scheduling.engine.model.taints import Taint
 
 HOSTNAME = "kubernetes.io/hostname"
+NAME_FIELD = "metadata.name"
 _UNKNOWN_TAINT = KnownTaint("")
 
 
@@ -31,16 +32,18 @@ def label_values(cluster: Cluster, key: str) -> dict[str, str]:
 
 @derived()
 def nodes_with_label(cluster: Cluster, key: str) -> NodeSet:
-    return sum(nodes_by_label_value(cluster, key).values())
+    return union(nodes_by_label_value(cluster, key).values())
 
 
 @derived()
 def nodes_matching(cluster: Cluster, requirement: Requirement) -> NodeSet:
     by_value = nodes_by_label_value(cluster, requirement.key)
     if requirement.operator == "In":
-        return sum(by_value.get(value, 0) for value in set(requirement.values))
-    unlabelled = cluster.everywhere & ~nodes_with_label(cluster, requirement.key) if requirement.accepts(None) else 0
-    return unlabelled + sum(nodes for value, nodes in by_value.items() if requirement.accepts(value))
+        return union(by_value.get(value, NO_NODES) for value in set(requirement.values))
+    matching = union(nodes for value, nodes in by_value.items() if requirement.accepts(value))
+    if requirement.accepts(None):
+        matching |= cluster.everywhere & ~nodes_with_label(cluster, requirement.key)
+    return matching
 
 
 def nodes_matching_all(cluster: Cluster, selector: Selector) -> NodeSet:
@@ -51,21 +54,28 @@ def nodes_matching_all(cluster: Cluster, selector: Selector) -> NodeSet:
 
 
 @derived()
-def nodes_matching_any_term(cluster: Cluster, terms: tuple[NodeTerm, ...], labels_only: bool) -> NodeSet:
-    """Nodes that match any term. An empty or unparsable term matches none."""
-    nodes = 0
-    for term in terms:
-        if not (term.match_expressions or term.match_fields):
-            continue
-        if not all(requirement.is_valid for requirement in term.match_expressions):
-            continue
+def nodes_matching_any_term(cluster: Cluster, terms: tuple[NodeTerm, ...], labels_only: bool = False) -> NodeSet:
+    """An empty or unparsable term matches no node. The terms of volumes are tried on labels only."""
+    nodes = NO_NODES
+    for term in filter(_is_usable, terms):
         matched = nodes_matching_all(cluster, term.match_expressions)
-        for field in () if labels_only else term.match_fields:
-            named = cluster.node_set(field.values) if field.key == "metadata.name" else 0
-            usable = len(field.values) == 1 and field.operator in ("In", "NotIn")
-            matched &= (named if field.operator == "In" else ~named) if usable else 0
+        if not labels_only:
+            for field in term.match_fields:
+                matched &= _nodes_matching_field(cluster, field)
         nodes |= matched
     return nodes
+
+
+def _is_usable(term: NodeTerm) -> bool:
+    is_empty = not (term.match_expressions or term.match_fields)
+    return not is_empty and all(requirement.is_valid for requirement in term.match_expressions)
+
+
+def _nodes_matching_field(cluster: Cluster, field: Requirement) -> NodeSet:
+    if len(field.values) != 1 or field.operator not in ("In", "NotIn"):
+        return NO_NODES
+    named = cluster.node_set(field.values) if field.key == NAME_FIELD else NO_NODES
+    return named if field.operator == "In" else cluster.everywhere & ~named
 
 
 @derived("nodes")
@@ -78,10 +88,8 @@ def nodes_by_taint(cluster: Cluster) -> dict[Taint, NodeSet]:
 
 
 def nodes_with_any_taint(cluster: Cluster, taints: Iterable[Taint]) -> NodeSet:
-    nodes = 0
-    for taint in taints:
-        nodes |= nodes_by_taint(cluster)[taint]
-    return nodes
+    by_taint = nodes_by_taint(cluster)
+    return union(by_taint[taint] for taint in taints)
 
 
 @derived("nodes")
@@ -130,7 +138,8 @@ def label_keys(cluster: Cluster) -> list[str]:
 @derived()
 def values_among(cluster: Cluster, key: str, nodes: NodeSet) -> list[str]:
     """The values that a label has on these nodes, found from whichever side is the shorter."""
-    by_value, by_node = nodes_by_label_value(cluster, key), label_values(cluster, key)
+    by_value = nodes_by_label_value(cluster, key)
     if len(by_value) > nodes.bit_count():
+        by_node = label_values(cluster, key)
         return sorted({by_node[name] for name in cluster.names_in(nodes) if name in by_node})
     return sorted(value for value, members in by_value.items() if members & nodes)

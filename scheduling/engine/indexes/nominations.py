@@ -20,4 +20,6 @@ def nominees(cluster: Cluster, incoming: IncomingPod) -> list[Pod]:
     if incoming.node_name:
         return []
     holders = nominees_from(cluster, incoming.shape.priority)
-    return [pod for pod in holders if pod.key != incoming.pod.key] if incoming.pod.nominated else holders
+    if incoming.pod.nominated:
+        return [pod for pod in holders if pod.key != incoming.pod.key]
+    return holders

@@ -38,9 +38,13 @@ def _deployment_named_in(owner: Owner, shape: PodShape) -> Owner | None:
 
 
 def controllers_of(cluster: Cluster, shape: PodShape) -> list[Controller]:
-    found = (find_controller(cluster, shape.namespace, owner) for owner in owner_chain(cluster, shape))
-    return [controller for controller in found if controller]
+    controllers = (find_controller(cluster, shape.namespace, owner) for owner in owner_chain(cluster, shape))
+    return [controller for controller in controllers if controller]
 
 
 def template_of(cluster: Cluster, shape: PodShape) -> PodShape | None:
-    return next((each.template for each in reversed(controllers_of(cluster, shape)) if each.template), None)
+    """That of the topmost owner which has one."""
+    for controller in reversed(controllers_of(cluster, shape)):
+        if controller.template:
+            return controller.template
+    return None

@@ -33,10 +33,14 @@ def _shapes_by_value(cluster: Cluster, namespace: str, key: str) -> dict[str | N
 
 
 def covers_namespace(cluster: Cluster, term: PodTerm, namespace: str) -> bool:
-    if namespace in term.namespaces or term.namespace_selector is None:
-        return namespace in term.namespaces
-    found = cluster.objects.namespaces.get(namespace)
-    return matches(term.namespace_selector, {NAMESPACE_NAME_LABEL: namespace} | (found.labels if found else {}))
+    if namespace in term.namespaces:
+        return True
+    if term.namespace_selector is None:
+        return False
+    labels = {NAMESPACE_NAME_LABEL: namespace}
+    if namespace in cluster.objects.namespaces:
+        labels |= cluster.objects.namespaces[namespace].labels
+    return matches(term.namespace_selector, labels)
 
 
 def term_matches(cluster: Cluster, term: PodTerm, namespace: str, labels: Mapping[str, str]) -> bool:
@@ -47,19 +51,28 @@ def term_matches_pod(cluster: Cluster, term: PodTerm, pod: Pod) -> bool:
     return term_matches(cluster, term, pod.namespace, labels_of(pod, cluster.shape_of(pod)))
 
 
-def _pods_in_namespace(cluster: Cluster, namespace: str, selector: Selector) -> Iterable[Pod]:
-    shared = tuple(requirement for requirement in selector if requirement.key not in IDENTITY_LABELS)
+def _shapes_worth_trying(cluster: Cluster, namespace: str, selector: Selector) -> list[str]:
+    """The shortest list of digests that any one requirement leaves."""
     digests = _shapes_by_namespace(cluster).get(namespace, [])
-    for requirement in shared:
+    for requirement in selector:
         if requirement.operator == "In":
             by_value = _shapes_by_value(cluster, namespace, requirement.key)
             narrowed = [digest for value in set(requirement.values) for digest in by_value.get(value, ())]
             digests = min(digests, narrowed, key=len)
-    for digest in digests:
+    return digests
+
+
+def _pods_in_namespace(cluster: Cluster, namespace: str, selector: Selector) -> Iterable[Pod]:
+    about_shapes = tuple(requirement for requirement in selector if requirement.key not in IDENTITY_LABELS)
+    for digest in _shapes_worth_trying(cluster, namespace, about_shapes):
         shape = cluster.objects.shapes[digest]
-        if matches(shared, shape.labels):
-            pods = cluster.pods_by_shape[digest].values()
-            yield from pods if shared == selector else (p for p in pods if matches(selector, labels_of(p, shape)))
+        if not matches(about_shapes, shape.labels):
+            continue
+        pods = cluster.pods_by_shape[digest].values()
+        if about_shapes == selector:
+            yield from pods
+        else:
+            yield from (pod for pod in pods if matches(selector, labels_of(pod, shape)))
 
 
 @derived("pods", "namespaces")

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from scheduling.engine.indexes.node_index import catalogue_entry
 from scheduling.engine.model.cluster import Cluster, derived
-from scheduling.engine.model.node_sets import NodeSet, is_subset, union
+from scheduling.engine.model.node_sets import NodeSet, is_one_node, is_subset, union
 from scheduling.engine.model.objects import Node
 from scheduling.engine.model.policy import Policy
 from scheduling.engine.model.taints import Taint
@@ -43,7 +43,8 @@ def pool_of(node: Node, policy: Policy) -> Pool:
         if name := node.labels.get(label):
             return Pool(name, label)
     roles = [key.removeprefix(_ROLE_PREFIX) for key in node.labels if key.startswith(_ROLE_PREFIX)]
-    roles += filter(None, [node.labels.get("kubernetes.io/role")])
+    if legacy_role := node.labels.get("kubernetes.io/role"):
+        roles.append(legacy_role)
     if {CONTROL_PLANE, "controlplane", "master"}.intersection(roles):
         return Pool(CONTROL_PLANE)
     return Pool(min(roles, key=lambda role: (role in _GENERIC_ROLES, role), default=NO_POOL))
@@ -64,21 +65,28 @@ def pools(cluster: Cluster) -> dict[str, NodeSet]:
 
 @derived()
 def pools_in(cluster: Cluster, nodes: NodeSet) -> list[str]:
-    first = pool_by_node(cluster)[cluster.first_in(nodes).name].name if nodes else None
-    if first and not nodes & ~pools(cluster)[first]:
+    if not nodes:
+        return []
+    # Most sets lie in one pool, which saves trying all the others.
+    first = _pool_of_first(cluster, nodes).name
+    if is_subset(nodes, pools(cluster)[first]):
         return [first]
     return [name for name, members in pools(cluster).items() if members & nodes]
 
 
 def uniform_pools_in(cluster: Cluster, nodes: NodeSet) -> list[NodeSet]:
     """All the nodes of each pool that has some of these, and whose nodes are meant to be alike."""
-    found = (pools(cluster)[name] for name in pools_in(cluster, nodes))
-    return [members for members in found if pool_by_node(cluster)[cluster.first_in(members).name].is_uniform]
+    whole_pools = (pools(cluster)[name] for name in pools_in(cluster, nodes))
+    return [members for members in whole_pools if _pool_of_first(cluster, members).is_uniform]
+
+
+def _pool_of_first(cluster: Cluster, nodes: NodeSet) -> Pool:
+    return pool_by_node(cluster)[cluster.first_in(nodes).name]
 
 
 def describe_nodes(cluster: Cluster, nodes: NodeSet) -> str:
     """Such as "node n1", "pool gpu" or "3 nodes of pools a and b"."""
-    if nodes.bit_count() == 1:
+    if is_one_node(nodes):
         return f"node {cluster.first_in(nodes).name}"
     names = [name for name in pools_in(cluster, nodes) if name != NO_POOL]
     pooled = union(pools(cluster)[name] for name in names)
@@ -91,7 +99,7 @@ def describe_nodes(cluster: Cluster, nodes: NodeSet) -> str:
 def nodes_are(cluster: Cluster, nodes: NodeSet) -> str:
     """With the verb that agrees: "pool gpu is", "3 nodes are"."""
     is_one_pool = any(name != NO_POOL and pools(cluster)[name] == nodes for name in pools_in(cluster, nodes))
-    verb = "is" if is_one_pool or nodes.bit_count() == 1 else "are"
+    verb = "is" if is_one_pool or is_one_node(nodes) else "are"
     return f"{describe_nodes(cluster, nodes)} {verb}"
 
 
@@ -113,7 +121,7 @@ def node_groups(cluster: Cluster) -> list[NodeGroup]:
         node = cluster.objects.nodes[name]
         taints = tuple(sorted(without_timestamp(cluster, taint) for taint in node.taints))
         members[pool.name, taints, node.unschedulable] |= cluster.bit[name]
-    return [NodeGroup(*key, nodes) for key, nodes in sorted(members.items())]
+    return [NodeGroup(pool, taints, cordoned, nodes) for (pool, taints, cordoned), nodes in sorted(members.items())]
 
 
 def is_most_of_pool(carriers: int, pool_size: int) -> bool:

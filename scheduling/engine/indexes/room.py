@@ -8,7 +8,7 @@ from operator import or_
 
 from scheduling.engine.indexes.nominations import nominees_from
 from scheduling.engine.model.cluster import Cluster, derived
-from scheduling.engine.model.node_sets import NodeSet
+from scheduling.engine.model.node_sets import NO_NODES, NodeSet, is_subset
 from scheduling.engine.model.objects import Pod, Resources
 
 
@@ -21,14 +21,15 @@ class Ranking:
             by_amount[amount] |= cluster.bit[name]
         self.amounts = amounts
         self._steps = sorted(by_amount)
-        self._below = list(accumulate((by_amount[step] for step in self._steps), or_, initial=0))
+        # For each step the nodes that have less than it, and at the end all of them.
+        self._below = list(accumulate((by_amount[step] for step in self._steps), or_, initial=NO_NODES))
 
     def below(self, amount: int) -> NodeSet:
         return self._below[bisect_left(self._steps, amount)]
 
     def most_among(self, nodes: NodeSet) -> int:
-        enough = bisect_left(self._below, True, key=lambda below: not nodes & ~below)
-        return self._steps[max(0, enough - 1)]
+        first_above_all = bisect_left(self._below, True, key=lambda below: is_subset(nodes, below))
+        return self._steps[max(0, first_above_all - 1)]
 
 
 @derived()

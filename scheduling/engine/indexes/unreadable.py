@@ -7,6 +7,7 @@ from msgspec import Struct
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.delta import Objects
 from scheduling.engine.model.objects import Flaw
+from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.wording import count
 
 _MOST_NAMED = 5
@@ -50,14 +51,14 @@ def unreadable_objects(cluster: Cluster) -> list[Unreadable]:
 
 def unreadable_among(objects: Objects) -> list[Unreadable]:
     """For objects that are not in a cluster yet."""
-    found = {table: _flaws_among(objects, table) for table in _KIND_OF_TABLE}
-    return list(_named(found))
+    by_table = {table: _flaws_among(objects, table) for table in _KIND_OF_TABLE}
+    return list(_named(by_table))
 
 
-def in_words(found: list[Unreadable]) -> list[str]:
-    """A sentence for each of the first few, and one for the rest."""
-    sentences = [str(each) for each in found[:_MOST_NAMED]]
-    if rest := found[_MOST_NAMED:]:
+def in_words(objects: list[Unreadable]) -> list[str]:
+    """A sentence for unreadable of the first few, and one for the rest."""
+    sentences = [str(unreadable) for unreadable in objects[:_MOST_NAMED]]
+    if rest := objects[_MOST_NAMED:]:
         sentences.append(f"{count(len(rest), 'more object')} cannot be read.")
     return sentences
 
@@ -65,8 +66,8 @@ def in_words(found: list[Unreadable]) -> list[str]:
 @derived(*Objects.__struct_fields__)
 def flaws(cluster: Cluster) -> dict[str, dict[str, Flaw]]:
     """By table and key. Nearly always empty."""
-    found = {table: find(cluster, table) for table, find in _CACHED_BY_TABLE.items()}
-    return {table: by_key for table, by_key in found.items() if by_key}
+    by_table = {table: find(cluster, table) for table, find in _CACHED_BY_TABLE.items()}
+    return {table: by_key for table, by_key in by_table.items() if by_key}
 
 
 def _flaws_among(objects: Objects, table: str) -> dict[str, Flaw]:
@@ -86,11 +87,12 @@ def _flaws_in(cluster: Cluster, table: str) -> dict[str, Flaw]:
 _CACHED_BY_TABLE = {table: derived(table)(_flaws_in) for table in _KIND_OF_TABLE}
 
 
-def _named(found: dict[str, dict[str, Flaw]]) -> Iterator[Unreadable]:
-    for table, by_key in found.items():
+def _named(by_table: dict[str, dict[str, Flaw]]) -> Iterator[Unreadable]:
+    for table, by_key in by_table.items():
         for key, flaw in sorted(by_key.items()):
-            kind, subject = _KIND_OF_TABLE[table], key
-            if not kind:
-                kind, _, subject = key.partition("/")
-            namespace, _, name = subject.rpartition("/")
-            yield Unreadable(kind, namespace, name, flaw.problem)
+            if table == "controllers":
+                controller = WorkloadRef.parse(key)
+                yield Unreadable(controller.kind, controller.namespace, controller.name, flaw.problem)
+            else:
+                namespace, _, name = key.rpartition("/")  # a key may have no namespace
+                yield Unreadable(_KIND_OF_TABLE[table], namespace, name, flaw.problem)
