@@ -5,14 +5,14 @@ from msgspec.structs import replace
 from scheduling.engine.indexes.owners import template_of
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.default_tolerations import (
-    DEFAULT_SECONDS,
     FOR_DAEMONS,
     FOR_HOST_NETWORK,
     OUTAGES,
+    default_for,
     is_added_by_kubernetes,
     untimed,
 )
-from scheduling.engine.model.objects import PodShape
+from scheduling.engine.model.objects import PodShape, RuntimeClass
 from scheduling.engine.model.resources import is_extended, total_requests
 from scheduling.engine.model.taints import NO_EXECUTE, NO_SCHEDULE, Toleration
 
@@ -20,41 +20,58 @@ from scheduling.engine.model.taints import NO_EXECUTE, NO_SCHEDULE, Toleration
 def admit(cluster: Cluster, template: PodShape, *, daemon: bool) -> PodShape:
     tolerations = list(template.tolerations)
     if daemon:
-        for added in (*FOR_DAEMONS, *[FOR_HOST_NETWORK][: template.host_network]):
-            tolerations = [added if untimed(each) == added else each for each in tolerations]
-            tolerations += [added][: added not in tolerations]
-    for key in OUTAGES:
-        if not any(each.key in ("", key) and each.effect in ("", NO_EXECUTE) for each in tolerations):
-            tolerations.append(Toleration(key, "Exists", "", NO_EXECUTE, DEFAULT_SECONDS))
+        tolerations = _with_daemon_tolerations(tolerations, host_network=template.host_network)
+    tolerations += [default_for(outage) for outage in OUTAGES if not _mentions_outage(tolerations, outage)]
     extended = _extended_resource_tolerations(template)
     if extended and _tolerates_extended_resources(cluster):
-        tolerations += [each for each in extended if each not in tolerations]
-    if not (runtime := cluster.objects.runtime_classes.get(template.runtime_class)):
-        return replace(template, tolerations=tuple(tolerations))
-    schedules = runtime.tolerations or runtime.node_selector
+        tolerations += [toleration for toleration in extended if toleration not in tolerations]
+    shape = replace(template, tolerations=tuple(tolerations))
+    runtime_class = cluster.objects.runtime_classes.get(template.runtime_class)
+    return _with_runtime_class(shape, runtime_class) if runtime_class else shape
+
+
+def _with_daemon_tolerations(tolerations: list[Toleration], *, host_network: bool) -> list[Toleration]:
+    """Each takes the place of one that differs only in its seconds, or else goes last."""
+    additions = (*FOR_DAEMONS, FOR_HOST_NETWORK) if host_network else FOR_DAEMONS
+    for added in additions:
+        tolerations = [added if untimed(toleration) == added else toleration for toleration in tolerations]
+        if added not in tolerations:
+            tolerations.append(added)
+    return tolerations
+
+
+def _mentions_outage(tolerations: list[Toleration], outage: str) -> bool:
+    return any(toleration.key in ("", outage) and toleration.effect in ("", NO_EXECUTE) for toleration in tolerations)
+
+
+def _with_runtime_class(shape: PodShape, runtime_class: RuntimeClass) -> PodShape:
+    tolerations = shape.tolerations
+    if runtime_class.tolerations or runtime_class.node_selector:
+        tolerations = _merged([*tolerations, *runtime_class.tolerations])
     return replace(
-        template,
-        tolerations=_merged([*tolerations, *runtime.tolerations]) if schedules else tuple(tolerations),
-        node_selector=tuple(dict.fromkeys(template.node_selector + runtime.node_selector)),
-        overhead_millis=runtime.overhead_millis,
-        requests=total_requests(template.containers, template.pod_request_millis, runtime.overhead_millis),
+        shape,
+        tolerations=tolerations,
+        node_selector=tuple(dict.fromkeys(shape.node_selector + runtime_class.node_selector)),
+        overhead_millis=runtime_class.overhead_millis,
+        requests=total_requests(shape.containers, shape.pod_request_millis, runtime_class.overhead_millis),
     )
 
 
 def _merged(tolerations: list[Toleration]) -> tuple[Toleration, ...]:
     """Drops those that another covers. Eviction goes by the first match, so this can lengthen a pod's stay."""
     kept: list[Toleration] = []
-    for position, each in enumerate(tolerations):
-        later = [other for other in tolerations[position + 1 :] if other != each]
-        if not any(_covers(other, each) for other in kept + later):
-            kept.append(each)
+    for position, toleration in enumerate(tolerations):
+        later = [other for other in tolerations[position + 1 :] if other != toleration]
+        if not any(_covers(other, toleration) for other in kept + later):
+            kept.append(toleration)
     return tuple(kept)
 
 
 def _covers(wide: Toleration, narrow: Toleration) -> bool:
     if wide == narrow:
         return True
-    limit, asked = wide.toleration_seconds, narrow.toleration_seconds
+    limit = wide.toleration_seconds
+    asked = narrow.toleration_seconds
     is_same_value = wide.operator in ("", "Equal") and (narrow.operator, narrow.value) == ("Equal", wide.value)
     return (
         wide.key in ("", narrow.key)
@@ -78,16 +95,17 @@ def _tolerates_extended_resources(cluster: Cluster) -> bool:
     """
     if cluster.policy.extended_resource_toleration:
         return True
-    shown = False
+    is_proven = False
     for shape in cluster.objects.shapes.values():
         if not any(map(is_extended, shape.requests)):
             continue
         expected = _extended_resource_tolerations(shape)
         if not set(expected) <= set(shape.tolerations):
             return False
-        earlier = shape.tolerations[: shape.tolerations.index(expected[0])] if expected else ()
-        shown = shown or any(map(is_added_by_kubernetes, earlier)) or _template_lacks(cluster, shape, expected)
-    return shown
+        if expected and not is_proven:
+            earlier = shape.tolerations[: shape.tolerations.index(expected[0])]
+            is_proven = any(map(is_added_by_kubernetes, earlier)) or _template_lacks(cluster, shape, expected)
+    return is_proven
 
 
 def _template_lacks(cluster: Cluster, shape: PodShape, tolerations: list[Toleration]) -> bool:

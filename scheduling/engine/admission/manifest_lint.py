@@ -10,10 +10,11 @@ from scheduling.engine.indexes.owners import POD_SPEC_PATHS
 from scheduling.engine.model.selectors import LABEL_KEY
 from scheduling.engine.model.taints import EFFECTS, NO_EXECUTE, OPERATORS
 
-_FIELDS = ("key", "operator", "value", "effect", "tolerationSeconds")
+_TOLERATION_FIELDS = ("key", "operator", "value", "effect", "tolerationSeconds")
 _PLACEMENT_FIELDS = ("tolerations", "nodeSelector", "affinity", "topologySpreadConstraints")
 _AFFINITY_FIELDS = ("nodeAffinity", "podAffinity", "podAntiAffinity")
-_REQUIRED, _PREFERRED = (f"{how}DuringSchedulingIgnoredDuringExecution" for how in ("required", "preferred"))
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 # The fields that each of these may have. A misspelt one would be passed over, and the pod judged without it.
 _KNOWN_FIELDS = {
     "affinity": _AFFINITY_FIELDS,
@@ -37,30 +38,35 @@ _FREE_FORM = ("labels", "annotations", "matchLabels", "volumes", "volumeClaimTem
 def mistakes_in(manifest: dict[str, Any]) -> Iterator[str]:
     if not (path := POD_SPEC_PATHS.get(manifest["kind"])):
         return
-    home = ".".join(path)
+    pod_spec = ".".join(path)
     for place, key, value in _fields(manifest, ""):
-        if key in _PLACEMENT_FIELDS and place != home:
-            yield f"{_join(place, key)} is at the wrong level, where Kubernetes does not read it: move it to {home}."
-        elif place == home and key.lower() in ("toleration", "tolerations", "taints") and key != "tolerations":
-            yield f"{_join(place, key)} is not a field: write tolerations."
-        elif place == home and key in _AFFINITY_FIELDS:
-            yield f"{_join(place, key)} is at the wrong level: move it to {home}.affinity."
+        field = _join(place, key)
+        if key in _PLACEMENT_FIELDS and place != pod_spec:
+            yield f"{field} is at the wrong level, where Kubernetes does not read it: move it to {pod_spec}."
+        elif place == pod_spec and key.lower() in ("toleration", "tolerations", "taints") and key != "tolerations":
+            yield f"{field} is not a field: write tolerations."
+        elif place == pod_spec and key in _AFFINITY_FIELDS:
+            yield f"{field} is at the wrong level: move it to {pod_spec}.affinity."
         elif key == "tolerations":
-            yield from _in_tolerations(_join(place, key), value)
+            yield from _in_tolerations(field, value)
         elif key == "nodeSelector" and isinstance(value, dict):
             for label, text in value.items():
                 yield from _unquoted(f"{place}.{key}.{label}", text)
-        elif place.startswith(home):
+        elif place.startswith(pod_spec):
             yield from _misspelt(place, key)
 
 
 def _misspelt(place: str, key: str) -> Iterator[str]:
     parent = place.rpartition(".")[2].partition("[")[0]
     fields = _KNOWN_FIELDS.get(parent) or _OPEN_FIELDS.get(parent, ())
-    if key not in fields and (
-        parent in _KNOWN_FIELDS or get_close_matches(key[:64].lower(), [each.lower() for each in fields], 1, 0.88)
-    ):
+    if key in fields:
+        return
+    if parent in _KNOWN_FIELDS or _is_nearly_one_of(key, fields):
         yield f"{place}.{key} is not a field: {_suggestion(key, fields)}."
+
+
+def _is_nearly_one_of(key: str, fields: tuple[str, ...]) -> bool:
+    return bool(get_close_matches(key[:64].lower(), [field.lower() for field in fields], n=1, cutoff=0.88))
 
 
 def _join(place: str, key: str) -> str:
@@ -68,6 +74,7 @@ def _join(place: str, key: str) -> str:
 
 
 def _fields(value: Any, place: str) -> Iterator[tuple[str, str, Any]]:
+    """The place, key and value of each field, at any depth."""
     if isinstance(value, list):
         for position, item in enumerate(value):
             yield from _fields(item, f"{place}[{position}]")
@@ -98,19 +105,29 @@ def _in_tolerations(place: str, tolerations: Any) -> Iterator[str]:
 
 
 def _in_toleration(place: str, toleration: dict[str, Any]) -> Iterator[str]:
-    for name in sorted(toleration.keys() - set(_FIELDS)):
-        yield f"{place}.{name} is not a field: {_suggestion(name, _FIELDS)}."
+    for name in sorted(toleration.keys() - set(_TOLERATION_FIELDS)):
+        yield f"{place}.{name} is not a field: {_suggestion(name, _TOLERATION_FIELDS)}."
     yield from _unquoted(f"{place}.key", toleration.get("key"))
     yield from _unquoted(f"{place}.value", toleration.get("value"))
-    if isinstance(key := toleration.get("key"), str) and key and not re.fullmatch(LABEL_KEY, key):
+    key = toleration.get("key")
+    if isinstance(key, str) and key and not re.fullmatch(LABEL_KEY, key):
         yield f"{place}.key is {key[:80]}, which Kubernetes refuses: key, value and effect each have their own field."
-    operator, effect = toleration.get("operator") or "Equal", toleration.get("effect", "")
+    yield from _in_operator(place, toleration)
+    yield from _in_effect(place, toleration)
+
+
+def _in_operator(place: str, toleration: dict[str, Any]) -> Iterator[str]:
+    operator = toleration.get("operator") or "Equal"
     if operator not in OPERATORS:
         yield f"{place}.operator is {operator}, which Kubernetes refuses: {_suggestion(str(operator), OPERATORS)}."
     elif operator == "Exists" and toleration.get("value", "") != "":
         yield f"{place} has a value with operator Exists: drop the value, or use Equal."
     elif operator != "Exists" and not toleration.get("key"):
         yield f'{place} has no key, which needs operator Exists. Is a stray "- " splitting one toleration in two?'
+
+
+def _in_effect(place: str, toleration: dict[str, Any]) -> Iterator[str]:
+    effect = toleration.get("effect", "")
     if effect not in ("", *EFFECTS):
         yield f"{place}.effect is {effect}, which Kubernetes refuses: {_suggestion(str(effect), EFFECTS)}."
     elif "tolerationSeconds" in toleration and effect != NO_EXECUTE:
@@ -119,5 +136,5 @@ def _in_toleration(place: str, toleration: dict[str, Any]) -> Iterator[str]:
 
 def _suggestion(written: str, choices: tuple[str, ...]) -> str:
     by_lower = {choice.lower(): choice for choice in choices}
-    close = get_close_matches(written[:64].lower().replace("_", ""), by_lower, 1)
+    close = get_close_matches(written[:64].lower().replace("_", ""), by_lower, n=1)
     return f"write {by_lower[close[0]]}" if close else f"write one of {', '.join(choices)}"

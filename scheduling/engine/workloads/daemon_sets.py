@@ -5,10 +5,12 @@ from scheduling.engine.indexes.node_index import catalogue_entry, is_lasting, no
 from scheduling.engine.indexes.pools import CONTROL_PLANE, pools
 from scheduling.engine.model.catalogue import CONTROL_PLANE_KEYS
 from scheduling.engine.model.cluster import Cluster, derived
-from scheduling.engine.model.node_sets import NodeSet, union
+from scheduling.engine.model.node_sets import NO_NODES, NodeSet, union
 from scheduling.engine.model.taints import first_match
 from scheduling.engine.plugins.evaluation import Evaluation
 from scheduling.engine.plugins.in_tree.node_affinity import nodes_selected_by
+
+_GUARD_KEYS = {*CONTROL_PLANE_KEYS, "node-role.kubernetes.io/etcd"}
 
 
 @derived("nodes", "node_pools")
@@ -20,10 +22,8 @@ def virtual_nodes(cluster: Cluster) -> NodeSet:
 
 @derived("nodes")
 def _control_plane(cluster: Cluster) -> NodeSet:
-    guards = [
-        taint for taint in nodes_by_taint(cluster) if taint.key in (*CONTROL_PLANE_KEYS, "node-role.kubernetes.io/etcd")
-    ]
-    return pools(cluster).get(CONTROL_PLANE, 0) | nodes_with_any_taint(cluster, guards)
+    guards = [taint for taint in nodes_by_taint(cluster) if taint.key in _GUARD_KEYS]
+    return pools(cluster).get(CONTROL_PLANE, NO_NODES) | nodes_with_any_taint(cluster, guards)
 
 
 def repelling_nodes(evaluation: Evaluation) -> NodeSet:
@@ -42,7 +42,8 @@ def coverage_gaps(evaluation: Evaluation) -> NodeSet:
 
 
 def _aims_at_control_plane(evaluation: Evaluation) -> bool:
-    cluster, tolerations = evaluation.cluster, evaluation.incoming.shape.tolerations
+    cluster = evaluation.cluster
+    tolerations = evaluation.incoming.shape.tolerations
     for taint, nodes in nodes_by_taint(cluster).items():
         if nodes & _control_plane(cluster) and taint.blocks and is_lasting(cluster, taint):
             miss = near_miss(cluster, tolerations, taint)

@@ -30,23 +30,29 @@ def workload_key(cluster: Cluster, pod: Pod, shape: PodShape) -> str:
 @derived("pods", "controllers")
 def workloads(cluster: Cluster) -> dict[str, Workload]:
     """By key, in order of namespace and name."""
-    members: dict[tuple[str, str, str], list[str]] = defaultdict(list)
+    digests_of: dict[tuple[str, str, str], list[str]] = defaultdict(list)
     for digest, shape in cluster.objects.shapes.items():
         owner = top_owner(cluster, shape)
         for pod in cluster.pods_by_shape[digest].values():
-            if not pod.finished:
-                members[(pod.namespace, owner.name, owner.kind) if owner else (pod.namespace, pod.name, "Pod")].append(
-                    digest
-                )
-                if owner:
-                    break
-    for each in cluster.objects.controllers.values():
-        if each.kind in _STANDING_KINDS and each.template and (not each.owner or each.kind == "DaemonSet"):
-            members.setdefault((each.namespace, each.name, each.kind), [])
-    found = (
-        Workload(kind, space, name, tuple(sorted(members[space, name, kind]))) for space, name, kind in sorted(members)
-    )
-    return {workload.key: workload for workload in found}
+            if pod.finished:
+                continue
+            if owner:
+                digests_of[pod.namespace, owner.name, owner.kind].append(digest)
+                break  # the shape's other pods have the same owner
+            digests_of[pod.namespace, pod.name, "Pod"].append(digest)
+    for controller in cluster.objects.controllers.values():
+        if _stands_without_pods(controller):
+            digests_of.setdefault((controller.namespace, controller.name, controller.kind), [])
+    by_key = {}
+    for namespace, name, kind in sorted(digests_of):
+        workload = Workload(kind, namespace, name, tuple(sorted(digests_of[namespace, name, kind])))
+        by_key[workload.key] = workload
+    return by_key
+
+
+def _stands_without_pods(controller: Controller) -> bool:
+    is_top = not controller.owner or controller.kind == "DaemonSet"
+    return is_top and controller.kind in _STANDING_KINDS and controller.template is not None
 
 
 def find_workload(cluster: Cluster, kind: str, namespace: str, name: str) -> Workload | None:
@@ -54,7 +60,8 @@ def find_workload(cluster: Cluster, kind: str, namespace: str, name: str) -> Wor
     if workload := workloads(cluster).get(WorkloadRef(kind, namespace, name).key):
         return workload
     if kind == "Pod":
-        return Workload(kind, namespace, name) if f"{namespace}/{name}" in cluster.objects.pods else None
+        workload = Workload(kind, namespace, name)
+        return workload if workload.subject in cluster.objects.pods else None
     owner = Owner(kind, name)
     digests = [
         digest

@@ -18,14 +18,19 @@ def incoming_for_pod(cluster: Cluster, pod: Pod) -> IncomingPod:
     shape = cluster.shape_of(pod)
     if not pod.node:
         return IncomingPod(pod, shape)
-    template = template_of(cluster, shape) if _any_template_names_a_node(cluster) else None
-    node_name = pod.node if pod.static else template.node_name if template else ""
-    return IncomingPod(pod, shape, {} if pod.finished else {pod.node: [pod]}, node_name)
+    leaving = {} if pod.finished else {pod.node: [pod]}
+    if pod.static:
+        return IncomingPod(pod, shape, leaving, node_name=pod.node)
+    if _any_template_names_a_node(cluster) and (template := template_of(cluster, shape)):
+        return IncomingPod(pod, shape, leaving, node_name=template.node_name)
+    return IncomingPod(pod, shape, leaving)
 
 
 @derived("controllers")
 def _any_template_names_a_node(cluster: Cluster) -> bool:
-    return any(each.template and each.template.node_name for each in cluster.objects.controllers.values())
+    return any(
+        controller.template and controller.template.node_name for controller in cluster.objects.controllers.values()
+    )
 
 
 def incoming_for_template(cluster: Cluster, controller: Controller, leaving: Iterable[Pod] = ()) -> IncomingPod:
@@ -38,7 +43,8 @@ def incoming_for_template(cluster: Cluster, controller: Controller, leaving: Ite
 
 def incoming_for_daemon_set(cluster: Cluster, workload: Workload) -> IncomingPod:
     """A DaemonSet against every node, with its own pod taken off each."""
-    pods, controller = pods_of(cluster, workload), controller_of(cluster, workload)
+    pods = pods_of(cluster, workload)
+    controller = controller_of(cluster, workload)
     if controller and controller.template:
         return incoming_for_template(cluster, controller, pods)
     newest = max(pods, key=lambda pod: (pod.created, pod.name))

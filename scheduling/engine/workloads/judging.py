@@ -1,13 +1,15 @@
 """The few evaluations that speak for all of a workload's pods."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Mapping
 
 from msgspec import Struct
 
 from scheduling.engine.indexes.node_index import HOSTNAME, label_values, transiently_tainted
 from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.node_sets import NO_NODES, NodeSet
 from scheduling.engine.model.objects import Pod, PodShape
+from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.model.storage import ZONE_LABELS
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate, is_transient_taint
 from scheduling.engine.workloads.grouping import Workload, controller_of, pods_of
@@ -16,7 +18,8 @@ from scheduling.engine.workloads.incoming import incoming_for_daemon_set, incomi
 
 def scheduling_key(pod: Pod) -> Hashable:
     """Unscheduled pods with the same key are judged alike."""
-    return pod.shape, pod.identity_labels, pod.claims, pod.pin, pod.nominated and (pod.nominated, pod.name)
+    reservation = (pod.nominated, pod.name) if pod.nominated else None
+    return pod.shape, pod.identity_labels, pod.claims, pod.pin, reservation
 
 
 class Judged(Struct):
@@ -43,7 +46,9 @@ def judge(cluster: Cluster, workload: Workload) -> list[Judged]:
     elif not pods and (controller := controller_of(cluster, workload)):
         judged = [Judged(evaluate(cluster, incoming_for_template(cluster, controller)), [])]
     else:
-        judged = [each for group in _in_order(placed) for each in _judge_placed(cluster, group)]
+        judged = []
+        for group in _in_order(placed):
+            judged += _judge_placed(cluster, group)
     return judged + [_judge_first(cluster, group) for group in _in_order(waiting)]
 
 
@@ -58,48 +63,80 @@ def _judge_first(cluster: Cluster, pods: list[Pod]) -> Judged:
     return Judged(evaluate(cluster, incoming_for_pod(cluster, first)), pods)
 
 
-def _judge_placed(cluster: Cluster, pods: list[Pod]) -> Iterator[Judged]:
+def _judge_placed(cluster: Cluster, pods: list[Pod]) -> list[Judged]:
     """A spare node takes any of the pods. Failing one, those whose own node now refuses them differ from the rest."""
     judged = _judge_first(cluster, pods)
-    evaluation = judged.evaluation
-    keys = _keys_beyond_a_node(evaluation.incoming.shape) if len(pods) > 1 else ()
-    if len(pods) == 1 or (not keys and evaluation.fits & ~cluster.bit.get(evaluation.incoming.pod.node, 0)):
-        yield judged
-        return
-    refusing = for_good = evaluation.rejected_even_empty
-    if not (homes := refusing & cluster.node_set([pod.node for pod in pods])):
-        yield judged
-        return
-    if homes & transiently_tainted(cluster):
-        for_good = evaluation.rejected_for(lambda reason: not (reason.crowding or is_transient_taint(cluster, reason)))
+    if len(pods) == 1 or _has_spare_node(judged.evaluation):
+        return [judged]
+    parts = _split_by_refusal(judged.evaluation, pods)
+    if len(parts) == 1:
+        return [judged]
+    return [_judge_first(cluster, part) for part in parts]
+
+
+def _has_spare_node(evaluation: Evaluation) -> bool:
+    """Whether another node than the judged pod's fits, and would fit whichever of the pods left."""
+    incoming = evaluation.incoming
+    if _keys_beyond_a_node(incoming.shape):
+        return False
+    return bool(evaluation.fits & ~evaluation.cluster.bit.get(incoming.pod.node, NO_NODES))
+
+
+def _split_by_refusal(evaluation: Evaluation, pods: list[Pod]) -> list[list[Pod]]:
+    """First the pods that their node would take again. The rest go by whether its refusal lasts, and by domain."""
+    cluster = evaluation.cluster
+    refusing = evaluation.rejected_even_empty
+    if not refusing or not (refusing_hosts := refusing & cluster.node_set([pod.node for pod in pods])):
+        return [pods]
+    refusing_for_good = refusing
+    if refusing_hosts & transiently_tainted(cluster):
+        refusing_for_good = _refusing_for_good(evaluation)
+    topologies = _domains_by_node(evaluation, pods)
     parts: dict[tuple[object, ...], list[Pod]] = defaultdict(list)
-    # Under the host name each pod has a domain of its own, and what sets one apart is how many share its node.
-    crowd = Counter(pod.node for pod in pods)
-    places = [crowd if key == HOSTNAME else label_values(cluster, key) for key in keys]
     for pod in pods:
-        if refusing & (bit := cluster.bit.get(pod.node, -1)):
-            parts[bool(bit & for_good), *(str(place.get(pod.node)) for place in places)].append(pod)
+        # A node that is gone may have been like any other.
+        host = cluster.bit.get(pod.node, cluster.everywhere)
+        if host & refusing:
+            is_for_good = bool(host & refusing_for_good)
+            domains = [str(domain_of.get(pod.node)) for domain_of in topologies]
+            parts[is_for_good, *domains].append(pod)
         else:
             parts[()].append(pod)
-    yield from [judged] if len(parts) == 1 else (_judge_first(cluster, parts[key]) for key in sorted(parts))
+    return [parts[key] for key in sorted(parts)]
 
 
-def _keys_beyond_a_node(shape: PodShape) -> tuple[str, ...]:
+def _refusing_for_good(evaluation: Evaluation) -> NodeSet:
+    cluster = evaluation.cluster
+    return evaluation.rejected_for(lambda reason: not (reason.crowding or is_transient_taint(cluster, reason)))
+
+
+def _domains_by_node(evaluation: Evaluation, pods: list[Pod]) -> list[Mapping[str, object]]:
+    """For each topology key that matters, what tells one node's pods from another's."""
+    # Under the host name each pod has a domain of its own, and what sets one apart is how many share its node.
+    pods_per_node = Counter(pod.node for pod in pods)
+    keys = _keys_beyond_a_node(evaluation.incoming.shape)
+    return [pods_per_node if key == HOSTNAME else label_values(evaluation.cluster, key) for key in keys]
+
+
+def _keys_beyond_a_node(shape: PodShape) -> list[str]:
     """The topology keys by which a pod's leaving changes which other nodes fit, so that no node is spare for all."""
     if not (shape.spread or shape.affinity or shape.anti_affinity):
-        return ()
-    wide = [term for term in shape.anti_affinity if term.topology_key != HOSTNAME]
-    return tuple([each.topology_key for each in shape.spread] + [t.topology_key for t in (*shape.affinity, *wide)])
+        return []
+    keys = [spread.topology_key for spread in shape.spread]
+    keys += [term.topology_key for term in shape.affinity]
+    keys += [term.topology_key for term in shape.anti_affinity if term.topology_key != HOSTNAME]
+    return keys
 
 
 def _reach_of_claims(cluster: Cluster, pod: Pod) -> Hashable:
-    return tuple(use.ephemeral or _reach(cluster, pod.namespace, use.name) for use in pod.claims)
+    """An ephemeral claim is made anew, so it ties the pod to no node."""
+    return tuple(None if use.ephemeral else _reach(cluster, pod.namespace, use.name) for use in pod.claims)
 
 
 @derived("claims", "volumes")
 def _reach(cluster: Cluster, namespace: str, name: str) -> str:
     """Equal for claims whose volumes the same nodes can reach, so that a StatefulSet is judged once a zone."""
-    claim = cluster.objects.claims.get(f"{namespace}/{name}")
+    claim = cluster.objects.claims.get(ObjectRef(namespace, name).key)
     volume = cluster.objects.volumes.get(claim.volume) if claim and claim.bound else None
     if not (claim and volume) or claim.lost or claim.terminating:
         return name

@@ -22,9 +22,11 @@ class Scale(Struct, frozen=True):
     def keeps_old_pods(self, running: int) -> bool:
         """Whether a rollout removes no old pod until a new one is ready."""
         replicas = running if self.replicas is None else self.replicas
-        if share := re.fullmatch(r"([0-9]{1,3})%", str(self.max_unavailable)):
-            return 0 < running <= replicas and int(share[1]) * replicas < 100
-        return 0 < running <= replicas and self.max_unavailable == 0
+        if not 0 < running <= replicas:
+            return False
+        if percent := re.fullmatch(r"([0-9]{1,3})%", str(self.max_unavailable)):
+            return int(percent[1]) * replicas < 100  # it is rounded down to whole pods
+        return self.max_unavailable == 0
 
 
 def held_by_other_revisions(evaluation: Evaluation) -> tuple[Owner, NodeSet] | None:
@@ -36,6 +38,7 @@ def held_by_other_revisions(evaluation: Evaluation) -> tuple[Owner, NodeSet] | N
     if not (workload := workloads(cluster).get(WorkloadRef(owner.kind, incoming.pod.namespace, owner.name).key)):
         return None
     others = [pod for pod in pods_of(cluster, workload) if cluster.shape_of(pod).owner != incoming.shape.owner]
-    leaving = by_node(pod for pod in others if pod.node)
-    nodes = evaluate(cluster, replace(incoming, leaving=leaving)).fits if leaving else 0
+    if not (leaving := by_node(others)):
+        return None
+    nodes = evaluate(cluster, replace(incoming, leaving=leaving)).fits
     return (owner, nodes) if nodes else None
