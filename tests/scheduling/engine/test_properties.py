@@ -13,6 +13,7 @@ from scheduling.engine.diagnosis.diagnose import diagnose_pods
 from scheduling.engine.indexes.node_index import nodes_by_taint
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Delta, Objects
+from scheduling.engine.model.objects import Node
 from scheduling.engine.model.taints import Toleration
 from scheduling.engine.plugins.evaluation import evaluate, with_other_taints
 from scheduling.engine.workloads.grouping import pods_of, workloads
@@ -134,8 +135,11 @@ def test_every_cached_function_declares_the_tables_that_it_reads(monkeypatch):
         def __setattr__(self, name, value):
             setattr(self.objects, name, value)
 
+        def table(self, name):
+            return getattr(self, name)
+
         def __getattr__(self, name):
-            # Reading a node proves nothing: its labels and size need no mention.
+            # A node's labels and size need no mention, so its other fields are watched one by one.
             blame_enclosing(inspect.currentframe(), {"pods" if name == "shapes" else name} - {"nodes"})
             return getattr(self.objects, name)
 
@@ -143,11 +147,22 @@ def test_every_cached_function_declares_the_tables_that_it_reads(monkeypatch):
         caller, value = inspect.currentframe().f_back, object.__getattribute__(cluster, name)
         if name == "cache" and caller.f_code.co_name == "cached":
             blame_enclosing(caller.f_back, caller.f_locals["key"][1])
-        elif name in ("pods_by_profile", "pods_by_node", "used"):
+        elif name in ("pods_by_shape", "pods_by_node", "used"):
             blame_enclosing(caller, {"pods"})
         return WatchedObjects(value) if name == "objects" else value
 
+    def watched_node_field(name):
+        slot = getattr(Node, name)
+
+        def read(node):
+            blame_enclosing(inspect.currentframe(), {"nodes"})
+            return slot.__get__(node)
+
+        return property(read)
+
     cluster = b.cluster(objects_of(0))
+    for name in set(Node.__struct_fields__) - {"name", "labels", "allocatable", "kubelet_version"}:
+        monkeypatch.setattr(Node, name, watched_node_field(name), raising=False)
     monkeypatch.setattr(Cluster, "__getattribute__", watch, raising=False)
     everything_said(cluster)
 
