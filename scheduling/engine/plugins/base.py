@@ -8,7 +8,7 @@ from msgspec import Struct
 from scheduling.engine.indexes.pools import describe_nodes
 from scheduling.engine.model.cluster import Cluster, Version
 from scheduling.engine.model.incoming_pod import IncomingPod
-from scheduling.engine.model.node_sets import NodeSet
+from scheduling.engine.model.node_sets import NO_NODES, NodeSet
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.taints import Taint
 from scheduling.engine.plugins.remedies import Remedy
@@ -80,28 +80,34 @@ Rejection = tuple[Reason, NodeSet]
 
 
 class Outcome(Struct, frozen=True):
-    """One rule's answer for one incoming pod. Rejections are in the order that the scheduler tests them."""
+    """One plugin's answer for one incoming pod. Rejections are in the order that the scheduler tests them."""
 
     rejections: tuple[Rejection, ...] = ()
-    rejected: NodeSet = 0
+    rejected: NodeSet = NO_NODES
     unchecked: tuple[Unchecked, ...] = ()
-    rejected_even_empty: NodeSet = 0
+    rejected_even_empty: NodeSet = NO_NODES
 
 
 PASSES = Outcome()
 
 
 def outcome(results: Iterable[Rejection | Unchecked]) -> Outcome:
-    rejections, unchecked, crowded, even_empty = [], [], 0, 0
+    """Gathers a filter's results, and drops the reasons that reject no node."""
+    rejections = []
+    unchecked = []
+    crowded = even_empty = NO_NODES
     for result in results:
         if isinstance(result, Unchecked):
             unchecked.append(result)
-        elif result[1]:
-            rejections.append(result)
-            if result[0].crowding:
-                crowded |= result[1]
-            else:
-                even_empty |= result[1]
+            continue
+        reason, nodes = result
+        if not nodes:
+            continue
+        rejections.append(result)
+        if reason.crowding:
+            crowded |= nodes
+        else:
+            even_empty |= nodes
     if not (rejections or unchecked):
         return PASSES
     return Outcome(tuple(rejections), crowded | even_empty, tuple(unchecked), even_empty)

@@ -1,5 +1,6 @@
 """Where an object that could not be read leaves an incoming pod's fit open. Everywhere else it is judged as usual."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -7,12 +8,15 @@ from msgspec import Struct
 from scheduling.engine.indexes.unreadable import flaws
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.incoming_pod import IncomingPod
-from scheduling.engine.model.node_sets import NodeSet
+from scheduling.engine.model.node_sets import NO_NODES, NodeSet, union
 from scheduling.engine.model.objects import ClaimUse, Flaw, Pod
+from scheduling.engine.model.references import ObjectRef
+from scheduling.engine.model.storage import Claim
 from scheduling.engine.plugins.base import Evidence, Outcome, Reason, Unchecked, outcome
-from scheduling.engine.plugins.in_tree.claims import claim_users, existing_claims, find_claim
+from scheduling.engine.plugins.in_tree.claims import claim_users, existing_claims
 from scheduling.engine.plugins.plugin import Reads
 from scheduling.engine.plugins.registry import BY_NAME, names_reading
+from scheduling.engine.wording import sentence
 
 RULE = "Unreadable"
 
@@ -46,24 +50,28 @@ class Unjudged(Reason, frozen=True):
         return Evidence(f"unknown: {self.text}")
 
 
-def with_doubts(
-    cluster: Cluster, incoming: IncomingPod, outcomes: list[Outcome], *, taints_only: bool
-) -> list[Outcome]:
+class Weighed(Struct, frozen=True):
+    """The plugins' outcomes once the doubts are taken into account."""
+
+    outcomes: list[Outcome]
+    unjudged: NodeSet = NO_NODES
+    is_in_doubt: bool = False
+
+
+def weigh_doubts(cluster: Cluster, incoming: IncomingPod, outcomes: list[Outcome], *, taints_only: bool) -> Weighed:
     """Doubtful nodes are set aside where another surely fits. Where only they may fit, the verdict is unknown."""
-    if not flaws(cluster):
-        return outcomes
-    doubts = [each for each in _doubts(cluster, incoming) if each.bears_on_taints or not taints_only]
-    outcomes = [_without_distrusted(each, doubts) for each in outcomes]
-    may_fit = cluster.everywhere
-    for each in outcomes:
-        may_fit &= ~each.rejected
-    surely_fits = may_fit
-    for doubt in doubts:
-        surely_fits &= ~doubt.nodes
+    doubts = [doubt for doubt in _doubts(cluster, incoming) if doubt.bears_on_taints or not taints_only]
+    trusted = [_without_distrusted(result, doubts) for result in outcomes]
+    may_fit = cluster.everywhere & ~union(result.rejected for result in trusted)
+    doubts = [doubt for doubt in doubts if doubt.nodes & may_fit]
+    if not doubts:
+        return Weighed(trusted)
+    surely_fits = may_fit & ~union(doubt.nodes for doubt in doubts)
     if surely_fits:
-        return [*outcomes, outcome((Unjudged(doubt.text), doubt.nodes & may_fit) for doubt in doubts)]
-    texts = [doubt.text for doubt in doubts if doubt.nodes & may_fit]
-    return [*outcomes, outcome(Unchecked(RULE, f"{text[0].upper()}{text[1:]}.") for text in texts)]
+        set_aside = outcome((Unjudged(doubt.text), doubt.nodes & may_fit) for doubt in doubts)
+        return Weighed([*trusted, set_aside], unjudged=set_aside.rejected)
+    unknown = outcome(Unchecked(RULE, sentence(doubt.text)) for doubt in doubts)
+    return Weighed([*trusted, unknown], is_in_doubt=True)
 
 
 def _without_distrusted(result: Outcome, doubts: list[Doubt]) -> Outcome:
@@ -81,13 +89,13 @@ def _without_distrusted(result: Outcome, doubts: list[Doubt]) -> Outcome:
 def _doubts(cluster: Cluster, incoming: IncomingPod) -> Iterator[Doubt]:
     shape = incoming.shape
     if shape.flaw:
-        yield Doubt(f"it cannot be read: {shape.flaw.problem}", cluster.everywhere, _EVERY_RULE, True)
+        yield Doubt(f"it cannot be read: {shape.flaw.problem}", cluster.everywhere, _EVERY_RULE, bears_on_taints=True)
         return
     # A pod that exists has had its class applied already.
     runtime_flaw = None if incoming.pod.shape else _flaw(cluster, "runtime_classes", shape.runtime_class)
     if runtime_flaw:
         text = _cannot_be_read(f"its RuntimeClass {shape.runtime_class}", runtime_flaw)
-        yield Doubt(text, cluster.everywhere, _EVERY_RULE, True)
+        yield Doubt(text, cluster.everywhere, _EVERY_RULE, bears_on_taints=True)
     yield from _about_nodes(cluster)
     yield from _about_neighbours(cluster)
     if shape.affinity or shape.anti_affinity or shape.spread:
@@ -109,20 +117,22 @@ def _cannot_be_read(what: str, flaw: Flaw) -> str:
 @derived("nodes")
 def _about_nodes(cluster: Cluster) -> list[Doubt]:
     """Nodes with the same flaw share a doubt, so that a whole pool of them costs no more than one."""
-    by_flaw: dict[Flaw, NodeSet] = {}
+    by_flaw: dict[Flaw, NodeSet] = defaultdict(int)
     for name, flaw in flaws(cluster).get("nodes", {}).items():
-        by_flaw[flaw] = by_flaw.get(flaw, 0) | cluster.bit[name]
-    doubts = []
-    for flaw, nodes in by_flaw.items():
-        distrusted: frozenset[str] = frozenset()
-        if flaw.touches("metadata.labels"):
-            distrusted |= names_reading(Reads.NODE_LABELS)
-        if flaw.touches("status.allocatable", "status.capacity"):
-            distrusted |= names_reading(Reads.ALLOCATABLE)
-        others = nodes.bit_count() - 1
-        what = f"node {cluster.first_in(nodes).name}" + (f" and {others:,} more" if others else "")
-        doubts.append(Doubt(_cannot_be_read(what, flaw), nodes, distrusted, True))
-    return doubts
+        by_flaw[flaw] |= cluster.bit[name]
+    return [_about_flawed_nodes(cluster, flaw, nodes) for flaw, nodes in by_flaw.items()]
+
+
+def _about_flawed_nodes(cluster: Cluster, flaw: Flaw, nodes: NodeSet) -> Doubt:
+    lost = Reads.NOTHING
+    if flaw.touches("metadata.labels"):
+        lost |= Reads.NODE_LABELS
+    if flaw.touches("status.allocatable", "status.capacity"):
+        lost |= Reads.ALLOCATABLE
+    what = f"node {cluster.first_in(nodes).name}"
+    if others := nodes.bit_count() - 1:
+        what += f" and {others:,} more"
+    return Doubt(_cannot_be_read(what, flaw), nodes, names_reading(lost), bears_on_taints=True)
 
 
 def _placed_flaws(cluster: Cluster) -> Iterator[tuple[Pod, Flaw]]:
@@ -135,7 +145,8 @@ def _placed_flaws(cluster: Cluster) -> Iterator[tuple[Pod, Flaw]]:
 
 @derived("pods")
 def _about_neighbours(cluster: Cluster) -> list[Doubt]:
-    hosts, reaches_everywhere = set(), False
+    hosts = set()
+    reaches_everywhere = False
     for pod, flaw in _placed_flaws(cluster):
         if flaw.touches(*_WHAT_A_POD_HOLDS):
             hosts.add(pod.node or pod.nominated)
@@ -149,25 +160,23 @@ def _about_neighbours(cluster: Cluster) -> list[Doubt]:
 @derived("pods", "nodes", "namespaces")
 def _about_topology(cluster: Cluster) -> list[Doubt]:
     """Affinity and spread count other pods by their labels, their namespace's and their node's."""
-    found = [flaw for _, flaw in _placed_flaws(cluster)]
-    found += flaws(cluster).get("namespaces", {}).values()
-    found += flaws(cluster).get("nodes", {}).values()
-    if not any(flaw.touches("metadata.labels") for flaw in found):
+    relevant_flaws = [flaw for _, flaw in _placed_flaws(cluster)]
+    relevant_flaws += flaws(cluster).get("namespaces", {}).values()
+    relevant_flaws += flaws(cluster).get("nodes", {}).values()
+    if not any(flaw.touches("metadata.labels") for flaw in relevant_flaws):
         return []
     text = "its affinity or spread goes by labels, and those of a pod, a node or a namespace cannot be read"
     return [Doubt(text, cluster.everywhere, _TOPOLOGY_RULES)]
 
 
 def _about_claims(cluster: Cluster, incoming: IncomingPod) -> Iterator[Doubt]:
-    for use, _ in existing_claims(cluster, incoming):
-        if text := _unreadable_behind(cluster, incoming.pod, use):
+    for use, claim in existing_claims(cluster, incoming):
+        if text := _unreadable_behind(cluster, use, claim):
             yield Doubt(text, cluster.everywhere, _VOLUME_RULES)
 
 
-def _unreadable_behind(cluster: Cluster, pod: Pod, use: ClaimUse) -> str:
+def _unreadable_behind(cluster: Cluster, use: ClaimUse, claim: Claim) -> str:
     """What the claim's volume depends on that cannot be read, if anything."""
-    if not (claim := find_claim(cluster, pod, use)):
-        return ""
     if claim.flaw:
         return _cannot_be_read(f"claim {use.name}", claim.flaw)
     if claim.volume:
@@ -179,23 +188,26 @@ def _unreadable_behind(cluster: Cluster, pod: Pod, use: ClaimUse) -> str:
         return _cannot_be_read(f"storage class {claim.storage_class}", storage_class.flaw)
     if flaw := _flaw(cluster, "csi_drivers", storage_class.provisioner):
         return _cannot_be_read(f"CSIDriver {storage_class.provisioner}", flaw)
+    if not storage_class.waits_for_pod:
+        return ""
     for table, what in (("volumes", "a volume"), ("capacities", "a CSIStorageCapacity")):
         for key, flaw in flaws(cluster).get(table, {}).items():
             may_suit = cluster.objects.table(table)[key].storage_class in ("", claim.storage_class)
-            if may_suit and storage_class.waits_for_pod:
+            if may_suit:
                 return _cannot_be_read(f"{what} that claim {use.name} might use", flaw)
     return ""
 
 
 @derived("pods", "claims", "volumes", "csi_nodes", "attachments")
 def _about_attached_volumes(cluster: Cluster) -> list[Doubt]:
-    found, objects = flaws(cluster), cluster.objects
-    hosts = {objects.attachments[key].node for key in found.get("attachments", ())}
-    if "claims" in found or "volumes" in found:
+    flawed = flaws(cluster)
+    objects = cluster.objects
+    hosts = {objects.attachments[key].node for key in flawed.get("attachments", ())}
+    if "claims" in flawed or "volumes" in flawed:
         for (namespace, name), pods in claim_users(cluster).items():
-            claim = objects.claims.get(f"{namespace}/{name}")
+            claim = objects.claims.get(ObjectRef(namespace, name).key)
             if claim and (claim.flaw or _flaw(cluster, "volumes", claim.volume)):
                 hosts.update(pod.node for pod in pods)
-    limited = {name for name, each in objects.csi_nodes.items() if each.limits}
-    nodes = cluster.node_set((hosts & limited) | found.get("csi_nodes", {}).keys())
+    limited = {name for name, csi_node in objects.csi_nodes.items() if csi_node.limits}
+    nodes = cluster.node_set((hosts & limited) | flawed.get("csi_nodes", {}).keys())
     return [Doubt("the node's limit on volumes, or a volume that counts against it, cannot be read", nodes)]

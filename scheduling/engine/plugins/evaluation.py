@@ -1,8 +1,6 @@
 """The one evaluation that the matrix, diagnoses, fixes and what-ifs all derive from."""
 
 from collections.abc import Callable, Iterator
-from functools import reduce
-from operator import or_
 from typing import Literal
 
 from msgspec import Struct
@@ -11,11 +9,10 @@ from scheduling.engine.indexes.node_index import catalogue_entry
 from scheduling.engine.indexes.unreadable import flaws
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.incoming_pod import IncomingPod
-from scheduling.engine.model.node_sets import NodeSet
+from scheduling.engine.model.node_sets import NO_NODES, NodeSet, union
 from scheduling.engine.model.taints import Taint
 from scheduling.engine.plugins.base import Outcome, Reason, Rejection, Unchecked
-from scheduling.engine.plugins.doubts import RULE as UNREADABLE
-from scheduling.engine.plugins.doubts import Unjudged, with_doubts
+from scheduling.engine.plugins.doubts import weigh_doubts
 from scheduling.engine.plugins.in_tree.taint_toleration import TaintToleration
 from scheduling.engine.plugins.plugin import Reads
 from scheduling.engine.plugins.registry import KUBELET_PLUGINS, SCHEDULER_PLUGINS, Plugins, names_reading
@@ -31,6 +28,8 @@ class Evaluation(Struct, frozen=True):
     incoming: IncomingPod
     outcomes: list[Outcome]
     fits: NodeSet
+    unjudged: NodeSet = NO_NODES  # left out of `fits` only because something could not be read
+    is_in_doubt: bool = False  # every node in `fits` is there only because something could not be read
 
     @property
     def rejections(self) -> Iterator[Rejection]:
@@ -47,59 +46,53 @@ class Evaluation(Struct, frozen=True):
 
     @property
     def rejected_even_empty(self) -> NodeSet:
-        return reduce(or_, (outcome.rejected_even_empty for outcome in self.outcomes), 0)
-
-    @property
-    def is_in_doubt(self) -> bool:
-        """Whether every node in `fits` is there only because something could not be read."""
-        return any(entry.rule == UNREADABLE for entry in self.outcomes[-1].unchecked)
-
-    @property
-    def unjudged(self) -> NodeSet:
-        """The nodes that are left out of `fits` only because something could not be read."""
-        last = self.outcomes[-1]
-        return last.rejected if last.rejections and isinstance(last.rejections[0][0], Unjudged) else 0
+        return union(outcome.rejected_even_empty for outcome in self.outcomes)
 
     def rejected_for(self, test: Callable[[Reason], bool]) -> NodeSet:
-        rejected = 0
+        rejected = NO_NODES
         for reason, nodes in self.rejections:
             if test(reason):
                 rejected |= nodes
         return rejected
 
-    def groups(self, among: NodeSet = -1) -> list[Group]:
+    def groups(self, among: NodeSet | None = None) -> list[Group]:
         """The rejected nodes, split so that the nodes of each part have exactly the same reasons."""
-        among &= self.cluster.everywhere & ~self.fits
-        parts: list[Group] = [((), among)] if among else []
+        rejected = self.cluster.everywhere & ~self.fits
+        if among is not None:
+            rejected &= among
+        if not rejected:
+            return []
+        parts: list[Group] = [((), rejected)]
         for reason, nodes in self.rejections:
-            _split(parts, reason, nodes & among)
+            _split(parts, reason, nodes & rejected)
         return parts
 
 
 def _split(parts: list[Group], reason: Reason, nodes: NodeSet) -> None:
+    """Gives the reason to these nodes. A part that has only some of them is cut in two."""
     for position in range(len(parts)):
         if not nodes:
             return
         reasons, members = parts[position]
         if inside := members & nodes:
-            nodes ^= inside
+            nodes &= ~inside
             if inside == members:
                 parts[position] = ((*reasons, reason), members)
             else:
-                parts[position] = (reasons, members ^ inside)
+                parts[position] = (reasons, members & ~inside)
                 parts.append(((*reasons, reason), inside))
 
 
 def evaluate(cluster: Cluster, incoming: IncomingPod, plugins: Plugins | None = None) -> Evaluation:
     """Runs every plugin; none stops at another's failure."""
     outcomes = [plugin.filter(cluster, incoming) for plugin in plugins or _plugins_for(incoming)]
-    return _gather(cluster, incoming, with_doubts(cluster, incoming, outcomes, taints_only=False))
+    return _gather(cluster, incoming, outcomes)
 
 
 def evaluate_taints(cluster: Cluster, incoming: IncomingPod) -> Evaluation:
     """As if taints were the only rule."""
     outcomes = [TaintToleration.filter(cluster, incoming)]
-    return _gather(cluster, incoming, with_doubts(cluster, incoming, outcomes, taints_only=True))
+    return _gather(cluster, incoming, outcomes, taints_only=True)
 
 
 def with_other_taints(evaluation: Evaluation, cluster: Cluster) -> Evaluation:
@@ -118,12 +111,24 @@ def _plugins_for(incoming: IncomingPod) -> Plugins:
     return KUBELET_PLUGINS if incoming.node_name else SCHEDULER_PLUGINS
 
 
-def _gather(cluster: Cluster, incoming: IncomingPod, outcomes: list[Outcome]) -> Evaluation:
-    rejected = 0
+def _gather(
+    cluster: Cluster, incoming: IncomingPod, outcomes: list[Outcome], *, taints_only: bool = False
+) -> Evaluation:
+    if not flaws(cluster):
+        return Evaluation(cluster, incoming, outcomes, _fitting(cluster, outcomes))
+    weighed = weigh_doubts(cluster, incoming, outcomes, taints_only=taints_only)
+    fits = _fitting(cluster, weighed.outcomes)
+    return Evaluation(
+        cluster, incoming, weighed.outcomes, fits, unjudged=weighed.unjudged, is_in_doubt=weighed.is_in_doubt
+    )
+
+
+def _fitting(cluster: Cluster, outcomes: list[Outcome]) -> NodeSet:
+    rejected = NO_NODES
     for outcome in outcomes:
-        if outcome.rejected:
+        if outcome.rejected:  # most reject nothing, and even an empty union copies the set
             rejected |= outcome.rejected
-    return Evaluation(cluster, incoming, outcomes, cluster.everywhere ^ rejected)
+    return cluster.everywhere & ~rejected
 
 
 def verdict(fits: NodeSet, unchecked: list[Unchecked]) -> Verdict:
