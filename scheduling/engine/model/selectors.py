@@ -83,6 +83,14 @@ def matches(selector: Selector, labels: Mapping[str, str]) -> bool:
     return all(requirement.accepts(labels.get(requirement.key)) for requirement in selector)
 
 
+def values_allowed(selector: Selector, key: str) -> set[str] | None:
+    """The values that every In requirement on this key lists, or None where there is no such requirement."""
+    lists = [
+        set(requirement.values) for requirement in selector if requirement.key == key and requirement.operator == "In"
+    ]
+    return set.intersection(*lists) if lists else None
+
+
 def from_labels(labels: Mapping[str, str]) -> Selector:
     return tuple(Requirement(key, "In", (value,)) for key, value in sorted(labels.items()))
 

@@ -12,6 +12,7 @@ NO_SCHEDULE = "NoSchedule"
 PREFER_NO_SCHEDULE = "PreferNoSchedule"
 NO_EXECUTE = "NoExecute"
 EFFECTS = (NO_SCHEDULE, PREFER_NO_SCHEDULE, NO_EXECUTE)
+BLOCKING_EFFECTS = (NO_SCHEDULE, NO_EXECUTE)
 OPERATORS = ("Equal", "Exists", "Gt", "Lt")
 
 _TAINT = re.compile(rf"({LABEL_KEY})(?:=({LABEL_VALUE}?))?(?::(\w+))?")
@@ -27,7 +28,7 @@ class Taint(Struct, frozen=True, order=True, omit_defaults=True, gc=False, forbi
 
     @property
     def blocks(self) -> bool:
-        return self.effect in (NO_SCHEDULE, NO_EXECUTE)
+        return self.effect in BLOCKING_EFFECTS
 
     def __str__(self) -> str:
         return f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduling.engine.model.incoming_pod import by_node
-from scheduling.engine.model.node_sets import NodeSet
+from scheduling.engine.model.node_sets import NO_NODES, NodeSet, is_one_node, is_subset, union
 from scheduling.engine.model.objects import Owner
 from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
@@ -31,7 +31,8 @@ class Scale(Struct, frozen=True):
 
 def held_by_other_revisions(evaluation: Evaluation) -> tuple[Owner, NodeSet] | None:
     """The Deployment of a pod that fits nowhere, and the nodes that would fit once its other pods have gone."""
-    cluster, incoming = evaluation.cluster, evaluation.incoming
+    cluster = evaluation.cluster
+    incoming = evaluation.incoming
     owner = top_owner(cluster, incoming.shape)
     if evaluation.fits or incoming.pod.node or not (owner and owner.kind == "Deployment"):
         return None

@@ -1,12 +1,15 @@
-"""What the volume rules share: a pod's claims, and who else uses them."""
+"""What the volume plugins share: a pod's claims, and who else uses them."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 
+from scheduling.engine.indexes.node_index import nodes_matching_any_term
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.incoming_pod import IncomingPod
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import ClaimUse, Pod
-from scheduling.engine.model.storage import Claim
+from scheduling.engine.model.references import ObjectRef
+from scheduling.engine.model.storage import Claim, Volume
 
 
 def is_made_anew(use: ClaimUse, incoming: IncomingPod) -> bool:
@@ -15,13 +18,19 @@ def is_made_anew(use: ClaimUse, incoming: IncomingPod) -> bool:
 
 
 def find_claim(cluster: Cluster, pod: Pod, use: ClaimUse) -> Claim | None:
-    return cluster.objects.claims.get(f"{pod.namespace}/{use.name}")
+    return cluster.objects.claims.get(ObjectRef(pod.namespace, use.name).key)
 
 
 def existing_claims(cluster: Cluster, incoming: IncomingPod) -> Iterator[tuple[ClaimUse, Claim]]:
     for use in incoming.pod.claims:
         if not is_made_anew(use, incoming) and (claim := find_claim(cluster, incoming.pod, use)):
             yield use, claim
+
+
+def nodes_reaching(cluster: Cluster, volume: Volume) -> NodeSet:
+    if volume.node_terms is None:
+        return cluster.everywhere
+    return nodes_matching_any_term(cluster, volume.node_terms, labels_only=True)
 
 
 @derived("pods")

@@ -1,5 +1,5 @@
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from scheduling.engine.indexes.node_index import label_values, nodes_by_label_value, nodes_with_label, values_among
 from scheduling.engine.indexes.nominations import nominees
@@ -13,7 +13,7 @@ from scheduling.engine.indexes.pod_index import (
 )
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.incoming_pod import IncomingPod
-from scheduling.engine.model.node_sets import NodeSet
+from scheduling.engine.model.node_sets import NO_NODES, NodeSet, union
 from scheduling.engine.model.objects import Pod, PodTerm
 from scheduling.engine.model.selectors import describe, matches
 from scheduling.engine.plugins.base import Evidence, Outcome, Reason, Rejection, Unchecked, outcome, unknown_kind
@@ -51,8 +51,8 @@ class NoCompanion(_AffinityReason, frozen=True):
         key = self.term.topology_key
         if not nodes & nodes_with_label(cluster, key):
             return Evidence(f"pod affinity goes by {key}, and there is no such label here")
-        wanted = " and ".join(dict.fromkeys(map(_wanted, incoming.shape.affinity)))
-        return Evidence(f"pod affinity needs {wanted} in the same {key}, and there is none")
+        targets = " and ".join(dict.fromkeys(map(_describe_target, incoming.shape.affinity)))
+        return Evidence(f"pod affinity needs {targets} in the same {key}, and there is none")
 
 
 class AvoidsPod(_AffinityReason, frozen=True):
@@ -65,7 +65,7 @@ class AvoidsPod(_AffinityReason, frozen=True):
     def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         term = self.term
         pods = _near(cluster, placed_matches, term, _nominated_matches(cluster, incoming, term), nodes)
-        text = f"anti-affinity forbids {_wanted(term)} in the same {term.topology_key}, and there is one"
+        text = f"anti-affinity forbids {_describe_target(term)} in the same {term.topology_key}, and there is one"
         return Evidence(text, incoming.staying(pods))
 
 
@@ -88,53 +88,63 @@ class AvoidedByPod(_AffinityReason, frozen=True):
         return Evidence(text, incoming.staying(pods))
 
 
-def _wanted(term: PodTerm) -> str:
-    if term.selector is None:
-        return "a pod matched by a missing selector"
-    return f"a pod with {describe(term.selector)}" if term.selector else "any pod"
-
-
-def _near(cluster: Cluster, placed: _PodFinder, term: PodTerm, nominated: list[Pod], nodes: NodeSet) -> list[Pod]:
-    """The pods in the same domains as these nodes."""
-    by_value = _by_domain(cluster, placed, term)
-    pods = [pod for value in values_among(cluster, term.topology_key, nodes) for pod in by_value.get(value, ())]
-    return pods + [pod for pod in nominated if cluster.bit[pod.nominated] & nodes]
-
-
-@derived("pods", "namespaces")
-def _by_domain(cluster: Cluster, placed: _PodFinder, term: PodTerm) -> dict[str | None, list[Pod]]:
-    by_value, values = defaultdict(list), label_values(cluster, term.topology_key)
-    for pod in placed(cluster, term):
-        by_value[values.get(pod.node)].append(pod)
-    return dict(by_value)
-
-
 def _rejections(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection | Unchecked]:
     shape = incoming.shape
-    lonely = list(_affinity(cluster, incoming)) if shape.affinity else []
+    terms_against = _terms_against(cluster, incoming)
+    if not (shape.affinity or shape.anti_affinity or terms_against):
+        return
+    lonely = _affinity(cluster, incoming) if shape.affinity else []
     # The scheduler first tries a node with its nominated pods, so where one is a companion, anti-affinity fails first.
-    promised = _with_nominated_companion(cluster, incoming) if lonely else 0
-    yield from ((reason, nodes & ~promised) for reason, nodes in lonely)
-    for term in _as_read(cluster, shape.anti_affinity):
+    promised = _with_nominated_companion(cluster, incoming) if lonely else NO_NODES
+    for reason, nodes in lonely:
+        yield reason, nodes & ~promised
+    yield from _anti_affinity(cluster, incoming)
+    yield from _others_anti_affinity(cluster, incoming, terms_against)
+    for reason, nodes in lonely:
+        yield reason, nodes & promised
+    if unknown := unknown_kind(cluster, InterPodAffinity.name, "Namespace"):
+        terms = (*shape.affinity, *shape.anti_affinity, *terms_against)
+        if not all(_is_decidable(cluster, term) for term in terms):
+            yield unknown
+
+
+def _affinity(cluster: Cluster, incoming: IncomingPod) -> list[Rejection]:
+    """One pod must match every term. The first pod of a group that is drawn to itself may go anywhere."""
+    terms = _as_read(cluster, incoming.shape.affinity)
+    gone = leaving_matches(cluster, incoming, terms)
+    term_by_key = {term.topology_key: term for term in terms}
+    allowed = {key: _occupied(cluster, key, _match_counts(cluster, terms, key), gone) for key in term_by_key}
+    is_first = not any(allowed.values()) and all(
+        term_matches(cluster, term, incoming.shape.namespace, incoming.labels) for term in terms
+    )
+    if is_first or not all(_is_decidable(cluster, term) for term in terms):
+        allowed = {key: nodes_with_label(cluster, key) for key in term_by_key}
+    return [(NoCompanion(term), cluster.everywhere & ~allowed[key]) for key, term in term_by_key.items()]
+
+
+def _anti_affinity(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection]:
+    for term in _as_read(cluster, incoming.shape.anti_affinity):
         if _is_decidable(cluster, term):
             counts = _match_counts(cluster, (term,), term.topology_key)
-            present = _occupied(cluster, term.topology_key, counts, leaving_matches(cluster, incoming, [term]))
-            yield AvoidsPod(term), present | _reserved(cluster, term, _nominated_matches(cluster, incoming, term))
-    against: dict[str, NodeSet] = defaultdict(int)
-    existing = _terms_against(cluster, incoming)
-    # The scheduler skips this whole rule, nominated pods and all, unless a term of the pod or of a placed one applies.
-    is_active = shape.affinity or shape.anti_affinity or any(_holder_counts(cluster, term) for term in existing)
-    for term in existing if is_active else ():
+            occupied = _occupied(cluster, term.topology_key, counts, leaving_matches(cluster, incoming, [term]))
+            reserved = _reserved(cluster, term, _nominated_matches(cluster, incoming, term))
+            yield AvoidsPod(term), occupied | reserved
+
+
+def _others_anti_affinity(cluster: Cluster, incoming: IncomingPod, terms: list[PodTerm]) -> Iterator[Rejection]:
+    # The scheduler skips this whole plugin, nominated pods and all, unless a term of the pod or a placed one applies.
+    has_own_terms = incoming.shape.affinity or incoming.shape.anti_affinity
+    if not (has_own_terms or any(_holder_counts(cluster, term) for term in terms)):
+        return
+    by_key: dict[str, NodeSet] = defaultdict(int)
+    for term in terms:
         if _is_decidable(cluster, term):
-            gone = [p for pods in incoming.leaving.values() for p in pods if term in cluster.shape_of(p).anti_affinity]
-            against[term.topology_key] |= _occupied(cluster, term.topology_key, _holder_counts(cluster, term), gone)
-            against[term.topology_key] |= _reserved(cluster, term, _nominated_holders(cluster, incoming, term))
-    for key in sorted(against):
-        yield AvoidedByPod(key), against[key]
-    yield from ((reason, nodes & promised) for reason, nodes in lonely)
-    unknown = unknown_kind(cluster, InterPodAffinity.name, "Namespace")
-    if unknown and not all(_is_decidable(cluster, t) for t in (*shape.affinity, *shape.anti_affinity, *existing)):
-        yield unknown
+            key = term.topology_key
+            gone = _leaving_holders(cluster, incoming, term)
+            by_key[key] |= _occupied(cluster, key, _holder_counts(cluster, term), gone)
+            by_key[key] |= _reserved(cluster, term, _nominated_holders(cluster, incoming, term))
+    for key in sorted(by_key):
+        yield AvoidedByPod(key), by_key[key]
 
 
 def _as_read(cluster: Cluster, terms: tuple[PodTerm, ...]) -> tuple[PodTerm, ...]:
@@ -156,22 +166,9 @@ def _is_decidable(cluster: Cluster, term: PodTerm) -> bool:
     )
 
 
-def _affinity(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection]:
-    """One pod must match every term. The first pod of a group that is drawn to itself may go anywhere."""
-    terms = _as_read(cluster, incoming.shape.affinity)
-    gone = leaving_matches(cluster, incoming, terms)
-    keys = [term.topology_key for term in terms]
-    present = {key: _occupied(cluster, key, _match_counts(cluster, terms, key), gone) for key in keys}
-    is_first = not any(present.values()) and all(
-        term_matches(cluster, term, incoming.shape.namespace, incoming.labels) for term in terms
-    )
-    anywhere = is_first or not all(_is_decidable(cluster, term) for term in terms)
-    for key, term in dict(zip(keys, terms, strict=True)).items():
-        yield NoCompanion(term), cluster.everywhere & ~(nodes_with_label(cluster, key) if anywhere else present[key])
-
-
 def _with_nominated_companion(cluster: Cluster, incoming: IncomingPod) -> NodeSet:
-    pods, nodes = nominees(cluster, incoming), cluster.everywhere
+    pods = nominees(cluster, incoming)
+    nodes = cluster.everywhere
     for term in _as_read(cluster, incoming.shape.affinity):
         pods = [pod for pod in pods if term_matches_pod(cluster, term, pod)]
         nodes &= _reserved(cluster, term, pods)
@@ -187,9 +184,13 @@ def _match_counts(cluster: Cluster, terms: tuple[PodTerm, ...], key: str) -> Cou
 
 
 def _occupied(cluster: Cluster, key: str, counts: Counter[str], gone: list[Pod]) -> NodeSet:
+    """The nodes of the domains that still have one of the counted pods once these have gone."""
     by_value = nodes_by_label_value(cluster, key)
-    vacated = [value for value, pods in count_by_domain(cluster, key, gone).items() if pods == counts[value]]
-    return sum(map(by_value.__getitem__, counts)) - sum(map(by_value.__getitem__, vacated))
+    occupied = union(map(by_value.__getitem__, counts))
+    for value, leaving in count_by_domain(cluster, key, gone).items():
+        if leaving == counts[value]:
+            occupied &= ~by_value[value]
+    return occupied
 
 
 def _reserved(cluster: Cluster, term: PodTerm, pods: Iterable[Pod]) -> NodeSet:
@@ -204,12 +205,17 @@ def _nominated_holders(cluster: Cluster, incoming: IncomingPod, term: PodTerm) -
     return [pod for pod in nominees(cluster, incoming) if term in cluster.shape_of(pod).anti_affinity]
 
 
+def _leaving_holders(cluster: Cluster, incoming: IncomingPod, term: PodTerm) -> list[Pod]:
+    return [pod for pods in incoming.leaving.values() for pod in pods if term in cluster.shape_of(pod).anti_affinity]
+
+
 @derived("pods")
 def _shapes_by_term(cluster: Cluster) -> dict[PodTerm, list[str]]:
     by_term = defaultdict(list)
     for digest, shape in cluster.objects.shapes.items():
-        for term in set(shape.anti_affinity) if shape.anti_affinity else ():
-            by_term[term].append(digest)
+        if shape.anti_affinity:
+            for term in set(shape.anti_affinity):
+                by_term[term].append(digest)
     return dict(by_term)
 
 
@@ -218,26 +224,41 @@ def _terms_by_label(cluster: Cluster) -> dict[tuple[str | None, _Label], list[Po
     """Every anti-affinity term, filed under a namespace and a label that its targets must have (None: any)."""
     index = defaultdict(list)
     for term in _shapes_by_term(cluster):
-        needed = next((each for each in term.selector or () if each.operator == "In"), None)
-        labels: list[_Label] = [(needed.key, value) for value in set(needed.values)] if needed else [None]
-        for namespace in set(term.namespaces) if term.namespace_selector is None else [None]:
+        namespaces = set(term.namespaces) if term.namespace_selector is None else [None]
+        labels = _labels_to_file_under(term)
+        for namespace in namespaces:
             for label in labels:
                 index[namespace, label].append(term)
     return dict(index)
 
 
+def _labels_to_file_under(term: PodTerm) -> list[_Label]:
+    for requirement in term.selector or ():
+        if requirement.operator == "In":
+            return [(requirement.key, value) for value in set(requirement.values)]
+    return [None]
+
+
 def _terms_against(cluster: Cluster, incoming: IncomingPod) -> list[PodTerm]:
     """The anti-affinity terms of other pods that match the incoming pod, or may."""
-    index, namespace, labels = _terms_by_label(cluster), incoming.shape.namespace, incoming.labels
+    index = _terms_by_label(cluster)
     if not index:
         return []
+    namespace = incoming.shape.namespace
+    labels = incoming.labels
     return [
         term
         for scope in (namespace, None)
         for label in (None, *labels.items())
         for term in index.get((scope, label), ())
-        if term_matches(cluster, term if _is_decidable(cluster, term) else _in_any_namespace(term), namespace, labels)
+        if _may_match(cluster, term, namespace, labels)
     ]
+
+
+def _may_match(cluster: Cluster, term: PodTerm, namespace: str, labels: Mapping[str, str]) -> bool:
+    if not _is_decidable(cluster, term):
+        term = _in_any_namespace(term)
+    return term_matches(cluster, term, namespace, labels)
 
 
 def _in_any_namespace(term: PodTerm) -> PodTerm:
@@ -245,6 +266,7 @@ def _in_any_namespace(term: PodTerm) -> PodTerm:
 
 
 def _holders(cluster: Cluster, term: PodTerm) -> list[Pod]:
+    """The placed pods that have this anti-affinity term."""
     return [
         pod
         for digest in _shapes_by_term(cluster)[term]
@@ -256,3 +278,25 @@ def _holders(cluster: Cluster, term: PodTerm) -> list[Pod]:
 @derived("pods")
 def _holder_counts(cluster: Cluster, term: PodTerm) -> Counter[str]:
     return count_by_domain(cluster, term.topology_key, _holders(cluster, term))
+
+
+def _describe_target(term: PodTerm) -> str:
+    if term.selector is None:
+        return "a pod matched by a missing selector"
+    return f"a pod with {describe(term.selector)}" if term.selector else "any pod"
+
+
+def _near(cluster: Cluster, placed: _PodFinder, term: PodTerm, nominated: list[Pod], nodes: NodeSet) -> list[Pod]:
+    """The pods in the same domains as these nodes."""
+    by_value = _by_domain(cluster, placed, term)
+    pods = [pod for value in values_among(cluster, term.topology_key, nodes) for pod in by_value.get(value, ())]
+    return pods + [pod for pod in nominated if cluster.bit[pod.nominated] & nodes]
+
+
+@derived("pods", "namespaces")
+def _by_domain(cluster: Cluster, placed: _PodFinder, term: PodTerm) -> dict[str | None, list[Pod]]:
+    by_value = defaultdict(list)
+    values = label_values(cluster, term.topology_key)
+    for pod in placed(cluster, term):
+        by_value[values.get(pod.node)].append(pod)
+    return dict(by_value)

@@ -1,18 +1,20 @@
 from typing import ClassVar
 
-from scheduling.engine.indexes.node_index import nodes_matching, nodes_matching_any_term, nodes_with_label, values_among
+from scheduling.engine.indexes.node_index import (
+    NAME_FIELD,
+    nodes_matching,
+    nodes_matching_any_term,
+    nodes_with_label,
+    values_among,
+)
 from scheduling.engine.indexes.pools import describe_nodes
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NodeSet
-from scheduling.engine.model.selectors import NodeTerm, Requirement, Selector
+from scheduling.engine.model.selectors import NodeTerm, Requirement, Selector, values_allowed
 from scheduling.engine.plugins.base import Evidence, Outcome, Reason, Rejection, outcome
 from scheduling.engine.plugins.plugin import Plugin, Reads
-from scheduling.engine.plugins.remedies import (
-    EditNodeAffinity,
-    EditNodeSelector,
-    Remedy,
-)
+from scheduling.engine.plugins.remedies import EditNodeAffinity, EditNodeSelector, Remedy
 from scheduling.engine.wording import listing
 
 
@@ -50,7 +52,7 @@ class SelectorUnmet(_NotSelected, frozen=True):
     requirement: Requirement
 
     def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
-        return Evidence(f"nodeSelector wants {self.requirement}{_instead(cluster, self.requirement, nodes)}")
+        return Evidence(f"nodeSelector wants {self.requirement}{_label_here(cluster, self.requirement, nodes)}")
 
     def remedy(self) -> Remedy:
         return EditNodeSelector(self.requirement)
@@ -67,7 +69,7 @@ class TermsUnmet(_NotSelected, frozen=True):
                 if not requirement.is_valid:
                     return Evidence(f"node affinity has the invalid requirement {requirement}, which matches no node")
                 if not nodes & nodes_matching(cluster, requirement):
-                    return Evidence(f"node affinity wants {requirement}{_instead(cluster, requirement, nodes)}")
+                    return Evidence(f"node affinity wants {requirement}{_label_here(cluster, requirement, nodes)}")
         return Evidence(f"node affinity wants {listing(map(str, self.terms), conjunction='or')}")
 
     def remedy(self) -> Remedy:
@@ -102,14 +104,6 @@ class NamesConflict(_NotSelected, frozen=True):
         return evidence
 
 
-def _instead(cluster: Cluster, requirement: Requirement, nodes: NodeSet) -> str:
-    values = [value or '""' for value in values_among(cluster, requirement.key, nodes)]
-    if not values:
-        return "; no such label here"
-    absent = ", or is absent" if nodes & ~nodes_with_label(cluster, requirement.key) else ""
-    return f"; the label here is {listing(values, conjunction='or')}{absent}"
-
-
 def nodes_selected_by(cluster: Cluster, incoming: IncomingPod) -> NodeSet:
     return cluster.everywhere & ~NodeAffinity.filter(cluster, incoming).rejected
 
@@ -121,12 +115,12 @@ def _rejections(cluster: Cluster, selector: Selector, terms: tuple[NodeTerm, ...
     names = {pin} if pin else _named_nodes(terms or ())
     if names is not None:
         considered = cluster.node_set(names)
-        rejections.append(
-            (NotNamed(tuple(sorted(names))) if names else NamesConflict(), cluster.everywhere ^ considered)
-        )
-    rejections += [(SelectorUnmet(each), cluster.everywhere & ~nodes_matching(cluster, each)) for each in selector]
+        reason = NotNamed(tuple(sorted(names))) if names else NamesConflict()
+        rejections.append((reason, cluster.everywhere & ~considered))
+    for requirement in selector:
+        rejections.append((SelectorUnmet(requirement), cluster.everywhere & ~nodes_matching(cluster, requirement)))
     if terms is not None:
-        rejections.append((TermsUnmet(terms), considered & ~nodes_matching_any_term(cluster, terms, False)))
+        rejections.append((TermsUnmet(terms), considered & ~nodes_matching_any_term(cluster, terms)))
     return outcome(rejections)
 
 
@@ -134,8 +128,16 @@ def _named_nodes(terms: tuple[NodeTerm, ...]) -> set[str] | None:
     """The only nodes that can match, where every term names some."""
     names: set[str] = set()
     for term in terms:
-        lists = [set(f.values) for f in term.match_fields if f.key == "metadata.name" and f.operator == "In"]
-        if not lists:
+        named_by_term = values_allowed(term.match_fields, NAME_FIELD)
+        if named_by_term is None:
             return None
-        names |= set.intersection(*lists)
+        names |= named_by_term
     return names if terms else None
+
+
+def _label_here(cluster: Cluster, requirement: Requirement, nodes: NodeSet) -> str:
+    values = [value or '""' for value in values_among(cluster, requirement.key, nodes)]
+    if not values:
+        return "; no such label here"
+    absent = ", or is absent" if nodes & ~nodes_with_label(cluster, requirement.key) else ""
+    return f"; the label here is {listing(values, conjunction='or')}{absent}"

@@ -1,6 +1,6 @@
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.incoming_pod import IncomingPod
-from scheduling.engine.model.node_sets import NodeSet
+from scheduling.engine.model.node_sets import NO_NODES, NodeSet
 from scheduling.engine.plugins.base import Evidence, Outcome, Reason, outcome
 from scheduling.engine.plugins.plugin import Plugin
 
@@ -15,7 +15,7 @@ class NodeName(Plugin):
 
     @staticmethod
     def filter(cluster: Cluster, incoming: IncomingPod) -> Outcome:
-        others = cluster.everywhere & ~cluster.bit.get(incoming.node_name, 0)
+        others = cluster.everywhere & ~cluster.bit.get(incoming.node_name, NO_NODES)
         return outcome([(NamesAnotherNode(incoming.node_name), others)])
 
 
@@ -30,7 +30,8 @@ class NamesAnotherNode(Reason, frozen=True):
 
     def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         how = "it is a static pod of" if incoming.pod.static else "nodeName is"
-        return Evidence(f"{how} {self.node}{'' if self.node in cluster.bit else ', which does not exist'}")
+        gone = "" if self.node in cluster.bit else ", which does not exist"
+        return Evidence(f"{how} {self.node}{gone}")
 
     def as_cause(self, cluster: Cluster, nodes: NodeSet, evidence: str) -> str:
         return evidence

@@ -4,7 +4,7 @@ from scheduling.engine.indexes.nominations import nominees
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NodeSet
-from scheduling.engine.model.objects import HostPort, Pod, PodShape
+from scheduling.engine.model.objects import ANY_ADDRESS, HostPort, Pod, PodShape
 from scheduling.engine.plugins.base import PASSES, Evidence, Outcome, Reason, outcome
 from scheduling.engine.plugins.plugin import Plugin, Reads
 
@@ -40,15 +40,22 @@ class PortTaken(Reason, frozen=True):
         return Evidence(f"host port {self.port} is taken", bound + waiting)
 
 
+def _taken(cluster: Cluster, incoming: IncomingPod, port: HostPort) -> NodeSet:
+    holders = _holders(cluster, port)
+    vacated = cluster.node_set(node for node in incoming.leaving if not incoming.staying(holders.get(node, ())))
+    reserved = cluster.node_set(pod.nominated for pod in _nominated(cluster, incoming, port))
+    return (_held(cluster, port) & ~vacated) | reserved
+
+
 def _ports(cluster: Cluster, shape: PodShape) -> tuple[HostPort, ...]:
     return shape.ports + shape.sidecar_ports if cluster.version >= (1, 34) else shape.ports
 
 
-def _conflicts(cluster: Cluster, shape: PodShape, wanted: HostPort) -> bool:
+def _conflicts(cluster: Cluster, shape: PodShape, requested: HostPort) -> bool:
     return any(
-        (port.port, port.protocol) == (wanted.port, wanted.protocol)
-        and (port.address == wanted.address or "0.0.0.0" in (port.address, wanted.address))
-        for port in _ports(cluster, shape)
+        (held.port, held.protocol) == (requested.port, requested.protocol)
+        and (held.address == requested.address or ANY_ADDRESS in (held.address, requested.address))
+        for held in _ports(cluster, shape)
     )
 
 
@@ -79,10 +86,3 @@ def _held(cluster: Cluster, port: HostPort) -> NodeSet:
 
 def _nominated(cluster: Cluster, incoming: IncomingPod, port: HostPort) -> list[Pod]:
     return [pod for pod in nominees(cluster, incoming) if _conflicts(cluster, cluster.shape_of(pod), port)]
-
-
-def _taken(cluster: Cluster, incoming: IncomingPod, port: HostPort) -> NodeSet:
-    holders = _holders(cluster, port)
-    vacated = cluster.node_set(node for node in incoming.leaving if not incoming.staying(holders.get(node, ())))
-    reserved = cluster.node_set(pod.nominated for pod in _nominated(cluster, incoming, port))
-    return _held(cluster, port) & ~vacated | reserved

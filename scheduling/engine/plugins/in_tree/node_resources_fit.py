@@ -5,16 +5,13 @@ from scheduling.engine.indexes.nominations import nominees
 from scheduling.engine.indexes.pools import describe_nodes
 from scheduling.engine.model.cluster import Cluster, Version
 from scheduling.engine.model.incoming_pod import IncomingPod
-from scheduling.engine.model.node_sets import NodeSet
+from scheduling.engine.model.node_sets import NO_NODES, NodeSet, is_one_node
 from scheduling.engine.model.quantity import readable
 from scheduling.engine.model.resources import is_extended
 from scheduling.engine.plugins.base import Evidence, Outcome, Reason, Rejection, Unchecked, outcome
 from scheduling.engine.plugins.in_tree.dynamic_resources import DynamicResources
 from scheduling.engine.plugins.plugin import Plugin, Reads, every_reason
-from scheduling.engine.plugins.remedies import (
-    LowerRequest,
-    Remedy,
-)
+from scheduling.engine.plugins.remedies import LowerRequest, Remedy
 from scheduling.engine.wording import count
 
 _IMPLAUSIBLE_MILLICORES = 100_000
@@ -86,10 +83,12 @@ class Full(Shortage, frozen=True):
     def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         holders = [pod for pod in nominees(cluster, incoming) if cluster.bit[pod.nominated] & nodes]
         if self.resource == "pods":
-            text = f"the limit of {count(room.allocatable(cluster, 'pods').most_among(nodes), 'pod')} is reached"
+            limit = room.allocatable(cluster, "pods").most_among(nodes)
+            text = f"the limit of {count(limit, 'pod')} is reached"
         else:
             left = readable(self.resource, max(0, most_free(cluster, incoming, self.resource, nodes)))
-            text = f"{self._needs()}, {'' if nodes.bit_count() == 1 else 'at most '}{left} free"
+            free = left if is_one_node(nodes) else f"at most {left}"
+            text = f"{self._needs()}, {free} free"
         return Evidence(f"{text}, with room held for nominated pods" if holders else text, holders)
 
 
@@ -100,8 +99,9 @@ def _rejections(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection |
         if not short:
             continue
         for node in _nodes_given_back(incoming):
-            if short & cluster.bit.get(node, 0) and _free_on(cluster, incoming, ranking, resource, node) >= needed:
-                short ^= cluster.bit[node]
+            was_short = short & cluster.bit.get(node, NO_NODES)
+            if was_short and _free_on(cluster, incoming, ranking, resource, node) >= needed:
+                short &= ~cluster.bit[node]
         too_small = room.allocatable(cluster, resource).below(needed)
         if too_small == cluster.everywhere and cluster.version >= (1, 36) and is_extended(resource):
             yield Unchecked(DynamicResources.name, f"No node offers {resource}, but a device class may provide it.")
@@ -119,6 +119,7 @@ def _free(cluster: Cluster, incoming: IncomingPod, resource: str) -> room.Rankin
 
 
 def _nodes_given_back(incoming: IncomingPod) -> list[str]:
+    """Where the ranking counts room as taken that is the pod's own: by a leaving pod, or by its nomination."""
     return [*incoming.leaving, incoming.pod.nominated] if incoming.pod.nominated else list(incoming.leaving)
 
 
@@ -131,5 +132,6 @@ def _free_on(cluster: Cluster, incoming: IncomingPod, ranking: room.Ranking, res
 def most_free(cluster: Cluster, incoming: IncomingPod, resource: str, nodes: NodeSet) -> int:
     """The most of a resource that any of these nodes has left for the incoming pod."""
     ranking = _free(cluster, incoming, resource)
-    vacated = [node for node in _nodes_given_back(incoming) if nodes & cluster.bit.get(node, 0)]
-    return max([ranking.most_among(nodes), *(_free_on(cluster, incoming, ranking, resource, n) for n in vacated)])
+    vacated = [node for node in _nodes_given_back(incoming) if nodes & cluster.bit.get(node, NO_NODES)]
+    free_on_vacated = [_free_on(cluster, incoming, ranking, resource, node) for node in vacated]
+    return max([ranking.most_among(nodes), *free_on_vacated])

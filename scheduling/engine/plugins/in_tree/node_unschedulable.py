@@ -8,10 +8,7 @@ from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.taints import CORDON, Toleration, first_match
 from scheduling.engine.plugins.base import PASSES, Evidence, Outcome, Reason, outcome
 from scheduling.engine.plugins.plugin import Plugin, Reads
-from scheduling.engine.plugins.remedies import (
-    Remedy,
-    Uncordon,
-)
+from scheduling.engine.plugins.remedies import Remedy, Uncordon
 
 
 class NodeUnschedulable(Plugin):
@@ -47,4 +44,6 @@ class Cordoned(Reason, frozen=True):
 
 @derived("nodes")
 def _rejections(cluster: Cluster, tolerations: tuple[Toleration, ...]) -> Outcome:
-    return PASSES if first_match(tolerations, CORDON) else outcome([(Cordoned(), cordoned_nodes(cluster))])
+    if first_match(tolerations, CORDON):
+        return PASSES
+    return outcome([(Cordoned(), cordoned_nodes(cluster))])

@@ -7,6 +7,7 @@ from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import ClaimUse, Pod, PodShape
+from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.model.storage import MIGRATED_PLUGINS
 from scheduling.engine.plugins.base import (
     PASSES,
@@ -23,6 +24,7 @@ from scheduling.engine.plugins.plugin import Plugin, Reads
 from scheduling.engine.wording import count
 
 _TABLES = ("pods", "claims", "volumes", "storage_classes", "csi_nodes", "attachments")
+_COUNTS_ATTACHMENTS = (1, 32)
 _DRIVER_OF_PLUGIN = dict(MIGRATED_PLUGINS.values())
 
 
@@ -52,38 +54,39 @@ class TooManyVolumes(Reason, frozen=True):
 
 
 def _rejections(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection | Unchecked]:
-    wanted: dict[str, set[str]] = defaultdict(set)
+    handles_by_driver: dict[str, set[str]] = defaultdict(set)
     uses = [use for use, _ in existing_claims(cluster, incoming)]
     for driver, handle in _volumes(cluster, incoming.pod, incoming.shape, uses):
-        wanted[driver].add(handle)
-    for driver, handles in sorted(wanted.items()):
-        if limits := _limits(cluster, driver):
-            yield TooManyVolumes(driver), _over_limit(cluster, incoming, driver, handles, limits)
-    is_limited = any(_limits(cluster, driver) for driver in wanted)
-    if wanted and (
-        unknown := unknown_kind(cluster, NodeVolumeLimits.name, "CSINode", *["VolumeAttachment"][:is_limited])
-    ):
+        handles_by_driver[driver].add(handle)
+    for driver, handles in sorted(handles_by_driver.items()):
+        if _limits(cluster, driver):
+            yield TooManyVolumes(driver), _over_limit(cluster, incoming, driver, handles)
+    if not handles_by_driver:
+        return
+    kinds = ["CSINode"]
+    if any(_limits(cluster, driver) for driver in handles_by_driver):
+        kinds.append("VolumeAttachment")
+    if unknown := unknown_kind(cluster, NodeVolumeLimits.name, *kinds):
         yield unknown
 
 
-def _over_limit(
-    cluster: Cluster, incoming: IncomingPod, driver: str, handles: set[str], limits: dict[str, int]
-) -> NodeSet:
-    over = _slots(cluster, driver).below(len(handles))
+def _over_limit(cluster: Cluster, incoming: IncomingPod, driver: str, handles: set[str]) -> NodeSet:
+    limits = _limits(cluster, driver)
     arriving = [pod for pod in nominees(cluster, incoming) if pod.claims or cluster.shape_of(pod).disks]
     # The ranking is right but for nodes whose pods change, or that have one of these volumes already.
-    special = {*incoming.leaving, *(pod.nominated for pod in arriving)}
-    special.update(node for handle in handles for node in _nodes_by_handle(cluster, driver).get(handle, ()))
-    for node in special & limits.keys():
-        pods = [*incoming.staying(cluster.pods_on(node)), *(pod for pod in arriving if pod.nominated == node)]
+    to_recount = {*incoming.leaving, *(pod.nominated for pod in arriving)}
+    for handle in handles:
+        to_recount.update(_nodes_by_handle(cluster, driver).get(handle, ()))
+    over = _slots(cluster, driver).below(len(handles)) & ~cluster.node_set(to_recount)
+    for node in to_recount & limits.keys():
+        pods = incoming.staying(cluster.pods_on(node)) + [pod for pod in arriving if pod.nominated == node]
         mounted = _mounted(cluster, driver, pods)
         # A leaving pod's volumes are detached in time, so their attachments are not left over.
-        leftover = _attached(cluster, driver).get(node, set()) - _mounted(
-            cluster, driver, incoming.leaving.get(node, ())
-        )
+        detaching = _mounted(cluster, driver, incoming.leaving.get(node, ()))
+        leftover = _attached(cluster, driver).get(node, set()) - detaching
         new = handles - mounted
-        fails = bool(new) and len(mounted | leftover) + len(new) > limits[node]
-        over = over | cluster.bit[node] if fails else over & ~cluster.bit[node]
+        if new and len(mounted | leftover) + len(new) > limits[node]:
+            over |= cluster.bit[node]
     return over
 
 
@@ -91,7 +94,8 @@ def _volumes(cluster: Cluster, pod: Pod, shape: PodShape, uses: Iterable[ClaimUs
     """The driver and handle of each volume that counts against a limit."""
     for disk in shape.disks:
         if disk.kind in MIGRATED_PLUGINS:
-            yield MIGRATED_PLUGINS[disk.kind][1], disk.identity
+            _, driver = MIGRATED_PLUGINS[disk.kind]
+            yield driver, disk.identity
     for use in uses:
         if not (claim := find_claim(cluster, pod, use)):
             continue
@@ -100,7 +104,7 @@ def _volumes(cluster: Cluster, pod: Pod, shape: PodShape, uses: Iterable[ClaimUs
                 yield volume.driver, volume.handle
         elif storage_class := cluster.objects.storage_classes.get(claim.storage_class):
             provisioner = storage_class.provisioner
-            yield _DRIVER_OF_PLUGIN.get(provisioner, provisioner), f"{pod.namespace}/{use.name}"
+            yield _DRIVER_OF_PLUGIN.get(provisioner, provisioner), ObjectRef(pod.namespace, use.name).key
 
 
 def _mounted(cluster: Cluster, driver: str, pods: Iterable[Pod]) -> set[str]:
@@ -117,13 +121,19 @@ def _mounted(cluster: Cluster, driver: str, pods: Iterable[Pod]) -> set[str]:
 @derived("csi_nodes")
 def _limits(cluster: Cluster, driver: str) -> dict[str, int]:
     csi_nodes = cluster.objects.csi_nodes.items()
-    return {name: each.limits[driver] for name, each in csi_nodes if driver in each.limits and name in cluster.bit}
+    return {
+        name: csi_node.limits[driver]
+        for name, csi_node in csi_nodes
+        if driver in csi_node.limits and name in cluster.bit
+    }
 
 
 @derived("attachments", "volumes")
 def _attached(cluster: Cluster, driver: str) -> dict[str, set[str]]:
+    if cluster.version < _COUNTS_ATTACHMENTS:
+        return {}
     by_node = defaultdict(set)
-    for attachment in cluster.objects.attachments.values() if cluster.version >= (1, 32) else ():
+    for attachment in cluster.objects.attachments.values():
         volume = cluster.objects.volumes.get(attachment.volume)
         if attachment.driver == driver and volume and not volume.in_tree:
             by_node[attachment.node].add(volume.handle)
@@ -146,6 +156,7 @@ def _nodes_by_handle(cluster: Cluster, driver: str) -> dict[str, list[str]]:
 
 @derived(*_TABLES)
 def _slots(cluster: Cluster, driver: str) -> Ranking:
-    mounted, attached = _mounted_by_node(cluster, driver), _attached(cluster, driver)
+    mounted = _mounted_by_node(cluster, driver)
+    attached = _attached(cluster, driver)
     limits = _limits(cluster, driver).items()
     return Ranking(cluster, {node: limit - len(mounted[node] | attached.get(node, set())) for node, limit in limits})

@@ -8,7 +8,7 @@ from scheduling.engine.indexes.nominations import nominees
 from scheduling.engine.indexes.pod_index import count_by_domain, leaving_matches, placed_matches, term_matches_pod
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.incoming_pod import IncomingPod
-from scheduling.engine.model.node_sets import NodeSet
+from scheduling.engine.model.node_sets import NodeSet, is_subset, union
 from scheduling.engine.model.objects import PodTerm, Spread
 from scheduling.engine.model.selectors import matches
 from scheduling.engine.plugins.base import PASSES, Evidence, Outcome, Reason, Rejection, outcome
@@ -18,6 +18,7 @@ from scheduling.engine.plugins.plugin import Plugin, Reads
 from scheduling.engine.wording import count, listing
 
 _MESSAGE = "node(s) didn't match pod topology spread constraints"
+_MOST_DOMAINS_SHOWN = 5
 
 
 class PodTopologySpread(Plugin):
@@ -55,13 +56,11 @@ class Skewed(Reason, frozen=True):
     spread: Spread
 
     def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
-        spread, tally = self.spread, _tally(cluster, incoming, self.spread)
+        spread = self.spread
+        tally = _tally(cluster, incoming, spread)
         eligible = values_among(cluster, spread.topology_key, tally.eligible)
-        fullest = sorted(tally.counts, key=lambda value: (-tally.counts[value], value))
-        empty = [value for value in eligible[: len(fullest) + 5] if value not in tally.counts]
-        shown = [*fullest[: 4 if empty else 5], *empty][:5]
-        counts = ", ".join(f"{value}: {tally.counts[value]}" for value in shown)
-        counts += ", …" if len(eligible) > len(shown) else ""
+        empty = _first_empty(eligible, tally.counts)
+        counts = _describe_counts(tally.counts, empty, len(eligible))
         text = f"one more pod here would exceed maxSkew {spread.max_skew} over {spread.topology_key} ({counts})"
         if len(eligible) < spread.min_domains:
             text += f", as minDomains is {spread.min_domains} and there are {count(len(eligible), 'domain')}"
@@ -78,26 +77,32 @@ class _Tally(Struct):
 
 def _rejections(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection]:
     for spread in incoming.shape.spread:
-        key, tally = spread.topology_key, _tally(cluster, incoming, spread)
+        key = spread.topology_key
         yield TopologyLabelMissing(key), cluster.everywhere & ~nodes_with_label(cluster, key)
-        allowance = spread.max_skew - (spread.selector is not None and matches(spread.selector, incoming.labels))
-        ceiling = _minimum(cluster, spread, tally.eligible, tally.counts) + allowance
-        by_value = nodes_by_label_value(cluster, key)
-        skewed = sum(by_value[value] for value, pods in tally.counts.items() if pods > ceiling)
-        arriving = Counter(
-            pod.nominated
-            for pod in nominees(cluster, incoming)
-            if pod.namespace == incoming.shape.namespace
-            and cluster.bit[pod.nominated] & _nominees_count_on(cluster, incoming)
-            and spread.selector is not None
-            and term_matches_pod(cluster, tally.term, pod)
-        )
-        for node, pods in arriving.items():
-            value = label_values(cluster, key)[node]
-            counts = tally.counts + Counter({value: pods})
-            if counts[value] > _minimum(cluster, spread, tally.eligible, counts) + allowance:
-                skewed |= cluster.bit[node]
-        yield Skewed(spread), skewed
+        yield Skewed(spread), _skewed(cluster, incoming, spread)
+
+
+def _skewed(cluster: Cluster, incoming: IncomingPod, spread: Spread) -> NodeSet:
+    tally = _tally(cluster, incoming, spread)
+    counts_itself = spread.selector is not None and matches(spread.selector, incoming.labels)
+    allowance = spread.max_skew - 1 if counts_itself else spread.max_skew
+    ceiling = _minimum(cluster, spread, tally.eligible, tally.counts) + allowance
+    by_value = nodes_by_label_value(cluster, spread.topology_key)
+    skewed = union(by_value[value] for value, pods in tally.counts.items() if pods > ceiling)
+    for node, pods in _nominees_by_node(cluster, incoming, tally.term).items():
+        value = label_values(cluster, spread.topology_key)[node]
+        counts = tally.counts + Counter({value: pods})
+        if counts[value] > _minimum(cluster, spread, tally.eligible, counts) + allowance:
+            skewed |= cluster.bit[node]
+    return skewed
+
+
+def _nominees_by_node(cluster: Cluster, incoming: IncomingPod, term: PodTerm) -> Counter[str]:
+    return Counter(
+        pod.nominated
+        for pod in nominees(cluster, incoming)
+        if term_matches_pod(cluster, term, pod) and cluster.bit[pod.nominated] & _nominees_count_on(cluster, incoming)
+    )
 
 
 def _fully_labelled(cluster: Cluster, incoming: IncomingPod) -> NodeSet:
@@ -138,9 +143,28 @@ def _counts(cluster: Cluster, term: PodTerm, eligible: NodeSet) -> Counter[str]:
 
 def _minimum(cluster: Cluster, spread: Spread, eligible: NodeSet, counts: Counter[str]) -> int:
     total = len(values_among(cluster, spread.topology_key, eligible))
-    return 0 if total < spread.min_domains or len(counts) < total else min(counts.values(), default=0)
+    has_empty_domain = len(counts) < total
+    if has_empty_domain or total < spread.min_domains:
+        return 0
+    return min(counts.values(), default=0)
+
+
+def _first_empty(domains: list[str], counts: Counter[str]) -> list[str]:
+    """Enough of the domains with no matching pod to fill a description. There may be thousands."""
+    return [value for value in domains[: len(counts) + _MOST_DOMAINS_SHOWN] if value not in counts]
+
+
+def _describe_counts(counts: Counter[str], empty: list[str], domain_count: int) -> str:
+    """The fullest domains, and at least one empty one where there is any."""
+    fullest = sorted(counts, key=lambda value: (-counts[value], value))
+    if empty:
+        fullest = fullest[: _MOST_DOMAINS_SHOWN - 1]
+    domains = [*fullest, *empty][:_MOST_DOMAINS_SHOWN]
+    text = ", ".join(f"{value}: {counts[value]}" for value in domains)
+    return f"{text}, …" if domain_count > len(domains) else text
 
 
 def _unusable(cluster: Cluster, incoming: IncomingPod, spread: Spread, values: list[str]) -> list[str]:
     repelled = TaintToleration.filter(cluster, incoming).rejected
-    return [value for value in values if not nodes_by_label_value(cluster, spread.topology_key)[value] & ~repelled]
+    by_value = nodes_by_label_value(cluster, spread.topology_key)
+    return [value for value in values if is_subset(by_value[value], repelled)]

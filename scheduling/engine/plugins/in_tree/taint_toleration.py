@@ -8,14 +8,12 @@ from scheduling.engine.indexes.pools import nodes_are
 from scheduling.engine.model.cluster import Cluster, Version, derived
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NodeSet
-from scheduling.engine.model.taints import CORDON, NO_EXECUTE, Taint, Toleration
+from scheduling.engine.model.taints import BLOCKING_EFFECTS, CORDON, NO_EXECUTE, Taint, Toleration
 from scheduling.engine.plugins.base import PASSES, Evidence, Outcome, Reason, Rejection, outcome
 from scheduling.engine.plugins.plugin import Plugin, Reads
-from scheduling.engine.plugins.remedies import (
-    Remedy,
-    TolerateOrRemove,
-)
+from scheduling.engine.plugins.remedies import Remedy, TolerateOrRemove
 
+_KUBELET_EFFECTS = (NO_EXECUTE,)
 _STOPS_NAMING_TAINTS = (1, 34, 2)
 _NAMED_TAINT = re.compile(r"\{([^{}:]*): ?([^{}]*)\}")
 
@@ -33,7 +31,8 @@ class TaintToleration(Plugin):
     def filter(cluster: Cluster, incoming: IncomingPod) -> Outcome:
         if incoming.pod.static:
             return PASSES
-        return _outcome(cluster, incoming.shape.tolerations, bool(incoming.node_name))
+        effects = _KUBELET_EFFECTS if incoming.node_name else BLOCKING_EFFECTS
+        return _outcome(cluster, incoming.shape.tolerations, effects)
 
     @staticmethod
     def reported(cluster: Cluster, outcome: Outcome, nodes: NodeSet) -> list[Rejection]:
@@ -95,33 +94,32 @@ class Untolerated(Reason, frozen=True):
 @derived("nodes")
 def tolerated_taints(cluster: Cluster, tolerations: tuple[Toleration, ...]) -> frozenset[Taint]:
     """The taints of this cluster that the tolerations match."""
-    return frozenset(
-        taint
-        for toleration in tolerations
-        for taint in (taints_by_key(cluster).get(toleration.key, ()) if toleration.key else nodes_by_taint(cluster))
-        if toleration.tolerates(taint)
-    )
+    tolerated: set[Taint] = set()
+    for toleration in tolerations:
+        taints = taints_by_key(cluster).get(toleration.key, ()) if toleration.key else nodes_by_taint(cluster)
+        tolerated.update(filter(toleration.tolerates, taints))
+    return frozenset(tolerated)
 
 
 def repelling_taints(cluster: Cluster, tolerations: tuple[Toleration, ...]) -> dict[Taint, NodeSet]:
     """The taints for which the scheduler would keep such a pod off, and their nodes."""
-    accepted = tolerated_taints(cluster, tolerations)
-    return {taint: nodes for taint, nodes in nodes_by_taint(cluster).items() if taint.blocks and taint not in accepted}
+    tolerated = tolerated_taints(cluster, tolerations)
+    return {taint: nodes for taint, nodes in nodes_by_taint(cluster).items() if taint.blocks and taint not in tolerated}
 
 
 def repelling_nodes(cluster: Cluster, tolerations: tuple[Toleration, ...]) -> NodeSet:
-    return _outcome(cluster, tolerations, False).rejected
+    return _outcome(cluster, tolerations, BLOCKING_EFFECTS).rejected
 
 
 @derived("nodes")
-def _outcome(cluster: Cluster, tolerations: tuple[Toleration, ...], kubelet_only: bool) -> Outcome:
-    return _rejecting_all_but(cluster, tolerated_taints(cluster, tolerations), kubelet_only)
+def _outcome(cluster: Cluster, tolerations: tuple[Toleration, ...], effects: tuple[str, ...]) -> Outcome:
+    return _rejecting_all_but(cluster, tolerated_taints(cluster, tolerations), effects)
 
 
 @derived("nodes")
-def _rejecting_all_but(cluster: Cluster, accepted: frozenset[Taint], kubelet_only: bool) -> Outcome:
+def _rejecting_all_but(cluster: Cluster, tolerated: frozenset[Taint], effects: tuple[str, ...]) -> Outcome:
     return outcome(
         (Untolerated(taint), nodes)
         for taint, nodes in nodes_by_taint(cluster).items()
-        if (taint.effect == NO_EXECUTE if kubelet_only else taint.blocks) and taint not in accepted
+        if taint.effect in effects and taint not in tolerated
     )

@@ -2,15 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from scheduling.engine.indexes.node_index import nodes_matching_all, nodes_matching_any_term
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.incoming_pod import IncomingPod
-from scheduling.engine.model.node_sets import NodeSet
+from scheduling.engine.model.node_sets import NO_NODES, NodeSet
 from scheduling.engine.model.quantity import readable
+from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.model.selectors import matches
 from scheduling.engine.model.storage import Claim, Volume
 from scheduling.engine.plugins.base import Evidence, Reason, Rejection, Unchecked, unknown_kind
+from scheduling.engine.plugins.in_tree.claims import nodes_reaching
 
 VOLUME_BINDING = "VolumeBinding"
 _NO_PROVISIONER = ("", "kubernetes.io/no-provisioner")
@@ -44,7 +47,12 @@ class NoStorageLeft(BindingReason, frozen=True):
         return Evidence(f"claim {self.claim} needs {readable('storage', self.size)}, more than the storage here has")
 
 
-def check_unbound(cluster: Cluster, namespace: str, claims: list[tuple[str, Claim]]) -> Iterator[Rejection | Unchecked]:
+class WaitingClaim(NamedTuple):
+    name: str
+    claim: Claim
+
+
+def check_unbound(cluster: Cluster, namespace: str, claims: list[WaitingClaim]) -> Iterator[Rejection | Unchecked]:
     if unknown := unknown_kind(cluster, VOLUME_BINDING, "PersistentVolume"):
         yield unknown
         return
@@ -53,55 +61,73 @@ def check_unbound(cluster: Cluster, namespace: str, claims: list[tuple[str, Clai
     to_provision = []
     for name, claim in claims:
         if claim.selected_node:
-            chosen = cluster.bit.get(claim.selected_node, 0)
+            chosen = cluster.bit.get(claim.selected_node, NO_NODES)
             yield NoVolumeToBind(name, f"it is being provisioned for node {claim.selected_node}"), open_nodes & ~chosen
             open_nodes &= chosen
             to_provision.append((name, claim, cluster.everywhere))
     taken: dict[str, NodeSet] = defaultdict(int)
-    for name, claim in sorted(claims, key=lambda item: item[1].size or 0):
+    for name, claim in sorted(claims, key=lambda waiting: waiting.claim.size or 0):
         if not claim.selected_node:
-            to_provision.append((name, claim, _left_unmatched(cluster, f"{namespace}/{name}", claim, taken)))
-    for name, claim, nodes in to_provision:
+            unmatched = _left_unmatched(cluster, ObjectRef(namespace, name).key, claim, taken)
+            to_provision.append((name, claim, unmatched))
+    for name, claim, unmatched in to_provision:
         for result in _provision(cluster, name, claim):
             if isinstance(result, Unchecked):
                 yield result
-            else:
-                failing = result[1] & nodes & open_nodes
-                open_nodes &= ~failing
-                yield result[0], failing
+                continue
+            reason, nodes = result
+            failing = nodes & unmatched & open_nodes
+            open_nodes &= ~failing
+            yield reason, failing
 
 
 @derived("volumes")
 def _volumes_by_class(cluster: Cluster) -> dict[str, list[tuple[str, Volume]]]:
     by_class = defaultdict(list)
-    for name, volume in sorted(cluster.objects.volumes.items(), key=lambda item: (item[1].size, item[0])):
-        by_class[volume.storage_class].append((name, volume))
+    volumes = cluster.objects.volumes
+    for name in sorted(volumes, key=lambda name: (volumes[name].size, name)):
+        by_class[volumes[name].storage_class].append((name, volumes[name]))
     return dict(by_class)
 
 
 def _left_unmatched(cluster: Cluster, key: str, claim: Claim, taken: dict[str, NodeSet]) -> NodeSet:
     """Gives the claim the smallest suitable volume on each node, and returns the nodes that have none."""
-    suitable = [
-        (name, volume)
-        for name, volume in _volumes_by_class(cluster).get(claim.storage_class, ())
-        if (not volume.reserved_for or (volume.reserved_for == key and volume.reserved_for_uid in ("", claim.uid)))
-        and volume.size >= (claim.size or 0)
-        and (volume.block_mode, volume.attributes_class) == (claim.block_mode, claim.attributes_class)
-        and not volume.terminating
-    ]
-    reserved = [(name, volume) for name, volume in suitable if volume.reserved_for]
     unmatched = cluster.everywhere
-    for name, volume in reserved[:1] or suitable:
-        if reserved or (
-            volume.available
-            and matches(claim.selector or (), volume.labels)
-            and set(claim.access_modes) <= set(volume.access_modes)
-        ):
-            reachable = -1 if volume.node_terms is None else nodes_matching_any_term(cluster, volume.node_terms, True)
-            matched = unmatched & reachable & ~taken[name]
-            taken[name] |= matched
-            unmatched &= ~matched
+    for name, volume in _volumes_for(cluster, key, claim):
+        matched = unmatched & nodes_reaching(cluster, volume) & ~taken[name]
+        taken[name] |= matched
+        unmatched &= ~matched
     return unmatched
+
+
+def _volumes_for(cluster: Cluster, key: str, claim: Claim) -> list[tuple[str, Volume]]:
+    """Smallest first. A volume that is reserved for the claim is the only one that it can get."""
+    on_offer = []
+    for name, volume in _volumes_by_class(cluster).get(claim.storage_class, ()):
+        if volume.reserved_for:
+            is_for_this_claim = volume.reserved_for == key and volume.reserved_for_uid in ("", claim.uid)
+            if is_for_this_claim and _can_hold(volume, claim):
+                return [(name, volume)]
+        elif _can_hold(volume, claim) and _is_on_offer(volume, claim):
+            on_offer.append((name, volume))
+    return on_offer
+
+
+def _can_hold(volume: Volume, claim: Claim) -> bool:
+    return (
+        volume.size >= (claim.size or 0)
+        and volume.block_mode == claim.block_mode
+        and volume.attributes_class == claim.attributes_class
+        and not volume.terminating
+    )
+
+
+def _is_on_offer(volume: Volume, claim: Claim) -> bool:
+    return (
+        volume.available
+        and matches(claim.selector or (), volume.labels)
+        and set(claim.access_modes) <= set(volume.access_modes)
+    )
 
 
 def _provision(cluster: Cluster, name: str, claim: Claim) -> Iterator[Rejection | Unchecked]:
@@ -110,22 +136,26 @@ def _provision(cluster: Cluster, name: str, claim: Claim) -> Iterator[Rejection 
         yield NoVolumeToBind(name, f"none matches, and class {claim.storage_class} provisions none"), cluster.everywhere
         return
     if storage_class.topologies:
-        outside = cluster.everywhere & ~nodes_matching_any_term(cluster, storage_class.topologies, True)
+        outside = cluster.everywhere & ~nodes_matching_any_term(cluster, storage_class.topologies, labels_only=True)
         yield NoVolumeToBind(name, f"outside the allowedTopologies of class {claim.storage_class}"), outside
-    driver = cluster.objects.csi_drivers.get(storage_class.provisioner)
     if claim.size is None:
         return
+    driver = cluster.objects.csi_drivers.get(storage_class.provisioner)
     if unknown := unknown_kind(cluster, VOLUME_BINDING, "CSIDriver"):
         yield unknown
     elif driver and driver.reports_capacity:
-        unknown = unknown_kind(cluster, VOLUME_BINDING, "CSIStorageCapacity")
-        roomy = _with_storage(cluster, claim.storage_class, claim.size)
-        yield unknown or (NoStorageLeft(name, claim.size), cluster.everywhere & ~roomy)
+        yield _check_capacity(cluster, name, claim.storage_class, claim.size)
+
+
+def _check_capacity(cluster: Cluster, name: str, storage_class: str, size: int) -> Rejection | Unchecked:
+    if unknown := unknown_kind(cluster, VOLUME_BINDING, "CSIStorageCapacity"):
+        return unknown
+    return NoStorageLeft(name, size), cluster.everywhere & ~_with_storage(cluster, storage_class, size)
 
 
 @derived("capacities")
 def _with_storage(cluster: Cluster, storage_class: str, size: int) -> NodeSet:
-    nodes = 0
+    nodes = NO_NODES
     for capacity in cluster.objects.capacities.values():
         is_enough = capacity.largest_volume is not None and capacity.largest_volume >= size
         if capacity.storage_class == storage_class and capacity.nodes is not None and is_enough:

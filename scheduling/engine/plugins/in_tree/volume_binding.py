@@ -1,23 +1,16 @@
 from collections.abc import Iterator
 
-from scheduling.engine.indexes.node_index import HOSTNAME, nodes_matching_any_term
+from scheduling.engine.indexes.node_index import HOSTNAME
 from scheduling.engine.model.cluster import Cluster, Version
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import ClaimUse
+from scheduling.engine.model.selectors import values_allowed
 from scheduling.engine.model.storage import Claim
-from scheduling.engine.plugins.base import (
-    PASSES,
-    Evidence,
-    Outcome,
-    Rejection,
-    Unchecked,
-    outcome,
-    unknown_kind,
-)
+from scheduling.engine.plugins.base import PASSES, Evidence, Outcome, Rejection, Unchecked, outcome, unknown_kind
 from scheduling.engine.plugins.in_tree import unbound_claims
-from scheduling.engine.plugins.in_tree.claims import existing_claims, find_claim, is_made_anew
-from scheduling.engine.plugins.in_tree.unbound_claims import VOLUME_BINDING, BindingReason
+from scheduling.engine.plugins.in_tree.claims import existing_claims, find_claim, is_made_anew, nodes_reaching
+from scheduling.engine.plugins.in_tree.unbound_claims import VOLUME_BINDING, BindingReason, WaitingClaim
 from scheduling.engine.plugins.plugin import Plugin, Reads, every_reason
 from scheduling.engine.wording import listing
 
@@ -93,7 +86,7 @@ class VolumeElsewhere(BindingReason, frozen=True):
 
     def ties_to_one_host(self, cluster: Cluster) -> bool:
         terms = cluster.objects.volumes[self.volume].node_terms or ()
-        return any(each.key == HOSTNAME for term in terms for each in term.match_expressions)
+        return any(requirement.key == HOSTNAME for term in terms for requirement in term.match_expressions)
 
 
 class NotTheVolumesHost(VolumeElsewhere, frozen=True):
@@ -117,38 +110,33 @@ def _rejections(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection |
     if unknown := unknown_kind(cluster, VolumeBinding.name, "PersistentVolumeClaim"):
         yield unknown
         return
-    for use in incoming.pod.claims:
-        if is_made_anew(use, incoming):
-            yield Unchecked(
-                VolumeBinding.name, f"Claim {use.name} is made along with the pod, so its volume is not known yet."
-            )
-        elif problem := _problem(incoming, use, find_claim(cluster, incoming.pod, use)):
-            yield problem, cluster.everywhere
+    yield from _unusable_claims(cluster, incoming)
     waiting = []
     for use, claim in existing_claims(cluster, incoming):
-        storage_class = cluster.objects.storage_classes.get(claim.storage_class)
         if claim.bound:
             yield _check_bound(cluster, use.name, claim)
-        elif (
-            claim.storage_class
-            and not claim.volume
-            and (unknown := unknown_kind(cluster, VolumeBinding.name, "StorageClass"))
-        ):
-            yield unknown
-        elif storage_class and storage_class.waits_for_pod and not claim.volume:
-            waiting.append((use.name, claim))
-        elif claim.storage_class and not (storage_class or claim.volume):
-            yield ClassMissing(use.name, claim.storage_class), cluster.everywhere
+        elif problem := _why_unbound(cluster, use.name, claim):
+            yield problem
         else:
-            yield ClaimUnbound(use.name), cluster.everywhere
+            waiting.append(WaitingClaim(use.name, claim))
     if (1, 27) <= cluster.version < (1, 32):
         yield from _other_hosts(cluster, incoming)
     if waiting:
         yield from unbound_claims.check_unbound(cluster, incoming.pod.namespace, waiting)
 
 
+def _unusable_claims(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection | Unchecked]:
+    for use in incoming.pod.claims:
+        if is_made_anew(use, incoming):
+            text = f"Claim {use.name} is made along with the pod, so its volume is not known yet."
+            yield Unchecked(VolumeBinding.name, text)
+        elif problem := _problem(incoming, use, find_claim(cluster, incoming.pod, use)):
+            yield problem, cluster.everywhere
+
+
 def _problem(incoming: IncomingPod, use: ClaimUse, claim: Claim | None) -> ClaimUnusable | None:
-    quoted, pod = f'persistentvolumeclaim "{use.name}"', incoming.pod
+    pod = incoming.pod
+    quoted = f'persistentvolumeclaim "{use.name}"'
     if claim is None:
         # VolumeRestrictions reports an ordinary claim that is missing.
         words = f"waiting for ephemeral volume controller to create the {quoted}"
@@ -165,24 +153,35 @@ def _problem(incoming: IncomingPod, use: ClaimUse, claim: Claim | None) -> Claim
 
 
 def _check_bound(cluster: Cluster, name: str, claim: Claim) -> Rejection | Unchecked:
-    volume = cluster.objects.volumes.get(claim.volume)
-    if volume is None:
-        return unknown_kind(cluster, VolumeBinding.name, "PersistentVolume") or (
-            VolumeMissing(name, claim.volume),
-            cluster.everywhere,
-        )
-    reachable = (
-        cluster.everywhere if volume.node_terms is None else nodes_matching_any_term(cluster, volume.node_terms, True)
-    )
-    return VolumeElsewhere(name, claim.volume), cluster.everywhere & ~reachable
+    if volume := cluster.objects.volumes.get(claim.volume):
+        return VolumeElsewhere(name, claim.volume), cluster.everywhere & ~nodes_reaching(cluster, volume)
+    if unknown := unknown_kind(cluster, VolumeBinding.name, "PersistentVolume"):
+        return unknown
+    return VolumeMissing(name, claim.volume), cluster.everywhere
+
+
+def _why_unbound(cluster: Cluster, name: str, claim: Claim) -> Rejection | Unchecked | None:
+    """None where the claim only waits for its first pod."""
+    storage_class = cluster.objects.storage_classes.get(claim.storage_class)
+    if claim.volume:
+        return ClaimUnbound(name), cluster.everywhere
+    if claim.storage_class:
+        if unknown := unknown_kind(cluster, VolumeBinding.name, "StorageClass"):
+            return unknown
+        if storage_class is None:
+            return ClassMissing(name, claim.storage_class), cluster.everywhere
+    if storage_class and storage_class.waits_for_pod:
+        return None
+    return ClaimUnbound(name), cluster.everywhere
 
 
 def _other_hosts(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection]:
     for use, claim in existing_claims(cluster, incoming):
-        volume = cluster.objects.volumes.get(claim.volume) if claim.bound else None
+        volume = cluster.objects.volumes.get(claim.volume)
+        if not (claim.bound and volume and volume.node_terms):
+            continue
         hosts: set[str] = set()
-        for term in volume.node_terms or () if volume else ():
-            lists = [set(r.values) for r in term.match_expressions if (r.key, r.operator) == (HOSTNAME, "In")]
-            hosts |= set.intersection(*lists) if lists else set()
+        for term in volume.node_terms:
+            hosts.update(values_allowed(term.match_expressions, HOSTNAME) or ())
         if hosts:
             yield NotTheVolumesHost(use.name, claim.volume), cluster.everywhere & ~cluster.node_set(hosts)

@@ -5,7 +5,7 @@ from scheduling.engine.indexes.nominations import nominees
 from scheduling.engine.model.cluster import Cluster, Version, derived
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NodeSet
-from scheduling.engine.model.objects import Disk, Pod
+from scheduling.engine.model.objects import Disk, Pod, PodShape
 from scheduling.engine.plugins.base import PASSES, Evidence, Outcome, Reason, Rejection, outcome
 from scheduling.engine.plugins.in_tree.claims import claim_users, existing_claims, find_claim
 from scheduling.engine.plugins.plugin import Plugin, Reads
@@ -48,7 +48,7 @@ class DiskInUse(Reason, frozen=True):
     disk: Disk
 
     def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
-        users = [p for p in _disk_users(cluster, incoming, self.disk) if cluster.bit[p.node or p.nominated] & nodes]
+        users = [pod for pod in _disk_users(cluster, incoming, self.disk) if cluster.bit[_host_of(pod)] & nodes]
         return Evidence(f"its {self.disk.kind} disk is already mounted here", users)
 
 
@@ -79,12 +79,18 @@ def _rejections(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection]:
             if not (use.ephemeral or use.future or find_claim(cluster, incoming.pod, use)):
                 yield ClaimMissing(use.name), cluster.everywhere
     for disk in incoming.shape.disks:
-        yield DiskInUse(disk), cluster.node_set(p.node or p.nominated for p in _disk_users(cluster, incoming, disk))
+        yield DiskInUse(disk), cluster.node_set(_host_of(pod) for pod in _disk_users(cluster, incoming, disk))
     for use, claim in existing_claims(cluster, incoming):
         if "ReadWriteOncePod" in claim.access_modes and not use.ephemeral:
             users = _claim_users(cluster, incoming, use.name)
-            in_use = any(pod.node for pod in users)
-            yield ClaimInUse(use.name), cluster.everywhere if in_use else cluster.node_set(p.nominated for p in users)
+            if any(pod.node for pod in users):
+                yield ClaimInUse(use.name), cluster.everywhere
+            else:
+                yield ClaimInUse(use.name), cluster.node_set(pod.nominated for pod in users)
+
+
+def _host_of(pod: Pod) -> str:
+    return pod.node or pod.nominated
 
 
 def _claim_users(cluster: Cluster, incoming: IncomingPod, name: str) -> list[Pod]:
@@ -93,7 +99,7 @@ def _claim_users(cluster: Cluster, incoming: IncomingPod, name: str) -> list[Pod
     return incoming.staying(
         pod
         for pod in pods
-        if pod.namespace == namespace and any(u.name == name and not u.ephemeral for u in pod.claims)
+        if pod.namespace == namespace and any(use.name == name and not use.ephemeral for use in pod.claims)
     )
 
 
@@ -117,4 +123,8 @@ def _pods_by_disk(cluster: Cluster) -> dict[str, list[Pod]]:
 
 def _disk_users(cluster: Cluster, incoming: IncomingPod, disk: Disk) -> list[Pod]:
     pods = [*_pods_by_disk(cluster).get(disk.identity, ()), *nominees(cluster, incoming)]
-    return incoming.staying(p for p in pods if any(_conflict(disk, other) for other in cluster.shape_of(p).disks))
+    return incoming.staying(pod for pod in pods if _mounts_conflicting(cluster.shape_of(pod), disk))
+
+
+def _mounts_conflicting(shape: PodShape, disk: Disk) -> bool:
+    return any(_conflict(disk, other) for other in shape.disks)

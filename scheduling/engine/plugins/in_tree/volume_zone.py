@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from scheduling.engine.indexes.node_index import nodes_matching, nodes_with_label
 from scheduling.engine.model.cluster import Cluster, Version, derived
 from scheduling.engine.model.incoming_pod import IncomingPod
-from scheduling.engine.model.node_sets import NodeSet
+from scheduling.engine.model.node_sets import NodeSet, union
 from scheduling.engine.model.selectors import Requirement
 from scheduling.engine.model.storage import ZONE_LABELS
 from scheduling.engine.plugins.base import PASSES, Evidence, Outcome, Reason, Rejection, outcome
@@ -59,15 +59,14 @@ def _rejections(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection]:
             yield ZoneUnknowable(claim.volume), cluster.everywhere
             continue
         for key in ZONE_LABELS:
-            zones = tuple(zone.strip() for zone in volume.labels[key].split("__")) if key in volume.labels else ("",)
-            if all(zones):
+            zones = tuple(zone.strip() for zone in volume.labels.get(key, "").split("__"))
+            if all(zones):  # a label that is missing, or has an empty part, is passed over
                 yield WrongZone(use.name, Requirement(key, "In", zones)), _outside(cluster, key, zones)
 
 
 @derived()
 def _outside(cluster: Cluster, key: str, zones: tuple[str, ...]) -> NodeSet:
-    zoned = 0
-    for label in ZONE_LABELS:
-        zoned |= nodes_with_label(cluster, label)
+    zoned = union(nodes_with_label(cluster, label) for label in ZONE_LABELS)
+    by_label = nodes_matching(cluster, Requirement(key, "In", zones))
     by_stand_in = nodes_matching(cluster, Requirement(ZONE_LABELS[key], "In", zones)) & ~nodes_with_label(cluster, key)
-    return zoned & ~(nodes_matching(cluster, Requirement(key, "In", zones)) | by_stand_in)
+    return zoned & ~(by_label | by_stand_in)
