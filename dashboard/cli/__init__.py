@@ -39,7 +39,8 @@ def main(ctx: click.Context, /, **flags: str | None) -> None:
       eval "$(_PODFIT_COMPLETE=bash_source podfit)"
     """
     # As with kubectl, these may come before the command as well as after it.
-    ctx.default_map = {ctx.invoked_subcommand or "": {name: value for name, value in flags.items() if value}}
+    given = {name: value for name, value in flags.items() if value}
+    ctx.default_map = {ctx.invoked_subcommand or "": given}
 
 
 for _command in (

@@ -17,7 +17,7 @@ def announce(url: str) -> None:
     with suppress(OSError):
         folder = home() / "servers"
         folder.mkdir(exist_ok=True)
-        being_served()
+        being_served()  # Clears away the files of servers that have ended.
         # It is never closed.
         descriptor = os.open(folder / f"{time.time_ns()}-{os.getpid()}", os.O_CREAT | os.O_WRONLY, 0o600)
         fcntl.flock(descriptor, fcntl.LOCK_EX)

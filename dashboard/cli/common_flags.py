@@ -40,7 +40,9 @@ class CommonFlags:
 
     def usual_namespace(self) -> str:
         """Where kubectl would put, or look for, an object that names none."""
-        return self.only_namespace or ("default" if self.paths else self._target().namespace())
+        if self.only_namespace:
+            return self.only_namespace
+        return "default" if self.paths else self._target().namespace()
 
     def read_cluster(self) -> "Cluster":
         from dashboard.cli.reading import read_cluster
@@ -53,9 +55,12 @@ class CommonFlags:
         from scheduling.engine.wording import listing
 
         namespace = self.only_namespace
-        if not namespace or namespace in (known := namespaces_of(cluster)):
+        if not namespace:
             return
-        close = close_names(namespace, known)
+        existing = namespaces_of(cluster)
+        if namespace in existing:
+            return
+        close = close_names(namespace, existing)
         hint = f"Did you mean {listing(close, conjunction='or')}?" if close else "Check the name."
         if self.paths:
             raise InputError(f"There is no namespace {namespace} in the dump. {hint}")
@@ -99,7 +104,7 @@ def with_common_flags(command: Callable[..., None]) -> Callable[..., None]:
     @options.verbose
     @wraps(command)
     def gather(**flags: object) -> None:
-        shared = {each.name: flags.pop(each.name) for each in fields(CommonFlags)}
+        shared = {field.name: flags.pop(field.name) for field in fields(CommonFlags)}
         command(CommonFlags(**shared), **flags)  # type: ignore[arg-type]
 
     return gather

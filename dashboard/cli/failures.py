@@ -5,15 +5,24 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import click
 
 from dashboard.cli.terminal import printable
 from scheduling.engine.errors import Conflict, InputError
 
-FOUND_SOMETHING, BAD_INPUT, UNREACHABLE = 1, 2, 3
+FOUND_SOMETHING = 1
+BAD_INPUT = 2
+UNREACHABLE = 3
 # As a shell reports a program that the signal ended.
-INTERRUPTED, PIPE_CLOSED = 128 + signal.SIGINT, 128 + signal.SIGPIPE
+INTERRUPTED = 128 + signal.SIGINT
+PIPE_CLOSED = 128 + signal.SIGPIPE
+
+
+class _Failure(NamedTuple):
+    message: str
+    exit_code: int
 
 
 @contextmanager
@@ -31,26 +40,29 @@ def reporting_failures() -> Iterator[None]:
     except Exception as error:
         if not (failure := _explain(error)):
             raise
-        message, code = failure
-        for line in message.split("\n"):
+        for line in failure.message.split("\n"):
             click.echo(f"podfit: {printable(line)}", err=True)
-        sys.exit(code)
+        sys.exit(failure.exit_code)
 
 
-def _explain(error: Exception) -> tuple[str, int] | None:
+def _explain(error: Exception) -> _Failure | None:
     if isinstance(error, InputError | Conflict):
-        return str(error), BAD_INPUT
+        return _Failure(str(error), BAD_INPUT)
     if isinstance(error, MemoryError):
-        return "There is not enough memory for this input: allow about twice its unzipped size.", BAD_INPUT
+        return _Failure("There is not enough memory for this input: allow about twice its unzipped size.", BAD_INPUT)
     if isinstance(error, OSError) and error.filename:
-        return f"Cannot use {error.filename}: {error.strerror}. Check PODFIT_HOME and its permissions.", BAD_INPUT
+        return _Failure(
+            f"Cannot use {error.filename}: {error.strerror}. Check PODFIT_HOME and its permissions.", BAD_INPUT
+        )
     from scheduling.sources.kube.credentials import ClusterError
 
     if isinstance(error, ClusterError):
-        return str(error), UNREACHABLE
+        return _Failure(str(error), UNREACHABLE)
     from django.db import Error as DatabaseError
 
     if isinstance(error, DatabaseError):
         cause = str(error).strip().partition("\n")[0]
-        return f"The database cannot be used ({cause}): check DATABASE_URL, or PODFIT_HOME and its disk.", BAD_INPUT
+        return _Failure(
+            f"The database cannot be used ({cause}): check DATABASE_URL, or PODFIT_HOME and its disk.", BAD_INPUT
+        )
     return None

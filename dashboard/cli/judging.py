@@ -11,7 +11,11 @@ from dashboard.cli.failures import FOUND_SOMETHING
 from scheduling.engine.errors import InputError
 
 if TYPE_CHECKING:
+    from scheduling.engine.audit.finding import Finding
+    from scheduling.engine.diagnosis.document import Diagnosis
+    from scheduling.engine.model.cluster import Cluster
     from scheduling.engine.plans.scenario import Action
+    from scheduling.engine.release import Manifest
 
 _NODE_WORDS = ("node", "nodes", "no")
 
@@ -39,51 +43,78 @@ def explain(flags: CommonFlags, names: tuple[str, ...], manifests: tuple[str, ..
       podfit explain daemonset/log-agent --from dump.json
       helm template ./chart | podfit explain -f -
     """
-    from dashboard.cli import printing, reading
+    from dashboard.cli.printing.common import print_all_clear, print_json_with
+    from dashboard.cli.printing.diagnoses import print_diagnoses, print_unscheduled
     from dashboard.services import subjects
     from dashboard.services.json_shapes import Explanation
     from scheduling.engine.diagnosis.diagnose import diagnose_pods
     from scheduling.engine.diagnosis.document import for_viewer
-    from scheduling.engine.model.selectors import matches, parse_selector
+    from scheduling.engine.model.selectors import parse_selector
     from scheduling.engine.release import diagnose_manifest, first_mistakes
 
     if "-" in manifests and "-" in flags.paths:
         raise click.UsageError("Only one of -f and --from can read standard input.")
     if names and selector:
         raise click.UsageError("Give names or -l, not both.")
-    wanted = parse_selector(selector)
-    manifest = reading.read_manifest(manifests, flags.usual_namespace()) if manifests else None
-    if manifest:
-        manifest.workloads = [w for w in manifest.workloads if w.template and matches(wanted, w.template.labels)]
-        if not manifest.workloads:
-            unmatched = f"No workload in the manifest has pods that match {selector}: check the selector."
-            raise InputError("\n".join([*first_mistakes(manifest.mistakes), unmatched]))
-    cluster, now = flags.read_cluster(), time.time()
-    diagnoses, mistakes = [], []
+    requirements = parse_selector(selector)
+    manifest = _selected_manifest(flags, manifests, selector) if manifests else None
+    cluster = flags.read_cluster()
+    now = time.time()
+
+    diagnoses = []
+    mistakes = []
     if manifest:
         # Its namespace may be made along with it, so -n need not exist yet.
         judgement = diagnose_manifest(cluster, manifest)
-        diagnoses, mistakes = judgement.diagnoses, first_mistakes(judgement.mistakes)
+        diagnoses = judgement.diagnoses
+        mistakes = first_mistakes(judgement.mistakes)
     else:
         flags.check_namespace(cluster)
     for name in subjects.with_kinds(names):
         diagnoses += subjects.diagnose(cluster, flags.find(cluster, name), now)
     if not (names or manifests):
-        diagnoses = diagnose_pods(cluster, subjects.unscheduled_pods(cluster, flags.reports, wanted), now)
-    diagnoses = [for_viewer(each) for each in diagnoses]
+        pods = subjects.unscheduled_pods(cluster, flags.reports, requirements)
+        diagnoses = diagnose_pods(cluster, pods, now)
+    diagnoses = [for_viewer(diagnosis) for diagnosis in diagnoses]
+
     caveats = flags.caveats(cluster)
     if flags.output == "json":
-        printing.as_json_with(Explanation(diagnoses), caveats=caveats, mistakes=mistakes)
+        print_json_with(Explanation(diagnoses), caveats=caveats, mistakes=mistakes)
     elif names or manifests:
-        printing.diagnoses(diagnoses, now, verbose=flags.verbose)
+        print_diagnoses(diagnoses, now, verbose=flags.verbose)
     elif diagnoses:
-        printing.unscheduled(diagnoses, now, verbose=flags.verbose)
+        print_unscheduled(diagnoses, now, verbose=flags.verbose)
     else:
         matching = f" that matches {selector}" if selector else ""
-        printing.all_clear(f"No pod{flags.scope}{matching} is waiting for a node", caveats)
+        print_all_clear(f"No pod{flags.scope}{matching} is waiting for a node", caveats)
+
     if mistakes:
         raise InputError("\n".join(mistakes))
-    sys.exit(FOUND_SOMETHING * any(each.verdict == "blocked" or each.replicas_left_over > 0 for each in diagnoses))
+    if any(_leaves_a_pod_waiting(diagnosis) for diagnosis in diagnoses):
+        sys.exit(FOUND_SOMETHING)
+
+
+def _selected_manifest(flags: CommonFlags, paths: tuple[str, ...], selector: str) -> "Manifest":
+    """With only the workloads whose pods match the selector."""
+    from dashboard.cli.reading import read_manifest
+    from scheduling.engine.model.selectors import matches, parse_selector
+    from scheduling.engine.release import first_mistakes
+
+    requirements = parse_selector(selector)
+    manifest = read_manifest(paths, flags.usual_namespace())
+    manifest.workloads = [
+        workload
+        for workload in manifest.workloads
+        if workload.template and matches(requirements, workload.template.labels)
+    ]
+    if not manifest.workloads:
+        unmatched = f"No workload in the manifest has pods that match {selector}: check the selector."
+        raise InputError("\n".join([*first_mistakes(manifest.mistakes), unmatched]))
+    return manifest
+
+
+def _leaves_a_pod_waiting(diagnosis: "Diagnosis") -> bool:
+    return diagnosis.verdict == "blocked" or diagnosis.replicas_left_over > 0
 
 
 @click.command("what-if")
@@ -102,36 +133,59 @@ def what_if(flags: CommonFlags, action: "Action", words: tuple[str, ...], select
       podfit what-if drain -l topology.kubernetes.io/zone=eu-west-1a
       podfit what-if tolerate -n shop deploy/checkout dedicated=pci:NoSchedule
     """
-    from dashboard.cli import printing
+    from dashboard.cli.printing.common import print_json_with
+    from dashboard.cli.printing.preview import print_preview
     from dashboard.services import subjects
     from scheduling.engine.plans import what_if as engine
     from scheduling.engine.plans.scenario import Scenario
-    from scheduling.engine.workloads.grouping import Workload, workload_key
 
-    taints = tuple(word for word in words if "=" in word or ":" in word or word.endswith("-"))
-    names = [word for word in words if word not in taints]
-    if bool(taints) != (action in ("taint", "tolerate")):
-        raise click.UsageError(f"{action} takes {'nodes, not a taint' if taints else 'a taint: key=value:Effect'}.")
+    taints = tuple(word for word in words if _is_taint(word))
+    names = [word for word in words if not _is_taint(word)]
+    takes_a_taint = action in ("taint", "tolerate")
+    if takes_a_taint and not taints:
+        raise click.UsageError(f"{action} takes a taint: key=value:Effect.")
+    if taints and not takes_a_taint:
+        raise click.UsageError(f"{action} takes nodes, not a taint.")
     if action == "tolerate":
         names = subjects.with_kinds(names)
         if len(names) != 1 or selector or pool:
             raise click.UsageError("tolerate takes one workload, and the taint that it would tolerate.")
+
     cluster = flags.read_cluster()
     flags.check_namespace(cluster)
     if action == "tolerate":
-        found = flags.find(cluster, names[0])
-        key = found.key if isinstance(found, Workload) else workload_key(cluster, found, cluster.shape_of(found))
-        scenario = Scenario(action, taints=taints, workload=key)
+        scenario = Scenario(action, taints=taints, workload=_workload_key(flags, cluster, names[0]))
     else:
-        # kubectl wants "nodes NAME" or "node/NAME", and habit brings those here.
-        nodes = [_without_node_prefix(name) for name in names if name in cluster.bit or name not in _NODE_WORDS]
-        scenario = Scenario(action, tuple(nodes), selector, pool, taints)
+        scenario = Scenario(action, _node_names(cluster, names), selector, pool, taints)
     preview = engine.what_if(cluster, scenario).within(flags.reports)
+
+    caveats = flags.caveats(cluster)
     if flags.output == "json":
-        printing.as_json_with(preview, caveats=flags.caveats(cluster))
+        print_json_with(preview, caveats=caveats)
     else:
-        printing.preview(preview, flags.scope, flags.caveats(cluster), verbose=flags.verbose)
-    sys.exit(FOUND_SOMETHING * preview.is_harmful)
+        print_preview(preview, flags.scope, caveats, verbose=flags.verbose)
+    if preview.is_harmful:
+        sys.exit(FOUND_SOMETHING)
+
+
+def _is_taint(word: str) -> bool:
+    return "=" in word or ":" in word or word.endswith("-")
+
+
+def _workload_key(flags: CommonFlags, cluster: "Cluster", name: str) -> str:
+    """Of the named workload, or of the one that owns the named pod."""
+    from scheduling.engine.workloads.grouping import Workload, workload_key
+
+    subject = flags.find(cluster, name)
+    if isinstance(subject, Workload):
+        return subject.key
+    return workload_key(cluster, subject, cluster.shape_of(subject))
+
+
+def _node_names(cluster: "Cluster", words: list[str]) -> tuple[str, ...]:
+    """kubectl wants "nodes NAME" or "node/NAME", and habit brings those here."""
+    names = [word for word in words if word in cluster.objects.nodes or word not in _NODE_WORDS]
+    return tuple(_without_node_prefix(name) for name in names)
 
 
 def _without_node_prefix(name: str) -> str:
@@ -151,34 +205,51 @@ def audit(flags: CommonFlags, selector: str, ignored: tuple[str, ...]) -> None:
       podfit audit
       podfit audit -n shop --ignore not-steered -o json
     """
-    from dashboard.cli import printing
+    from dashboard.cli.printing.common import print_all_clear, print_json_with
+    from dashboard.cli.printing.findings import print_findings
     from dashboard.services.json_shapes import Audit
-    from scheduling.engine.audit.assessment import assess
-    from scheduling.engine.audit.finding import FINDING_IDS, Clock
-    from scheduling.engine.diagnosis.document import with_pod_names
+    from scheduling.engine.model.references import WorkloadRef
     from scheduling.engine.model.selectors import parse_selector
-    from scheduling.engine.wording import count, listing
+    from scheduling.engine.wording import count
     from scheduling.engine.workloads.incoming import selected_workloads
 
-    if unknown := [each for each in ignored if each not in FINDING_IDS]:
-        raise InputError(f"No finding has the id {unknown[0]!r}: choose from {listing(FINDING_IDS, 20, 'or')}.")
-    wanted = parse_selector(selector)
+    _check_finding_ids(ignored)
+    requirements = parse_selector(selector)
     cluster = flags.read_cluster()
     flags.check_namespace(cluster)
-    chosen = selected_workloads(cluster, wanted) if wanted else None
-    found = [
-        with_pod_names(finding, lambda namespace: True)
-        for finding in assess(cluster, Clock(time.time())).findings
-        if flags.reports(finding.namespace) and (chosen is None or f"{finding.kind}/{finding.subject}" in chosen)
-    ]
-    findings = [finding for finding in found if finding.id not in ignored]
+
+    in_scope = _reported_findings(flags, cluster)
+    if requirements:
+        selected = selected_workloads(cluster, requirements)
+        in_scope = [finding for finding in in_scope if WorkloadRef.of(finding.kind, finding.subject).key in selected]
+    findings = [finding for finding in in_scope if finding.id not in ignored]
+
     caveats = flags.caveats(cluster)
-    if left_out := len(found) - len(findings):
+    if left_out := len(in_scope) - len(findings):
         caveats.append(f"--ignore left out {count(left_out, 'finding')}")
     if flags.output == "json":
-        printing.as_json_with(Audit(findings), caveats=caveats)
+        print_json_with(Audit(findings), caveats=caveats)
     elif findings:
-        printing.findings(findings, verbose=flags.verbose)
+        print_findings(findings, verbose=flags.verbose)
     else:
-        printing.all_clear(f"No findings{flags.scope}", caveats)
-    sys.exit(FOUND_SOMETHING * bool(findings))
+        print_all_clear(f"No findings{flags.scope}", caveats)
+    if findings:
+        sys.exit(FOUND_SOMETHING)
+
+
+def _check_finding_ids(typed_ids: tuple[str, ...]) -> None:
+    from scheduling.engine.audit.finding import FINDING_IDS
+    from scheduling.engine.wording import listing
+
+    for typed in typed_ids:
+        if typed not in FINDING_IDS:
+            raise InputError(f"No finding has the id {typed!r}: choose from {listing(FINDING_IDS, 20, 'or')}.")
+
+
+def _reported_findings(flags: CommonFlags, cluster: "Cluster") -> "list[Finding]":
+    from scheduling.engine.audit.assessment import assess
+    from scheduling.engine.audit.finding import Clock
+    from scheduling.engine.diagnosis.document import with_pod_names
+
+    findings = assess(cluster, Clock(time.time())).findings
+    return [with_pod_names(finding, lambda namespace: True) for finding in findings if flags.reports(finding.namespace)]

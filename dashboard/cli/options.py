@@ -10,16 +10,17 @@ from scheduling.engine.errors import InputError
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def _contexts(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
+def _complete_context(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
     from scheduling.sources.kube.credentials import Target
 
     try:
-        return [name for name in Target(ctx.params.get("kubeconfig") or "").context_names() if name.startswith(typed)]
+        names = Target(ctx.params.get("kubeconfig") or "").context_names()
     except InputError:
         return []
+    return [name for name in names if name.startswith(typed)]
 
 
-def _all(*options: Callable[[F], F]) -> Callable[[F], F]:
+def _together(*options: Callable[[F], F]) -> Callable[[F], F]:
     def decorate(command: F) -> F:
         for option in reversed(options):
             command = option(command)
@@ -28,11 +29,13 @@ def _all(*options: Callable[[F], F]) -> Callable[[F], F]:
     return decorate
 
 
-live = _all(
+live = _together(
     click.option(
         "--kubeconfig", default="", type=click.Path(readable=False), help="The kubeconfig, in place of KUBECONFIG."
     ),
-    click.option("--context", default="", shell_complete=_contexts, help="The kube context, if not the current one."),
+    click.option(
+        "--context", default="", shell_complete=_complete_context, help="The kube context, if not the current one."
+    ),
 )
 dump = click.option(
     "--from",
@@ -42,7 +45,7 @@ dump = click.option(
     help="Read a dump (a file, a folder or -) in place of the live cluster. Repeatable.",
 )
 demo = click.option("--demo", is_flag=True, help="Use a made-up cluster.")
-namespaces = _all(
+namespaces = _together(
     click.option("-n", "--namespace", default="", help="Report only this namespace."),
     click.option("-A", "--all-namespaces", is_flag=True, help="Report every namespace, as is done without -n."),
 )

@@ -17,7 +17,7 @@ _interval = click.option(
 )
 
 
-def _prepare(interval: float | None) -> None:
+def _prepare_database(interval: float | None = None) -> None:
     from dashboard.ops import database
 
     if interval:
@@ -60,7 +60,7 @@ def serve(
     is_private = host in _LOOPBACK_HOSTS
     if is_private:
         os.environ["PODFIT_URL"] = url
-    _prepare(interval)
+    _prepare_database(interval)
     addresses.announce(url)
     from django.conf import settings
 
@@ -70,16 +70,19 @@ def serve(
     from scheduling.collection.demo import load_demo
     from scheduling.sources.kube.credentials import Target
 
-    shown = [snapshots.import_dump(read_dump(paths), name)] if paths else []
-    shown += [load_demo()] if demo else []
+    clusters = []
+    if paths:
+        clusters.append(snapshots.import_dump(read_dump(paths), name))
+    if demo:
+        clusters.append(load_demo())
     collector = None
     if not settings.CELERY_BROKER_URL:
-        targets = {} if shown else snapshots.register(Target(kubeconfig, context), name)
-        shown += targets
+        targets = {} if clusters else snapshots.register(Target(kubeconfig, context), name)
+        clusters.extend(targets)
         contexts = [target.context for target in targets.values()]
         collector = server.Companion(_collector_command(kubeconfig, contexts, name))
     if is_private:
-        landing = f"?cluster={shown[0].slug}" if len(shown) == 1 else ""
+        landing = f"?cluster={clusters[0].slug}" if len(clusters) == 1 else ""
         click.echo(f"Sign in (the link works once): {owner_login_url(settings.PODFIT_URL)}{landing}")
     else:
         # Here the output is a container's log, which more people can read than should be administrators.
@@ -113,11 +116,11 @@ def follow(name: str, kubeconfig: str, context: str, interval: float | None, emb
       PODFIT_CONTEXTS='*' podfit follow
     """
     stop = threading.Event()
-    for each in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(each, lambda *_: stop.set())
+    for signal_number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(signal_number, lambda *_: stop.set())
     if embedded:
         threading.Thread(target=_stop_with_parent, args=(os.getppid(), stop), daemon=True).start()
-    _prepare(interval)
+    _prepare_database(interval)
     from scheduling.collection import runner, snapshots
     from scheduling.sources.kube.credentials import Target
 
@@ -136,7 +139,7 @@ def _stop_with_parent(parent: int, stop: threading.Event) -> None:
 @click.command("login-link")
 def login_link() -> None:
     """Print a new one-time URL that signs the owner in."""
-    _prepare(None)
+    _prepare_database()
     from django.conf import settings
 
     from dashboard.access.secrets import owner_login_url

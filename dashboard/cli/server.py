@@ -49,12 +49,16 @@ class Companion:
     """A process that runs beside the server, and is started again if it dies."""
 
     def __init__(self, command: list[str]) -> None:
-        self._command, self._stopping = command, threading.Event()
+        self._command = command
+        self._stopping = threading.Event()
         self._process = subprocess.Popen(command)
         threading.Thread(target=self._keep_alive, daemon=True).start()
 
     def _keep_alive(self) -> None:
-        while self._process.wait() is not None and not self._stopping.wait(_RESTART_SECONDS):
+        while True:
+            self._process.wait()
+            if self._stopping.wait(_RESTART_SECONDS):
+                return
             self._process = subprocess.Popen(self._command)
 
     def stop(self) -> None:
@@ -97,6 +101,6 @@ def run(listener: socket.socket, on_exit: Callable[[], None] | None) -> None:
             "loglevel": "warning",
             "control_socket_disable": True,
             "post_worker_init": lambda worker: preloading.start(),
-            "on_exit": lambda server: on_exit and on_exit(),
+            "on_exit": lambda server: on_exit() if on_exit else None,
         }
     ).run()

@@ -14,6 +14,8 @@ from scheduling.engine.wording import count, listing, moment
 if TYPE_CHECKING:
     from scheduling.models import StoredCluster
 
+_SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+
 
 @click.command()
 @options.cluster_name
@@ -31,7 +33,8 @@ def snapshot(name: str, paths: tuple[str, ...], kubeconfig: str, context: str, o
     from dashboard.ops import database
 
     database.prepare()
-    from dashboard.cli import printing, reading
+    from dashboard.cli import reading
+    from dashboard.cli.printing.common import print_json
     from scheduling.collection.snapshots import import_dump, take_snapshot
     from scheduling.sources.kube.credentials import Target
     from scheduling.store.snapshots.assessments import newest_assessment
@@ -40,14 +43,16 @@ def snapshot(name: str, paths: tuple[str, ...], kubeconfig: str, context: str, o
     if paths:
         stored = import_dump(reading.read_dump(paths), name)
     else:
-        target = Target(kubeconfig, Target(kubeconfig, context).required_context())
+        context = Target(kubeconfig, context).required_context()
+        target = Target(kubeconfig, context)
         with progress() as report:
             stored = take_snapshot(target, name, wait=True, progress=report)
     assert stored
     assessment = newest_assessment(stored)
-    nodes, pods = assessment.node_count, sum(pods for _, pods in assessment.sizes.values())
+    nodes = assessment.node_count
+    pods = sum(pod_count for _, pod_count in assessment.sizes.values())
     if output == "json":
-        printing.as_json({"cluster": stored.name, "snapshot": stored.head, "nodes": nodes, "pods": pods})
+        print_json({"cluster": stored.name, "snapshot": stored.head, "nodes": nodes, "pods": pods})
     else:
         say(f"Stored snapshot {stored.head} of {stored.name}: {count(nodes, 'node')}, {count(pods, 'live pod')}.")
 
@@ -73,28 +78,32 @@ def history(name: str, node: str, pool: str, key: str, since: str, kubeconfig: s
     from dashboard.ops import database
 
     database.prepare()
-    from dashboard.cli import printing, printing_history
+    from dashboard.cli.printing.common import print_json
+    from dashboard.cli.printing.history import print_changes, print_harm
     from dashboard.services import freshness
     from dashboard.services.choices import check_filters
     from dashboard.services.json_shapes import History
-    from scheduling.store.history import queries as stored_history
+    from scheduling.store.history import queries
 
-    stored = _find(name or context or _usual_name(kubeconfig))
-    filters = stored_history.Filters(node, pool, key, since=_time_of(since))
-    rows = stored_history.changes(stored, filters)
-    answer = History(list(stored_history.records(rows)), stored_history.harm_done(rows), freshness.of_newest(stored))
+    stored = _stored_cluster(name or context or _usual_name(kubeconfig))
+    filters = queries.Filters(node, pool, key, since=_time_of(since))
+    rows = queries.changes(stored, filters)
+    answer = History(list(queries.records(rows)), queries.harm_done(rows), freshness.of_newest(stored))
     if stored.head and not answer.changes:
         check_filters(stored, filters)
     if output == "json":
-        printing.as_json(answer)
+        print_json(answer)
         return
     if answer.changes:
         tell(f"Taint changes in {stored.name}:")
-        printing_history.changes(answer.changes, answer.harm)
+        print_changes(answer.changes)
+        print_harm(answer.harm)
         say()
+    elif node or pool or key or since:
+        say(f"No such taint change is stored for {stored.name}.")
     else:
-        say(f"No {'such ' if node or pool or key or since else ''}taint change is stored for {stored.name}.")
-    began = stored_history.began(stored)
+        say(f"No taint change is stored for {stored.name}.")
+    began = queries.began(stored)
     if filters.since and began and filters.since < began:
         say(f"The history begins at {moment(began.timestamp())}: what happened before that is unknown.")
     say(freshness.in_words(answer.snapshot), "yellow" if answer.snapshot.stale else None)
@@ -115,7 +124,7 @@ def forget(name: str, yes: bool) -> None:
     database.prepare()
     from scheduling.store.snapshots.clusters import clear
 
-    stored = _find(name)
+    stored = _stored_cluster(name)
     if not yes:
         click.confirm(f"Delete the snapshots, history, links and grants of {name} from podfit?", abort=True, err=True)
     clear(stored)
@@ -127,15 +136,16 @@ def _time_of(text: str) -> datetime | None:
     from dashboard.services.times import parse_time
 
     if age := re.fullmatch(r"([0-9]{1,5})([smhd])", text):
-        return datetime.now(UTC) - timedelta(seconds=int(age[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400}[age[2]])
+        number, unit = age.groups()
+        return datetime.now(UTC) - timedelta(seconds=int(number) * _SECONDS_IN[unit])
     return parse_time(text)
 
 
 def _stored_clusters() -> "dict[str, StoredCluster]":
     from scheduling.models import StoredCluster
 
-    if known := {stored.name: stored for stored in StoredCluster.objects.all()}:
-        return known
+    if by_name := {stored.name: stored for stored in StoredCluster.objects.all()}:
+        return by_name
     raise InputError("Nothing is stored yet: run podfit snapshot or podfit serve first.")
 
 
@@ -150,8 +160,8 @@ def _usual_name(kubeconfig: str) -> str:
     return name
 
 
-def _find(name: str) -> "StoredCluster":
-    known = _stored_clusters()
-    if name not in known:
-        raise InputError(f"No cluster is stored as {name!r}: name {listing(known, 20, 'or')}.")
-    return known[name]
+def _stored_cluster(name: str) -> "StoredCluster":
+    by_name = _stored_clusters()
+    if name not in by_name:
+        raise InputError(f"No cluster is stored as {name!r}: name {listing(by_name, 20, 'or')}.")
+    return by_name[name]

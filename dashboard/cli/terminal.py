@@ -12,6 +12,8 @@ import click
 
 _WIDEST_PROSE = 120
 _NARROWEST_COLUMN = 40
+_GUTTER = "  "
+_STACKED_INDENT = 5
 _QUIET_SECONDS = 2
 _GLYPH_COLOURS = {"✓": "green", "✕": "red"}
 
@@ -20,12 +22,17 @@ def printable(text: str) -> str:
     """A name or message must not be able to move the cursor, retitle the terminal or pass for a line of podfit's."""
     if text.isprintable():
         return text
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    return "".join(_escaped(character) for character in text)
+
+
+def _escaped(character: str) -> str:
+    return character if character.isprintable() else character.encode("unicode_escape").decode()
 
 
 def say(text: str = "", colour: str | None = None, *, indent: int = 0, bold: bool = False, dim: bool = False) -> None:
     width = _width()
-    for line in _wrapped(printable(text), width and min(width, _WIDEST_PROSE) - indent, hanging="  "):
+    room = min(width, _WIDEST_PROSE) - indent if width else None
+    for line in _wrapped(printable(text), room, hanging="  "):
         _write(" " * indent + _styled(line, colour, bold=bold, dim=dim))
 
 
@@ -40,18 +47,26 @@ def table(rows: Sequence[Sequence[str]], *, indent: int = 0) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     if not widths:
         return
-    width, margin = _width(), indent + sum(each + 2 for each in widths[:-1])
-    is_stacked = 0 < width < margin + min(widths[-1], _NARROWEST_COLUMN)
+    *leading_widths, last_width = widths
+    margin = indent + sum(column + len(_GUTTER) for column in leading_widths)
+    width = _width()
+    is_stacked = width is not None and width < margin + min(last_width, _NARROWEST_COLUMN)
     if is_stacked:
-        margin = indent + 5
-    for *cells, last in rows:
-        padded = [cell.ljust(size) for cell, size in zip(cells, widths, strict=False)]
-        lead = " " * indent + "".join(f"{_styled(cell, _GLYPH_COLOURS.get(cell))}  " for cell in padded)
-        first, *rest = _wrapped(last, width and width - margin)
+        margin = indent + _STACKED_INDENT
+    room = width - margin if width else None
+    for *cells, last_cell in rows:
+        lead = " " * indent + _aligned(cells, leading_widths)
+        first, *rest = _wrapped(last_cell, room)
         lines = [lead, " " * margin + first] if is_stacked else [lead + first]
-        for line in lines + [" " * margin + each for each in rest]:
+        lines += [" " * margin + text for text in rest]
+        for line in lines:
             if line.strip():
                 _write(line.rstrip())
+
+
+def _aligned(cells: list[str], widths: list[int]) -> str:
+    padded = [cell.ljust(width) for cell, width in zip(cells, widths, strict=True)]
+    return "".join(_styled(cell, _GLYPH_COLOURS.get(cell)) + _GUTTER for cell in padded)
 
 
 def tell(text: str) -> None:
@@ -89,23 +104,32 @@ def progress() -> Iterator[Callable[[str], None]]:
     yield report
 
 
-def _width() -> int:
-    """0 where there is no limit."""
-    return max(shutil.get_terminal_size().columns, _NARROWEST_COLUMN) if sys.stdout.isatty() else 0
+def _width() -> int | None:
+    """None where there is no limit."""
+    if not sys.stdout.isatty():
+        return None
+    return max(shutil.get_terminal_size().columns, _NARROWEST_COLUMN)
 
 
-def _wrapped(text: str, width: int, hanging: str = "") -> list[str]:
+def _wrapped(text: str, width: int | None, hanging: str = "") -> list[str]:
     if not width or len(text) <= width:
         return [text]
     # Where a command ends cannot be told, so all that follows its start stays on one line.
     prose, program, arguments = text.partition("kubectl ")
     lines = textwrap.wrap(prose, width, subsequent_indent=hanging, break_long_words=False, break_on_hyphens=False)
-    return [*lines, hanging * bool(lines) + program + arguments] if program else lines or [""]
+    if program:
+        command_indent = hanging if lines else ""
+        lines.append(command_indent + program + arguments)
+    return lines or [""]
 
 
 def _styled(text: str, colour: str | None, *, bold: bool = False, dim: bool = False) -> str:
-    is_styled = (colour or bold or dim) and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    return click.style(text, colour, bold=bold or None, dim=dim or None) if is_styled else text
+    if not (colour or bold or dim):
+        return text
+    if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+        return text
+    # click takes False to mean "switch it off", and writes a code for that.
+    return click.style(text, colour, bold=bold or None, dim=dim or None)
 
 
 def _write(line: str) -> None:

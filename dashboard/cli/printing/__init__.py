@@ -1,0 +1,1 @@
+"""What each command prints: short by default, and whole with -v."""

@@ -1,0 +1,133 @@
+"""What `podfit explain` prints."""
+
+from collections import Counter, defaultdict
+
+from dashboard.cli.printing.common import MOST_ROWS, shortened
+from dashboard.cli.printing.node_table import print_node_table
+from dashboard.cli.terminal import say, verbatim
+from scheduling.engine.diagnosis.document import Diagnosis, Fix
+from scheduling.engine.wording import count, duration, listing
+
+_VERDICT_COLOURS = {"fits": "green", "blocked": "red", "unknown": "yellow"}
+_VERDICTS_WORST_FIRST = {"blocked": "blocked", "unknown": "not fully checked", "fits": "with a node that fits"}
+_MOST_IN_FULL = 3
+_MOST_FIXES = 2
+
+
+def print_diagnoses(diagnoses: list[Diagnosis], now: float, *, verbose: bool) -> None:
+    _print_in_full([[diagnosis] for diagnosis in diagnoses], now, verbose=verbose)
+
+
+def print_unscheduled(diagnoses: list[Diagnosis], now: float, *, verbose: bool) -> None:
+    """Pods that wait for the same reason are told of once, and the blocked come first."""
+    verdicts = list(_VERDICTS_WORST_FIRST)
+    worst_first = sorted(diagnoses, key=lambda diagnosis: verdicts.index(diagnosis.verdict))
+    if verbose:
+        print_diagnoses(worst_first, now, verbose=True)
+        return
+    groups = _group_alike(worst_first)
+    if len(groups) <= _MOST_IN_FULL:
+        _print_in_full(groups, now, verbose=False)
+    else:
+        _print_tally(diagnoses)
+        _print_in_brief(groups, now)
+
+
+def _group_alike(diagnoses: list[Diagnosis]) -> list[list[Diagnosis]]:
+    groups = defaultdict(list)
+    for diagnosis in diagnoses:
+        owner = diagnosis.workload or diagnosis.subject
+        cause = diagnosis.cause.text if diagnosis.cause else None
+        groups[diagnosis.namespace, owner, diagnosis.state, diagnosis.headline, cause].append(diagnosis)
+    return list(groups.values())
+
+
+def _print_tally(diagnoses: list[Diagnosis]) -> None:
+    tally: Counter[str] = Counter(diagnosis.verdict for diagnosis in diagnoses)
+    counts = [f"{tally[verdict]:,} {words}" for verdict, words in _VERDICTS_WORST_FIRST.items() if tally[verdict]]
+    say(f"{count(len(diagnoses), 'pod')} waiting for a node: {listing(counts)}.", bold=True)
+
+
+def _print_in_brief(groups: list[list[Diagnosis]], now: float) -> None:
+    with shortened(groups, MOST_ROWS, "other", verbose=False, indent=0) as first_groups:
+        for diagnosis, *alike in first_groups:
+            say()
+            _print_heading(diagnosis, len(alike), now)
+            if diagnosis.fixes:
+                _print_fix_heading(diagnosis.fixes[0])
+        say()
+    say("Name a pod for every node's reasons, and the commands that fix it.", dim=True)
+
+
+def _print_in_full(groups: list[list[Diagnosis]], now: float, *, verbose: bool) -> None:
+    for position, (diagnosis, *alike) in enumerate(groups):
+        if position > 0:
+            say()
+        _print_heading(diagnosis, len(alike), now)
+        say()
+        print_node_table(diagnosis, verbose=verbose)
+        _print_taint_meaning(diagnosis)
+        _print_remarks(diagnosis, verbose=verbose)
+        fixes = diagnosis.fixes if verbose else diagnosis.fixes[:_MOST_FIXES]
+        for fix in fixes:
+            say()
+            _print_fix(fix)
+
+
+def _print_heading(diagnosis: Diagnosis, others_alike: int, now: float) -> None:
+    more = f" and {others_alike:,} more like it" if others_alike else ""
+    title = f"{diagnosis.kind} {diagnosis.subject}{more}: {diagnosis.verdict}{_standing(diagnosis, now)}"
+    say(title, _VERDICT_COLOURS[diagnosis.verdict], bold=True)
+    cause = diagnosis.cause.text if diagnosis.cause else ""
+    for text in (diagnosis.headline, cause, diagnosis.since):
+        if text:
+            say(text, indent=2)
+
+
+def _standing(diagnosis: Diagnosis, now: float) -> str:
+    """Also what tells apart the diagnoses of one workload."""
+    if diagnosis.kind != "Pod" and diagnosis.pod:
+        pods = count(diagnosis.pod_count, f"{diagnosis.state} pod")
+        return f" ({pods}, judged by {diagnosis.pod})"
+    if diagnosis.state == "unscheduled" and diagnosis.created:
+        seen_at = diagnosis.dumped_at or now
+        return f", Pending for {duration(seen_at - diagnosis.created)}"
+    return ""
+
+
+def _print_taint_meaning(diagnosis: Diagnosis) -> None:
+    if not (diagnosis.cause and diagnosis.cause.taint):
+        return
+    if entry := diagnosis.known_taints.get(diagnosis.cause.taint):
+        owner = f"Set by {entry.owner}." if entry.owner else ""
+        sentences = [text for text in (owner, entry.meaning, entry.runbook) if text]
+        say(" ".join(sentences), indent=2, dim=True)
+
+
+def _print_remarks(diagnosis: Diagnosis, *, verbose: bool) -> None:
+    for unchecked in diagnosis.unchecked:
+        say(f"Unchecked ({unchecked.rule}): {unchecked.text}", "yellow", indent=2)
+    for pool in diagnosis.provisioning:
+        if pool.admits or verbose:
+            say(f"NodePool {pool.pool}: {pool.text}.", indent=2)
+    for note in diagnosis.notes:
+        say(note, indent=2)
+    if scheduler := diagnosis.scheduler:
+        if verbose or scheduler.agreement != "agrees":
+            say(f"The scheduler says: {scheduler.message}", indent=2, dim=True)
+        say(scheduler.text, indent=2, dim=True)
+
+
+def _print_fix_heading(fix: Fix) -> None:
+    if fix.checked:
+        say(f"Fix (checked: opens {count(len(fix.opens), 'node')}): {fix.text}", "green", indent=2)
+    else:
+        say(f"Advice: {fix.text}", indent=2)
+
+
+def _print_fix(fix: Fix) -> None:
+    _print_fix_heading(fix)
+    for line in fix.commands or fix.snippet.splitlines():
+        verbatim(line, indent=4)
+    for note in fix.notes:
+        say(note, indent=4, dim=True)

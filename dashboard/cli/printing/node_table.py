@@ -1,0 +1,62 @@
+"""A diagnosis's table of nodes: the groups that fit, and why each of the others refuses."""
+
+from dashboard.cli.printing.common import Row, shortened
+from dashboard.cli.terminal import table
+from scheduling.engine.diagnosis.document import Diagnosis
+from scheduling.engine.indexes.pools import NO_POOL
+from scheduling.engine.plugins import doubts
+from scheduling.engine.wording import count, duration, listing
+
+_MOST_GROUPS = 4
+_SHORT_NAME = 12
+
+
+def print_node_table(diagnosis: Diagnosis, *, verbose: bool) -> None:
+    fitting = _fitting_groups(diagnosis, verbose=verbose)
+    refusing = _refusing_groups(diagnosis, verbose=verbose)
+    # A short table shows some of both kinds.
+    leading = fitting[:_MOST_GROUPS] + refusing[:_MOST_GROUPS]
+    remaining = fitting[_MOST_GROUPS:] + refusing[_MOST_GROUPS:]
+    groups = fitting + refusing if verbose else leading + remaining
+    with shortened(groups, len(leading), "more group", verbose=verbose) as first_groups:
+        table([row for group in first_groups for row in group], indent=2)
+
+
+def _fitting_groups(diagnosis: Diagnosis, *, verbose: bool) -> list[list[Row]]:
+    groups = []
+    for group in diagnosis.fitting:
+        limits = []
+        if group.seconds is not None:
+            limits.append(f"fits for {duration(group.seconds)}")
+        if group.avoided:
+            limits.append(f"avoided for {listing(group.avoided)}")
+        text = ", ".join(limits) or "fits"
+        groups.append(_rows("✓", group.nodes, group.pools, [text], verbose=verbose))
+    return groups
+
+
+def _refusing_groups(diagnosis: Diagnosis, *, verbose: bool) -> list[list[Row]]:
+    groups = []
+    for group in diagnosis.rejections:
+        glyph = "?" if group.reasons[0].rule == doubts.RULE else "✕"
+        texts = [reason.text for reason in group.reasons]
+        groups.append(_rows(glyph, group.nodes, group.pools, texts, verbose=verbose))
+    return groups
+
+
+def _rows(glyph: str, nodes: list[str], pools: list[str], texts: list[str], *, verbose: bool) -> list[Row]:
+    """A row for each text. Only the first says which nodes they are about."""
+    first_text, *other_texts = texts
+    if verbose and len(nodes) > 1:
+        other_texts.append(f"nodes: {', '.join(nodes)}")
+    rows: list[Row] = [(glyph, count(len(nodes), "node"), _where(nodes, pools), first_text)]
+    rows += [("", "", "", text) for text in other_texts]
+    return rows
+
+
+def _where(nodes: list[str], pools: list[str]) -> str:
+    if len(nodes) > 1 and NO_POOL not in pools:
+        return f"in {listing(pools, 2)}"
+    # Cloud nodes' names are long, and would leave the reasons no room.
+    most_named = 2 if len(nodes[0]) <= _SHORT_NAME else 1
+    return listing(nodes, most_named)
