@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduling.engine.model.incoming_pod import by_node
-from scheduling.engine.model.node_sets import NO_NODES, NodeSet, is_one_node, is_subset, union
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import Owner
 from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
