@@ -1,88 +1,52 @@
 """The JSON API: the command line's shapes, paged, for whoever holds a token or is signed in."""
 
-import inspect
-from collections.abc import Callable
-from functools import wraps
-from typing import Annotated, Any, TypeVar
+from typing import Any
 
 import msgspec
 from django.contrib.auth.decorators import login_not_required
 from django.http import Http404, HttpRequest, HttpResponse
-from msgspec import Struct
-from ninja import Field, NinjaAPI, Query, Schema
+from ninja import NinjaAPI, Query
 from ninja.errors import AuthenticationError, ValidationError
 from ninja.security import HttpBearer, SessionAuth
 
 from dashboard.access import secrets
+from dashboard.api.schemas import (
+    AuditPage,
+    AuditQuery,
+    Clusters,
+    ClusterSummary,
+    ExplainQuery,
+    ExplanationPage,
+    HistoryPage,
+    HistoryQuery,
+    Paging,
+    PreviewPage,
+    WhatIfQuery,
+)
 from dashboard.models import ApiToken
-from dashboard.services import freshness, subjects
+from dashboard.services import freshness, parameters, subjects
 from dashboard.services.choices import check_choice, check_filters
 from dashboard.services.diagnosing import full_diagnoses, narrowed
-from dashboard.services.json_shapes import Audit, Explanation, Freshness, History
-from dashboard.services.previewing import preview_for, scenario_from
+from dashboard.services.lost_taints import lost_taints
+from dashboard.services.previewing import preview_for
 from dashboard.services.scoped_cluster import ScopedCluster, viewer_of
 from dashboard.services.times import parse_time
 from scheduling.engine.diagnosis.diagnose import diagnose_pods
 from scheduling.engine.errors import InputError
 from scheduling.engine.model.selectors import parse_selector
-from scheduling.engine.plans.what_if import Preview
 from scheduling.models import Consequence, Snapshot
 from scheduling.store.history import queries as stored_history
-from scheduling.store.history.records import Harm
 
-T = TypeVar("T")
 # A diagnosis names every node, so a page of them shrinks as the cluster grows.
 _NODE_NAMES_IN_A_PAGE = 5000
 
 
 class Token(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> object:
-        if found := secrets.find(ApiToken, token):
-            request.user = found.user
-        return found
-
-
-class ClusterSummary(Struct):
-    name: str
-    slug: str
-    source: str
-    taken_at: str | None
-    error: str | None
-    nodes: int
-    pods: int
-    stale: bool
-    dated: bool
-
-
-class Clusters(Struct):
-    clusters: list[ClusterSummary]
-
-
-class ExplanationPage(Explanation):
-    snapshot: Freshness
-    next: str | None
-
-
-class HistoryPage(History):
-    unblocked: list[Harm]
-    next: str | None
-
-
-class AuditPage(Audit):
-    snapshot: Freshness
-    next: str | None
-
-
-class PreviewPage(Preview, kw_only=True):
-    snapshot: Freshness
-    next: str | None
-
-
-class Paging(Schema):
-    limit: Annotated[int, Field(ge=1, le=1000, description="The most items in a page.")] = 200
-    offset: Annotated[
-        int, Field(ge=0, le=10**9, description="Follow the answer's next address rather than setting this.")
-    ] = 0
+        api_token = secrets.find(ApiToken, token)
+        if api_token:
+            request.user = api_token.user
+        return api_token
 
 
 _SHAPES = (Clusters, ExplanationPage, HistoryPage, AuditPage, PreviewPage)
@@ -97,7 +61,17 @@ class _Api(NinjaAPI):
         return schema
 
 
-api = _Api(title="podfit", version="1", urls_namespace="api", docs_url=None, auth=[Token(), SessionAuth()])
+api = _Api(
+    title="podfit",
+    version="1",
+    description=(
+        "Send a token as `Authorization: Bearer …`, and follow `next` until it is null. "
+        'Errors are `{"error": "…"}`. On this page, your sign-in serves as the token.'
+    ),
+    urls_namespace="api",
+    docs_url=None,  # docs.py serves the page, behind the sign-in
+    auth=[Token(), SessionAuth()],
+)
 
 
 def _returns(shape: type) -> dict[str, Any]:
@@ -113,10 +87,11 @@ def _refusal(request: HttpRequest, error: Any) -> HttpResponse:
     if isinstance(error, AuthenticationError):
         return _json({"error": "Send an API token as Authorization: Bearer. Make one on your account page."}, 401)
     if isinstance(error, ValidationError):
-        return _json({"error": "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors)}, 400)
+        return _json({"error": parameters.in_words(error.errors)}, 400)
     if isinstance(error, Snapshot.DoesNotExist):
         return _json({"error": "That snapshot has just been pruned: choose a later time."}, 404)
-    text, scoped = str(error), request.__dict__.get("scoped")
+    text = str(error)
+    scoped = request.__dict__.get("scoped")
     # What an old snapshot lacks may well be in the cluster.
     if scoped and scoped.freshness.stale:
         text = f"{text} {freshness.in_words(scoped.freshness)}"
@@ -127,18 +102,11 @@ for _failure in (AuthenticationError, ValidationError, Http404, InputError, Snap
     api.add_exception_handler(_failure, _refusal)
 
 
-def _strict(endpoint: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
-    """Refuses a parameter that the endpoint does not take, since a filter that is ignored gives a wrong answer."""
-    taken = {*inspect.signature(endpoint).parameters, *Paging.model_fields} - {"request", "cluster", "paging"}
-
-    @wraps(endpoint)
-    def checked(request: HttpRequest, **arguments: Any) -> HttpResponse:
-        # jQuery and its like add `_` to get past caches.
-        for name in sorted(request.GET.keys() - {"_"}):
-            check_choice("parameter", name, taken)
-        return endpoint(request, **arguments)
-
-    return checked
+def _refuse_unknown_parameters(request: HttpRequest, query: Paging) -> None:
+    """A filter that is ignored gives a wrong answer."""
+    # jQuery and its like add `_` to get past caches.
+    for name in sorted(request.GET.keys() - {"_"}):
+        check_choice("parameter", name, type(query).model_fields)
 
 
 def _scoped_cluster(request: HttpRequest, cluster: str, at: str = "") -> ScopedCluster:
@@ -154,22 +122,18 @@ def _check_namespace(scoped: ScopedCluster, namespace: str) -> None:
     if not namespace or namespace in scoped.sizes:
         return
     objects = scoped.cluster.objects
-    named = {*objects.namespaces, *scoped.sizes}
-    named.update(each.namespace for each in objects.shapes.values())
-    named.update(each.namespace for each in objects.controllers.values())
-    check_choice("namespace", namespace, set(filter(scoped.scope.sees, named)))
+    namespaces = {*objects.namespaces, *scoped.sizes}
+    namespaces.update(shape.namespace for shape in objects.shapes.values())
+    namespaces.update(controller.namespace for controller in objects.controllers.values())
+    check_choice("namespace", namespace, set(filter(scoped.scope.sees, namespaces)))
 
 
 def _next(request: HttpRequest, paging: Paging, total: int) -> str | None:
-    if total <= paging.offset + paging.limit:
+    if total <= paging.end:
         return None
     query = request.GET.copy()
-    query["offset"] = str(paging.offset + paging.limit)
+    query["offset"] = str(paging.end)
     return f"{request.build_absolute_uri(request.path)}?{query.urlencode()}"
-
-
-def _window(items: list[T], paging: Paging) -> list[T]:
-    return items[paging.offset : paging.offset + paging.limit]
 
 
 @api.get("/clusters", summary="The clusters that you may see", openapi_extra=_returns(Clusters))
@@ -194,98 +158,77 @@ def _summary(scoped: ScopedCluster) -> ClusterSummary:
 
 
 @api.get("/clusters/{cluster}/explain", summary="As podfit explain", openapi_extra=_returns(ExplanationPage))
-@_strict
-def explain(
-    request: HttpRequest,
-    cluster: str,
-    paging: Query[Paging],
-    name: str = "",
-    namespace: str = "",
-    selector: str = "",
-    at: str = "",
-) -> HttpResponse:
+def explain(request: HttpRequest, cluster: str, query: Query[ExplainQuery]) -> HttpResponse:
     """Diagnoses each name (POD or KIND/NAME), or with none every unscheduled pod, now or at a past time."""
-    scoped = _scoped_cluster(request, cluster, at)
-    if name:
-        subject = subjects.find_subject(scoped.cluster, name, namespace, "default", scoped.scope.sees)
-        return _json(ExplanationPage(narrowed(scoped, full_diagnoses(scoped, subject)), scoped.freshness, None))
-    _check_namespace(scoped, namespace)
-    pods = subjects.unscheduled_pods(
-        scoped.cluster, lambda each: scoped.scope.sees(each) and namespace in ("", each), parse_selector(selector)
-    )
-    paging.limit = min(paging.limit, max(1, _NODE_NAMES_IN_A_PAGE // max(1, scoped.node_count)))
-    diagnoses = narrowed(scoped, diagnose_pods(scoped.cluster, _window(pods, paging), scoped.now))
-    return _json(ExplanationPage(diagnoses, scoped.freshness, _next(request, paging, len(pods))))
+    _refuse_unknown_parameters(request, query)
+    scoped = _scoped_cluster(request, cluster, query.at)
+    if query.name:
+        subject = subjects.find_subject(scoped.cluster, query.name, query.namespace, "default", scoped.scope.sees)
+        diagnoses = narrowed(scoped, full_diagnoses(scoped, subject))
+        return _json(ExplanationPage(diagnoses, scoped.freshness, next=None))
+    _check_namespace(scoped, query.namespace)
+
+    def is_asked_for(namespace: str) -> bool:
+        return scoped.scope.sees(namespace) and query.namespace in ("", namespace)
+
+    pods = subjects.unscheduled_pods(scoped.cluster, is_asked_for, parse_selector(query.selector))
+    most_diagnoses = max(1, _NODE_NAMES_IN_A_PAGE // max(1, scoped.node_count))
+    query.limit = min(query.limit, most_diagnoses)
+    diagnoses = narrowed(scoped, diagnose_pods(scoped.cluster, query.window(pods), scoped.now))
+    return _json(ExplanationPage(diagnoses, scoped.freshness, _next(request, query, len(pods))))
 
 
 @api.get("/clusters/{cluster}/history", summary="As podfit history", openapi_extra=_returns(HistoryPage))
-@_strict
-def history(
-    request: HttpRequest,
-    cluster: str,
-    paging: Query[Paging],
-    node: str = "",
-    pool: str = "",
-    key: str = "",
-    effect: str = "",
-    change: str = "",
-    since: str = "",
-    until: str = "",
-    action: Annotated[int, Query(ge=0, le=10**15)] = 0,
-) -> HttpResponse:
-    """Taint changes and whom they hurt or unblocked, oldest first. A page holds the same stretch of every list."""
+def history(request: HttpRequest, cluster: str, query: Query[HistoryQuery]) -> HttpResponse:
+    """Taint changes and whom they hurt or unblocked, oldest first, and the taints that pools have lost.
+
+    A page holds the same stretch of every list.
+    """
+    _refuse_unknown_parameters(request, query)
     scoped = _scoped_cluster(request, cluster)
-    filters = stored_history.Filters(node, pool, key, effect, change, parse_time(since), parse_time(until), action)
+    filters = query.filters(parse_time(query.since), parse_time(query.until))
     # One more than a page tells whether there is another, without counting a million rows.
-    stretch = slice(paging.offset, paging.offset + paging.limit + 1)
+    stretch = slice(query.offset, query.end + 1)
     changes = list(stored_history.records(stored_history.changes(scoped.stored, filters)[stretch]))
     if not changes:
         check_filters(scoped.stored, filters)
     consequences = scoped.scope.narrow(stored_history.consequences(scoped.stored, filters))
     harm = list(map(stored_history.harm_record, consequences.exclude(kind=Consequence.Kind.UNBLOCKED)[stretch]))
     unblocked = list(map(stored_history.harm_record, consequences.filter(kind=Consequence.Kind.UNBLOCKED)[stretch]))
+    lost = lost_taints(scoped.stored, filters)[stretch]
+    longest = max(len(changes), len(harm), len(unblocked), len(lost))
     page = HistoryPage(
-        changes=changes[: paging.limit],
-        harm=harm[: paging.limit],
-        unblocked=unblocked[: paging.limit],
+        changes=changes[: query.limit],
+        harm=harm[: query.limit],
+        unblocked=unblocked[: query.limit],
+        lost=lost[: query.limit],
         snapshot=scoped.freshness,
-        next=_next(request, paging, paging.offset + max(len(changes), len(harm), len(unblocked))),
+        next=_next(request, query, query.offset + longest),
     )
     return _json(page)
 
 
 @api.get("/clusters/{cluster}/audit", summary="As podfit audit", openapi_extra=_returns(AuditPage))
-@_strict
-def audit(request: HttpRequest, cluster: str, paging: Query[Paging], namespace: str = "", at: str = "") -> HttpResponse:
+def audit(request: HttpRequest, cluster: str, query: Query[AuditQuery]) -> HttpResponse:
     """Findings that are not muted, worst first."""
-    scoped = _scoped_cluster(request, cluster, at)
-    _check_namespace(scoped, namespace)
-    findings = [each for each in scoped.findings() if namespace in ("", each.namespace)]
-    shown = list(map(scoped.with_pod_names, _window(findings, paging)))
-    return _json(AuditPage(shown, scoped.freshness, _next(request, paging, len(findings))))
+    _refuse_unknown_parameters(request, query)
+    scoped = _scoped_cluster(request, cluster, query.at)
+    _check_namespace(scoped, query.namespace)
+    findings = [finding for finding in scoped.findings() if query.namespace in ("", finding.namespace)]
+    on_page = [scoped.with_pod_names(finding) for finding in query.window(findings)]
+    return _json(AuditPage(on_page, scoped.freshness, _next(request, query, len(findings))))
 
 
 @api.get("/clusters/{cluster}/what-if", summary="As podfit what-if", openapi_extra=_returns(PreviewPage))
-@_strict
-def what_if(
-    request: HttpRequest,
-    cluster: str,
-    action: str,
-    paging: Query[Paging],
-    nodes: str = "",
-    selector: str = "",
-    pool: str = "",
-    taint: str = "",
-    workload: str = "",
-    at: str = "",
-) -> HttpResponse:
-    """The action is taint, cordon, uncordon, drain or tolerate. A page holds the same stretch of every list."""
-    scoped = _scoped_cluster(request, cluster, at)
-    fields = msgspec.structs.asdict(preview_for(scoped, scenario_from(action, nodes, selector, pool, taint, workload)))
+def what_if(request: HttpRequest, cluster: str, query: Query[WhatIfQuery]) -> HttpResponse:
+    """Previews a change. A page holds the same stretch of every list."""
+    _refuse_unknown_parameters(request, query)
+    scoped = _scoped_cluster(request, cluster, query.at)
+    fields = msgspec.structs.asdict(preview_for(scoped, query.scenario()))
     lists = {name: items for name, items in fields.items() if isinstance(items, list) and name != "notes"}
-    fields |= {name: _window(items, paging) for name, items in lists.items()}
+    fields |= {name: query.window(items) for name, items in lists.items()}
     longest = max(map(len, lists.values()))
-    return _json(PreviewPage(**fields, snapshot=scoped.freshness, next=_next(request, paging, longest)))
+    return _json(PreviewPage(**fields, snapshot=scoped.freshness, next=_next(request, query, longest)))
 
 
 def urls() -> Any:

@@ -21,10 +21,19 @@ class Explanation(Struct):
     diagnoses: list[Diagnosis]
 
 
+class LostTaint(Struct):
+    """A taint that a pool had lately and has on no node, though nobody took it off."""
+
+    pool: str
+    taint: str
+    pool_gone: bool  # the pool has no node left, as when an upgrade replaces it
+
+
 class History(Struct):
     changes: list[ChangeRecord]
     harm: list[Harm]
     snapshot: Freshness
+    lost: list[LostTaint] = []
 
 
 class Audit(Struct):

@@ -1,8 +1,8 @@
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
-from dashboard.services import caveats
-from dashboard.services.previewing import preview_for, scenario_from
+from dashboard.services import caveats, parameters
+from dashboard.services.previewing import preview_for
 from dashboard.services.scoped_cluster import ScopedCluster, cluster_page
 from scheduling.engine.errors import InputError
 from scheduling.engine.indexes.pools import pools
@@ -10,22 +10,29 @@ from scheduling.engine.plans.scenario import ACTIONS
 from scheduling.engine.plans.what_if import Preview
 from scheduling.engine.wording import count, listing
 
+_MOST_POOLS = 1000
+
 
 @cluster_page
 def what_if(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
     """The whole scenario is in the address, so that it can be sent for review."""
-    query = request.GET
-    context: dict[str, object] = {"actions": ACTIONS, "pools": list(pools(scoped.cluster))[:1000]}
-    action = query.get("action", "")
+    query = parameters.read(parameters.ScenarioParameters, {"action": "", **request.GET.dict()})
+    context: dict[str, object] = {"actions": ACTIONS, "pools": list(pools(scoped.cluster))[:_MOST_POOLS]}
     # A link from a pool or a node fills the form in, and leaves the taint to the reader.
-    if action and ("taint" in query or action not in ("taint", "tolerate")):
-        fields = (query.get(name, "") for name in ("nodes", "selector", "pool", "taint", "workload"))
-        try:
-            preview = preview_for(scoped, scenario_from(action, *fields))
-            context |= {"preview": preview, "outcome": _outcome(preview), "caveats": caveats.of_snapshot(scoped)}
-            context["json_url"] = f"{reverse('api:what_if', args=[scoped.stored.slug])}?{query.urlencode()}"
-        except InputError as error:
-            return scoped.render(request, "what_if.html", context | {"error": error}, 400)
+    awaits_taint = query.action in ("taint", "tolerate") and "taint" not in query.model_fields_set
+    if not query.action or awaits_taint:
+        return scoped.render(request, "what_if.html", context)
+    try:
+        preview = preview_for(scoped, query.scenario())
+    except InputError as error:
+        return scoped.render(request, "what_if.html", context | {"error": error}, status=400)
+    api_path = reverse("api:what_if", args=[scoped.stored.slug])
+    context |= {
+        "preview": preview,
+        "outcome": _outcome(preview),
+        "caveats": caveats.of_snapshot(scoped),
+        "json_url": f"{api_path}?{request.GET.urlencode()}",
+    }
     return scoped.render(request, "what_if.html", context)
 
 

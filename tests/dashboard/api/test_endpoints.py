@@ -87,7 +87,29 @@ def test_the_description_covers_what_is_returned(prod, owner):
     diagnosis = owner.get(f"{BASE}/explain").json()["diagnoses"][0]
     assert set(schema["components"]["schemas"]["Diagnosis"]["properties"]) == set(diagnosis)
     assert len(schema["paths"]) == 5
-    assert "scheduler_reasons: {name: integer}" in owner.get("/api/v1/docs").text
+    reasons = schema["components"]["schemas"]["Diagnosis"]["properties"]["scheduler_reasons"]
+    assert reasons["additionalProperties"] == {"type": "integer"}
+
+
+def test_history_lists_the_taints_that_pools_have_lost(owner):
+    def database_node(uid, *taints):
+        node = b.node("db-1", *taints, pool="db")
+        node["metadata"]["uid"] = uid
+        return node
+
+    site.store(database_node("old", site.TAINT), b.nodes("edge-v1", 1, "edge:NoSchedule"), minutes_ago=2)
+    assert owner.get(f"{BASE}/history").json()["lost"] == []
+    site.store(database_node("new"), minutes_ago=1)
+    missing = {"pool": "db", "taint": site.TAINT, "pool_gone": False}
+    gone = {"pool": "edge-v1", "taint": "edge:NoSchedule", "pool_gone": True}
+    assert everything(owner, f"{BASE}/history?limit=1", "lost") == [missing, gone]
+    for query, lost in {
+        "pool=db": [missing],
+        "node=db-1": [missing],
+        "key=edge": [gone],
+        "effect=NoExecute": [],
+    }.items():
+        assert owner.get(f"{BASE}/history?{query}").json()["lost"] == lost
 
 
 QUESTIONS = ("explain", "explain?name=shop/proxy", "history", "audit", "what-if?action=drain&pool=gpu")

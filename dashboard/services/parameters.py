@@ -1,0 +1,61 @@
+"""The query parameters that a page and the API both take."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import Annotated, Any, TypeVar
+
+from ninja import Field, Schema
+from pydantic import BeforeValidator, StringConstraints, ValidationError
+
+from scheduling.engine.errors import InputError
+from scheduling.engine.plans.scenario import ACTIONS, Scenario
+from scheduling.store.history.queries import Filters
+
+S = TypeVar("S", bound=Schema)
+Trimmed = Annotated[str, StringConstraints(strip_whitespace=True)]
+NumberOrBlank = Annotated[int, Field(ge=0, le=10**15), BeforeValidator(lambda text: text or 0)]
+
+
+class HistoryParameters(Schema):
+    """Without the times, which a page rounds to the seconds that it shows."""
+
+    node: Trimmed = ""
+    pool: Trimmed = ""
+    key: Trimmed = Field("", description="A taint's key.")
+    effect: Trimmed = Field("", description="NoSchedule, PreferNoSchedule or NoExecute.")
+    change: Trimmed = Field("", description="added, removed, changed, lost or flapping.")
+    action: NumberOrBlank = Field(0, description="The number that changes made together share.")
+
+    def filters(self, since: datetime | None, until: datetime | None) -> Filters:
+        return Filters(self.node, self.pool, self.key, self.effect, self.change, since, until, self.action)
+
+
+class ScenarioParameters(Schema):
+    action: str = Field(description="taint, cordon, uncordon, drain or tolerate.")
+    nodes: str = Field("", description="Names, with commas or spaces between them.")
+    selector: Trimmed = Field("", description="A selector of node labels.")
+    pool: Trimmed = ""
+    taint: str = Field("", description="key=value:Effect to add, or key- to remove.")
+    workload: Trimmed = Field("", description="Kind/namespace/name, for tolerate.")
+
+    def scenario(self) -> Scenario:
+        for action in ACTIONS:
+            if action == self.action:
+                return Scenario(action, _words(self.nodes), self.selector, self.pool, _words(self.taint), self.workload)
+        raise InputError(f"The action must be one of {', '.join(ACTIONS)}.")
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(text.replace(",", " ").split())
+
+
+def read(schema: type[S], values: Mapping[str, object]) -> S:
+    """For a page. Ninja does the same for the API."""
+    try:
+        return schema.model_validate(values)
+    except ValidationError as error:
+        raise InputError(in_words(error.errors())) from None
+
+
+def in_words(mistakes: Iterable[Mapping[str, Any]]) -> str:
+    return "; ".join(f"{mistake['loc'][-1]}: {mistake['msg']}" for mistake in mistakes)
