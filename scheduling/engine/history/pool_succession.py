@@ -43,11 +43,12 @@ def missed_by_successors(
 
 def _successors(name: str, vanished: Vanished, memory: Memory, members: dict[str, list[Node]]) -> list[str]:
     """The new pools that are named like it, or else those of the same machines that are named like no other."""
-    new = [pool for pool in memory.new_pools if pool in members]
-    if namesakes := [pool for pool in new if _stem(pool) == _stem(name)]:
+    new_pools = [pool for pool in memory.new_pools if pool in members]
+    if namesakes := [pool for pool in new_pools if _stem(pool) == _stem(name)]:
         return namesakes
     older_stems = {_stem(pool) for pool in (*members, *memory.emptied) if pool not in memory.new_pools}
-    return [pool for pool in new if _stem(pool) not in older_stems and machine_of(members[pool][0]) == vanished.machine]
+    unrelated = [pool for pool in new_pools if _stem(pool) not in older_stems]
+    return [pool for pool in unrelated if machine_of(members[pool][0]) == vanished.machine]
 
 
 def _stem(pool: str) -> str:

@@ -1,7 +1,7 @@
 """What changed in the nodes' taints between two states, leaving out the noise of nodes that come and go."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from msgspec import Struct, field
@@ -32,8 +32,10 @@ class TaintDifference(Struct, frozen=True):
 
 
 def is_same_node(old: Node | None, new: Node | None) -> bool:
-    """A dump can lack UIDs."""
-    return bool(old and new and (old.uid == new.uid or not (old.uid and new.uid)))
+    if old is None or new is None:
+        return False
+    # A dump can lack UIDs.
+    return old.uid == new.uid or not old.uid or not new.uid
 
 
 class _Tally(Struct):
@@ -42,20 +44,24 @@ class _Tally(Struct):
     size: int = 0
     carriers: Counter[Taint] = field(default_factory=Counter)
 
-    def count(self, node: Node, sign: int) -> None:
-        self.size += sign
-        self.carriers.update(dict.fromkeys(node.taints, sign))
+    def add(self, node: Node) -> None:
+        self.size += 1
+        self.carriers.update(set(node.taints))
+
+    def remove(self, node: Node) -> None:
+        self.size -= 1
+        self.carriers.subtract(set(node.taints))
 
 
 class ChangeFinder:
     """Follows nodes step by step from a known state, and updates the memory as it goes."""
 
     def __init__(self, before: Cluster, memory: Memory) -> None:
-        self._cluster, self._memory = before, memory
+        self._cluster = before
+        self._memory = memory
         self._now = 0.0
-        self.withdrawn: list[
-            TaintDifference
-        ] = []  # told when a node joined, before they turned out to be start-up taints
+        # Reported when a node joined, before they turned out to be start-up taints.
+        self.withdrawn: list[TaintDifference] = []
         self.start_from(before.objects.nodes)
 
     def start_from(self, nodes: dict[str, Node]) -> None:
@@ -71,20 +77,26 @@ class ChangeFinder:
         changes: list[TaintDifference] = []
         for old, new in pairs:
             if old and new and is_same_node(old, new):
-                changes += [*self._edited(old, new), *self._settle(new)]
-        moved = [pair for pair in pairs if not is_same_node(*pair)]
-        # Taken before any of them moves, since one list can show a pool replaced wholly.
-        one_a_pool = {self._pool(node): node for pair in moved for node in pair if node}
-        usual = {pool: self._usual_taints(node) for pool, node in one_a_pool.items()}
-        expected = {pool: self._meant_for_new_nodes(pool, taints) for pool, taints in usual.items()}
-        for old in (old for old, _ in moved if old):
-            self._left(old, expected[self._pool(old)])
-        for new in (new for _, new in moved if new):
-            pool = self._pool(new)
-            changes += [*self._joined(new, usual[pool], expected[pool]), *self._settle(new)]
-        if moved:
+                changes += self._edited(old, new)
+                changes += self._settle(new)
+        if moved := [pair for pair in pairs if not is_same_node(*pair)]:
+            changes += self._came_and_went(moved)
             changes += self._replaced_pools()
         return changes
+
+    def _came_and_went(self, pairs: list[NodePair]) -> Iterator[TaintDifference]:
+        leaving = [old for old, _ in pairs if old]
+        joining = [new for _, new in pairs if new]
+        one_a_pool = {self._pool(node): node for pair in pairs for node in pair if node}
+        # Taken before any of them moves, since one list can show a pool replaced wholly.
+        usual = {pool: self._usual_taints(node) for pool, node in one_a_pool.items()}
+        expected = {pool: self._meant_for_new_nodes(pool, taints) for pool, taints in usual.items()}
+        for node in leaving:
+            self._left(node, expected[self._pool(node)])
+        for node in joining:
+            pool = self._pool(node)
+            yield from self._joined(node, usual[pool], expected[pool])
+            yield from self._settle(node)
 
     def _pool(self, node: Node) -> str:
         return pool_of(node, self._cluster.policy).name
@@ -93,19 +105,26 @@ class ChangeFinder:
         if self._tallies is None:
             self._tallies = defaultdict(_Tally)
             for node in self.nodes.values():
-                self._tallies[self._pool(node)].count(node, 1)
+                self._tallies[self._pool(node)].add(node)
         return self._tallies[pool]
 
-    def _replace(self, old: Node | None, new: Node | None) -> None:
-        for node, sign in ((old, -1), (new, 1)):
-            if node and self._tallies is not None:
-                self._tallies[self._pool(node)].count(node, sign)
-            if node:
-                self._pools.pop(node.name, None)
-        if new:
-            self.nodes[new.name] = new
-        elif old:
-            del self.nodes[old.name]
+    def _add(self, node: Node) -> None:
+        self.nodes[node.name] = node
+        if self._tallies is not None:
+            self._tallies[self._pool(node)].add(node)
+
+    def _remove(self, node: Node) -> None:
+        del self.nodes[node.name]
+        self._pools.pop(node.name, None)
+        if self._tallies is not None:
+            self._tallies[self._pool(node)].remove(node)
+
+    def _update(self, old: Node, new: Node) -> None:
+        self.nodes[new.name] = new
+        self._pools.pop(new.name, None)
+        if self._tallies is not None:
+            self._tallies[self._pool(old)].remove(old)
+            self._tallies[self._pool(new)].add(new)
 
     def _newcomers_in(self, pool: str) -> Iterator[tuple[Node, Newcomer]]:
         for name, newcomer in self._memory.newcomers.items():
@@ -124,7 +143,8 @@ class ChangeFinder:
         start_up = self._memory.start_up.get(pool, ())
         for member, newcomer in self._newcomers_in(pool):
             for taint in newcomer.on_trial:
-                carriers[taint] -= taint in start_up
+                if taint in start_up:
+                    carriers[taint] -= 1
             # A pool that has gone without a taint for days is no longer expected to have it.
             if node.created - member.created < _LONGEST_UPGRADE_SECONDS:
                 for taint in newcomer.expected + newcomer.lost:
@@ -143,8 +163,9 @@ class ChangeFinder:
         return taint in self._memory.applied.get(pool, ())
 
     def _left(self, node: Node, expected: list[Taint]) -> None:
-        memory, pool = self._memory, self._pool(node)
-        self._replace(node, None)
+        memory = self._memory
+        pool = self._pool(node)
+        self._remove(node)
         newcomer = memory.newcomers.pop(node.name, Newcomer())
         if pool != NO_POOL and not self._tally(pool).size:
             memory.emptied[pool] = [taint for taint in expected if taint not in newcomer.on_trial]
@@ -158,16 +179,17 @@ class ChangeFinder:
             del memory.departed[next(iter(memory.departed))]
 
     def _joined(self, node: Node, usual: list[Taint], expected: list[Taint]) -> Iterator[TaintDifference]:
-        memory, pool = self._memory, self._pool(node)
+        memory = self._memory
+        pool = self._pool(node)
         namesake = memory.departed.pop(node.name, Departed(pool, []))
         # Where nodes are named after their addresses, names come back in other pools.
         inherited = namesake.taints if pool == namesake.pool or NO_POOL in (pool, namesake.pool) else []
         born_with = self._start_up_taints(node)
         on_trial = [taint for taint in node.taints if taint not in inherited and self._may_be_for_start_up(pool, taint)]
         self._enter(pool)
-        self._replace(None, node)
+        self._add(node)
         memory.newcomers[node.name] = Newcomer(
-            expected=list(dict.fromkeys([*inherited, *expected])),
+            expected=_merged(inherited, expected),
             born_with=born_with,
             is_starting=True,
             on_trial=on_trial,
@@ -203,7 +225,7 @@ class ChangeFinder:
     def _replaced_pools(self) -> Iterator[TaintDifference]:
         for node, taints in missed_by_successors(self._memory, self.nodes.values(), self._pool):
             newcomer = self._memory.newcomers.setdefault(node.name, Newcomer())
-            newcomer.expected += [taint for taint in taints if taint not in (*newcomer.expected, *newcomer.lost)]
+            newcomer.expected += _without(taints, newcomer.expected, newcomer.lost)
             yield from self._settle(node)
 
     def _start_up_taints(self, node: Node) -> list[Taint]:
@@ -214,32 +236,46 @@ class ChangeFinder:
         ]
 
     def _edited(self, old: Node, new: Node) -> Iterator[TaintDifference]:
-        newcomer, pool = self._memory.newcomers.get(new.name, Newcomer()), self._pool(new)
+        newcomer = self._memory.newcomers.get(new.name, Newcomer())
+        pool = self._pool(new)
         if newcomer.is_starting:
-            # Its start-up taints, and the label that names its pool, can come after it has registered.
-            newcomer.born_with = list(dict.fromkeys([*newcomer.born_with, *self._start_up_taints(new)]))
-            if self._pool(old) != pool:
-                expected = self._meant_for_new_nodes(pool, self._usual_taints(new))
-                newcomer.expected = list(dict.fromkeys([*newcomer.expected, *expected]))
-                self._enter(pool)
-        started = [taint for taint in newcomer.on_trial if all(taint.key != kept.key for kept in new.taints)]
-        for taint in started:
-            _note(self._memory.start_up, pool, taint)
-            self.withdrawn.append(TaintDifference(new, "added", taint))
-        gone = [taint for taint in old.taints if taint not in (*new.taints, *newcomer.born_with, *started)]
-        come = [taint for taint in new.taints if taint not in (*old.taints, *newcomer.expected, *newcomer.born_with)]
-        for taint in come:
+            self._follow_start_up(old, new, newcomer)
+        started = self._pass_trials(new, newcomer)
+        removed = _without(old.taints, new.taints, newcomer.born_with, started)
+        added = _without(new.taints, old.taints, newcomer.expected, newcomer.born_with)
+        for taint in added:
             if taint not in newcomer.lost and self._is_new_to(pool, taint):
                 _note(self._memory.applied, pool, taint)
-        self._replace(old, new)
-        if gone or started:
-            self._stop_expecting(pool, gone + started)
-        yield from _paired(new, gone, come)
+        self._update(old, new)
+        if removed or started:
+            self._stop_expecting(pool, removed + started)
+        yield from _paired(new, removed, added)
+
+    def _follow_start_up(self, old: Node, new: Node, newcomer: Newcomer) -> None:
+        """Its start-up taints, and the label that names its pool, can come after it has registered."""
+        newcomer.born_with = _merged(newcomer.born_with, self._start_up_taints(new))
+        pool = self._pool(new)
+        if self._pool(old) != pool:
+            expected = self._meant_for_new_nodes(pool, self._usual_taints(new))
+            newcomer.expected = _merged(newcomer.expected, expected)
+            self._enter(pool)
+
+    def _pass_trials(self, node: Node, newcomer: Newcomer) -> list[Taint]:
+        """Notes and returns the taints on trial that have gone, and so were start-up taints."""
+        keys_left = {taint.key for taint in node.taints}
+        started = [taint for taint in newcomer.on_trial if taint.key not in keys_left]
+        for taint in started:
+            _note(self._memory.start_up, self._pool(node), taint)
+            self.withdrawn.append(TaintDifference(node, "added", taint))
+        return started
 
     def _is_new_to(self, pool: str, taint: Taint) -> bool:
-        return (
-            pool != NO_POOL and not catalogue_entry(self._cluster, taint).key and not self._tally(pool).carriers[taint]
-        )
+        if pool == NO_POOL or catalogue_entry(self._cluster, taint).key:
+            return False
+        return not self._is_carried_in(pool, taint)
+
+    def _is_carried_in(self, pool: str, taint: Taint) -> bool:
+        return self._tally(pool).carriers[taint] > 0
 
     def _stop_expecting(self, pool: str, removed: list[Taint]) -> None:
         """Someone took these off on purpose."""
@@ -247,11 +283,14 @@ class ChangeFinder:
             if not (newcomer.lost or newcomer.expected):
                 continue
             newcomer.lost = [taint for taint in newcomer.lost if taint not in removed]
-            newcomer.expected = [t for t in newcomer.expected if t not in removed or self._tally(pool).carriers[t]]
+            newcomer.expected = [
+                taint for taint in newcomer.expected if taint not in removed or self._is_carried_in(pool, taint)
+            ]
         if applied := self._memory.applied.get(pool):
-            self._memory.applied[pool] = [taint for taint in applied if self._tally(pool).carriers[taint]]
+            self._memory.applied[pool] = [taint for taint in applied if self._is_carried_in(pool, taint)]
 
     def _settle(self, node: Node) -> Iterator[TaintDifference]:
+        """Closes what is no longer open about a newcomer. What it lacks once it is Ready is lost."""
         if not (newcomer := self._memory.newcomers.get(node.name)):
             return
         newcomer.born_with = [taint for taint in newcomer.born_with if taint in node.taints]
@@ -260,7 +299,9 @@ class ChangeFinder:
         newcomer.expected = [taint for taint in newcomer.expected if taint not in node.taints]
         if node.ready:
             yield from (TaintDifference(node, "lost", taint) for taint in newcomer.expected)
-            newcomer.lost, newcomer.expected, newcomer.is_starting = newcomer.lost + newcomer.expected, [], False
+            newcomer.lost += newcomer.expected
+            newcomer.expected = []
+            newcomer.is_starting = False
         self._forget_if_settled(node.name)
 
     def _forget_if_settled(self, name: str) -> None:
@@ -270,18 +311,34 @@ class ChangeFinder:
 
 
 def _note(by_pool: dict[str, list[Taint]], pool: str, taint: Taint) -> None:
-    others = [each for each in by_pool.get(pool, ()) if each != taint]
+    others = [noted for noted in by_pool.get(pool, ()) if noted != taint]
     by_pool[pool] = [*others, taint][-_MOST_NOTED_FOR_A_POOL:]
 
 
-def _paired(node: Node, gone: list[Taint], come: list[Taint]) -> Iterator[TaintDifference]:
-    """Of several taints with one key, those that share an effect are paired first."""
-    for same_effect in (True, False):
-        for taint in list(come):
-            pairs = (each for each in gone if each.key == taint.key and (each.effect == taint.effect) == same_effect)
-            if previous := next(pairs, None):
-                gone.remove(previous)
-                come.remove(taint)
+def _merged(first: list[Taint], second: list[Taint]) -> list[Taint]:
+    return list(dict.fromkeys(first + second))
+
+
+def _without(taints: Iterable[Taint], *unwanted: Iterable[Taint]) -> list[Taint]:
+    left_out = set[Taint]().union(*unwanted)
+    return [taint for taint in taints if taint not in left_out]
+
+
+def _paired(node: Node, removed: list[Taint], added: list[Taint]) -> Iterator[TaintDifference]:
+    """A removed and an added taint with one key are one change. Those that share an effect are paired first."""
+    for is_successor in (_same_key_and_effect, _same_key):
+        for taint in list(added):
+            if previous := next((old for old in removed if is_successor(old, taint)), None):
+                removed.remove(previous)
+                added.remove(taint)
                 yield TaintDifference(node, "changed", taint, previous)
-    yield from (TaintDifference(node, "removed", taint) for taint in gone)
-    yield from (TaintDifference(node, "added", taint) for taint in come)
+    yield from (TaintDifference(node, "removed", taint) for taint in removed)
+    yield from (TaintDifference(node, "added", taint) for taint in added)
+
+
+def _same_key(old: Taint, new: Taint) -> bool:
+    return old.key == new.key
+
+
+def _same_key_and_effect(old: Taint, new: Taint) -> bool:
+    return old.key == new.key and old.effect == new.effect

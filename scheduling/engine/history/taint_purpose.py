@@ -3,6 +3,7 @@
 from scheduling.engine.indexes.node_index import catalogue_entry
 from scheduling.engine.indexes.pools import pools
 from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.node_sets import NO_NODES
 from scheduling.engine.model.taints import Taint, first_match
 from scheduling.engine.workloads.grouping import workloads
 
@@ -15,14 +16,21 @@ def has_no_known_purpose(cluster: Cluster, taint: Taint) -> bool:
 @derived("pods", "controllers")
 def _keys_that_workloads_tolerate(cluster: Cluster) -> set[str]:
     """DaemonSets do not count: an agent tolerates the start-up taint that it is to remove."""
-    digests = {digest for each in workloads(cluster).values() if each.kind != "DaemonSet" for digest in each.shapes}
-    return {toleration.key for digest in digests for toleration in cluster.objects.shapes[digest].tolerations}
+    digests: set[str] = set()
+    for workload in workloads(cluster).values():
+        if workload.kind != "DaemonSet":
+            digests.update(workload.shapes)
+    shapes = [cluster.objects.shapes[digest] for digest in digests]
+    return {toleration.key for shape in shapes for toleration in shape.tolerations}
 
 
 def came_after_the_pods(cluster: Cluster, pool: str, taint: Taint) -> bool:
     """Whether the pool's nodes that carry it run a pod that it would have kept out."""
-    carriers = [node for node in cluster.nodes_in(pools(cluster).get(pool, 0)) if taint in node.taints]
-    return taint.blocks and any(
+    if not taint.blocks:
+        return False
+    members = cluster.nodes_in(pools(cluster).get(pool, NO_NODES))
+    carriers = [node for node in members if taint in node.taints]
+    return any(
         not pod.static and not first_match(cluster.shape_of(pod).tolerations, taint)
         for node in carriers
         for pod in cluster.pods_on(node.name)
