@@ -45,3 +45,4 @@ class Memory(Struct, omit_defaults=True, forbid_unknown_fields=True):
     start_up: dict[str, list[Taint]] = {}  # by pool: not in the catalogue, but seen to go soon after a node joined
     new_pools: dict[str, float] = {}  # when each recent pool got its very first node
     vanished: dict[str, Vanished] = {}
+    mid_edit: dict[str, list[Taint]] = {}  # by pool: put on or taken off some of its running nodes, but not all

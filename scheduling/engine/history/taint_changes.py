@@ -10,7 +10,7 @@ from scheduling.engine.history.node_memory import Departed, Memory, Newcomer, Va
 from scheduling.engine.history.pool_succession import forget_old_pools, machine_of, missed_by_successors
 from scheduling.engine.history.taint_purpose import came_after_the_pods, has_no_known_purpose
 from scheduling.engine.indexes.node_index import catalogue_entry, is_lasting
-from scheduling.engine.indexes.pools import NO_POOL, pool_of
+from scheduling.engine.indexes.pools import NO_POOL, is_most_of_pool, pool_of
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.objects import Node
 from scheduling.engine.model.taints import Taint
@@ -97,6 +97,8 @@ class ChangeFinder:
             pool = self._pool(node)
             yield from self._joined(node, usual[pool], expected[pool])
             yield from self._settle(node)
+        for pool in self._memory.mid_edit.keys() & one_a_pool.keys():
+            self._forget_finished_edits(pool)
 
     def _pool(self, node: Node) -> str:
         return pool_of(node, self._cluster.policy).name
@@ -149,7 +151,23 @@ class ChangeFinder:
             if node.created - member.created < _LONGEST_UPGRADE_SECONDS:
                 for taint in newcomer.expected + newcomer.lost:
                     carriers[taint] += 1
-        return sorted(t for t, nodes in carriers.items() if nodes * 2 > tally.size and is_lasting(self._cluster, t))
+        return sorted(
+            taint
+            for taint, carrier_count in carriers.items()
+            if self._is_the_pools_own(pool, taint, carrier_count) and is_lasting(self._cluster, taint)
+        )
+
+    def _is_the_pools_own(self, pool: str, taint: Taint, carriers: int) -> bool:
+        size = self._tally(pool).size
+        if not is_most_of_pool(carriers, size):
+            return False
+        # An even split says nothing while the taint is being edited, or may be a start-up taint.
+        is_even_split = is_most_of_pool(size - carriers, size)
+        is_in_doubt = taint in self._memory.mid_edit.get(pool, ()) or self._count_on_trial(pool, taint) > 0
+        return not (is_even_split and is_in_doubt)
+
+    def _count_on_trial(self, pool: str, taint: Taint) -> int:
+        return sum(1 for _, newcomer in self._newcomers_in(pool) if taint in newcomer.on_trial)
 
     def _meant_for_new_nodes(self, pool: str, usual: list[Taint]) -> list[Taint]:
         return [taint for taint in usual if not self._is_for_retiring(pool, taint)]
@@ -213,8 +231,9 @@ class ChangeFinder:
         if not has_no_known_purpose(self._cluster, taint) or taint in self._memory.emptied.get(pool, ()):
             return False
         tally = self._tally(pool)
-        on_trial = sum(taint in newcomer.on_trial for _, newcomer in self._newcomers_in(pool))
-        return (tally.carriers[taint] - on_trial) * 2 <= tally.size - on_trial
+        on_trial = self._count_on_trial(pool, taint)
+        keepers = tally.carriers[taint] - on_trial
+        return keepers <= 0 or not is_most_of_pool(keepers, tally.size - on_trial)
 
     def _end_trials(self) -> None:
         for name, newcomer in list(self._memory.newcomers.items()):
@@ -247,6 +266,7 @@ class ChangeFinder:
             if taint not in newcomer.lost and self._is_new_to(pool, taint):
                 _note(self._memory.applied, pool, taint)
         self._update(old, new)
+        self._note_edits(pool, removed + added)
         if removed or started:
             self._stop_expecting(pool, removed + started)
         yield from _paired(new, removed, added)
@@ -268,6 +288,21 @@ class ChangeFinder:
             _note(self._memory.start_up, self._pool(node), taint)
             self.withdrawn.append(TaintDifference(node, "added", taint))
         return started
+
+    def _note_edits(self, pool: str, edited: list[Taint]) -> None:
+        lasting = [taint for taint in edited if is_lasting(self._cluster, taint)]
+        if pool == NO_POOL or not lasting:
+            return
+        for taint in lasting:
+            _note(self._memory.mid_edit, pool, taint)
+        self._forget_finished_edits(pool)
+
+    def _forget_finished_edits(self, pool: str) -> None:
+        """An edit is over once all of the pool's nodes agree."""
+        tally = self._tally(pool)
+        edited = self._memory.mid_edit.pop(pool, [])
+        if unfinished := [taint for taint in edited if 0 < tally.carriers[taint] < tally.size]:
+            self._memory.mid_edit[pool] = unfinished
 
     def _is_new_to(self, pool: str, taint: Taint) -> bool:
         if pool == NO_POOL or catalogue_entry(self._cluster, taint).key:

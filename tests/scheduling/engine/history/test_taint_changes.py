@@ -22,21 +22,20 @@ def changes(*history):
     """It must make no difference whether each state is a snapshot, or all are steps of one."""
     states = [cluster(each) for each in history]
 
-    def told(in_one_snapshot):
+    def reported(*, in_one_snapshot):
         memory, found = Memory(), []
         finder = ChangeFinder(states[0], memory)
         for before, after in pairwise(states):
             finder = finder if in_one_snapshot else ChangeFinder(before, memory)
             old, new = before.objects.nodes, after.objects.nodes
             pairs = [(old.get(name), new.get(name)) for name in sorted(old | new) if old.get(name) != new.get(name)]
-            for each in finder.step(pairs, 0):
-                found.append(
-                    f"{each.node.name} {each.kind} {each.taint}" + f" from {each.previous}" * bool(each.previous)
-                )
+            for change in finder.step(pairs, 0):
+                origin = f" from {change.previous}" if change.previous else ""
+                found.append(f"{change.node.name} {change.kind} {change.taint}{origin}")
         return found
 
-    assert told(True) == told(False)
-    return told(True)
+    assert reported(in_one_snapshot=True) == reported(in_one_snapshot=False)
+    return reported(in_one_snapshot=True)
 
 
 CASES = {
@@ -73,7 +72,24 @@ CASES = {
         [[gpu(1, GPU), gpu(2, GPU), gpu(3)], [gpu(1, GPU), gpu(2, GPU), gpu(3), gpu(4)]],
         [f"gpu-4 lost {GPU}"],
     ),
-    "half of the pool is not most": ([[gpu(1, GPU), gpu(2)], [gpu(1, GPU), gpu(2), gpu(3)]], []),
+    "half of the pool has it": ([[gpu(1, GPU), gpu(2)], [gpu(1, GPU), gpu(2), gpu(3)]], [f"gpu-3 lost {GPU}"]),
+    "less than half has it": ([[gpu(1, GPU), gpu(2), gpu(3)], [gpu(1, GPU), gpu(2), gpu(3), gpu(4)]], []),
+    "a node joins a pool of two while it is being taken off": (
+        [[gpu(1, GPU), gpu(2, GPU)], [gpu(1), gpu(2, GPU)], [gpu(1), gpu(2, GPU), gpu(3)], nodes("gpu", 3)],
+        [f"gpu-1 removed {GPU}", f"gpu-2 removed {GPU}"],
+    ),
+    "or while it is being put on": (
+        [[gpu(1), gpu(2), TRAINER], [gpu(1, GPU), gpu(2), TRAINER], [gpu(1, GPU), gpu(2), gpu(3), TRAINER]],
+        [f"gpu-1 added {GPU}"],
+    ),
+    "or while its value is being changed": (
+        [[gpu(1, GPU), gpu(2, GPU)], [gpu(1, OTHER), gpu(2, GPU)], [gpu(1, OTHER), gpu(2, GPU), gpu(3, OTHER)]],
+        [f"gpu-1 changed {OTHER} from {GPU}", f"gpu-3 added {OTHER}"],
+    ),
+    "half of the pool has what may be a start-up taint": (
+        [[gpu(1)], [gpu(1), gpu(2, GPU)], [gpu(1), gpu(2, GPU), gpu(3)]],
+        [f"gpu-2 added {GPU}"],
+    ),
     "nodes in no pool are not alike": ([[node("a", GPU)], [node("a", GPU), node("b")]], []),
     "nothing is lost before Ready": ([[gpu(1, GPU)], [gpu(1, GPU), gpu(2, **BOOTING)]], []),
     "it is lost once, at Ready": (
