@@ -53,9 +53,10 @@ def record(lease: Lease, dump: Contents, now: datetime) -> StoredCluster:
 def _continues(stored: StoredCluster, dump: Contents) -> bool:
     """With no name to go by, it takes some sign that the cluster is the same."""
     nodes = states.newest_state(stored).objects.nodes
-    has_identity = stored.uid and clusters.identity(dump.objects)
-    is_related = has_identity or not nodes or nodes.keys() & dump.objects.nodes.keys()
-    return bool(is_related) and not _refusal(stored, dump)
+    both_have_uids = bool(stored.uid) and bool(clusters.identity(dump.objects))
+    shares_a_node = not nodes.keys().isdisjoint(dump.objects.nodes)
+    is_related = both_have_uids or shares_a_node or not nodes
+    return is_related and not _refusal(stored, dump)
 
 
 def _refusal(stored: StoredCluster, dump: Contents) -> str:
@@ -76,8 +77,9 @@ def _refusal(stored: StoredCluster, dump: Contents) -> str:
 def _sign_of_another_cluster(stored: StoredCluster, objects: Objects) -> str:
     if stored.uid and clusters.identity(objects):
         return "its kube-system namespace has another UID" if clusters.is_another(stored, objects) else ""
-    known, offered = _node_uids(states.newest_state(stored).objects), _node_uids(objects)
-    if known and offered and known.isdisjoint(offered):
+    stored_uids = _node_uids(states.newest_state(stored).objects)
+    dumped_uids = _node_uids(objects)
+    if stored_uids and dumped_uids and stored_uids.isdisjoint(dumped_uids):
         return "none of its nodes has a stored node's UID (dumps that include namespaces are matched more surely)"
     return ""
 
@@ -89,12 +91,15 @@ def _node_uids(objects: Objects) -> set[str]:
 def _is_older(stored: StoredCluster, dump: Contents) -> bool:
     """Heartbeats are minutes apart and may be missing, so the versions of nodes that both dumps have count too."""
     newest = states.newest_state(stored)
-    made_at, stored_made_at = dump.facts.made_at, newest.facts.made_at
+    made_at = dump.facts.made_at
+    stored_made_at = newest.facts.made_at
     # Versions go back when a cluster is restored from a backup.
     if stored_made_at and made_at > stored_made_at:
         return False
-    known = Report.objects.filter(cluster=stored).values_list("node_versions", flat=True).first() or {}
-    advances: list[int] = [version - known[name] for name, version in dump.node_versions.items() if name in known]
+    stored_versions = Report.objects.filter(cluster=stored).values_list("node_versions", flat=True).first() or {}
+    advances: list[int] = [
+        version - stored_versions[name] for name, version in dump.node_versions.items() if name in stored_versions
+    ]
     if any(advances):
         return max(advances) <= 0
     if not stored_made_at and (earliest := _made_no_earlier_than(newest)):

@@ -29,7 +29,8 @@ class Lease:
     """Times are the database's, so the clocks of the machines that compete for it need not agree."""
 
     def __init__(self, stored: StoredCluster, role: str) -> None:
-        self.stored, self.role = stored, role
+        self.stored = stored
+        self.role = role
         self._lost = threading.Event()
         self._holder = f"{role}:{secrets.token_hex(8)}"
 

@@ -28,7 +28,7 @@ def announce(stored: StoredCluster, action: Action, harm: list[Consequence]) -> 
     if not messages:
         Notification.objects.create(cluster=stored, action=action, due_at=timezone.now() + _GATHERING)
     elif harm and all(message.attempts for message in messages):
-        first = min(each.pk for each in harm)
+        first = min(consequence.pk for consequence in harm)
         if _not_yet_told(action, first):
             # A workload whose pods keep coming back to be evicted must not flood the channel.
             gathering = _GATHERING * 2 ** min(len(messages) - 1, _MOST_DOUBLINGS)
@@ -43,22 +43,24 @@ def harm_told_in(message: Notification) -> list[Consequence]:
         return []
     later = Notification.objects.filter(action=message.action, pk__gt=message.pk).order_by("pk").first()
     harm = _not_yet_told(message.action, message.first_consequence)
-    return [each for each in harm if later is None or each.pk < later.first_consequence]
+    return [consequence for consequence in harm if later is None or consequence.pk < later.first_consequence]
 
 
 def _not_yet_told(action: Action, first: int) -> list[Consequence]:
     """Each pod or workload is named once for an action, however often it is hit."""
     earliest: dict[tuple[str, str, bool], Consequence] = {}
-    for each in action.consequences.exclude(kind=Consequence.Kind.UNBLOCKED).order_by("pk"):
-        earliest.setdefault((each.kind, each.subject, each.confirmed), each)
-    return [each for each in earliest.values() if each.pk >= first]
+    for consequence in action.consequences.exclude(kind=Consequence.Kind.UNBLOCKED).order_by("pk"):
+        earliest.setdefault((consequence.kind, consequence.subject, consequence.confirmed), consequence)
+    return [consequence for consequence in earliest.values() if consequence.pk >= first]
 
 
 def announce_stuck_taints(stored: StoredCluster, earlier: Assessment, assessment: Assessment) -> None:
-    known = {finding.key for finding in earlier.findings}
+    if not _is_on(stored):
+        return
+    announced = {finding.key for finding in earlier.findings}
     nodes = defaultdict(list)
-    for finding in assessment.findings if _is_on(stored) else ():
-        if finding.id == "stuck-taint" and finding.key not in known:
+    for finding in assessment.findings:
+        if finding.id == "stuck-taint" and finding.key not in announced:
             nodes[finding.taint].append(finding.subject)
     for key, names in nodes.items():
         text = f"The taint {key} is stuck on {listing(names)}."

@@ -40,31 +40,48 @@ def record(lease: Lease, steps: list[Step], seen_at: datetime, imported_at: date
     """Stores the steps as one snapshot, whole or not at all. The slow work comes before the transaction."""
     stored = lease.refreshed()
     steps = [_not_before_what_is_stored(stored, step) for step in steps]
-    before, delta = states.newest_state(stored), combined(step.delta for step in steps)
+    before = states.newest_state(stored)
+    delta = combined(step.delta for step in steps)
     after = before.apply(delta) if delta else before
     check_identity(stored, after.objects, after.facts.context)
     at = max(step.at for step in steps)
-    report = Report.objects.filter(cluster=stored).values_list("memory", flat=True).first()
-    memory = codec.decode(report, HistoryMemory) if report else HistoryMemory()
+
+    memory = _stored_memory(stored)
     history = HistoryWriter(stored, before, after, steps, memory)
-    assessment = assess(
-        after, Clock(at.timestamp(), history.first_seen(states.first_seen(stored, max(at, stored.taken_at or at))))
-    )
-    history.follow_stranded({key for key, kind in assessment.trouble().items() if kind in ("blocked", "stranded")})
+    sightings = history.first_seen(states.first_seen(stored, _later(at, stored.taken_at)))
+    assessment = assess(after, Clock(at.timestamp(), sightings))
+    history.follow_stranded(_workloads_with_no_node(assessment))
     snapshot = _new_snapshot(stored, after, delta)
     snapshot.imported_at = imported_at
-    lineage, earlier_state = stored.lineage, stored.state
+
+    lineage = stored.lineage
+    earlier_state = stored.state
     with transaction.atomic():
         stored = lease.lock()
         if stored.lineage != lineage:
             raise LeaseLost(f"What was stored of {stored.name} has just been dropped.")
-        stored.uid, stored.error = stored.uid or identity(after.objects), ""
-        stored.seen_at, stored.was_followed = max(seen_at, stored.seen_at or seen_at), lease.role == FOLLOWER
+        stored.uid = stored.uid or identity(after.objects)
+        stored.error = ""
+        stored.seen_at = _later(seen_at, stored.seen_at)
+        stored.was_followed = lease.role == FOLLOWER
         _append(stored, snapshot, at)
         history.write()
         _save_report(stored, assessment, codec.encode(memory))
     states.remember(stored, stored.state, after, in_place_of=earlier_state)
     return stored
+
+
+def _stored_memory(stored: StoredCluster) -> HistoryMemory:
+    body = Report.objects.filter(cluster=stored).values_list("memory", flat=True).first()
+    return codec.decode(body, HistoryMemory) if body else HistoryMemory()
+
+
+def _workloads_with_no_node(assessment: Assessment) -> set[str]:
+    return {key for key, trouble in assessment.trouble().items() if trouble in ("blocked", "stranded")}
+
+
+def _later(time: datetime, stored_time: datetime | None) -> datetime:
+    return max(time, stored_time) if stored_time else time
 
 
 def _not_before_what_is_stored(stored: StoredCluster, step: Step) -> Step:
@@ -119,19 +136,22 @@ def _new_snapshot(stored: StoredCluster, after: Cluster, delta: Delta) -> Snapsh
 
 def _append(stored: StoredCluster, snapshot: Snapshot, at: datetime) -> None:
     stored.head += 1
-    stored.state = stored.head if snapshot.body else stored.state
-    stored.taken_at = max(at, stored.taken_at or at)
+    if snapshot.body:
+        stored.state = stored.head
+    stored.taken_at = _later(at, stored.taken_at)
     stored.save(update_fields=("uid", "error", "seen_at", "was_followed", "head", "state", "taken_at"))
-    snapshot.cluster, snapshot.number, snapshot.state = stored, stored.head, stored.state
+    snapshot.cluster = stored
+    snapshot.number = stored.head
+    snapshot.state = stored.state
     snapshot.taken_at = stored.taken_at
     snapshot.save()
 
 
 def _save_report(stored: StoredCluster, assessment: Assessment, memory: bytes = b"") -> None:
-    reports, earlier = Report.objects.filter(cluster=stored), assessments.stored_assessment(stored)
+    earlier = assessments.stored_assessment(stored)
     if assessment != earlier or stored.head == 1:
         Report.objects.update_or_create(cluster=stored, defaults=assessments.report_fields(assessment))
         # Without the earlier one, every stuck taint would pass for new.
         outbox.announce_stuck_taints(stored, earlier or assessment, assessment)
     if memory:
-        reports.exclude(memory=memory).update(memory=memory)
+        Report.objects.filter(cluster=stored).exclude(memory=memory).update(memory=memory)

@@ -46,7 +46,10 @@ def _sparing_new_imports(stored: StoredCluster, cutoff: datetime) -> datetime:
 def _prune_snapshots(stored: StoredCluster, cutoff: datetime) -> None:
     """The snapshot in force at the cutoff stays, and is made whole before those that it builds on go."""
     oldest = states.snapshot_at(stored, cutoff)
-    if oldest is None or not (earlier := stored.snapshots.filter(number__lt=oldest.number)).exists():
+    if oldest is None:
+        return
+    earlier = stored.snapshots.filter(number__lt=oldest.number)
+    if not earlier.exists():
         return
     if not oldest.is_whole:
         body = whole_body(states.state_of(stored, oldest.number, oldest.state))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from django.conf import settings
 
@@ -33,44 +34,75 @@ def _belongs_to(action: Action, change: TaintChange, gaps: list[Gap]) -> bool:
     return (change.after or change.at) - action.last_at <= _SAME_ACTION_WITHIN
 
 
+class _ActionKey(NamedTuple):
+    """What the changes of one action have in common."""
+
+    change: str
+    taint: str
+    previous: str
+
+
 def file_changes(stored: StoredCluster, cluster: Cluster, changes: list[TaintChange], gaps: list[Gap]) -> None:
     if not changes:
         return
     since = changes[0].at - _FLAPPING_WITHIN
-    ongoing = Action.objects.filter(cluster=stored, at__gte=since - LONGEST_ACTION, last_at__gte=since).order_by("at")
-    latest = {(action.change, action.taint, action.previous): action for action in ongoing}
+    latest = _ongoing_actions(stored, since)
     earlier = TaintChange.objects.filter(cluster=stored, node__in={change.node for change in changes})
     flips = Counter(earlier.filter(at__gte=since).exclude(change="lost").values_list("node", "action__taint"))
     members = set(earlier.filter(action__in=latest.values()).values_list("action_id", "node").distinct())
     touched = {}
     for change in changes:
-        taint = without_timestamp(cluster, Taint.from_text(change.taint))
-        previous = change.previous and str(without_timestamp(cluster, Taint.from_text(change.previous)))
-        is_flap = flips[change.node, str(taint)] >= _FLAPS_BEFORE_FOLDING and change.change != "lost"
-        flips[change.node, str(taint)] += change.change != "lost"
-        key = (Action.FLAPPING, str(taint), "") if is_flap else (change.change, str(taint), previous)
-        action = latest.get(key)
-        if not (action and _belongs_to(action, change, gaps)):
-            action = latest[key] = Action.objects.create(
-                cluster=stored,
-                change=key[0],
-                key=taint.key,
-                effect=taint.effect,
-                taint=key[1],
-                previous=key[2],
-                at=change.at,
-                last_at=change.at,
-                after=change.after,
-            )
-        if (action.pk, change.node) not in members:
-            members.add((action.pk, change.node))
-            action.node_count += 1
-            action.nodes = [*action.nodes, change.node][:_NODES_NAMED]
-            action.pools = sorted({*action.pools, change.pool})
-        action.change_count += 1
-        action.last_at, change.action, touched[action.pk] = change.at, action, action
-    Action.objects.bulk_update(touched.values(), ("last_at", "change_count", "node_count", "nodes", "pools"), 100)
-    TaintChange.objects.bulk_create(changes, 500)
+        key = _action_key(cluster, change)
+        if change.change != "lost":
+            flips[change.node, key.taint] += 1
+            if flips[change.node, key.taint] > _FLAPS_BEFORE_FOLDING:
+                key = _ActionKey(Action.FLAPPING, key.taint, previous="")
+        if key not in latest or not _belongs_to(latest[key], change, gaps):
+            latest[key] = _begin_action(stored, key, change)
+        action = latest[key]
+        _add_change(action, change, is_on_new_node=(action.pk, change.node) not in members)
+        members.add((action.pk, change.node))
+        touched[action.pk] = action
+    counted = ("last_at", "change_count", "node_count", "nodes", "pools")
+    Action.objects.bulk_update(touched.values(), counted, batch_size=100)
+    TaintChange.objects.bulk_create(changes, batch_size=500)
+
+
+def _ongoing_actions(stored: StoredCluster, since: datetime) -> dict[_ActionKey, Action]:
+    ongoing = Action.objects.filter(cluster=stored, at__gte=since - LONGEST_ACTION, last_at__gte=since)
+    return {_ActionKey(action.change, action.taint, action.previous): action for action in ongoing.order_by("at")}
+
+
+def _action_key(cluster: Cluster, change: TaintChange) -> _ActionKey:
+    def timeless(text: str) -> str:
+        return str(without_timestamp(cluster, Taint.from_text(text))) if text else ""
+
+    return _ActionKey(change.change, timeless(change.taint), timeless(change.previous))
+
+
+def _begin_action(stored: StoredCluster, key: _ActionKey, first: TaintChange) -> Action:
+    taint = Taint.from_text(first.taint)
+    return Action.objects.create(
+        cluster=stored,
+        change=key.change,
+        key=taint.key,
+        effect=taint.effect,
+        taint=key.taint,
+        previous=key.previous,
+        at=first.at,
+        last_at=first.at,
+        after=first.after,
+    )
+
+
+def _add_change(action: Action, change: TaintChange, *, is_on_new_node: bool) -> None:
+    change.action = action
+    action.change_count += 1
+    action.last_at = change.at
+    if is_on_new_node:
+        action.node_count += 1
+        action.nodes = [*action.nodes, change.node][:_NODES_NAMED]
+        action.pools = sorted({*action.pools, change.pool})
 
 
 def withdraw(stored: StoredCluster, start_up: list[TaintDifference], now: datetime) -> None:
@@ -91,7 +123,11 @@ def _recount(action: Action) -> None:
         action.delete()
         return
     nodes = list(dict.fromkeys(change.node for change in changes))
-    action.at, action.after, action.last_at = changes[0].at, changes[0].after, changes[-1].at
-    action.change_count, action.node_count, action.nodes = len(changes), len(nodes), nodes[:_NODES_NAMED]
+    action.at = changes[0].at
+    action.after = changes[0].after
+    action.last_at = changes[-1].at
+    action.change_count = len(changes)
+    action.node_count = len(nodes)
+    action.nodes = nodes[:_NODES_NAMED]
     action.pools = sorted({change.pool for change in changes})
     action.save()

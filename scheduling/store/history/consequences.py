@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from scheduling.engine.history.taint_changes import is_same_node
 from scheduling.engine.model.cluster import Cluster
-from scheduling.engine.model.node_sets import NodeSet
+from scheduling.engine.model.node_sets import NO_NODES, NodeSet
 from scheduling.engine.model.objects import Node
 from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.model.taints import CORDON, Taint, Toleration, first_match
@@ -20,17 +20,25 @@ from scheduling.engine.workloads.judging import judge
 from scheduling.models import Action, Consequence, StoredCluster, TaintChange
 from scheduling.store import outbox
 
-_MOST_SHIFTS_KEPT = 100
+_MOST_WORKLOADS_KEPT = 100
 
 
 class WorkloadFitChange(Struct):
     workload: str
     namespace: str
-    before: int
+    before: int  # how many nodes it fitted
     after: int
     lost: NodeSet
     gained: NodeSet
     tolerations: tuple[Toleration, ...]
+
+    @property
+    def fewest(self) -> int:
+        return min(self.before, self.after)
+
+    @property
+    def is_stranded_or_unblocked(self) -> bool:
+        return self.fewest == 0
 
     def minds(self, taint: Taint) -> bool:
         return not first_match(self.tolerations, taint)
@@ -43,6 +51,27 @@ class FitChanges(Struct):
 
 def find_fit_changes(before: Cluster, after: Cluster, changes: list[TaintChange]) -> FitChanges:
     """Compares the cluster with itself under the earlier taints, so that nothing else that changed is counted."""
+    undone = _nodes_with_earlier_taints(before, after, changes)
+    if not undone:
+        return FitChanges(after, [])
+    # Of a workload's several shapes, the one that comes closest to having no node.
+    by_workload: dict[str, WorkloadFitChange] = {}
+    for of_shape in fit_changes(after.with_nodes(undone), after):
+        fit = WorkloadFitChange(
+            workload=of_shape.workload.key,
+            namespace=of_shape.workload.namespace,
+            before=of_shape.before.fits.bit_count(),
+            after=of_shape.after.fits.bit_count(),
+            lost=of_shape.lost,
+            gained=of_shape.gained,
+            tolerations=of_shape.after.incoming.shape.tolerations,
+        )
+        if fit.workload not in by_workload or fit.fewest < by_workload[fit.workload].fewest:
+            by_workload[fit.workload] = fit
+    return FitChanges(after, list(by_workload.values()))
+
+
+def _nodes_with_earlier_taints(before: Cluster, after: Cluster, changes: list[TaintChange]) -> list[Node]:
     undone: dict[str, Node] = {}
     for change in reversed(changes):
         node = undone.get(change.node) or after.objects.nodes.get(change.node)
@@ -50,15 +79,7 @@ def find_fit_changes(before: Cluster, after: Cluster, changes: list[TaintChange]
         is_inborn = change.change == "added" and not is_same_node(before.objects.nodes.get(change.node), node)
         if node and node.uid == change.node_uid and _can_block(change) and not is_inborn:
             undone[node.name] = _undo(node, change)
-    found: dict[str, WorkloadFitChange] = {}
-    for shift in fit_changes(after.with_nodes(undone.values()), after) if undone else ():
-        key, counts = shift.workload.key, (shift.before.fits.bit_count(), shift.after.fits.bit_count())
-        if key not in found or min(counts) < min(found[key].before, found[key].after):
-            tolerations = shift.after.incoming.shape.tolerations
-            found[key] = WorkloadFitChange(
-                key, shift.workload.namespace, *counts, shift.lost, shift.gained, tolerations
-            )
-    return FitChanges(after, list(found.values()))
+    return list(undone.values())
 
 
 def _can_block(change: TaintChange) -> bool:
@@ -67,80 +88,98 @@ def _can_block(change: TaintChange) -> bool:
 
 def _undo(node: Node, change: TaintChange) -> Node:
     taint = Taint.from_text(change.taint)
-    restored = {"added": [], "changed": [Taint.from_text(change.previous)]}.get(change.change, [taint])
-    taints = tuple(dict.fromkeys((*(each for each in node.taints if each != taint), *restored)))
+    earlier = [other for other in node.taints if other != taint]
+    if change.change == "changed":
+        earlier.append(Taint.from_text(change.previous))
+    elif change.change != "added":
+        earlier.append(taint)
+    taints = tuple(dict.fromkeys(earlier))
     # A controller adds the cordon's taint after the cordon, which may be in an earlier snapshot.
-    return replace(node, taints=taints, unschedulable=CORDON in taints if taint == CORDON else node.unschedulable)
+    if taint == CORDON:
+        return replace(node, taints=taints, unschedulable=CORDON in taints)
+    return replace(node, taints=taints)
 
 
-def _moved_by(changes: list[TaintChange], found: FitChanges) -> list[WorkloadFitChange]:
+def _moved_by(changes: list[TaintChange], fits: FitChanges) -> list[WorkloadFitChange]:
     """Of two taints that come together, one that a workload tolerates is not to blame."""
     came: dict[Taint, NodeSet] = defaultdict(int)
     went: dict[Taint, NodeSet] = defaultdict(int)
     for change in changes:
-        bit, has_come = found.cluster.bit.get(change.node, 0), change.change in ("added", "changed")
-        (came if has_come else went)[Taint.from_text(change.taint)] |= bit
+        node = fits.cluster.bit.get(change.node, NO_NODES)
+        if change.change in ("added", "changed"):
+            came[Taint.from_text(change.taint)] |= node
+        else:
+            went[Taint.from_text(change.taint)] |= node
         if change.previous:
-            went[Taint.from_text(change.previous)] |= bit
-    closing, opening = ([(t, nodes) for t, nodes in taints.items() if t.blocks] for taints in (came, went))
-    return [
-        each
-        for each in found.workloads
-        if any(each.lost & nodes and each.minds(taint) for taint, nodes in closing)
-        or any(each.gained & nodes and each.minds(taint) for taint, nodes in opening)
-    ]
+            went[Taint.from_text(change.previous)] |= node
+    return [fit for fit in fits.workloads if _explains(came, fit, fit.lost) or _explains(went, fit, fit.gained)]
 
 
-def write(stored: StoredCluster, changes: list[TaintChange], found: FitChanges) -> None:
+def _explains(taints: dict[Taint, NodeSet], fit: WorkloadFitChange, moved: NodeSet) -> bool:
+    return any(nodes & moved and taint.blocks and fit.minds(taint) for taint, nodes in taints.items())
+
+
+def write(stored: StoredCluster, changes: list[TaintChange], fits: FitChanges) -> None:
     by_action = defaultdict(list)
     for change in changes:
         by_action[change.action].append(change)
     for action, its_changes in by_action.items():
-        own = _moved_by(its_changes, found)
-        # One action can take a workload's nodes over several snapshots, but each flap starts afresh.
-        earlier = {} if action.change == Action.FLAPPING else action.shifts
-        rows = [
-            Consequence(
-                cluster=stored,
-                action=action,
-                kind=Consequence.Kind.UNBLOCKED if each.after else Consequence.Kind.STRANDED,
-                at=action.last_at,
-                after=its_changes[-1].after,
-                namespace=each.namespace,
-                workload=each.workload,
-                taint=action.taint,
-                fitted=each.after or earlier.get(each.workload, [each.before])[0],
-            )
-            for each in own
-            if not (each.before and each.after)
-        ]
-        Consequence.objects.bulk_create(rows, 500)
-        _keep_hardest_hit(action, own)
+        moved = _moved_by(its_changes, fits)
+        rows = [_row(stored, action, fit, its_changes[-1].after) for fit in moved if fit.is_stranded_or_unblocked]
+        Consequence.objects.bulk_create(rows, batch_size=500)
+        _keep_hardest_hit(action, moved)
         stranded = [row for row in rows if row.kind == Consequence.Kind.STRANDED]
         if stranded or action.change == "lost":
             outbox.announce(stored, action, stranded)
 
 
-def _keep_hardest_hit(action: Action, own: list[WorkloadFitChange]) -> None:
-    if not own:
-        return
-    merged = action.shifts | {e.workload: [action.shifts.get(e.workload, [e.before])[0], e.after] for e in own}
-    action.shift_count = max(action.shift_count, len(merged))
-    action.shifts = dict(
-        nsmallest(_MOST_SHIFTS_KEPT, merged.items(), key=lambda item: min(item[1]) / (max(item[1]) or 1))
+def _row(stored: StoredCluster, action: Action, fit: WorkloadFitChange, after: datetime | None) -> Consequence:
+    # One action can take a workload's nodes over several snapshots, but each flap starts afresh.
+    fitted_before = fit.before if action.change == Action.FLAPPING else _fitted_before(action, fit)
+    return Consequence(
+        cluster=stored,
+        action=action,
+        kind=Consequence.Kind.UNBLOCKED if fit.after else Consequence.Kind.STRANDED,
+        at=action.last_at,
+        after=after,
+        namespace=fit.namespace,
+        workload=fit.workload,
+        taint=action.taint,
+        fitted=fit.after or fitted_before,
     )
+
+
+def _fitted_before(action: Action, fit: WorkloadFitChange) -> int:
+    """How many nodes the workload fitted when the action began."""
+    if fit.workload not in action.shifts:
+        return fit.before
+    before, _ = action.shifts[fit.workload]
+    return int(before)
+
+
+def _keep_hardest_hit(action: Action, moved: list[WorkloadFitChange]) -> None:
+    if not moved:
+        return
+    counts = action.shifts | {fit.workload: [_fitted_before(action, fit), fit.after] for fit in moved}
+
+    def share_unaffected(workload: str) -> float:
+        fewest, most = sorted(counts[workload])
+        return float(fewest / most) if most else 0
+
+    hardest_hit = nsmallest(_MOST_WORKLOADS_KEPT, counts, key=share_unaffected)
+    action.shifts = {workload: counts[workload] for workload in hardest_hit}
+    action.shift_count = max(action.shift_count, len(counts))
     action.save(update_fields=("shifts", "shift_count"))
 
 
 def recovered(cluster: Cluster, stranded: Iterable[str], in_trouble: Container[str]) -> list[str]:
     """Those that fit again or are gone, whatever the reason: what blocks them later is not what stranded them."""
-    known = workloads(cluster)
-    return [
-        key
-        for key in stranded
-        if key not in in_trouble
-        and (key not in known or all(each.evaluation.fits for each in judge(cluster, known[key])))
-    ]
+    return [key for key in stranded if key not in in_trouble and _fits_or_is_gone(cluster, key)]
+
+
+def _fits_or_is_gone(cluster: Cluster, key: str) -> bool:
+    workload = workloads(cluster).get(key)
+    return workload is None or all(judged.evaluation.fits for judged in judge(cluster, workload))
 
 
 def write_recoveries(stored: StoredCluster, keys: list[str], at: datetime) -> None:
@@ -149,4 +188,4 @@ def write_recoveries(stored: StoredCluster, keys: list[str], at: datetime) -> No
         Consequence(cluster=stored, kind=kind, at=at, namespace=WorkloadRef.parse(key).namespace, workload=key)
         for key in keys
     ]
-    Consequence.objects.bulk_create(rows, 500)
+    Consequence.objects.bulk_create(rows, batch_size=500)

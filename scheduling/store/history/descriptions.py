@@ -12,11 +12,16 @@ from scheduling.engine.wording import count, listing, moment
 from scheduling.models import Action, Consequence, StoredCluster
 from scheduling.store.snapshots.states import spans_at
 
+_MOST_NODES_SEARCHED = 50
+
 
 def where(action: Action) -> str:
     pools = [pool for pool in action.pools if pool != NO_POOL]
     nodes = f"node {action.nodes[0]}" if action.node_count == 1 else count(action.node_count, "node")
-    return f"{nodes} of {'pool' if len(pools) == 1 else 'pools'} {listing(pools)}" if pools else nodes
+    if not pools:
+        return nodes
+    noun = "pool" if len(pools) == 1 else "pools"
+    return f"{nodes} of {noun} {listing(pools)}"
 
 
 def describe(action: Action) -> str:
@@ -38,26 +43,47 @@ def _when(at: datetime, after: datetime | None) -> str:
 
 def with_history(stored: StoredCluster, cluster: Cluster, diagnosis: Diagnosis, at: datetime) -> Diagnosis:
     """Adds since when the pod is blocked and after what, and when a countdown on it should end."""
-    since = _since(stored, cluster, diagnosis, at) if diagnosis.cause else ""
+    since = ""
+    if diagnosis.cause:
+        since = _since_stranded(stored, diagnosis, at) or _since_tainted(stored, diagnosis, at)
     deadline = _deadline(stored, cluster, diagnosis, at) if diagnosis.node else ""
-    return replace(diagnosis, since=since, notes=[*diagnosis.notes, deadline] if deadline else diagnosis.notes)
+    notes = [*diagnosis.notes, deadline] if deadline else diagnosis.notes
+    return replace(diagnosis, since=since, notes=notes)
 
 
-def _since(stored: StoredCluster, cluster: Cluster, diagnosis: Diagnosis, at: datetime) -> str:
-    turns = Consequence.objects.filter(cluster=stored, workload=diagnosis.workload, at__lte=at).exclude(kind="evicted")
-    turn = turns.select_related("action").order_by("-at", "-pk").first()
-    reasons = [reason for group in diagnosis.rejections for reason in group.reasons]
-    if turn and turn.action and turn.kind == "stranded" and any(reason.taint == turn.taint for reason in reasons):
-        # An action can span several flaps or polls, and then only one of them did this.
-        last = turn.action.changes.filter(at=turn.at).first()
-        moved = last if last and (last.after or turn.action.change == Action.FLAPPING) else turn.action
-        until = _when(moved.at, moved.after)
-        return f"It fitted {count(turn.fitted, 'node')} until {until}, when {describe(turn.action)}."
-    taint = diagnosis.cause.taint if diagnosis.cause else None
-    nodes = next((g.nodes for g in diagnosis.rejections if any(reason.taint == taint for reason in g.reasons)), [])
-    if not taint or not (
-        span := spans_at(stored, at).filter(node__in=nodes[:50], taint=taint).order_by("-start").first()
-    ):
+def _since_stranded(stored: StoredCluster, diagnosis: Diagnosis, at: datetime) -> str:
+    """Where a taint that still refuses the workload is what last left it with no node."""
+    consequences = Consequence.objects.filter(cluster=stored, workload=diagnosis.workload, at__lte=at)
+    latest = consequences.exclude(kind=Consequence.Kind.EVICTED).select_related("action").order_by("-at", "-pk").first()
+    if not (latest and latest.action and latest.kind == Consequence.Kind.STRANDED):
+        return ""
+    if not _nodes_refusing_for(diagnosis, latest.taint):
+        return ""
+    action = latest.action
+    # An action can span several flaps or polls, and then only one of them did this.
+    change = action.changes.filter(at=latest.at).first()
+    if change and (change.after or action.change == Action.FLAPPING):
+        until = _when(change.at, change.after)
+    else:
+        until = _when(action.at, action.after)
+    return f"It fitted {count(latest.fitted, 'node')} until {until}, when {describe(action)}."
+
+
+def _nodes_refusing_for(diagnosis: Diagnosis, taint: str) -> list[str]:
+    """The first group of them."""
+    for group in diagnosis.rejections:
+        if any(reason.taint == taint for reason in group.reasons):
+            return group.nodes
+    return []
+
+
+def _since_tainted(stored: StoredCluster, diagnosis: Diagnosis, at: datetime) -> str:
+    if not (diagnosis.cause and diagnosis.cause.taint):
+        return ""
+    taint = diagnosis.cause.taint
+    nodes = _nodes_refusing_for(diagnosis, taint)[:_MOST_NODES_SEARCHED]
+    span = spans_at(stored, at).filter(node__in=nodes, taint=taint).order_by("-start").first()
+    if not span:
         return ""
     if span.earliest_start is None:
         return f"The taint was already there when podfit first looked, at {moment(span.start.timestamp())}."
@@ -65,14 +91,16 @@ def _since(stored: StoredCluster, cluster: Cluster, diagnosis: Diagnosis, at: da
 
 
 def _deadline(stored: StoredCluster, cluster: Cluster, diagnosis: Diagnosis, at: datetime) -> str:
-    pod, node = cluster.objects.pods[diagnosis.pod], cluster.objects.nodes.get(diagnosis.node)
+    pod = cluster.objects.pods[diagnosis.pod]
+    node = cluster.objects.nodes.get(diagnosis.node)
     tolerations = cluster.shape_of(pod).tolerations
     if pod.static or not (node and eviction_seconds(tolerations, node.taints)):
         return ""
     # The countdown that began first keeps its deadline, whatever is added later.
     for span in spans_at(stored, at).filter(node=node.name, taint__endswith=NO_EXECUTE).order_by("start"):
         if seconds := eviction_seconds(tolerations, [Taint.from_text(span.taint)]):
-            began = max(node.tainted_at.get(span.taint) or span.start.timestamp(), pod.created)
+            tainted_at = node.tainted_at.get(span.taint) or span.start.timestamp()
+            began = max(tainted_at, pod.created)
             return (
                 f"Estimated eviction: {moment(began + seconds)}. The controller counts from when it saw the pod and "
                 "the taint together, and starts again if it restarts."

@@ -1,4 +1,4 @@
-"""Ties each evicted pod to the taint that evicted it."""
+"""Ties departure evicted pod to the taint that evicted it."""
 
 from collections import ChainMap, defaultdict
 from collections.abc import Iterator
@@ -36,7 +36,8 @@ def departures(before: Cluster, after: Cluster, steps: list[Step]) -> Iterator[D
 
     def departure(pod: Pod, step: Step) -> Departure:
         shape = shapes[pod.shape]
-        workload = workload_key(before if pod.shape in before.objects.shapes else after, pod, shape)
+        cluster = before if pod.shape in before.objects.shapes else after
+        workload = workload_key(cluster, pod, shape)
         since = min(step.pods_last_seen, step.at) if step.pods_last_seen else None
         return Departure(pod, workload, shape.tolerations, step.at, pod.evicted_by_taint, since)
 
@@ -44,53 +45,81 @@ def departures(before: Cluster, after: Cluster, steps: list[Step]) -> Iterator[D
         put = step.delta.put.pods
         shapes.update(step.delta.put.shapes)
         for key in (*step.delta.gone.get("pods", ()), *put):
-            old, new = seen.get(key, before.objects.pods.get(key)), put.get(key)
+            old = seen.get(key, before.objects.pods.get(key))
+            new = put.get(key)
             seen[key] = new
-            is_same = old is not None and new is not None and old.created == new.created
-            was_running = old and old.node and not (old.terminating or old.evicted_by_taint or old.finished)
             # A pod that a partial dump leaves out may well be running still.
-            if old and was_running and not is_same and not after.facts.partial_pods:
+            if old and _has_vanished(old, new) and not after.facts.partial_pods:
                 yield departure(old, step)
-            if new and new.evicted_by_taint and not (is_same and old and old.evicted_by_taint):
+            if new and _is_newly_evicted(old, new):
                 yield departure(new, step)
+
+
+def _has_vanished(old: Pod, new: Pod | None) -> bool:
+    """It was running, and is gone or has given its name to another pod."""
+    if not old.node or old.terminating or old.evicted_by_taint or old.finished:
+        return False
+    return new is None or new.created != old.created
+
+
+def _is_newly_evicted(old: Pod | None, new: Pod) -> bool:
+    was_seen_evicted = old is not None and old.created == new.created and old.evicted_by_taint
+    return new.evicted_by_taint and not was_seen_evicted
 
 
 def write(stored: StoredCluster, departed: list[Departure], now: datetime) -> list[Departure]:
     """Returns the confirmed evictions whose taint may be yet to be seen."""
     if not departed:
         return []
-    spans = defaultdict(list)
-    for span in TaintSpan.objects.filter(
-        Q(end=None) | Q(end__gte=min(each.at for each in departed) - _LONGEST_LAG),
-        cluster=stored,
-        node__in={each.pod.node for each in departed} - {""},
-        taint__endswith=NO_EXECUTE,
-    ).select_related("action"):
-        spans[span.node].append(span)
-    rows, unexplained = [], []
-    for each in departed:
-        if cause := _evicting_span(spans[each.pod.node], each):
-            rows.append(_row(stored, each, cause))
-        elif each.confirmed and now - each.at < _LONGEST_LAG:
-            unexplained.append(each)
-    Consequence.objects.bulk_create(rows, 500)
+    spans = _no_execute_spans(stored, departed)
+    rows = []
+    unexplained = []
+    for departure in departed:
+        if cause := _evicting_span(spans[departure.pod.node], departure):
+            rows.append(_row(stored, departure, cause))
+        elif departure.confirmed and now - departure.at < _LONGEST_LAG:
+            unexplained.append(departure)
+    Consequence.objects.bulk_create(rows, batch_size=500)
     for action in {row.action for row in rows if row.action}:
         outbox.announce(stored, action, [row for row in rows if row.action == action])
     return unexplained
 
 
+def _no_execute_spans(stored: StoredCluster, departed: list[Departure]) -> defaultdict[str, list[TaintSpan]]:
+    """By node, those that were there at about the time."""
+    earliest = min(departure.at for departure in departed) - _LONGEST_LAG
+    nodes = {departure.pod.node for departure in departed if departure.pod.node}
+    spans = TaintSpan.objects.filter(cluster=stored, node__in=nodes, taint__endswith=NO_EXECUTE)
+    by_node = defaultdict(list)
+    for span in spans.filter(Q(end=None) | Q(end__gte=earliest)).select_related("action"):
+        by_node[span.node].append(span)
+    return by_node
+
+
+class _Suspect(Struct):
+    span: TaintSpan
+    deadline: float
+    is_apart: bool  # it was not on the node when the pod left
+
+
 def _evicting_span(spans: list[TaintSpan], departure: Departure) -> TaintSpan | None:
-    at, due = departure.at, []
+    """One that was there when the pod left comes first, and then the one whose countdown ended first."""
+    at = departure.at
+    suspects = []
     for span in spans:
         seconds = eviction_seconds(departure.tolerations, [Taint.from_text(span.taint)])
         start = span.earliest_start or span.start
         if seconds is None or start > at + _LONGEST_LEAD:
             continue
         deadline = max(start.timestamp(), departure.pod.created) + seconds
-        is_apart = start > at + _SEEN_TOGETHER or (span.end is not None and span.end < at - _SEEN_TOGETHER)
+        came_later = start > at + _SEEN_TOGETHER
+        went_earlier = span.end is not None and span.end < at - _SEEN_TOGETHER
+        is_apart = came_later or went_earlier
         if departure.confirmed or (not is_apart and deadline <= at.timestamp()):
-            due.append((is_apart, deadline, span))
-    return min(due, key=lambda item: item[:2])[2] if due else None
+            suspects.append(_Suspect(span, deadline, is_apart))
+    if not suspects:
+        return None
+    return min(suspects, key=lambda suspect: (suspect.is_apart, suspect.deadline)).span
 
 
 def _row(stored: StoredCluster, departure: Departure, span: TaintSpan) -> Consequence:

@@ -9,6 +9,7 @@ from scheduling.engine.history.taint_purpose import has_no_known_purpose
 from scheduling.engine.indexes.node_index import is_lasting, nodes_by_taint, nodes_with_any_taint, taints_by_key
 from scheduling.engine.indexes.pools import pools
 from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.node_sets import NO_NODES
 from scheduling.engine.model.taints import Taint
 from scheduling.models import Action, StoredCluster, TaintChange, TaintSpan
 
@@ -46,7 +47,7 @@ def gone_with_pool(stored: StoredCluster, cluster: Cluster, at: datetime) -> dic
 def _is_absent(cluster: Cluster, pool: str, lost: Taint) -> bool:
     """Another value in its place will do."""
     alike = [taint for taint in taints_by_key(cluster).get(lost.key, ()) if taint.effect == lost.effect]
-    members = pools(cluster).get(pool, 0)
+    members = pools(cluster).get(pool, NO_NODES)
     return bool(members) and not members & nodes_with_any_taint(cluster, alike)
 
 

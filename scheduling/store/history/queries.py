@@ -52,8 +52,8 @@ def _matching(filters: Filters) -> QuerySet[TaintChange]:
         action_id=filters.action,
         action__key=filters.key,
         action__effect=filters.effect,
-        action__change=is_flapping and filters.change,
-        change=not is_flapping and filters.change,
+        action__change=filters.change if is_flapping else "",
+        change="" if is_flapping else filters.change,
         at__gte=filters.since,
         at__lte=filters.until,
     )
@@ -87,7 +87,8 @@ def began(stored: StoredCluster) -> datetime | None:
     if not oldest:
         return None
     number, taken_at = oldest
-    times = [taken_at, Action.objects.filter(cluster=stored).order_by("at").values_list("at", flat=True).first()]
+    first_action_at = Action.objects.filter(cluster=stored).order_by("at").values_list("at", flat=True).first()
+    times = [taken_at, first_action_at]
     if number > 1:
         # The first snapshots are pruned, but the taints that they had still say when they were first seen.
         times.append(TaintSpan.objects.filter(cluster=stored, node="", end=None).aggregate(at=Min("start"))["at"])
@@ -160,7 +161,7 @@ def harm_record(row: Consequence) -> Harm:
 
 def harm_done(rows: QuerySet[TaintChange]) -> list[Harm]:
     """Whom these changes hurt, oldest first."""
-    return [harm_record(each) for each in _caused_by(rows).exclude(kind=Consequence.Kind.UNBLOCKED)]
+    return [harm_record(row) for row in _caused_by(rows).exclude(kind=Consequence.Kind.UNBLOCKED)]
 
 
 def records(rows: QuerySet[TaintChange]) -> Iterator[ChangeRecord]:

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from scheduling.engine.audit.finding import Sightings
 from scheduling.engine.history.node_memory import Memory
-from scheduling.engine.history.taint_changes import ChangeFinder, TaintDifference
+from scheduling.engine.history.taint_changes import ChangeFinder, NodePair, TaintDifference
 from scheduling.engine.indexes.pools import pool_of
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.objects import Node
@@ -24,8 +24,11 @@ class HistoryWriter:
     def __init__(
         self, stored: StoredCluster, before: Cluster, after: Cluster, steps: list[Step], memory: HistoryMemory
     ) -> None:
-        self._stored, self._before, self._after = stored, before, after
-        self._steps, self._memory = steps, memory
+        self._stored = stored
+        self._before = before
+        self._after = after
+        self._steps = steps
+        self._memory = memory
         self._changes: list[TaintChange] = []
         self._withdrawn: list[TaintDifference] = []
         self._gaps: list[Gap] = []
@@ -33,28 +36,33 @@ class HistoryWriter:
         self._spans = SpanWriter(stored, before)
         self._follow_nodes()
         self._departures = list(evictions.departures(before, after, steps)) if stored.head else []
-        self._shifts = consequences.find_fit_changes(before, after, self._changes)
+        self._fit_changes = consequences.find_fit_changes(before, after, self._changes)
 
     def _follow_nodes(self) -> None:
-        finder, seen_at = ChangeFinder(self._before, self._memory), self._stored.seen_at
+        finder = ChangeFinder(self._before, self._memory)
+        seen_at = self._stored.seen_at
         for step in self._steps:
-            nodes: dict[str, Node | None] = dict.fromkeys(step.delta.gone.get("nodes", ()))
-            nodes.update(sorted(step.delta.put.nodes.items()))
-            if not (nodes or step.lists_nodes):
+            pairs = self._node_pairs(finder, step)
+            if not (pairs or step.lists_nodes):
                 continue
-            is_baseline, seen_at = seen_at is None, step.last_seen or seen_at
-            after = min(seen_at, step.at) if seen_at and step.lists_nodes else None
+            after = _unwatched_since(step, seen_at)
             if after and (step.follows_break or step.at - after > actions.longest_poll()):
                 self._gaps.append(Gap(cluster=self._stored, start=after, end=step.at))
-            pairs = [(finder.nodes.get(name), node) for name, node in nodes.items()]
-            self._spans.follow(pairs, step.at, None if is_baseline else after or step.at)
-            if is_baseline:
+            if seen_at is None:
+                # The first sight of the cluster: its taints were there already, and are no changes.
+                self._spans.follow(pairs, step.at, earliest=None)
                 finder.start_from(step.delta.put.nodes)
             else:
-                found = finder.step(pairs, step.at.timestamp())
-                self._changes += [self._row(change, step.at, after) for change in found]
+                self._spans.follow(pairs, step.at, earliest=after or step.at)
+                differences = finder.step(pairs, step.at.timestamp())
+                self._changes += [self._row(difference, step.at, after) for difference in differences]
             seen_at = step.at
         self._withdrawn = finder.withdrawn
+
+    def _node_pairs(self, finder: ChangeFinder, step: Step) -> list[NodePair]:
+        nodes: dict[str, Node | None] = dict.fromkeys(step.delta.gone.get("nodes", ()))
+        nodes.update(sorted(step.delta.put.nodes.items()))
+        return [(finder.nodes.get(name), node) for name, node in nodes.items()]
 
     def _row(self, change: TaintDifference, at: datetime, after: datetime | None) -> TaintChange:
         return TaintChange(
@@ -74,17 +82,26 @@ class HistoryWriter:
         return earlier | self._spans.opened()
 
     def follow_stranded(self, in_trouble: Container[str]) -> None:
-        turned = {each.workload: each.after for each in self._shifts.workloads if not (each.before and each.after)}
-        waiting = set(self._memory.stranded) - turned.keys()
+        turned = [fit for fit in self._fit_changes.workloads if fit.is_stranded_or_unblocked]
+        waiting = set(self._memory.stranded) - {fit.workload for fit in turned}
         self._recovered = consequences.recovered(self._after, sorted(waiting), in_trouble)
-        self._memory.stranded = sorted(waiting - set(self._recovered) | {key for key in turned if not turned[key]})
+        still_stranded = waiting - set(self._recovered)
+        newly_stranded = {fit.workload for fit in turned if fit.after == 0}
+        self._memory.stranded = sorted(still_stranded | newly_stranded)
 
     def write(self) -> None:
         Gap.objects.bulk_create(self._gaps)
         actions.file_changes(self._stored, self._after, self._changes, self._gaps)
         self._spans.write(self._changes)
-        consequences.write(self._stored, self._changes, self._shifts)
-        departures, now = self._memory.unexplained + self._departures, self._steps[-1].at
+        consequences.write(self._stored, self._changes, self._fit_changes)
+        departures = self._memory.unexplained + self._departures
+        now = self._steps[-1].at
         consequences.write_recoveries(self._stored, self._recovered, now)
         self._memory.unexplained = evictions.write(self._stored, departures, now)
         actions.withdraw(self._stored, self._withdrawn, self._steps[0].at)
+
+
+def _unwatched_since(step: Step, seen_at: datetime | None) -> datetime | None:
+    """For a list, the earliest that its changes to nodes can have happened."""
+    last_seen = step.last_seen or seen_at
+    return min(last_seen, step.at) if last_seen and step.lists_nodes else None

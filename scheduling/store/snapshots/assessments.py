@@ -37,9 +37,9 @@ def stored_assessment(stored: StoredCluster) -> Assessment | None:
     digest = reports.values_list("digest", flat=True).first()
     if digest is None:
         return _NOTHING
-    remembered = _newest.get(stored.lineage)
-    if remembered and remembered[0] == digest:
-        return remembered[1]
+    remembered_digest, remembered = _newest.get(stored.lineage, (None, None))
+    if remembered_digest == digest:
+        return remembered
     digest, body = reports.values_list("digest", "assessment").get()
     if assessment := codec.decode_cached(body, Assessment):
         _newest[stored.lineage] = digest, assessment
@@ -65,9 +65,9 @@ def _rebuild(stored: StoredCluster) -> Assessment:
 
 def past_assessment(stored: StoredCluster, snapshot: Snapshot) -> Assessment:
     with _assessing[stored.lineage]:
-        remembered = _past.get(stored.lineage)
-        if remembered and remembered[0] == snapshot.number:
-            return remembered[1]
+        remembered_number, remembered = _past.get(stored.lineage, (None, None))
+        if remembered and remembered_number == snapshot.number:
+            return remembered
         cluster = states.state_of(stored, snapshot.number, snapshot.state)
         assessment = assess_at(stored, cluster, snapshot.taken_at)
         _past[stored.lineage] = snapshot.number, assessment

@@ -69,8 +69,10 @@ def check_identity(stored: StoredCluster, objects: Objects, context: str) -> Non
         f"This is not the cluster that is stored as {stored.name}: its kube-system namespace has another UID. "
         "Store it under another name with --cluster, or drop the old history with podfit forget."
     )
+    if context == newest_state(stored).facts.context:
+        raise Recreated(problem)
     # Through any other context, it is more likely a slip of --cluster.
-    raise (Recreated if context == newest_state(stored).facts.context else InputError)(problem)
+    raise InputError(problem)
 
 
 @transaction.atomic
@@ -79,8 +81,11 @@ def retire(lease: Lease) -> StoredCluster:
     old = lease.lock()
     name = old.name
     old.name = _name_in_retirement(old)
-    old.slug, old.source, old.error = _slug(old.name), StoredCluster.Source.RETIRED, ""
-    old.lease_holder, old.lease_until = "", None
+    old.slug = _slug(old.name)
+    old.source = StoredCluster.Source.RETIRED
+    old.error = ""
+    old.lease_holder = ""
+    old.lease_until = None
     old.save()
     logger.warning("%s is a new cluster. The history of the old one is kept as %s.", name, old.name)
     return named(name, StoredCluster.Source.LIVE)

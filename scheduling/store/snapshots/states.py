@@ -20,6 +20,7 @@ from scheduling.store.snapshots.bodies import decode_delta
 
 _MOST_CACHED_OBJECTS = 500_000
 _MOST_CACHED_STATES = 48
+_LEAST_CACHED_STATES = 2
 
 _states: OrderedDict[tuple[UUID, int], Cluster] = OrderedDict()
 _cache_lock = threading.Lock()
@@ -41,9 +42,7 @@ def state_of(stored: StoredCluster, number: int, state: int) -> Cluster:
     if cluster := _cached(stored, state):
         return cluster
     with _loading[stored.lineage]:
-        if not (cluster := _cached(stored, state)):
-            cluster = _load(stored, number, state)
-        return cluster
+        return _cached(stored, state) or _load(stored, number, state)
 
 
 def _cached(stored: StoredCluster, state: int) -> Cluster | None:
@@ -54,22 +53,30 @@ def _cached(stored: StoredCluster, state: int) -> Cluster | None:
 
 
 def _load(stored: StoredCluster, number: int, state: int) -> Cluster:
-    with _cache_lock:
-        earlier = [(key[1], cluster) for key, cluster in _states.items() if key[0] == stored.lineage and key[1] < state]
-    known, base = max(earlier, key=lambda item: item[0], default=(0, Cluster(settings.PODFIT_POLICY)))
-    snapshots = stored.snapshots.filter(number__gt=known, number__lte=number)
+    base_state, base = _nearest_cached_before(stored, state)
+    snapshots = stored.snapshots.filter(number__gt=base_state, number__lte=number)
     # One query, so that pruning cannot take rows away between finding the whole snapshot and reading on from it.
     last_whole = Subquery(snapshots.filter(is_whole=True).order_by("-number").values("number")[:1])
     rows = snapshots.filter(number__gte=Coalesce(last_whole, 0), body__isnull=False).order_by("number")
-    bodies = list(rows.values_list("is_whole", "state", "body"))
+    bodies = list(rows.values("is_whole", "state", "body"))
     # Where it has just been pruned, what is left before it would rebuild some other state.
-    if not bodies or bodies[-1][1] != state:
+    if not bodies or bodies[-1]["state"] != state:
         raise Snapshot.DoesNotExist
-    if bodies[0][0]:
+    if bodies[0]["is_whole"]:
         base = Cluster(settings.PODFIT_POLICY)
-    cluster = base.apply(combined(decode_delta(body) for _, _, body in bodies if body))
-    remember(stored, state, cluster, in_place_of=known if state == stored.state else 0)
+    cluster = base.apply(combined(decode_delta(row["body"]) for row in bodies if row["body"]))
+    remember(stored, state, cluster, in_place_of=base_state if state == stored.state else 0)
     return cluster
+
+
+def _nearest_cached_before(stored: StoredCluster, state: int) -> tuple[int, Cluster]:
+    """That state's number and its cluster, or else 0 and an empty one."""
+    with _cache_lock:
+        earlier = [number for lineage, number in _states if lineage == stored.lineage and number < state]
+        if not earlier:
+            return 0, Cluster(settings.PODFIT_POLICY)
+        nearest = max(earlier)
+        return nearest, _states[stored.lineage, nearest]
 
 
 def remember(stored: StoredCluster, state: int, cluster: Cluster, in_place_of: int) -> None:
@@ -79,11 +86,13 @@ def remember(stored: StoredCluster, state: int, cluster: Cluster, in_place_of: i
             # Cached evaluations point back at their cluster, and would keep it until a full garbage collection.
             replaced.cache = {}
         _states[stored.lineage, state] = cluster
-        while len(_states) > 2 and (
-            len(_states) > _MOST_CACHED_STATES
-            or sum(len(each.objects.pods) + len(each.names) for each in _states.values()) > _MOST_CACHED_OBJECTS
-        ):
+        while len(_states) > _LEAST_CACHED_STATES and _is_cache_too_full():
             _states.popitem(last=False)
+
+
+def _is_cache_too_full() -> bool:
+    objects = sum(len(cluster.objects.pods) + len(cluster.names) for cluster in _states.values())
+    return len(_states) > _MOST_CACHED_STATES or objects > _MOST_CACHED_OBJECTS
 
 
 def oldest_time(stored: StoredCluster) -> datetime:
@@ -92,11 +101,9 @@ def oldest_time(stored: StoredCluster) -> datetime:
 
 def spans_at(stored: StoredCluster, time: datetime) -> QuerySet[TaintSpan]:
     spans = TaintSpan.objects.filter(cluster=stored, start__lte=time).exclude(node="")
-    return (
-        spans.filter(end=None)
-        if stored.taken_at and time >= stored.taken_at
-        else spans.filter(Q(end=None) | Q(end__gt=time))
-    )
+    if stored.taken_at and time >= stored.taken_at:
+        return spans.filter(end=None)
+    return spans.filter(Q(end=None) | Q(end__gt=time))
 
 
 def first_seen(stored: StoredCluster, time: datetime) -> Sightings:
