@@ -46,3 +46,4 @@ class Memory(Struct, omit_defaults=True, forbid_unknown_fields=True):
     new_pools: dict[str, float] = {}  # when each recent pool got its very first node
     vanished: dict[str, Vanished] = {}
     mid_edit: dict[str, list[Taint]] = {}  # by pool: put on or taken off some of its running nodes, but not all
+    last_read: dict[str, list[Taint]] = {}  # by node name: those that it had before they became unreadable

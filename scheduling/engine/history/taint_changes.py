@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from scheduling.engine.history.node_memory import Departed, Memory, Newcomer, Vanished
 from scheduling.engine.history.pool_succession import forget_old_pools, machine_of, missed_by_successors
 from scheduling.engine.history.taint_purpose import came_after_the_pods, has_no_known_purpose
+from scheduling.engine.history.unreadable_taints import has_unreadable_taints
 from scheduling.engine.indexes.node_index import catalogue_entry, is_lasting
 from scheduling.engine.indexes.pools import NO_POOL, is_most_of_pool, pool_of
 from scheduling.engine.model.cluster import Cluster
@@ -332,7 +333,7 @@ class ChangeFinder:
         newcomer.on_trial = [taint for taint in newcomer.on_trial if taint in node.taints]
         newcomer.lost = [taint for taint in newcomer.lost if taint not in node.taints]
         newcomer.expected = [taint for taint in newcomer.expected if taint not in node.taints]
-        if node.ready:
+        if node.ready and not has_unreadable_taints(node):
             yield from (TaintDifference(node, "lost", taint) for taint in newcomer.expected)
             newcomer.lost += newcomer.expected
             newcomer.expected = []

@@ -5,7 +5,8 @@ from datetime import datetime
 
 from scheduling.engine.audit.finding import Sightings
 from scheduling.engine.history.node_memory import Memory
-from scheduling.engine.history.taint_changes import ChangeFinder, NodePair, TaintDifference
+from scheduling.engine.history.taint_changes import ChangeFinder, NodePair, TaintDifference, is_same_node
+from scheduling.engine.history.unreadable_taints import cluster_as_last_read, node_as_last_read, note_unreadable_taints
 from scheduling.engine.indexes.pools import pool_of
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.objects import Node
@@ -33,13 +34,13 @@ class HistoryWriter:
         self._withdrawn: list[TaintDifference] = []
         self._gaps: list[Gap] = []
         self._recovered: list[str] = []
-        self._spans = SpanWriter(stored, before)
-        self._follow_nodes()
+        last_read = cluster_as_last_read(memory, before)
+        self._spans = SpanWriter(stored, last_read)
+        self._follow_nodes(ChangeFinder(last_read, memory))
         self._departures = list(evictions.departures(before, after, steps)) if stored.head else []
         self._fit_changes = consequences.find_fit_changes(before, after, self._changes)
 
-    def _follow_nodes(self) -> None:
-        finder = ChangeFinder(self._before, self._memory)
+    def _follow_nodes(self, finder: ChangeFinder) -> None:
         seen_at = self._stored.seen_at
         for step in self._steps:
             pairs = self._node_pairs(finder, step)
@@ -62,7 +63,15 @@ class HistoryWriter:
     def _node_pairs(self, finder: ChangeFinder, step: Step) -> list[NodePair]:
         nodes: dict[str, Node | None] = dict.fromkeys(step.delta.gone.get("nodes", ()))
         nodes.update(sorted(step.delta.put.nodes.items()))
-        return [(finder.nodes.get(name), node) for name, node in nodes.items()]
+        pairs: list[NodePair] = []
+        for name, new in nodes.items():
+            old = finder.nodes.get(name)
+            self._memory.last_read.pop(name, None)
+            if old and new and is_same_node(old, new):
+                note_unreadable_taints(self._memory, old, new)
+                new = node_as_last_read(self._memory, new)
+            pairs.append((old, new))
+        return pairs
 
     def _row(self, change: TaintDifference, at: datetime, after: datetime | None) -> TaintChange:
         return TaintChange(

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from scheduling.collection.snapshots import held, import_dump
 from scheduling.engine.errors import InputError
-from scheduling.models import Action, Snapshot, TaintChange
+from scheduling.models import Action, Snapshot, TaintChange, TaintSpan
 from scheduling.sources.files.dumps import Dump
 from scheduling.store import recording, retention
 from scheduling.store.snapshots import clusters, states
@@ -115,3 +115,31 @@ def test_a_newer_dump_goes_on_top_of_one_that_was_dated_by_its_import():
         store(dump(PCI, days=46))
     assert states.newest_state(store(dump(PCI, days=44))).facts.made_at == days_ago(44).timestamp()
     assert change_times() == [(days_ago(45), days_ago(1))]
+
+
+UNREADABLE_PCI = {"key": "dedicated", "value": ["pci"], "effect": "NoSchedule"}
+SPOT = "spot:NoSchedule"
+
+
+def changes():
+    return list(TaintChange.objects.order_by("pk").values_list("change", "taint"))
+
+
+def test_a_taint_that_cannot_be_read_for_a_while_is_neither_removed_nor_added():
+    store(dump(PCI, days=4), dump(UNREADABLE_PCI, days=3), dump(UNREADABLE_PCI, SPOT, days=2), dump(PCI, SPOT, days=1))
+    assert changes() == [("added", SPOT)]
+    assert list(TaintSpan.objects.filter(taint=PCI).values_list("start", "end")) == [(days_ago(4), None)] * 2
+
+
+def test_a_taint_that_could_not_be_read_is_removed_once_it_is_seen_to_be_gone():
+    store(dump(PCI, days=3), dump(UNREADABLE_PCI, days=2), dump(days=1))
+    assert changes() == [("removed", PCI)]
+    assert list(TaintSpan.objects.values_list("end", flat=True)) == [days_ago(1)] * 2
+
+
+def test_a_new_node_has_lost_no_taint_until_its_taints_can_be_read():
+    same_cluster = [with_uid(namespace("kube-system"), "one")]
+    store(dump(PCI, days=3, beside=same_cluster), dump(UNREADABLE_PCI, days=2, uid="b", beside=same_cluster))
+    assert changes() == []
+    store(dump(days=1, uid="b", beside=same_cluster))
+    assert changes() == [("lost", PCI)]
