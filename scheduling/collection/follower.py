@@ -32,6 +32,7 @@ _TAINT_DELAY_SECONDS = 0.25
 _LEAST_DELAY_SECONDS = 2
 _DELAY_PER_SECOND_OF_WORK = 15
 _LONGEST_BACKOFF_SECONDS = 30
+_HEALTHY_AFTER_SECONDS = 60
 _NOTE_LIFE_EVERY = timedelta(seconds=1)
 _KUBE_SYSTEM = replace(NAMESPACE, field_selector="metadata.name=kube-system")
 
@@ -55,7 +56,8 @@ def follow(target: Target, name: str, stop: threading.Event) -> None:
         except Exception:
             logger.exception("Following %s failed", name)
         connection.close()
-        backoff = 1 if time.monotonic() - began > 60 else min(backoff * 1.5, _LONGEST_BACKOFF_SECONDS)
+        had_recovered = time.monotonic() - began > _HEALTHY_AFTER_SECONDS
+        backoff = 1 if had_recovered else min(backoff * 1.5, _LONGEST_BACKOFF_SECONDS)
         stop.wait(min(backoff, settings.PODFIT_INTERVAL))
 
 
@@ -79,7 +81,9 @@ class _Server(Struct):
 
 class _Session:
     def __init__(self, target: Target, lease: Lease, stop: threading.Event) -> None:
-        self._lease, self._stop, self._over = lease, stop, threading.Event()
+        self._lease = lease
+        self._stop = stop
+        self._over = threading.Event()
         self._updates: SimpleQueue[WatchUpdate | _Server | Exception] = SimpleQueue()
         self._api = TimedApi(target, environment.api_timeout())
         self._stored = lease.refreshed()
@@ -114,10 +118,11 @@ class _Session:
 
     def _relay(self, kind: Kind) -> None:
         try:
-            told = follow_kind(self._api, kind, self._over, settings.PODFIT_INTERVAL, settings.PODFIT_RELIST_SECONDS)
-            for position, update in enumerate(told):
+            updates = follow_kind(self._api, kind, self._over, settings.PODFIT_INTERVAL, settings.PODFIT_RELIST_SECONDS)
+            for position, update in enumerate(updates):
                 self._pulse.check()
-                if position and isinstance(update, Listed):
+                is_listed_again = position > 0 and isinstance(update, Listed)
+                if is_listed_again:
                     self._updates.put(self._server())
                 self._updates.put(update)
         except Exception as error:
@@ -126,7 +131,8 @@ class _Session:
     def _take_updates(self) -> Exception | None:
         with suppress(Empty):
             for _ in range(max(1, self._updates.qsize())):
-                if isinstance(update := self._updates.get(timeout=0.1), Exception):
+                update = self._updates.get(timeout=0.1)
+                if isinstance(update, Exception):
                     return update
                 self._take(update)
         try:
@@ -145,26 +151,28 @@ class _Session:
 
     def _note_life(self) -> None:
         """Moves the start of a gap that a crash would leave, and lets periodic snapshots go without a list."""
-        seen_at, noted = self._backlog.nodes_seen_at, self._stored.seen_at
+        seen_at = self._backlog.nodes_seen_at
+        noted = self._stored.seen_at
         if seen_at and noted and seen_at - noted >= _NOTE_LIFE_EVERY and not self._backlog.steps:
             self._lease.row.update(seen_at=seen_at)
             self._stored.seen_at = seen_at
 
     def _is_due(self) -> bool:
-        now, backlog = time.monotonic(), self._backlog
-        if not backlog.steps:
+        now = time.monotonic()
+        if not self._backlog.steps:
             self._waiting_since = now
-        if not backlog.is_urgent:
+        if not self._backlog.is_urgent:
             self._urgent_since = now
         return now - self._urgent_since >= _TAINT_DELAY_SECONDS or now - self._waiting_since >= self._delay
 
     def _store(self) -> None:
-        backlog, began = self._backlog, time.monotonic()
+        backlog = self._backlog
+        began = time.monotonic()
         if not (backlog.is_complete and backlog.steps and backlog.nodes_seen_at):
             return
-        self._stored = stored = recording.record(self._lease, backlog.steps, backlog.nodes_seen_at)
+        self._stored = recording.record(self._lease, backlog.steps, backlog.nodes_seen_at)
         backlog.clear()
         self._waiting_since = self._urgent_since = time.monotonic()
         work = self._waiting_since - began
         self._delay = min(max(_LEAST_DELAY_SECONDS, work * _DELAY_PER_SECOND_OF_WORK), settings.PODFIT_INTERVAL)
-        logger.debug("Stored snapshot %s of %s in %.2f s", stored.head, stored.name, work)
+        logger.debug("Stored snapshot %s of %s in %.2f s", self._stored.head, self._stored.name, work)

@@ -14,16 +14,18 @@ _MOST_NAMES = 1000
 
 
 def payload(notification: Notification) -> dict[str, object]:
-    action, stored = notification.action, notification.cluster
-    link = f"{settings.PODFIT_URL}/c/{stored.slug}/{f'history/{action.pk}/' if action else 'audit/'}"
+    action = notification.action
+    stored = notification.cluster
+    page = f"history/{action.pk}/" if action else "audit/"
+    link = f"{settings.PODFIT_URL}/c/{stored.slug}/{page}"
     harm = outbox.harm_told_in(notification)
-    stranded = [each.subject for each in harm if each.kind == Consequence.Kind.STRANDED]
-    departed = [each for each in harm if each.kind == Consequence.Kind.EVICTED]
-    evicted = [each.subject for each in departed if each.confirmed]
-    gone = [each.subject for each in departed if not each.confirmed]
+    stranded = [row.subject for row in harm if row.kind == Consequence.Kind.STRANDED]
+    departed = [row for row in harm if row.kind == Consequence.Kind.EVICTED]
+    evicted = [row.subject for row in departed if row.confirmed]
+    gone = [row.subject for row in departed if not row.confirmed]
     if action:
-        harm_told = _harm_in_words(stranded, evicted, gone, is_follow_up=bool(notification.first_consequence))
-        text = " ".join([*_action_in_words(action), *harm_told])
+        harm_sentences = _harm_in_words(stranded, evicted, gone, is_follow_up=bool(notification.first_consequence))
+        text = " ".join([*_action_in_words(action), *harm_sentences])
     else:
         text = f"{stored.name}: {notification.text}"
     if settings.PODFIT_WEBHOOK_FORMAT == "slack":
@@ -53,7 +55,7 @@ def _action_in_words(action: Action) -> list[str]:
 
 
 def _nodes_tainted_now(action: Action) -> list[str]:
-    """Of those that it flapped on. It goes by key and effect, since the value can be a new timestamp each time."""
+    """Of those that it flapped on. It goes by key and effect, since the value can be a new timestamp row time."""
     spans = TaintSpan.objects.filter(cluster=action.cluster, end=None, node__in=action.changes.values("node"))
     taints = [(node, Taint.from_text(text)) for node, text in spans.values_list("node", "taint")]
     return sorted({node for node, taint in taints if (taint.key, taint.effect) == (action.key, action.effect)})

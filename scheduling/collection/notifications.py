@@ -14,6 +14,8 @@ from scheduling.models import Notification
 _MOST_ATTEMPTS = 30
 _LONGEST_WAIT = timedelta(hours=1)
 _TIMEOUT_SECONDS = 10
+_FIRST_WAIT = timedelta(seconds=_TIMEOUT_SECONDS + 5)
+_MOST_AT_ONCE = 50
 
 logger = logging.getLogger(__name__)
 
@@ -22,19 +24,26 @@ def send_due() -> None:
     if not settings.PODFIT_WEBHOOK_URL:
         return
     due = Notification.objects.filter(due_at__lte=timezone.now()).select_related("cluster", "action")
-    for notification in due.order_by("pk")[:50]:
-        # Booking the next attempt first keeps a second sender away, and covers a crash in the middle of this one.
-        wait = min(timedelta(seconds=(_TIMEOUT_SECONDS + 5) * 2**notification.attempts), _LONGEST_WAIT)
-        row = Notification.objects.filter(pk=notification.pk)
-        if not row.filter(attempts=notification.attempts).update(
-            attempts=notification.attempts + 1, due_at=timezone.now() + wait
-        ):
-            continue
-        if _post(payload(notification)):
-            row.update(due_at=None)
-        elif notification.attempts + 1 >= _MOST_ATTEMPTS:
-            logger.error("A message about %s is given up after %s attempts.", notification.cluster, _MOST_ATTEMPTS)
-            row.update(due_at=None)
+    for notification in due.order_by("pk")[:_MOST_AT_ONCE]:
+        if _book_next_attempt(notification):
+            _attempt(notification)
+
+
+def _book_next_attempt(notification: Notification) -> bool:
+    """This keeps a second sender away, and covers a crash in the middle of this attempt. False: another was first."""
+    attempts = notification.attempts
+    wait = min(_FIRST_WAIT * 2**attempts, _LONGEST_WAIT)
+    unbooked = Notification.objects.filter(pk=notification.pk, attempts=attempts)
+    return unbooked.update(attempts=attempts + 1, due_at=timezone.now() + wait) > 0
+
+
+def _attempt(notification: Notification) -> None:
+    row = Notification.objects.filter(pk=notification.pk)
+    if _post(payload(notification)):
+        row.update(due_at=None)
+    elif notification.attempts + 1 >= _MOST_ATTEMPTS:
+        logger.error("A message about %s is given up after %s attempts.", notification.cluster, _MOST_ATTEMPTS)
+        row.update(due_at=None)
 
 
 def _post(body: dict[str, Any]) -> bool:

@@ -16,7 +16,8 @@ class Pulse:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._wall_time, self._cpu_time = time.time(), time.process_time()
+        self._wall_time = time.time()
+        self._cpu_time = time.process_time()
         self._seconds_frozen = 0.0
 
     def beat_until(self, over: threading.Event) -> None:
@@ -31,9 +32,11 @@ class Pulse:
 
     def _beat(self) -> None:
         with self._lock:
-            wall_time, cpu_time = time.time(), time.process_time()
+            wall_time = time.time()
+            cpu_time = time.process_time()
             # A long computation holds up the beat too, but spends processor time.
             pause = (wall_time - self._wall_time) - (cpu_time - self._cpu_time)
             if pause > _LONGEST_PAUSE_SECONDS:
                 self._seconds_frozen += pause
-            self._wall_time, self._cpu_time = wall_time, cpu_time
+            self._wall_time = wall_time
+            self._cpu_time = cpu_time

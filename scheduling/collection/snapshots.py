@@ -1,6 +1,5 @@
 """Taking one snapshot."""
 
-import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -19,7 +18,6 @@ from scheduling.sources.kube.api import WATCH_SECONDS, Api
 from scheduling.sources.kube.credentials import IN_CLUSTER, ClusterError, Target
 from scheduling.sources.kube.live import list_cluster
 from scheduling.sources.wire.intake import Progress
-from scheduling.sources.wire.kinds import NODE
 from scheduling.store import dumps, recording
 from scheduling.store.lease import Lease, followed
 from scheduling.store.snapshots import clusters
@@ -30,8 +28,11 @@ def configured_targets(chosen: Target | None = None) -> list[Target]:
     chosen = chosen or Target()
     names = [] if chosen.context else list(settings.PODFIT_CONTEXTS)
     if "*" in names:
-        names = [*(name for name in names if name != "*"), *chosen.context_names()]
-    return [replace(chosen, context=name) for name in dict.fromkeys(names or [chosen.context_name()]) if name]
+        names = [name for name in names if name != "*"]
+        names += chosen.context_names()
+    if not names:
+        names = [chosen.context_name()]
+    return [replace(chosen, context=name) for name in dict.fromkeys(names) if name]
 
 
 def register(chosen: Target, name: str = "") -> dict[StoredCluster, Target]:
@@ -100,16 +101,10 @@ def _list_and_record(target: Target, lease: Lease, progress: Progress) -> Stored
 
 
 def import_dump(dump: Dump, name: str = "") -> StoredCluster:
-    contents = dumps.Contents(dump.objects, dump.facts(), _node_versions(dump))
+    contents = dumps.Contents(dump.objects, dump.facts(), dump.node_versions())
     stored = clusters.named(name, StoredCluster.Source.FILES) if name else dumps.place_for_unnamed(contents)
     with held(stored) as lease:
         return dumps.record(lease, contents, timezone.now())
-
-
-def _node_versions(dump: Dump) -> dict[str, int]:
-    """The dump pads each with zeros, also one that is missing."""
-    padded = dump._versions[NODE.name]
-    return {name: int(text) for name, text in padded.items() if re.fullmatch(r"[0-9]{20}", text) and int(text)}
 
 
 @contextmanager

@@ -31,9 +31,11 @@ class Action(OfCluster):
     shift_count = models.IntegerField(default=0)
 
     class Meta:
-        indexes = tuple(
-            models.Index(fields=("cluster", *column, "at"), name=f"action_by_{''.join(column) or 'time'}")
-            for column in ((), ("key",), ("effect",), ("change",))
+        indexes = (
+            models.Index(fields=("cluster", "at"), name="action_by_time"),
+            models.Index(fields=("cluster", "key", "at"), name="action_by_key"),
+            models.Index(fields=("cluster", "effect", "at"), name="action_by_effect"),
+            models.Index(fields=("cluster", "change", "at"), name="action_by_change"),
         )
 
 
@@ -50,9 +52,10 @@ class TaintChange(OfCluster):
     list_writer = models.TextField(blank=True, help_text="From managedFields. It does not prove who set the taint.")
 
     class Meta:
-        indexes = tuple(
-            models.Index(fields=("cluster", *column, "at"), name=f"change_by_{''.join(column) or 'time'}")
-            for column in ((), ("node",), ("pool",))
+        indexes = (
+            models.Index(fields=("cluster", "at"), name="change_by_time"),
+            models.Index(fields=("cluster", "node", "at"), name="change_by_node"),
+            models.Index(fields=("cluster", "pool", "at"), name="change_by_pool"),
         )
 
 

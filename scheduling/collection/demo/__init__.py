@@ -21,15 +21,16 @@ _KEPT_FOR = timedelta(hours=1)
 
 def load_demo() -> StoredCluster:
     """Its story ends now, so one that has grown old is told again."""
-    stored, now = clusters.named(NAME, StoredCluster.Source.DEMO), timezone.now()
+    stored = clusters.named(NAME, StoredCluster.Source.DEMO)
+    now = timezone.now()
     with held(stored) as lease:
         stored.refresh_from_db()
         if stored.taken_at and now - stored.taken_at < _KEPT_FOR:
             return stored
         clusters.clear(stored)
-        for at, items, is_listed in story(now):
+        for scene in story(now):
             dump = Dump()
-            dump.add_file(NAME, io.BytesIO(json.dumps({"items": items}).encode()))
+            dump.add_file(NAME, io.BytesIO(json.dumps({"items": scene.items}).encode()))
             delta = states.newest_state(stored).delta_to(dump.objects, Facts("v1.34.3"))
-            stored = recording.record(lease, [Step(at, delta, lists_nodes=is_listed)], at)
+            stored = recording.record(lease, [Step(scene.at, delta, lists_nodes=scene.is_listed)], scene.at)
     return stored

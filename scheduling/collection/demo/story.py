@@ -3,13 +3,21 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
+from msgspec import Struct
+
 from scheduling.collection.demo.world import HOST, POOL, Json, World, taint
 
 _STANDARD = {"cpu": "7910m", "memory": "30Gi"}
 _WITH_GPUS = {"cpu": "32", "memory": "240Gi", "nvidia.com/gpu": "4"}
-_SMALL, _MEDIUM = {"cpu": "100m", "memory": "256Mi"}, {"cpu": "500m", "memory": "2Gi"}
-_GPU, _SPOT = "nvidia.com/gpu=present:NoSchedule", "lifecycle=spot:NoSchedule"
+_SMALL = {"cpu": "100m", "memory": "256Mi"}
+_MEDIUM = {"cpu": "500m", "memory": "2Gi"}
+_GPU = "nvidia.com/gpu=present:NoSchedule"
+_DISK_PRESSURE = "node.kubernetes.io/disk-pressure:NoSchedule"
+_SPOT = "lifecycle=spot:NoSchedule"
 _CONTROL_PLANE = "node-role.kubernetes.io/control-plane:NoSchedule"
+_PCI = "dedicated=pci:NoSchedule"
+_ANY_TAINT = {"operator": "Exists"}
+_ANY_GPU_TAINT = {"key": "nvidia.com/gpu", "operator": "Exists"}
 _SERVICES = {
     "shop/storefront": 14,
     "shop/cart": 8,
@@ -27,15 +35,18 @@ _SERVICES = {
     "orders/notifier": 4,
 }
 
-Scene = tuple[datetime, list[Json], bool]
+
+class Scene(Struct):
+    at: datetime
+    items: list[Json]
+    is_listed: bool  # podfit came upon it by a list rather than a watch
 
 
 def story(now: datetime) -> Iterator[Scene]:
-    """Each state, its time, and whether podfit came upon it by a list rather than a watch."""
     world = World(now - timedelta(days=7))
 
-    def scene(is_listed: bool = False) -> Scene:
-        return world.now, world.items, is_listed
+    def scene(*, is_listed: bool = False) -> Scene:
+        return Scene(world.now, world.items, is_listed)
 
     _build(world)
     yield scene(is_listed=True)
@@ -52,11 +63,9 @@ def story(now: datetime) -> Iterator[Scene]:
         yield scene()
 
     world.now = now - timedelta(days=4)
-    for flap in range(8):
+    for flap in [_DISK_PRESSURE, f"{_DISK_PRESSURE}-"] * 4:
         world.now += timedelta(minutes=4)
-        world.set_taint(
-            ["general-11"], f"node.kubernetes.io/disk-pressure:NoSchedule{'-' * (flap % 2)}", "kube-controller-manager"
-        )
+        world.set_taint(["general-11"], flap, "kube-controller-manager")
         yield scene()
 
     world.now = now - timedelta(days=3, hours=5)
@@ -82,7 +91,7 @@ def story(now: datetime) -> Iterator[Scene]:
     yield scene()
 
     world.now = now - timedelta(minutes=15)
-    world.set_taint(world.pool("payments"), "dedicated=pci:NoSchedule")
+    world.set_taint(world.pool("payments"), _PCI)
     yield scene()
     world.now = now - timedelta(minutes=14)
     for _ in range(2):
@@ -97,6 +106,13 @@ def story(now: datetime) -> Iterator[Scene]:
 
 
 def _build(world: World) -> None:
+    _add_nodes(world)
+    _add_daemonsets(world)
+    _add_services(world)
+    _add_databases(world)
+
+
+def _add_nodes(world: World) -> None:
     for pool, nodes, size, taints in (
         ("control-plane", 3, _STANDARD, [_CONTROL_PLANE]),
         ("general", 18, _STANDARD, []),
@@ -106,51 +122,64 @@ def _build(world: World) -> None:
     ):
         for number in range(1, nodes + 1):
             world.add_node(f"{pool}-{number}", size, *taints)
-    everything, on_gpus = [{"operator": "Exists"}], [{"key": "nvidia.com/gpu", "operator": "Exists"}]
-    general, payments, gpus = ({"nodeSelector": {POOL: pool}} for pool in ("general", "payments", "gpu"))
-    pci, spot = {"tolerations": [taint("dedicated=pci:NoSchedule")]}, {"tolerations": [taint(_SPOT)]}
+
+
+def _deploy(
+    world: World,
+    key: str,
+    requests: Json,
+    nodes: list[str],
+    *,
+    replicas: int | None = None,
+    helm: bool = False,
+    **spec: object,
+) -> None:
+    """Runs so many replicas among the nodes, or else one on each."""
+    world.add_workload(key, requests, helm=helm, **spec)
+    if replicas:
+        world.spread(key, replicas, nodes)
+    else:
+        world.run(key, nodes)
+
+
+def _add_daemonsets(world: World) -> None:
+    for name in ("kube-system/kube-proxy", "monitoring/node-exporter"):
+        _deploy(world, f"DaemonSet/{name}", _SMALL, list(world.nodes), tolerations=[_ANY_TAINT])
+    logged = world.pool("general", "payments", "gpu")
+    _deploy(world, "DaemonSet/monitoring/log-agent", _SMALL, logged, tolerations=[_ANY_GPU_TAINT, taint(_PCI)])
+    on_gpus: Json = {"tolerations": [_ANY_GPU_TAINT], "nodeSelector": {POOL: "gpu"}}
+    _deploy(world, "DaemonSet/kube-system/gpu-plugin", _SMALL, world.pool("gpu"), **on_gpus)
+
+
+def _add_services(world: World) -> None:
+    for name, replicas in _SERVICES.items():
+        _deploy(world, f"Deployment/{name}", _MEDIUM, world.pool("general"), replicas=replicas)
+
+    payments = world.pool("payments")
+    in_payments: Json = {"nodeSelector": {POOL: "payments"}}
+    mistyped: Json = {"tolerations": [taint("dedicated=PCI:NoSchedule")], **in_payments}
+    correct: Json = {"tolerations": [taint(_PCI)], **in_payments}
+    _deploy(world, "Deployment/shop/checkout", _MEDIUM, payments, replicas=6, helm=True, **mistyped)
+    _deploy(world, "Deployment/payments/gateway", _MEDIUM, payments, replicas=8, **correct)
+    _deploy(world, "StatefulSet/payments/ledger", _MEDIUM, payments, replicas=3, **in_payments)
+
+    gpus = world.pool("gpu")
+    one_gpu = _MEDIUM | {"nvidia.com/gpu": "1"}
+    _deploy(world, "Deployment/ml/inference", one_gpu, gpus * 3, tolerations=[_ANY_GPU_TAINT])
+    _deploy(world, "Deployment/ml/notebooks", _MEDIUM, gpus, replicas=3, tolerations=[_ANY_GPU_TAINT])
+
+    on_spot: Json = {"tolerations": [taint(_SPOT)], "nodeSelector": {POOL: "spot"}}
+    _deploy(world, "Deployment/batch/thumbnailer", _MEDIUM, world.pool("spot"), replicas=36, **on_spot)
+    _deploy(world, "Deployment/batch/mailer", _SMALL, world.pool("spot"), replicas=12, **on_spot)
+    _deploy(world, "Deployment/platform/debug-tools", _SMALL, ["general-2"], tolerations=[_ANY_TAINT])
+
+
+def _add_databases(world: World) -> None:
     apart = [{"topologyKey": HOST, "labelSelector": {"matchLabels": {"app": "redis"}}}]
-    pools, all_nodes = world.pool, list(world.nodes)
-    workloads: list[tuple[str, Json, Json, int, list[str]]] = [
-        ("DaemonSet/kube-system/kube-proxy", _SMALL, {"tolerations": everything}, 0, all_nodes),
-        ("DaemonSet/monitoring/node-exporter", _SMALL, {"tolerations": everything}, 0, all_nodes),
-        (
-            "DaemonSet/monitoring/log-agent",
-            _SMALL,
-            {"tolerations": on_gpus + pci["tolerations"]},
-            0,
-            pools("general", "payments", "gpu"),
-        ),
-        ("DaemonSet/kube-system/gpu-plugin", _SMALL, {"tolerations": on_gpus} | gpus, 0, pools("gpu")),
-        *((f"Deployment/{name}", _MEDIUM, {}, replicas, pools("general")) for name, replicas in _SERVICES.items()),
-        (
-            "Deployment/shop/checkout",
-            _MEDIUM,
-            {"tolerations": [taint("dedicated=PCI:NoSchedule")], "helm": True} | payments,
-            6,
-            pools("payments"),
-        ),
-        ("Deployment/payments/gateway", _MEDIUM, pci | payments, 8, pools("payments")),
-        ("StatefulSet/payments/ledger", _MEDIUM, payments, 3, pools("payments")),
-        ("Deployment/ml/inference", _MEDIUM | {"nvidia.com/gpu": "1"}, {"tolerations": on_gpus}, 0, pools("gpu") * 3),
-        ("Deployment/ml/notebooks", _MEDIUM, {"tolerations": on_gpus}, 3, pools("gpu")),
-        ("Deployment/batch/thumbnailer", _MEDIUM, spot | {"nodeSelector": {POOL: "spot"}}, 36, pools("spot")),
-        ("Deployment/batch/mailer", _SMALL, spot | {"nodeSelector": {POOL: "spot"}}, 12, pools("spot")),
-        ("Deployment/platform/debug-tools", _SMALL, {"tolerations": everything}, 0, ["general-2"]),
-        (
-            "StatefulSet/data/redis",
-            _MEDIUM,
-            {"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": apart}}} | general,
-            0,
-            ["general-1", "general-2", "general-3"],
-        ),
-    ]
-    for key, requests, spec, replicas, nodes_used in workloads:
-        world.add_workload(key, requests, **spec)
-        if replicas:
-            world.spread(key, replicas, nodes_used)
-        else:
-            world.run(key, nodes_used)
+    affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": apart}}
+    nodes = ["general-1", "general-2", "general-3"]
+    _deploy(world, "StatefulSet/data/redis", _MEDIUM, nodes, affinity=affinity, nodeSelector={POOL: "general"})
+
     world.add_workload("StatefulSet/data/postgres", {"cpu": "2", "memory": "8Gi"})
     for ordinal, node in enumerate(("general-5", "general-6", "general-7")):
         world.run(
@@ -164,9 +193,9 @@ def _night_maintenance(world: World) -> Iterator[None]:
     nodes = ["general-4", "general-9"]
     world.set_taint(nodes, "maintenance=kernel-patch:NoExecute", "patch-runner")
     victims = [
-        p
-        for p in world.pods
-        if p["spec"]["nodeName"] in nodes and p["metadata"]["ownerReferences"][0]["kind"] == "ReplicaSet"
+        pod
+        for pod in world.pods
+        if pod["spec"]["nodeName"] in nodes and pod["metadata"]["ownerReferences"][0]["kind"] == "ReplicaSet"
     ]
     for pod in victims:
         pod["status"]["conditions"] = [
@@ -195,7 +224,7 @@ def _get_stuck(world: World, now: datetime) -> None:
     world.run("StatefulSet/data/postgres", [""], volumes=restarted["spec"]["volumes"])
     world.now = now - timedelta(minutes=50)
     training = {"cpu": "8", "memory": "64Gi", "nvidia.com/gpu": "8"}
-    world.add_workload("Job/ml/train-ranker", training, tolerations=[{"key": "nvidia.com/gpu", "operator": "Exists"}])
+    world.add_workload("Job/ml/train-ranker", training, tolerations=[_ANY_GPU_TAINT])
     world.run("Job/ml/train-ranker", [""])
     world.add_workload("Job/batch/nightly-export", _MEDIUM, schedulingGates=[{"name": "kueue.x-k8s.io/admission"}])
     world.run("Job/batch/nightly-export", [""])

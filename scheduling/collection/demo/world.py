@@ -4,10 +4,13 @@ import random
 from datetime import datetime
 from typing import Any
 
+from scheduling.engine.model.references import WorkloadRef
+
 Json = dict[str, Any]
 POOL = "eks.amazonaws.com/nodegroup"
 ZONE = "topology.kubernetes.io/zone"
 HOST = "kubernetes.io/hostname"
+_ZONES = ("eu-west-1a", "eu-west-1b", "eu-west-1c")
 _DEFAULT_TOLERATIONS = [
     {"key": f"node.kubernetes.io/{name}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}
     for name in ("not-ready", "unreachable")
@@ -42,7 +45,8 @@ class World:
     def add_node(self, name: str, size: Json, *taints: str) -> None:
         pool, _, number = name.rpartition("-")
         role = {"node-role.kubernetes.io/control-plane": ""} if pool == "control-plane" else {POOL: pool}
-        labels = {HOST: name, ZONE: f"eu-west-1{'abc'[(int(number) - 1) % 3]}", "kubernetes.io/os": "linux", **role}
+        zone = _ZONES[(int(number) - 1) % len(_ZONES)]
+        labels = {HOST: name, ZONE: zone, "kubernetes.io/os": "linux", **role}
         status = {"allocatable": {"pods": "110", **size}, "conditions": [{"type": "Ready", "status": "True"}]}
         spec = {"taints": [taint(text) for text in taints]}
         self.nodes[name] = {"kind": "Node", "metadata": self._meta(name, labels=labels), "spec": spec, "status": status}
@@ -57,34 +61,42 @@ class World:
     def set_taint(self, nodes: list[str], text: str, writer: str = "kubectl-taint") -> None:
         """As kubectl would: a trailing "-" removes."""
         new = taint(text.removesuffix("-"))
-        for node in map(self.nodes.__getitem__, nodes):
-            kept = [each for each in node["spec"]["taints"] if each["key"] != new["key"]]
+        for name in nodes:
+            node = self.nodes[name]
+            kept = [old for old in node["spec"]["taints"] if old["key"] != new["key"]]
             node["spec"]["taints"] = kept if text.endswith("-") else [*kept, new]
             node["metadata"]["managedFields"] = [{"manager": writer, "fieldsV1": {"f:spec": {"f:taints": {}}}}]
 
     def add_workload(self, key: str, requests: Json, *, helm: bool = False, **spec: object) -> None:
-        kind, namespace, name = key.split("/")
-        container = {"name": name, "resources": {"requests": requests}}
-        template = {"metadata": {"labels": {"app": name}}, "spec": {"containers": [container], **spec}}
-        meta = self._meta(name, namespace=namespace, annotations={"meta.helm.sh/release-name": name} if helm else {})
-        self.owners[key] = {"kind": kind, "metadata": meta, "spec": {"template": template}}
+        workload = WorkloadRef.parse(key)
+        container = {"name": workload.name, "resources": {"requests": requests}}
+        template = {"metadata": {"labels": {"app": workload.name}}, "spec": {"containers": [container], **spec}}
+        meta = self._meta(
+            workload.name,
+            namespace=workload.namespace,
+            annotations={"meta.helm.sh/release-name": workload.name} if helm else {},
+        )
+        self.owners[key] = {"kind": workload.kind, "metadata": meta, "spec": {"template": template}}
 
     def run(self, key: str, nodes: list[str], **spec: object) -> None:
-        """Adds a pod of the workload on each node; "" leaves one Pending."""
-        kind, namespace, name = key.split("/")
+        """Adds a pod of the workload on old node; "" leaves one Pending."""
+        workload = WorkloadRef.parse(key)
         template = self.owners[key]["spec"]["template"]
-        labels, owner = dict(template["metadata"]["labels"]), {"kind": kind, "name": name, "controller": True}
-        if kind == "Deployment":
+        labels = dict(template["metadata"]["labels"])
+        owner = {"kind": workload.kind, "name": workload.name, "controller": True}
+        if workload.kind == "Deployment":
             labels["pod-template-hash"] = self.owners[key]["metadata"]["uid"][:9]
-            owner |= {"kind": "ReplicaSet", "name": f"{name}-{labels['pod-template-hash']}"}
+            owner |= {"kind": "ReplicaSet", "name": f"{workload.name}-{labels['pod-template-hash']}"}
         for node in nodes:
-            ordinal = sum(pod["metadata"]["ownerReferences"] == [owner] for pod in self.pods)
-            pod_name = f"{owner['name']}-{ordinal if kind == 'StatefulSet' else self._suffix(5)}"
+            ordinal = sum(1 for pod in self.pods if pod["metadata"]["ownerReferences"] == [owner])
+            pod_name = f"{owner['name']}-{ordinal if workload.kind == 'StatefulSet' else self._suffix(5)}"
             tolerations = [*template["spec"].get("tolerations", ()), *_DEFAULT_TOLERATIONS]
             self.pods.append(
                 {
                     "kind": "Pod",
-                    "metadata": self._meta(pod_name, namespace=namespace, labels=labels, ownerReferences=[owner]),
+                    "metadata": self._meta(
+                        pod_name, namespace=workload.namespace, labels=labels, ownerReferences=[owner]
+                    ),
                     "spec": template["spec"] | {"tolerations": tolerations, "nodeName": node} | spec,
                     "status": {"phase": "Running" if node else "Pending"},
                 }
