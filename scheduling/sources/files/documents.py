@@ -8,10 +8,9 @@ import yaml
 from msgspec import UNSET, Raw, Struct, UnsetType
 
 from scheduling.engine.errors import InputError
+from scheduling.sources.files.json_streams import JsonStream
 from scheduling.sources.files.yaml_documents import NO_BREAK_SPACE, yaml_documents
 from scheduling.sources.wire.decoding import UNDECODABLE, describe, without_depths
-
-UNRENDERED = "it is a Helm template that has not been rendered: run helm template first"
 
 _LOGS_START = b"\n==== START logs for "
 _LOGS_END = re.compile(rb"==== END logs for [^\n]{1,1000} ====")
@@ -20,7 +19,6 @@ _FENCE = re.compile(rb"\s*+(```\w*)[ \r]*\n")
 _FAREWELL = b"Cluster info dumped to standard output"
 _STRAY_BRACE = re.compile(rb'\s*+\{(?=\s*+\{\s*+"\w++"\s*+:)')
 _JSON_START = re.compile(rb'\s*+(\{\s*+["}]|\[\s*+["{\[\]]|[{\[]\s*+$)')
-_MALFORMED = re.compile(r"JSON is malformed: (.*) \(byte (\d+)\)")
 # Prometheus and Vault have templates too, and those do occur in good dumps.
 _HELM_ACTION = re.compile(rb'\{\{[^{}\n]{0,200}?(\.Values|\.Release|\.Chart|\binclude "|\btemplate ")')
 # What people hand over in place of a dump.
@@ -41,6 +39,11 @@ _LOOKALIKES = (
     ),
     (re.compile(rb"PK\x03\x04|.{257}ustar[\0 ]", re.DOTALL), "it is an archive: unpack it and name the folder"),
 )
+
+
+class UnrenderedTemplate(InputError):
+    def __init__(self) -> None:
+        super().__init__("it is a Helm template that has not been rendered: run helm template first")
 
 
 class Document(Struct):
@@ -71,20 +74,24 @@ def documents(data: bytes) -> Iterator[Document]:
     for pattern, problem in _LOOKALIKES:
         if pattern.match(data):
             raise InputError(problem)
-    data = _without_wrapping(_without_logs(_without_fence(data)))
+    data = _without_fence(data)
+    data = _without_logs(data)
+    data = _without_wrapping(data)
     is_json = _JSON_START.match(data)
     try:
         yield from _from_json(data) if is_json else _from_yaml(data)
     except UNDECODABLE as error:
         if not is_json and _HELM_ACTION.search(data):
-            raise InputError(UNRENDERED) from error
+            raise UnrenderedTemplate from error
         raise InputError(describe(error) + _invisible_cause(data, error)) from error
 
 
 def after_broken_document(data: bytes, error: InputError) -> bytes:
     """The YAML documents after the one that `documents` failed on, at their own line numbers. Empty if none."""
     cause = error.__cause__
-    if str(error) == UNRENDERED or not (isinstance(cause, yaml.MarkedYAMLError) and cause.problem_mark):
+    if isinstance(error, UnrenderedTemplate):
+        return b""
+    if not (isinstance(cause, yaml.MarkedYAMLError) and cause.problem_mark):
         return b""
     lines = _without_fence(data).splitlines(keepends=True)
     for number in range(cause.problem_mark.line, len(lines)):
@@ -117,7 +124,8 @@ def _invisible_cause(data: bytes, error: Exception) -> str:
 
 def _without_logs(data: bytes) -> bytes:
     """`kubectl cluster-info dump` puts containers' logs between its lists."""
-    kept, position = [], 0
+    kept = []
+    position = 0
     while (start := data.find(_LOGS_START, position)) >= 0:
         if not (end := _LOGS_END.search(data, start)):
             raise InputError("it is cut short in the middle of a container's logs")
@@ -140,30 +148,42 @@ def _without_wrapping(data: bytes) -> bytes:
 
 
 def _from_json(data: bytes) -> Iterator[Document]:
-    view, start = memoryview(data), 0
+    stream = JsonStream(data)
+    start = 0
     while start < len(data):
-        end = len(data)
         try:
-            envelope = _decode_envelope(view[start:])
+            document, start = _json_document_at(start, data, stream)
         except RecursionError:
             shallow = without_depths(data[start:])
             if len(shallow) == len(data) - start:
                 raise
             yield from _from_json(shallow)
             return
-        except msgspec.ValidationError:
-            raise
-        except msgspec.DecodeError as error:
-            if not (malformed := _MALFORMED.match(str(error))):
-                raise InputError("it is cut short: its JSON ends in the middle") from error
-            end = start + int(malformed[2]) - 1
-            # msgspec reads one value. Where another follows, its error says where.
-            if malformed[1] != "trailing characters":
-                line = data.count(b"\n", 0, end + 1) + 1
-                raise InputError(f"it is not valid JSON: line {line}: {malformed[1]}") from error
-            envelope = _decode_envelope(view[start:end])
-        yield _document(envelope, view[start:end], 0)
-        start = end
+        yield document
+
+
+def _json_document_at(start: int, data: bytes, stream: JsonStream) -> tuple[Document, int]:
+    """The document, and where it ends. Most often it is all that is left, and then one pass is enough."""
+    view = memoryview(data)
+    if document := _one_json_document(view[start:]):
+        return document, len(data)
+    end = stream.end_of_value(start)
+    if document := _one_json_document(view[start:end]):
+        return document, end
+    # Python's reader lets through what msgspec does not, such as half of a surrogate pair.
+    line = data.count(b"\n", 0, start) + 1
+    raise InputError(f"it is not valid JSON: the document at line {line} has an escape that is no character")
+
+
+def _one_json_document(text: memoryview) -> Document | None:
+    """None unless the text is exactly one JSON value."""
+    try:
+        envelope = _decode_envelope(text)
+    except msgspec.ValidationError:
+        raise
+    except msgspec.DecodeError:
+        return None
+    return _document(envelope, text, line=0)
 
 
 def _from_yaml(data: bytes) -> Iterator[Document]:
@@ -187,8 +207,9 @@ def _is_unfinished_list(envelope: _Envelope, text: bytes) -> bool:
 
 def _document(envelope: _Envelope | list[Raw], text: memoryview, line: int) -> Document:
     if isinstance(envelope, list):
-        return Document("", "", envelope, True, line)
-    kind, api_version = envelope.kind or "", envelope.api_version or ""
+        return Document("", "", envelope, is_list=True, line=line)
+    kind = envelope.kind or ""
+    api_version = envelope.api_version or ""
     if envelope.items is UNSET or (kind and not kind.endswith("List")):
-        return Document(kind, api_version, [Raw(text)], False, line)
-    return Document(kind.removesuffix("List"), api_version, envelope.items or [], True, line)
+        return Document(kind, api_version, [Raw(text)], is_list=False, line=line)
+    return Document(kind.removesuffix("List"), api_version, envelope.items or [], is_list=True, line=line)

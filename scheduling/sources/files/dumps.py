@@ -14,7 +14,7 @@ from scheduling.engine.indexes.unreadable import in_words, unreadable_among
 from scheduling.engine.model.delta import Facts, Objects
 from scheduling.engine.model.objects import Flaw
 from scheduling.engine.wording import count, listing
-from scheduling.sources.files.documents import UNRENDERED, Document, documents
+from scheduling.sources.files.documents import Document, UnrenderedTemplate, documents
 from scheduling.sources.files.provenance import is_hand_written, type_of
 from scheduling.sources.files.streams import blaming, is_named_as_data, open_paths, peek, read_bytes
 from scheduling.sources.limits import LARGEST_FILE
@@ -102,9 +102,7 @@ class Dump:
             return
         try:
             found = list(documents(data))
-        except InputError as error:
-            if str(error) != UNRENDERED:
-                raise
+        except UnrenderedTemplate:
             self._hand_written[name] = data
             return
         if is_hand_written(found):

@@ -13,7 +13,7 @@ from scheduling.engine.model.objects import Controller
 from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.release import Manifest, first_mistakes
 from scheduling.engine.workloads.rollouts import Scale
-from scheduling.sources.files.documents import UNRENDERED, Document, after_broken_document, documents
+from scheduling.sources.files.documents import Document, UnrenderedTemplate, after_broken_document, documents
 from scheduling.sources.files.streams import blaming, read_bytes
 from scheduling.sources.limits import LARGEST_MANIFEST
 from scheduling.sources.wire import controllers
@@ -144,6 +144,6 @@ def _read(
         raise InputError(f"it needs a name, and containers under {'.'.join(POD_SPEC_PATHS[kind.name])}")
     # In quotes, a template's actions are valid YAML. Nothing that scheduling reads may hold braces.
     if b"{{" in msgspec.json.encode((workload.name, workload.template)):
-        raise InputError(UNRENDERED)
+        raise UnrenderedTemplate
     scales[WorkloadRef(kind.name, workload.namespace, workload.name).key] = controllers.to_scale(wire.spec)
     return [workload]
