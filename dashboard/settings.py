@@ -1,6 +1,5 @@
 """Django's settings, from the environment. docs/settings.md lists the variables."""
 
-import os
 import ssl
 from datetime import timedelta
 from pathlib import Path
@@ -13,15 +12,7 @@ from dashboard.ops import home
 from scheduling import environment
 from scheduling.engine.errors import InputError
 
-
-def _secret(name: str) -> str:
-    """From the variable, or else from the file that NAME_FILE names."""
-    value, path = os.environ.get(name, ""), os.environ.get(f"{name}_FILE")
-    try:
-        return Path(path).read_text(errors="replace").strip() if path and not value else value
-    except OSError as error:
-        raise InputError(f"{name}_FILE names {path}, which cannot be read ({error.strerror}).") from None
-
+# --- Collecting and keeping ---
 
 PODFIT_POLICY = environment.policy()
 PODFIT_CONTEXTS = environment.words("PODFIT_CONTEXTS")
@@ -31,31 +22,46 @@ PODFIT_LEASE_SECONDS = environment.number("PODFIT_LEASE_SECONDS", 15)
 PODFIT_SNAPSHOT_DAYS = environment.number("PODFIT_SNAPSHOT_DAYS", 14)
 PODFIT_HISTORY_DAYS = environment.number("PODFIT_HISTORY_DAYS", 400)
 PODFIT_LARGEST_UPLOAD = int(environment.number("PODFIT_LARGEST_UPLOAD_MIB", 1024) * 2**20)
-PODFIT_WEBHOOK_URL = _secret("PODFIT_WEBHOOK_URL")
-PODFIT_WEBHOOK_FORMAT = os.environ.get("PODFIT_WEBHOOK_FORMAT") or "slack"
-PODFIT_GUEST_LINKS = environment.flag("PODFIT_GUEST_LINKS")
-PODFIT_METRICS_TOKEN = _secret("PODFIT_METRICS_TOKEN")
-PODFIT_URL = (os.environ.get("PODFIT_URL") or "http://127.0.0.1:8000").rstrip("/")
 
-LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
-_public = urlsplit(PODFIT_URL)
-_is_https = _public.scheme == "https"
-if _public.scheme not in ("http", "https") or not _public.hostname:
-    raise InputError("PODFIT_URL must be the address that people open, such as https://example.com/podfit.")
+# --- Notifications and metrics ---
+
+PODFIT_WEBHOOK_URL = environment.secret("PODFIT_WEBHOOK_URL")
+PODFIT_WEBHOOK_FORMAT = environment.text("PODFIT_WEBHOOK_FORMAT", "slack")
 if PODFIT_WEBHOOK_FORMAT not in ("slack", "json"):
     raise InputError("PODFIT_WEBHOOK_FORMAT must be slack or json.")
+PODFIT_METRICS_TOKEN = environment.secret("PODFIT_METRICS_TOKEN")
 
-_proxy_count = os.environ.get("PODFIT_PROXY_COUNT") or "0"
-if not _proxy_count.isdecimal():
-    raise InputError("PODFIT_PROXY_COUNT must be the number of proxies in front of podfit, such as 1.")
-PODFIT_PROXY_COUNT = int(_proxy_count)
+# --- The address that people open, and the proxies in front of it ---
 
-PODFIT_OIDC_ISSUER = os.environ.get("PODFIT_OIDC_ISSUER", "").rstrip("/")
-PODFIT_OIDC_CLIENT_ID = os.environ.get("PODFIT_OIDC_CLIENT_ID", "")
-PODFIT_OIDC_CLIENT_SECRET = _secret("PODFIT_OIDC_CLIENT_SECRET")
+PODFIT_URL = environment.text("PODFIT_URL", "http://127.0.0.1:8000").rstrip("/")
+_public = urlsplit(PODFIT_URL)
+if _public.scheme not in ("http", "https") or not _public.hostname:
+    raise InputError("PODFIT_URL must be the address that people open, such as https://example.com/podfit.")
+_is_https = _public.scheme == "https"
+_public_host = f"[{_public.hostname}]" if ":" in _public.hostname else _public.hostname
+
+PODFIT_PROXY_COUNT = environment.count(
+    "PODFIT_PROXY_COUNT", advice="must be the number of proxies in front of podfit, such as 1"
+)
+LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", _public_host, *environment.words("PODFIT_ALLOWED_HOSTS")]
+FORCE_SCRIPT_NAME = _public.path or None
+USE_X_FORWARDED_HOST = _is_https
+SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if _is_https else None
+SECURE_SSL_REDIRECT = _is_https
+SECURE_SSL_HOST = _public.netloc
+SECURE_HSTS_SECONDS = 365 * 86400 if _is_https else 0
+# Whether other hosts of the domain must use TLS is not podfit's to declare.
+SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
+
+# --- Single sign-on ---
+
+PODFIT_OIDC_ISSUER = environment.text("PODFIT_OIDC_ISSUER").rstrip("/")
+PODFIT_OIDC_CLIENT_ID = environment.text("PODFIT_OIDC_CLIENT_ID")
+PODFIT_OIDC_CLIENT_SECRET = environment.secret("PODFIT_OIDC_CLIENT_SECRET")
 PODFIT_OIDC_ADMIN_GROUPS = environment.words("PODFIT_OIDC_ADMIN_GROUPS")
-PODFIT_OIDC_GROUPS_CLAIM = os.environ.get("PODFIT_OIDC_GROUPS_CLAIM") or "groups"
-PODFIT_OIDC_SCOPES = (os.environ.get("PODFIT_OIDC_SCOPES") or "openid profile email").replace(",", " ").split()
+PODFIT_OIDC_GROUPS_CLAIM = environment.text("PODFIT_OIDC_GROUPS_CLAIM", "groups")
+PODFIT_OIDC_SCOPES = environment.text("PODFIT_OIDC_SCOPES", "openid profile email").replace(",", " ").split()
 PODFIT_OIDC_SESSION = timedelta(hours=min(environment.number("PODFIT_OIDC_SESSION_HOURS", 8), 365 * 24))
 PODFIT_OIDC_TRUST = timedelta(days=min(environment.number("PODFIT_OIDC_TRUST_DAYS", 7), 3650))
 PODFIT_OIDC_TIMEOUT = environment.number("PODFIT_OIDC_TIMEOUT", 10)
@@ -66,11 +72,10 @@ if PODFIT_OIDC_ISSUER:
     if not PODFIT_OIDC_CLIENT_ID:
         raise InputError("PODFIT_OIDC_ISSUER needs PODFIT_OIDC_CLIENT_ID: register podfit with the provider.")
 
+# --- The Django application ---
+
 DEBUG = False
-SECRET_KEY = _secret("PODFIT_SECRET_KEY") or home.secret_key()
-_public_host = f"[{_public.hostname}]" if ":" in _public.hostname else _public.hostname
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", _public_host, *environment.words("PODFIT_ALLOWED_HOSTS")]
-FORCE_SCRIPT_NAME = _public.path or None
+SECRET_KEY = environment.secret("PODFIT_SECRET_KEY") or home.secret_key()
 ROOT_URLCONF = "dashboard.urls"
 WSGI_APPLICATION = "dashboard.wsgi.application"
 TIME_ZONE = "UTC"
@@ -110,6 +115,8 @@ MIDDLEWARE = [
     "axes.middleware.AxesMiddleware",
 ]
 
+# --- Templates and static files ---
+
 # A wheel carries templates/ and static/ inside this package; a clone has them beside it.
 _package = Path(__file__).parent
 _assets = _package if (_package / "templates").is_dir() else _package.parent
@@ -134,11 +141,13 @@ STATIC_URL = f"{_public.path}/static/"
 STATICFILES_DIRS = [_assets / "static"]
 WHITENOISE_USE_FINDERS = True
 
-_database: dict[str, Any] = (
-    environ.Env.db_url_config(url)
-    if (url := _secret("DATABASE_URL"))
-    else {"ENGINE": "django.db.backends.sqlite3", "NAME": home.embedded_database()}
-)
+# --- The database ---
+
+_database: dict[str, Any]
+if _database_url := environment.secret("DATABASE_URL"):
+    _database = environ.Env.db_url_config(_database_url)
+else:
+    _database = {"ENGINE": "django.db.backends.sqlite3", "NAME": home.embedded_database()}
 if not _database.get("ENGINE", "").endswith(("sqlite3", "postgresql")):
     raise InputError("DATABASE_URL must look like postgres://user:password@host/database.")
 if _database["ENGINE"].endswith("sqlite3"):
@@ -156,9 +165,13 @@ DATABASES = {
     }
 }
 
+# --- Signing in ---
+
+PODFIT_GUEST_LINKS = environment.flag("PODFIT_GUEST_LINKS")
 AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
 AUTH_PASSWORD_VALIDATORS = [
-    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"} for name in ("MinimumLength", "CommonPassword")
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
 LOGIN_URL = "login"
 LOGIN_REDIRECT_URL = "home"
@@ -172,30 +185,34 @@ AXES_RESET_ON_SUCCESS = True
 AXES_DISABLE_ACCESS_LOG = True
 AXES_LOCKOUT_TEMPLATE = "access/locked.html"
 
+# --- Cookies, and what a browser may do ---
+
 # A notice can name a cluster, so it stays on the server and ends with the sign-in.
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 SESSION_COOKIE_NAME = "podfit_session"
 CSRF_COOKIE_NAME = "podfit_csrf"
 # With no final slash, or the address as people type it would come without its cookies.
 SESSION_COOKIE_PATH = CSRF_COOKIE_PATH = _public.path or "/"
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _is_https
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _is_https
 CSRF_COOKIE_HTTPONLY = True
-CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"] if os.environ.get("PODFIT_URL") else []
+CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"] if environment.text("PODFIT_URL") else []
 CSRF_FAILURE_VIEW = "dashboard.views.errors.csrf_failure"
-SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if _is_https else None
-USE_X_FORWARDED_HOST = _is_https
-SECURE_SSL_HOST = _public.netloc
-SECURE_HSTS_SECONDS = 365 * 86400 if _is_https else 0
-# Whether other hosts of the domain must use TLS is not podfit's to declare.
-SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {
-        **{name: ["'none'"] for name in ("default-src", "base-uri", "frame-ancestors")},
-        **{name: ["'self'"] for name in ("script-src", "style-src", "img-src", "connect-src", "form-action")},
+        "default-src": ["'none'"],
+        "base-uri": ["'none'"],
+        "frame-ancestors": ["'none'"],
+        "script-src": ["'self'"],
+        "style-src": ["'self'"],
+        "img-src": ["'self'"],
+        "connect-src": ["'self'"],
+        "form-action": ["'self'"],
     }
 }
 
-CELERY_BROKER_URL = _secret("REDIS_URL")
+# --- Celery and Redis ---
+
+CELERY_BROKER_URL = environment.secret("REDIS_URL")
 _broker = urlsplit(CELERY_BROKER_URL)
 # Left to itself, Celery checks no certificate, and takes a value that it does not know for "none".
 CELERY_BROKER_USE_SSL = {"ssl_cert_reqs": ssl.CERT_REQUIRED} if _broker.scheme == "rediss" else None
@@ -213,6 +230,8 @@ CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_WORKER_POOL = "threads"
 CELERY_WORKER_CONCURRENCY = 24
 
+# --- Logging ---
+
 _formatters = {
     "text": {"format": "{asctime} {levelname} {message}", "style": "{"},
     "json": {
@@ -221,7 +240,7 @@ _formatters = {
         "timestamp": True,
     },
 }
-_log_format = "json" if os.environ.get("PODFIT_LOG_FORMAT") == "json" else "text"
+_log_format = "json" if environment.text("PODFIT_LOG_FORMAT") == "json" else "text"
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,

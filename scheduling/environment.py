@@ -1,10 +1,11 @@
-"""The settings that judging and collecting need. They work without Django, as `podfit explain` does."""
+"""Reads settings from the environment. It works without Django set up, as `podfit explain` does."""
 
 import os
 import re
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -14,28 +15,86 @@ from scheduling.engine.model.policy import Policy
 from scheduling.engine.model.selectors import LABEL_KEY
 from scheduling.sources.files.config_files import read_config
 
+T = TypeVar("T")
 _LARGEST_NUMBER = 1e9
 
 
-def words(name: str) -> tuple[str, ...]:
-    return tuple(filter(None, map(str.strip, os.environ.get(name, "").split(","))))
+def _read(name: str, cast: Callable[[str], T], default: T) -> T:
+    """An empty variable is an unset one."""
+    written = os.environ.get(name)
+    if not written:
+        return default
+    # The import takes 10 ms, which a command with nothing set need not wait for.
+    import environ
 
-
-def number(name: str, default: float) -> float:
-    try:
-        value = float(os.environ.get(name) or default)
-    except ValueError:
-        value = 0
-    if not 0 < value < _LARGEST_NUMBER:
-        raise InputError(f"{name} must be a number above zero and below a billion, such as {default:g}.")
+    env = environ.Env()
+    # Unescaped, a value that starts with $ would be taken for the name of another variable.
+    env.escape_proxy = True
+    env.ENVIRON = {name: written.replace("$", r"\$")}
+    value: T = env.get_value(name, cast)
     return value
 
 
-def flag(name: str) -> bool:
+def text(name: str, default: str = "") -> str:
+    return _read(name, str, default)
+
+
+def secret(name: str) -> str:
+    """From the variable, or else from the file that NAME_FILE names.
+
+    environ.FileAwareEnv would put the file first, and refuse a key of random bytes.
+    """
+    value = text(name)
+    path = text(f"{name}_FILE")
+    if value or not path:
+        return value
     try:
-        return msgspec.convert((os.environ.get(name) or "false").lower(), bool, strict=False)
-    except msgspec.ValidationError:
-        raise InputError(f"{name} must be true or false.") from None
+        return Path(path).read_text(errors="replace").strip()
+    except OSError as error:
+        raise InputError(f"{name}_FILE names {path}, which cannot be read ({error.strerror}).") from None
+
+
+def words(name: str) -> tuple[str, ...]:
+    entries = [entry.strip() for entry in _read(name, list, default=[])]
+    return tuple(entry for entry in entries if entry)
+
+
+def number(name: str, default: float) -> float:
+    advice = f"must be a number above zero and below a billion, such as {default:g}"
+    return _checked(name, _positive_number, float(default), advice)
+
+
+def count(name: str, advice: str) -> int:
+    return _checked(name, _whole_number, 0, advice)
+
+
+def flag(name: str) -> bool:
+    return _checked(name, _true_or_false, default=False, advice="must be true or false")
+
+
+def _checked(name: str, cast: Callable[[str], T], default: T, advice: str) -> T:
+    """The library's own casts refuse too little: to them 5m is 5, and a mistyped "true" is false."""
+    try:
+        return _read(name, cast, default)
+    except (ValueError, msgspec.ValidationError):
+        raise InputError(f"{name} {advice}.") from None
+
+
+def _positive_number(written: str) -> float:
+    value = float(written)
+    if not 0 < value < _LARGEST_NUMBER:
+        raise ValueError(written)
+    return value
+
+
+def _whole_number(written: str) -> int:
+    if not written.isdecimal():
+        raise ValueError(written)
+    return int(written)
+
+
+def _true_or_false(written: str) -> bool:
+    return msgspec.convert(written.lower(), bool, strict=False)
 
 
 def api_timeout() -> float:
@@ -47,7 +106,7 @@ def policy() -> Policy:
         pool_labels=words("PODFIT_POOL_LABELS"),
         scheduler_names=words("PODFIT_SCHEDULER_NAMES"),
         reserved_pools=words("PODFIT_RESERVED_POOLS"),
-        known_taints=_own_catalogue(os.environ.get("PODFIT_TAINT_CATALOGUE", "")),
+        known_taints=_own_catalogue(text("PODFIT_TAINT_CATALOGUE")),
         extended_resource_toleration=flag("PODFIT_EXTENDED_RESOURCE_TOLERATION"),
         stuck_after_seconds=int(number("PODFIT_STUCK_AFTER_MINUTES", 60) * 60),
     )

@@ -6,10 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
+from scheduling import environment
+
 
 def home() -> Path:
-    default = Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share") / "podfit"
-    folder = Path(os.environ.get("PODFIT_HOME") or default).expanduser().absolute()
+    default = Path(environment.text("XDG_DATA_HOME", "~/.local/share")) / "podfit"
+    folder = Path(environment.text("PODFIT_HOME", str(default))).expanduser().absolute()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
 

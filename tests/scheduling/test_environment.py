@@ -40,6 +40,30 @@ def test_a_bad_number_is_named(monkeypatch, value):
         environment.api_timeout()
 
 
+def test_an_empty_variable_is_an_unset_one(monkeypatch):
+    monkeypatch.setenv("SETTING", "")
+    assert environment.text("SETTING", "default") == "default"
+    assert environment.number("SETTING", 5) == 5
+    assert environment.words("SETTING") == ()
+    assert environment.flag("SETTING") is False
+
+
+@pytest.mark.parametrize("value", ["$HOME", "$$a$", r"\$a", r"a\\$b", r"a\nb"])
+def test_a_value_stays_as_it_is_written(monkeypatch, value):
+    monkeypatch.setenv("SETTING", value)
+    assert environment.secret("SETTING") == value
+    assert environment.words("SETTING") == (value,)
+
+
+def test_a_variable_beats_its_file_unless_it_is_empty(monkeypatch, tmp_path):
+    (tmp_path / "secret").write_bytes(b"$from-file\xff\n")
+    monkeypatch.setenv("SETTING_FILE", str(tmp_path / "secret"))
+    monkeypatch.setenv("SETTING", "from-variable")
+    assert environment.secret("SETTING") == "from-variable"
+    monkeypatch.setenv("SETTING", "")
+    assert environment.secret("SETTING") == "$from-file\ufffd"
+
+
 def test_a_bad_flag_is_named(monkeypatch):
     monkeypatch.setenv("PODFIT_GUEST_LINKS", "maybe")
     with pytest.raises(InputError, match="PODFIT_GUEST_LINKS must be true or false"):
