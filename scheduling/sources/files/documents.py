@@ -163,13 +163,10 @@ def _from_json(data: bytes) -> Iterator[Document]:
 
 
 def _json_document_at(start: int, data: bytes, stream: JsonStream) -> tuple[Document, int]:
-    """The document, and where it ends. Most often it is all that is left, and then one pass is enough."""
-    view = memoryview(data)
-    if document := _one_json_document(view[start:]):
-        return document, len(data)
-    end = stream.end_of_value(start)
-    if document := _one_json_document(view[start:end]):
-        return document, end
+    """The document, and where it ends."""
+    for end in stream.possible_ends(start):
+        if document := _one_json_document(memoryview(data)[start:end]):
+            return document, end
     # Python's reader lets through what msgspec does not, such as half of a surrogate pair.
     line = data.count(b"\n", 0, start) + 1
     raise InputError(f"it is not valid JSON: the document at line {line} has an escape that is no character")

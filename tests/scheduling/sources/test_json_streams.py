@@ -40,3 +40,8 @@ def test_half_of_a_surrogate_pair_is_not_valid():
 def test_a_deep_value_may_come_between_others():
     deep = b'{"kind": "Pod", "deep": ' + b"[" * 3000 + b"]" * 3000 + b"}"
     assert [document.item_kind for document in documents(NODE + deep + NODE)] == ["Node", "Pod", "Node"]
+
+
+def test_a_line_that_starts_with_a_brace_may_be_inside_a_value():
+    data = b"\n[\n" + NODE + b",\n" + NODE + b"\n]\n" + NODE
+    assert [len(document.items) for document in documents(data)] == [2, 1]
