@@ -1,4 +1,4 @@
-"""Sign-on with OpenID Connect. mozilla-django-oidc runs the code flow; discovery and accounts are podfit's."""
+"""Sign-on with OpenID Connect. Authlib runs the code flow and checks the ID token; accounts are podfit's."""
 
 import json
 import logging
@@ -6,26 +6,25 @@ from collections.abc import Callable
 from functools import wraps
 from hashlib import sha256
 from typing import Any
-from urllib.parse import quote
 
-import jwt
 import msgspec
 import requests
+from authlib.integrations.base_client.errors import InvalidIDTokenError, InvalidUserInfoError, MismatchingIssuerError
+from authlib.integrations.django_client import DjangoIntegration, DjangoOAuth2App, OAuth, OAuthError
+from authlib.oidc.core import CodeIDToken
 from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import Group, User
-from django.core.exceptions import SuspiciousOperation
 from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import render
 from django.template.loader import render_to_string
 from django.urls import reverse
+from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_GET
-from mozilla_django_oidc.auth import OIDCAuthenticationBackend
-from mozilla_django_oidc.views import OIDCAuthenticationRequestView, get_next_url
 
 from dashboard.access.accounts import SIGN_ON_PREFIX
 from dashboard.models import WithheldGroups
@@ -35,6 +34,7 @@ _View = Callable[[HttpRequest], HttpResponse]
 
 _ALGORITHMS = [f"{family}{bits}" for family in ("RS", "PS", "ES") for bits in (256, 384, 512)] + ["EdDSA"]
 _CLOCK_SKEW_SECONDS = 60
+_CLIENT_NAME = "provider"
 _NAME_CLAIMS = ("name", "preferred_username", "email", "sub")
 _LONGEST_NAME = 150
 
@@ -59,23 +59,12 @@ class _Provider(msgspec.Struct):
     userinfo_endpoint: str | None = None
     token_endpoint_auth_methods_supported: tuple[str, ...] = ("client_secret_basic",)
 
-    def setting(self, name: str, *default: Any) -> Any:
-        """Answers the library, which would otherwise need every endpoint in Django's settings at start-up."""
-        known = {
-            "OIDC_OP_AUTHORIZATION_ENDPOINT": self.authorization_endpoint,
-            "OIDC_OP_TOKEN_ENDPOINT": self.token_endpoint,
-            "OIDC_OP_USER_ENDPOINT": self.userinfo_endpoint,
-            "OIDC_OP_JWKS_ENDPOINT": self.jwks_uri,
-            "OIDC_RP_CLIENT_ID": settings.PODFIT_OIDC_CLIENT_ID,
-            "OIDC_RP_CLIENT_SECRET": settings.PODFIT_OIDC_CLIENT_SECRET or None,
-            "OIDC_RP_SCOPES": " ".join(dict.fromkeys(["openid", *settings.PODFIT_OIDC_SCOPES])),
-            # Makes the library fetch the provider's key, which then decides the algorithm.
-            "OIDC_RP_SIGN_ALGO": "RS256",
-            "OIDC_AUTHENTICATION_CALLBACK_URL": "oidc-callback",
-            "OIDC_USE_PKCE": True,
-            "OIDC_TIMEOUT": settings.PODFIT_OIDC_TIMEOUT,
-        }
-        return known[name] if name in known else default[0]
+
+class _IdToken(CodeIDToken):  # type: ignore[misc]
+    def validate_azp(self) -> None:
+        """OpenID Connect leaves azp optional, but Authlib demands it of a token with several audiences."""
+        if "azp" in self:
+            super().validate_azp()
 
 
 def _discover() -> _Provider:
@@ -85,74 +74,60 @@ def _discover() -> _Provider:
     response.raise_for_status()
     provider = msgspec.json.decode(response.content, type=_Provider)
     if provider.issuer.rstrip("/") != issuer:
-        raise jwt.InvalidIssuerError(f"PODFIT_OIDC_ISSUER is {issuer}, but the provider says {provider.issuer}")
+        problem = f"PODFIT_OIDC_ISSUER is {issuer}, but the provider says {provider.issuer}"
+        raise MismatchingIssuerError(description=problem)
     return provider
 
 
-class _Start(OIDCAuthenticationRequestView):  # type: ignore[misc]
-    def __init__(self, provider: _Provider) -> None:
-        self.get_settings = provider.setting
-        super().__init__()
+def _client(provider: _Provider) -> DjangoOAuth2App:
+    return OAuth().register(
+        _CLIENT_NAME,
+        client_id=settings.PODFIT_OIDC_CLIENT_ID,
+        client_secret=settings.PODFIT_OIDC_CLIENT_SECRET,
+        client_kwargs={
+            "scope": " ".join(dict.fromkeys(["openid", *settings.PODFIT_OIDC_SCOPES])),
+            "code_challenge_method": "S256",
+            "token_endpoint_auth_method": _authentication_method(provider),
+            "default_timeout": settings.PODFIT_OIDC_TIMEOUT,
+            # Or an access token that lasts a minute would count as expired at once.
+            "leeway": 0,
+        },
+        id_token_signing_alg_values_supported=_ALGORITHMS,
+        **msgspec.structs.asdict(provider),
+    )
 
 
-class _Exchange(OIDCAuthenticationBackend):  # type: ignore[misc]
-    """Turns a code into an account.
+def _authentication_method(provider: _Provider) -> str:
+    if not settings.PODFIT_OIDC_CLIENT_SECRET:
+        return "none"
+    if "client_secret_basic" in provider.token_endpoint_auth_methods_supported:
+        return "client_secret_basic"
+    return "client_secret_post"
 
-    It is called directly, and not through Django's authenticate(): django-axes would count everyone's failures
-    behind a proxy against one empty user name, and the library's backend lets a disabled account stay signed in.
-    """
 
-    def __init__(self, provider: _Provider) -> None:
-        self.provider, self.get_settings = provider, provider.setting
-        super().__init__()
-
-    def get_token(self, payload: dict[str, Any]) -> Any:
-        """The library's own leaves client_id in the body beside Basic credentials, which some providers refuse."""
-        credentials = None
-        if payload["client_secret"] and "client_secret_basic" in self.provider.token_endpoint_auth_methods_supported:
-            # RFC 6749 has both URL-encoded inside the header.
-            credentials = quote(payload.pop("client_id"), safe=""), quote(payload.pop("client_secret"), safe="")
-        response = requests.post(
-            self.provider.token_endpoint, payload, auth=credentials, timeout=settings.PODFIT_OIDC_TIMEOUT
-        )
-        self.raise_token_response_error(response)
-        return response.json()
-
-    def get_payload_data(self, token: str, key: jwt.PyJWK) -> Claims:
-        """The library's own checks neither the issuer nor the audience."""
-        client = settings.PODFIT_OIDC_CLIENT_ID
-        claims = jwt.decode(
-            token,
-            key,
-            _ALGORITHMS,
-            audience=client,
-            issuer=self.provider.issuer,
-            leeway=_CLOCK_SKEW_SECONDS,
-            options={"require": ["exp", "sub"]},
-        )
-        if claims.get("azp", client) != client:
-            raise jwt.InvalidAudienceError("The token was issued to another client")
-        if not claims["sub"]:
-            raise jwt.InvalidTokenError("The token's subject is empty")
-        return claims
-
-    def get_or_create_user(self, access_token: str, id_token: str, payload: Claims) -> User:
-        # Some providers keep the ID token small, and tell the rest only when asked.
-        if self.provider.userinfo_endpoint and _claimed_groups(payload) is None:
-            details = self.get_userinfo(access_token, id_token, payload)
-            if details["sub"] != payload["sub"]:
-                raise jwt.InvalidTokenError("The user info is about another subject")
-            payload = details | payload
-        return _account(payload)
+def _verified_claims(request: HttpRequest) -> Claims:
+    provider = _discover()
+    client = _client(provider)
+    required = {"sub": {"essential": True}, "aud": {"essential": True, "value": settings.PODFIT_OIDC_CLIENT_ID}}
+    token = client.authorize_access_token(
+        request, claims_cls=_IdToken, claims_options=required, leeway=_CLOCK_SKEW_SECONDS
+    )
+    claims: Claims = token["userinfo"]
+    # Some providers keep the ID token small, and tell the rest only when asked.
+    if provider.userinfo_endpoint and _claimed_groups(claims) is None:
+        return {**client.userinfo(token=token), **claims}
+    return claims
 
 
 def _claimed_groups(claims: Claims) -> Any:
     """A claim's name can have dots of its own, as a URL does. Failing that, they lead into nested claims."""
     name = settings.PODFIT_OIDC_GROUPS_CLAIM
-    found: Any = claims
-    for step in [name] if name in claims else name.split("."):
-        found = found.get(step) if isinstance(found, dict) else None
-    return found
+    if name in claims:
+        return claims[name]
+    claim: Any = claims
+    for step in name.split("."):
+        claim = claim.get(step) if isinstance(claim, dict) else None
+    return claim
 
 
 def _withholds_groups(claims: Claims) -> bool:
@@ -167,16 +142,17 @@ def _is_text(value: object) -> bool:
     return isinstance(value, str) and value != "" and value.isprintable()
 
 
+def _group_names(claims: Claims) -> set[str]:
+    claimed = _claimed_groups(claims)
+    names = claimed if isinstance(claimed, list) else [claimed]
+    # A grant to one account has "" for its group, and a name cut to length could be another group's.
+    return {name for name in names if _is_text(name) and len(name) <= _LONGEST_NAME}
+
+
 @transaction.atomic
 def _account(claims: Claims) -> User:
-    claimed = _claimed_groups(claims)
-    # A grant to one account has "" for its group, and a name cut to length could be another group's.
-    groups = {
-        name
-        for name in (claimed if isinstance(claimed, list) else [claimed])
-        if _is_text(name) and len(name) <= _LONGEST_NAME
-    }
-    name: str = next((claims[each] for each in _NAME_CLAIMS if _is_text(claims.get(each))), "Unnamed")
+    groups = _group_names(claims)
+    name: str = next((claims[key] for key in _NAME_CLAIMS if _is_text(claims.get(key))), "Unnamed")
     details = {
         "first_name": name[:_LONGEST_NAME],
         "email": claims["email"][:_LONGEST_NAME] if _is_text(claims.get("email")) else "",
@@ -212,28 +188,36 @@ def _sign_on_step(view: _View) -> _View:
         except (requests.ConnectionError, requests.Timeout) as error:
             logger.warning("The sign-on provider cannot be reached: %s", error)
             return _failure(request, 502, "podfit cannot reach the sign-on provider. Try again in a moment.")
-        except (requests.RequestException, msgspec.DecodeError, KeyError, TypeError) as error:
-            logger.warning("The sign-on provider's answer cannot be used: %.500r", error)
-            return _failure(
-                request, 502, "The sign-on provider gave an answer that podfit cannot use. The server's log says why."
-            )
-        except (jwt.PyJWTError, SuspiciousOperation) as error:
+        except (InvalidIDTokenError, InvalidUserInfoError, MismatchingIssuerError) as error:
             logger.warning("A sign-on was rejected: %s", error)
             return _failure(
                 request, 403, "podfit cannot trust the sign-on provider's answer. The server's log says why."
+            )
+        except (OAuthError, requests.RequestException, msgspec.DecodeError, KeyError, TypeError, ValueError) as error:
+            logger.warning("The sign-on provider's answer cannot be used: %.500r", error)
+            return _failure(
+                request, 502, "The sign-on provider gave an answer that podfit cannot use. The server's log says why."
             )
 
     return login_not_required(require_GET(step))
 
 
 def _failure(request: HttpRequest, status: int, text: str) -> HttpResponse:
-    context = {"text": text, "next": get_next_url(request, "next") or request.session.get("oidc_login_next")}
+    context = {"text": text, "next": _next_page(request) or request.session.get("oidc_login_next")}
     return render(request, "access/sign_on_failed.html", context, status=status)
+
+
+def _next_page(request: HttpRequest) -> str | None:
+    page = request.GET.get("next")
+    is_podfits = url_has_allowed_host_and_scheme(page, {request.get_host()}, require_https=request.is_secure())
+    return page if is_podfits else None
 
 
 @_sign_on_step
 def start(request: HttpRequest) -> HttpResponse:
-    response: HttpResponse = _Start(_discover()).get(request)
+    callback_url = request.build_absolute_uri(reverse("oidc-callback"))
+    response: HttpResponse = _client(_discover()).authorize_redirect(request, callback_url)
+    request.session["oidc_login_next"] = _next_page(request)
     # Each start stores a session, even a stranger's.
     request.session.clear_expired()
     return response
@@ -244,15 +228,17 @@ def callback(request: HttpRequest) -> HttpResponse:
     if not request.GET.get("code"):
         logger.warning("The sign-on provider refused someone: %.200r", request.GET.get("error"))
         raise _Refused("The sign-on provider did not let you in, or you cancelled.")
-    begun = request.session.get("oidc_states", {}).pop(request.GET.get("state"), None)
+    begun = DjangoIntegration(_CLIENT_NAME).get_state_data(request.session, request.GET.get("state"))
     if not begun and request.user.is_authenticated:
         # A reload, or Back, after a sign-on that worked.
         return HttpResponseRedirect(reverse("home"))
     if not begun:
         raise _Refused("That sign-on has been used, has expired, or was begun in another browser.", 400)
-    # A state is good for one try, even one that ends in a 502, with which Django saves no session.
-    request.session.save()
-    user = _Exchange(_discover()).authenticate(request, nonce=begun["nonce"], code_verifier=begun["code_verifier"])
+    try:
+        user = _account(_verified_claims(request))
+    finally:
+        # A state is good for one try, even one that ends in a 502, with which Django saves no session.
+        request.session.save()
     if not user.is_active:
         raise _Refused("Your account has been disabled in podfit. Ask a podfit administrator.")
     destination = request.session.pop("oidc_login_next", None) or reverse("home")

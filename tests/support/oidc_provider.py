@@ -1,17 +1,22 @@
-"""oidc-provider-mock on loopback, made to insist on PKCE and able to misbehave."""
+"""A small OpenID provider on loopback. It insists on PKCE and a nonce, and can misbehave."""
 
-import re
+import secrets
 import threading
+import time
 from base64 import urlsafe_b64encode
 from hashlib import sha256
+from urllib.parse import unquote, urlencode
 
 import flask
 import jwt
-import oidc_provider_mock
-import requests
+from cryptography.hazmat.primitives.asymmetric import rsa
 from werkzeug.serving import make_server
 
 from tests.support.processes import free_port
+
+_KEY_ID = "current"
+_FORM = """<!doctype html><title>Sign on</title><link rel="icon" href="data:,">
+<form method="post"><input name="sub" placeholder="sub"><button>Authorize</button></form>"""
 
 
 class OidcProvider:
@@ -21,11 +26,17 @@ class OidcProvider:
         self._port = free_port()
         # Another site than podfit's 127.0.0.1, so that browsers apply their cross-site rules.
         self.issuer = f"http://localhost:{self._port}"
-        self._app = oidc_provider_mock.app(require_client_registration=True, require_nonce=True)
-        self._app.before_request(self._check_pkce)
-        self._app.before_request(self._check_one_authentication)
-        self._app.after_request(self._alter)
-        self._challenges = set()
+        self._key = rsa.generate_private_key(65537, 2048)
+        self._clients = {}
+        self._claims = {}  # by subject
+        self._requests = {}  # by code
+        self._subjects = {}  # by access token
+        self._app = flask.Flask(__name__)
+        self._app.get("/.well-known/openid-configuration")(self._discovery)
+        self._app.get("/keys")(self._keys)
+        self._app.route("/authorize", methods=["GET", "POST"])(self._authorize)
+        self._app.post("/token")(self._token)
+        self._app.get("/userinfo")(self._userinfo)
         self.behave()
 
     def __enter__(self):
@@ -50,16 +61,18 @@ class OidcProvider:
 
     def register(self, podfit_url, method="client_secret_basic"):
         """Registers podfit as a client, and gives its settings."""
-        wanted = {"redirect_uris": [f"{podfit_url}/oidc/callback/"], "token_endpoint_auth_method": method}
-        client = requests.post(f"{self.issuer}/oauth2/clients", json=wanted, timeout=60).json()
+        client_id = secrets.token_hex()
+        # With characters that must be encoded in a header.
+        secret = "" if method == "none" else f"{secrets.token_hex()}:%41+"
+        self._clients[client_id] = {"method": method, "secret": secret, "callback": f"{podfit_url}/oidc/callback/"}
         return {
             "PODFIT_OIDC_ISSUER": self.issuer,
-            "PODFIT_OIDC_CLIENT_ID": client["client_id"],
-            "PODFIT_OIDC_CLIENT_SECRET": client["client_secret"],
+            "PODFIT_OIDC_CLIENT_ID": client_id,
+            "PODFIT_OIDC_CLIENT_SECRET": secret,
         }
 
     def describe(self, subject, **claims):
-        requests.put(f"{self.issuer}/users/{subject}", json=claims, timeout=60).raise_for_status()
+        self._claims[subject] = claims
 
     def sign_on(self, page, subject):
         """From podfit's sign-in page in a browser, through the provider's form, and back."""
@@ -68,40 +81,77 @@ class OidcProvider:
         page.get_by_role("button", name="Authorize").click()
         page.wait_for_url(lambda url: not url.startswith(self.issuer))
 
-    def _check_pkce(self):
-        request = flask.request
-        if request.path == "/oauth2/authorize" and request.args.get("code_challenge_method") == "S256":
-            self._challenges.add(request.args["code_challenge"])
-        if request.path == "/oauth2/token":
-            digest = sha256(request.form.get("code_verifier", "").encode()).digest()
-            if urlsafe_b64encode(digest).rstrip(b"=").decode() not in self._challenges:
-                return {"error": "invalid_grant"}, 400
-        return None
+    def _discovery(self):
+        document = {
+            "issuer": self.issuer,
+            "authorization_endpoint": f"{self.issuer}/authorize",
+            "token_endpoint": f"{self.issuer}/token",
+            "userinfo_endpoint": f"{self.issuer}/userinfo",
+            "jwks_uri": f"{self.issuer}/keys",
+        }
+        return _changed(document, self.spoil_discovery)
 
-    def _check_one_authentication(self):
-        """As Okta does: a client names itself in the header or in the body, never in both."""
-        request = flask.request
-        if request.path == "/oauth2/token" and request.authorization and "client_id" in request.form:
+    def _keys(self):
+        key = jwt.algorithms.RSAAlgorithm.to_jwk(self._key.public_key(), as_dict=True)
+        return {"keys": [{"kid": "other", "kty": "unknown to podfit"}, key | {"kid": _KEY_ID}]}
+
+    def _authorize(self):
+        query, form = flask.request.args, flask.request.form
+        assert query["redirect_uri"] == self._clients[query["client_id"]]["callback"]
+        assert (query["response_type"], query["code_challenge_method"]) == ("code", "S256")
+        assert "openid" in query["scope"].split()
+        if flask.request.method == "GET":
+            return _FORM
+        if form.get("action") == "deny":
+            answer = {"error": "access_denied"}
+        else:
+            answer = {"code": secrets.token_hex()}
+            self._requests[answer["code"]] = query.to_dict() | {"sub": form["sub"]}
+        return flask.redirect(f"{query['redirect_uri']}?{urlencode(answer | {'state': query['state']})}")
+
+    def _token(self):
+        form = flask.request.form
+        # As Okta does: a client names itself in the header or in the body, never in both.
+        if flask.request.authorization and "client_id" in form:
             return {"error": "invalid_request"}, 400
-        return None
+        if not (client_id := self._authenticated_client()):
+            return {"error": "invalid_client"}, 401
+        asked = self._requests.pop(form["code"], {})
+        challenge = urlsafe_b64encode(sha256(form["code_verifier"].encode()).digest()).rstrip(b"=").decode()
+        proof = {"client_id": client_id, "redirect_uri": form["redirect_uri"], "code_challenge": challenge}
+        if form["grant_type"] != "authorization_code" or not proof.items() <= asked.items():
+            return {"error": "invalid_grant"}, 400
+        access_token = secrets.token_hex()
+        self._subjects[access_token] = asked["sub"]
+        return {
+            "token_type": "Bearer",
+            "access_token": access_token,
+            "expires_in": 60,
+            "id_token": self._id_token(asked),
+        }
 
-    def _alter(self, response):
-        path = flask.request.path
-        changes = {"/.well-known/openid-configuration": self.spoil_discovery, "/userinfo": self.spoil_userinfo}
-        if response.mimetype == "text/html":
-            # Its style sheet is on the internet, and it has no icon.
-            response.data = re.sub(rb"<link[^>]*>", b'<link rel="icon" href="data:,">', response.data)
-        elif path in changes:
-            response.data = flask.json.dumps(_changed(response.json, changes[path]))
-        elif path == "/oauth2/token" and response.status_code == 200 and (self.spoil_token or self.signing):
-            response.data = flask.json.dumps(response.json | {"id_token": self._spoiled(response.json["id_token"])})
-        return response
+    def _authenticated_client(self):
+        if basic := flask.request.authorization:
+            method, client_id, secret = "client_secret_basic", unquote(basic.username), unquote(basic.password)
+        else:
+            client_id, secret = flask.request.form["client_id"], flask.request.form.get("client_secret", "")
+            method = "client_secret_post" if secret else "none"
+        client = self._clients[client_id]
+        return client_id if (client["method"], client["secret"]) == (method, secret) else None
 
-    def _spoiled(self, token):
-        claims = _changed(jwt.decode(token, options={"verify_signature": False}), self.spoil_token)
-        own = jwt.PyJWK(flask.g.oidc_provider_mock_storage.jwk.as_dict(is_private=True))
-        signing = {"key": own.key, "algorithm": "RS256"} | self.signing
-        return jwt.encode(claims, headers={"kid": own.key_id}, **signing)
+    def _id_token(self, asked):
+        now = int(time.time())
+        claims = {"iss": self.issuer, "aud": asked["client_id"], "nonce": asked["nonce"], "iat": now, "exp": now + 600}
+        claims = _changed(self._about(asked["sub"]) | claims, self.spoil_token)
+        signing = {"key": self._key, "algorithm": "RS256"} | self.signing
+        return jwt.encode(claims, headers={"kid": _KEY_ID}, **signing)
+
+    def _userinfo(self):
+        subject = self._subjects[flask.request.authorization.token]
+        return _changed(self._about(subject), self.spoil_userinfo)
+
+    def _about(self, subject):
+        return self._claims.get(subject, {}) | {"sub": subject}
 
 
 def _changed(fields, changes):

@@ -2,6 +2,7 @@
 
 import socket
 from datetime import timedelta
+from hashlib import sha256
 
 import pytest
 import requests
@@ -88,6 +89,22 @@ def test_an_account_follows_the_subject_and_never_the_email(sign_on):
     assert len({local, first, other}) == 3
     assert (renamed.first_name, other.first_name) == ("After", local.email)
     assert not (other.is_superuser or other.has_usable_password())
+
+
+def test_a_stored_account_is_found_by_its_issuer_and_subject(sign_on, provider):
+    identity = sha256(f'["{provider.issuer}", "subject-1"]'.encode()).hexdigest()
+    stored = User.objects.create_user(f"oidc:{identity}")
+    assert account_of(sign_on("subject-1")) == stored
+
+
+def test_a_client_may_have_no_secret(sign_on, provider, settings):
+    configure(settings, provider.register("http://testserver", "none"))
+    assert sign_on().url == "/"
+
+
+def test_a_token_may_have_other_audiences_too(sign_on, provider, settings):
+    provider.spoil_token = {"aud": [settings.PODFIT_OIDC_CLIENT_ID, "an-api"]}
+    assert sign_on().url == "/"
 
 
 def test_one_subject_at_two_issuers_is_two_accounts(sign_on, settings):
@@ -198,7 +215,9 @@ def test_the_secret_goes_in_the_form_where_the_provider_takes_it_only_there(sign
         {"exp": 1},
         {"exp": None},
         {"nonce": "another-nonce"},
+        {"nonce": None},
         {"sub": ""},
+        {"sub": 7},
     ],
     ids=str,
 )
@@ -280,6 +299,14 @@ def test_a_provider_that_hangs_is_given_up_on(sign_on, settings, client):
         settings.PODFIT_OIDC_ISSUER = f"http://127.0.0.1:{silent.getsockname()[1]}"
         settings.PODFIT_OIDC_TIMEOUT = 0.1
         assert_refused(client.get(reverse("oidc-start")), 502, "cannot reach")
+
+
+@pytest.mark.parametrize("endpoint", ["token_endpoint", "jwks_uri", "userinfo_endpoint"])
+def test_an_endpoint_that_hangs_is_given_up_on(sign_on, provider, settings, endpoint):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        provider.spoil_discovery = {endpoint: f"http://127.0.0.1:{silent.getsockname()[1]}"}
+        settings.PODFIT_OIDC_TIMEOUT = 1
+        assert_refused(sign_on(), 502, "cannot reach")
 
 
 @pytest.mark.parametrize(
