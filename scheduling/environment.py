@@ -55,8 +55,8 @@ def secret(name: str) -> str:
 
 
 def words(name: str) -> tuple[str, ...]:
-    entries = [entry.strip() for entry in _read(name, list, default=[])]
-    return tuple(entry for entry in entries if entry)
+    entries: list[str] = _read(name, list, default=[])
+    return tuple(entry.strip() for entry in entries if entry.strip())
 
 
 def number(name: str, default: float) -> float:

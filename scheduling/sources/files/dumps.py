@@ -35,6 +35,7 @@ _MENTIONS_OBJECTS = re.compile(_OBJECT_KEY)
 _STARTS_WITH_OBJECTS = re.compile(rb"""(#[^\n]*+|[-\s\[{"'])*+""" + _OBJECT_KEY)
 _NAMED_AS_LOG = re.compile(r"(^|\.)logs?(\.|$)")
 _NAMED_AS_ESSENTIAL = re.compile(r"(.*_)?(nodes|pods)\.\w+(\.gz)?")
+_OBJECTS_BETWEEN_REPORTS = 10_000
 _NO_NAME = "it has no name"
 _NO_CONTAINERS = "it has no containers"
 # Versions are padded with zeros to this length, so that they compare as numbers do.
@@ -46,7 +47,8 @@ class Dump:
     """Gathers the objects of any number of files into one cluster."""
 
     def __init__(self, limit: int = LARGEST_FILE, progress: Progress = lambda text: None) -> None:
-        self._limit, self._progress = limit, progress
+        self._limit = limit
+        self._progress = progress
         self._intake = Intake()
         self._heartbeat = 0
         self._sources: list[str] = []
@@ -55,8 +57,10 @@ class Dump:
         self._other_kinds: Counter[str] = Counter()
         self._hand_written: dict[str, bytes] = {}  # by name, the files of a folder that no API server wrote
         self._has_served_nodes = False
+        self._likely_kind: Kind | None = None  # that of the item before
         self._last_flaw: Flaw | None = None
-        self._files_read = self._files_passed_over = 0
+        self._files_read = 0
+        self._files_passed_over = 0
 
     @property
     def objects(self) -> Objects:
@@ -71,18 +75,19 @@ class Dump:
     def add_paths(self, paths: Iterable[str]) -> "Dump":
         for path in paths:
             for name, stream, in_folder in open_paths([path]):
-                self.add_file(name, stream, in_folder)
-            if path not in ("-", *self._sources[-1:]):
+                self.add_file(name, stream, in_folder=in_folder)
+            # A file has been noted by now, and a folder has not.
+            if path != "-" and self._sources[-1:] != [path]:
                 self._sources.append(path)
         # Beside a real dump such files are manifests, of things that need not exist. Alone, they are the dump.
         if not self._has_served_nodes:
             for name, data in self._hand_written.items():
                 with blaming(name, _ADVICE):
-                    self._count_file(self._add_documents(documents(data), data))
+                    self._count_file(is_dump=self._add_documents(documents(data), data))
             self._hand_written.clear()
         return self
 
-    def add_file(self, name: str, stream: IO[bytes], in_folder: bool = False) -> None:
+    def add_file(self, name: str, stream: IO[bytes], *, in_folder: bool = False) -> None:
         """In a folder, files that are plainly something else are passed over. A broken dump never is."""
         self._progress(f"Reading {name}")
         with blaming(name, _ADVICE):
@@ -101,18 +106,20 @@ class Dump:
             self._count_file(is_dump=False)
             return
         try:
-            found = list(documents(data))
+            file_documents = list(documents(data))
         except UnrenderedTemplate:
             self._hand_written[name] = data
             return
-        if is_hand_written(found):
+        if is_hand_written(file_documents):
             self._hand_written[name] = data
         else:
-            self._count_file(self._add_documents(found, data))
+            self._count_file(is_dump=self._add_documents(file_documents, data))
 
-    def _count_file(self, is_dump: bool) -> None:
-        self._files_read += is_dump
-        self._files_passed_over += not is_dump
+    def _count_file(self, *, is_dump: bool) -> None:
+        if is_dump:
+            self._files_read += 1
+        else:
+            self._files_passed_over += 1
 
     def _read_if_dump(self, name: str, stream: IO[bytes]) -> bytes | None:
         path = PurePath(name)
@@ -121,12 +128,15 @@ class Dump:
             return data if _NAMED_AS_ESSENTIAL.fullmatch(path.name) or _MENTIONS_OBJECTS.search(data) else None
         # Logs can hold objects, whole or not. Sonobuoy names its own after the container.
         is_log = _NAMED_AS_LOG.search(path.name) or "podlogs" in path.parts
-        return None if is_log or not _STARTS_WITH_OBJECTS.match(peek(stream)) else read_bytes(stream, self._limit)
+        if is_log or not _STARTS_WITH_OBJECTS.match(peek(stream)):
+            return None
+        return read_bytes(stream, self._limit)
 
-    def _add_documents(self, found: Iterable[Document], data: bytes) -> bool:
+    def _add_documents(self, file_documents: Iterable[Document], data: bytes) -> bool:
         """False where none is Kubernetes' at all."""
-        is_dump, last_flaw = False, None
-        for document in found:
+        is_dump = False
+        last_flaw = None
+        for document in file_documents:
             self._last_flaw = None
             is_dump |= self._add_document(document)
             last_flaw = self._last_flaw if document.ends_open else None
@@ -136,33 +146,43 @@ class Dump:
         return is_dump
 
     def _add_document(self, document: Document) -> bool:
-        listed = kind_meant(document.item_kind, document.api_version)
-        if listed:
-            self._listed.add(listed.name)
+        """False where it is not Kubernetes' at all."""
+        listed_kind = kind_meant(document.item_kind, document.api_version)
+        if listed_kind:
+            self._listed.add(listed_kind.name)
         elif document.item_kind:
             self._other_kinds[document.item_kind] += len(document.items)
             return True
-        kind, objects_found = listed, not document.items
+        has_objects = False
+        self._likely_kind = None
         for position, raw in enumerate(document.items):
-            if position % 10_000 == 9_999:
+            if (position + 1) % _OBJECTS_BETWEEN_REPORTS == 0:
                 self._progress(f"Reading objects: {position + 1:,} of {len(document.items):,}")
             self._last_flaw = None
             try:
-                item = _decode_if_of_kind(kind, raw) if kind and not listed else None
-                if not (item or listed):
-                    name, api_version = type_of(raw)
-                    if not (kind := kind_meant(name, api_version)):
-                        self._other_kinds[name] += bool(name)
-                        objects_found |= bool(name)
-                        continue
-                assert kind
-                self._add_object(kind, raw, item)
-                objects_found = True
+                if listed_kind:
+                    self._add_object(listed_kind, raw)
+                    has_objects = True
+                elif self._add_item_of_any_kind(raw):
+                    has_objects = True
             except UNDECODABLE as error:
                 raise InputError(f"in {document.place_of(position)}, {describe(error)}") from error
-        return objects_found
+        return has_objects or not document.items
 
-    def _add_object(self, kind: Kind, raw: Raw, item: Object | None) -> None:
+    def _add_item_of_any_kind(self, raw: Raw) -> bool:
+        """False where it is no Kubernetes object."""
+        if self._likely_kind and (item := _decode_if_of_kind(self._likely_kind, raw)):
+            self._add_object(self._likely_kind, raw, item)
+            return True
+        kind_name, api_version = type_of(raw)
+        self._likely_kind = kind_meant(kind_name, api_version)
+        if self._likely_kind:
+            self._add_object(self._likely_kind, raw)
+        elif kind_name:
+            self._other_kinds[kind_name] += 1
+        return bool(kind_name)
+
+    def _add_object(self, kind: Kind, raw: Raw, item: Object | None = None) -> None:
         """Text that is not UTF-8 is the file's fault. Anything else is this object's alone."""
         try:
             item = item or decode(kind, raw)

@@ -35,7 +35,8 @@ def read_manifests(
 
     A mistake costs only its own object, document or file. It raises where that leaves nothing to judge.
     """
-    reader, names = _Reader(namespace, warn), []
+    reader = _Reader(namespace, warn)
+    names = []
     for name, stream in files:
         names.append(name)
         reader.add_file(name, stream)
@@ -49,7 +50,8 @@ def read_manifests(
 
 class _Reader:
     def __init__(self, namespace: str, warn: Progress) -> None:
-        self._namespace, self._warn = namespace, warn
+        self._namespace = namespace
+        self._warn = warn
         self._intake = Intake()
         self.manifest = Manifest([], self._intake.objects)
 
@@ -135,7 +137,9 @@ def _read(
     else:
         wire = decode_parsed(kind.wire, item)
     meta = wire.metadata
-    meta.name, meta.namespace, meta.owner_references = meta.name or meta.generate_name, meta.namespace or namespace, ()
+    meta.name = meta.name or meta.generate_name
+    meta.namespace = meta.namespace or namespace
+    meta.owner_references = ()
     if not isinstance(wire, controllers.Controller):
         intake.add(kind, wire)
         return []

@@ -49,10 +49,10 @@ def _kind_by_shape(item: dict[str, Any]) -> str:
     return _NO_KIND if "metadata" in item else ""
 
 
-def is_hand_written(found: Iterable[Document]) -> bool:
+def is_hand_written(documents: Iterable[Document]) -> bool:
     """Whether there are objects of kinds that podfit reads, and none has a uid or a resourceVersion."""
     has_objects = False
-    for document in found:
+    for document in documents:
         for raw in document.items:
             name, api_version = (document.item_kind, document.api_version) if document.item_kind else type_of(raw)
             if kind_meant(name, api_version):

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from scheduling.engine.errors import InputError
 from scheduling.sources.wire.decoding import TOO_DEEP
@@ -31,11 +31,16 @@ def blaming(name: str, advice: str = "") -> Iterator[None]:
         raise InputError(f"Cannot use {name}: {problem}. {advice}".strip()) from error
 
 
-def open_paths(paths: Iterable[str]) -> Iterator[tuple[str, IO[bytes], bool]]:
-    """Each file's name and stream, and whether it was only found in a folder."""
+class OpenFile(NamedTuple):
+    name: str
+    stream: IO[bytes]
+    in_folder: bool  # it was not named itself
+
+
+def open_paths(paths: Iterable[str]) -> Iterator[OpenFile]:
     for path in paths:
         if path == "-":
-            yield "standard input", sys.stdin.buffer, False
+            yield OpenFile("standard input", sys.stdin.buffer, in_folder=False)
             continue
         if not path:
             raise InputError("A path is empty: name a file, a folder, or - for standard input.")
@@ -46,7 +51,7 @@ def open_paths(paths: Iterable[str]) -> Iterator[tuple[str, IO[bytes], bool]]:
             with blaming(str(file)):
                 stream = file.open("rb")
             with stream:
-                yield str(file), stream, is_folder
+                yield OpenFile(str(file), stream, in_folder=is_folder)
 
 
 def _files_in(folder: str) -> Iterator[Path]:
@@ -104,18 +109,23 @@ def _unzipped(stream: IO[bytes]) -> Iterator[gzip.GzipFile]:
 def _read_at_most(stream: IO[bytes] | gzip.GzipFile, limit: int) -> bytes:
     """Measures first where it can, so that too much is refused without being held."""
     if stream.seekable():
-        size = (
-            sum(map(len, _chunks(stream, limit))) if isinstance(stream, gzip.GzipFile) else stream.seek(0, os.SEEK_END)
-        )
+        size = _size(stream, limit)
         stream.seek(0)
         data = stream.read(size) if size <= limit else b""
     else:
         buffer = io.BytesIO()
         buffer.writelines(_chunks(stream, limit))
-        size, data = buffer.tell(), buffer.getvalue()
+        size = buffer.tell()
+        data = buffer.getvalue()
     if size > limit:
         raise InputError(f"it holds more than {limit / 2**20:,g} MiB, which is the limit")
     return data
+
+
+def _size(stream: IO[bytes] | gzip.GzipFile, limit: int) -> int:
+    if isinstance(stream, gzip.GzipFile):
+        return sum(map(len, _chunks(stream, limit)))
+    return stream.seek(0, os.SEEK_END)
 
 
 def _chunks(stream: IO[bytes] | gzip.GzipFile, limit: int) -> Iterator[bytes]:

@@ -16,14 +16,9 @@ from scheduling.sources.limits import DEEPEST_NESTING, LARGEST_ALIAS_EXPANSION
 
 # Plain scalars as kubectl reads them, with dates as text. So are y and n, which other writers leave unquoted.
 _WORDS: dict[str, bool | None] = {
-    spelling: meaning
-    for words, meaning in (
-        (("", "~", "null"), None),
-        (("true", "yes", "on"), True),
-        (("false", "no", "off"), False),
-    )
-    for word in words
-    for spelling in (word, word.upper(), word.capitalize())
+    **dict.fromkeys(("", "~", "null", "Null", "NULL"), None),
+    **dict.fromkeys(("true", "True", "TRUE", "yes", "Yes", "YES", "on", "On", "ON"), True),
+    **dict.fromkeys(("false", "False", "FALSE", "no", "No", "NO", "off", "Off", "OFF"), False),
 }
 NO_BREAK_SPACE = "\N{NO-BREAK SPACE}"
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,18})(\.[0-9]{1,18})?")
@@ -52,12 +47,14 @@ class _Builder:
 
     def top_level_mappings(self, start: yaml.MappingStartEvent) -> Iterator[tuple[int, bytes]]:
         """A key that comes twice starts a new document: `kubectl get -o yaml >>` writes no separator."""
-        line, document = _line(start), dict[str, Any]()
+        line = _line(start)
+        document: dict[str, Any] = {}
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
             key = self._key(event)
             if key in document and key in ("apiVersion", "kind", "items"):
                 yield line, msgspec.json.encode(document)
-                line, document = _line(event), {}
+                line = _line(event)
+                document = {}
             event = next(self._events)
             if key == "items" and isinstance(event, yaml.SequenceStartEvent) and not event.anchor:
                 document[key] = [msgspec.Raw(msgspec.json.encode(item)) for item in self._items(2)]
@@ -66,7 +63,8 @@ class _Builder:
         yield line, msgspec.json.encode(document)
 
     def value(self, event: Any, depth: int) -> Any:
-        kind, value = type(event), None
+        kind = type(event)
+        value: Any
         if kind is yaml.ScalarEvent:
             value = _plain(event.value) if event.implicit[0] else event.value
         elif depth >= DEEPEST_NESTING:
@@ -101,9 +99,11 @@ class _Builder:
         if key != "<<":
             mapping[key] = value
             return
-        for merged in value if isinstance(value, list) else [value]:
-            for name, item in merged.items() if isinstance(merged, dict) else ():
-                mapping.setdefault(name, item)
+        sources = value if isinstance(value, list) else [value]
+        for source in sources:
+            if isinstance(source, dict):
+                for name, item in source.items():
+                    mapping.setdefault(name, item)
 
     def _expand(self, event: yaml.AliasEvent) -> Any:
         if event.anchor not in self._anchors:

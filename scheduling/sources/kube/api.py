@@ -153,9 +153,9 @@ class Api:
 
     def _renewed(self, stale: Connection) -> Connection:
         """Of the threads that find a credential stale together, one renews it, and all share the outcome."""
-        known_failure = self._renewal_failure
+        earlier_failure = self._renewal_failure
         with self._lock:
-            if self._renewal_failure and self._renewal_failure is not known_failure:
+            if self._renewal_failure and self._renewal_failure is not earlier_failure:
                 raise self._renewal_failure
             if self._connection is stale:
                 try:
@@ -227,7 +227,7 @@ class Api:
         try:
             yield
         except (urllib3.exceptions.HTTPError, OSError) as error:
-            raise ClusterError(_network_problem(error, server, what, self._connection.is_proxied)) from error
+            raise ClusterError(_network_problem(error, server, what, is_proxied=self._connection.is_proxied)) from error
         except (msgspec.DecodeError, UnicodeError) as error:
             problem = f"The answer of {server} for {what} was cut short or is not Kubernetes': check any proxy between."
             raise ClusterError(problem) from error
@@ -241,7 +241,7 @@ def _reconnect(stale: Connection, timeout: float) -> Connection:
     return fresh
 
 
-def _network_problem(error: BaseException, server: str, what: str, is_proxied: bool) -> str:
+def _network_problem(error: BaseException, server: str, what: str, *, is_proxied: bool) -> str:
     errors = urllib3.exceptions
     match error.reason if isinstance(error, errors.MaxRetryError) else error:
         case errors.SSLError(args=(ssl.SSLCertVerificationError() as cause,)):
@@ -255,6 +255,7 @@ def _network_problem(error: BaseException, server: str, what: str, is_proxied: b
             return f"No answer in time from {server} when asked for {what}: check its health."
         case errors.ProtocolError() | errors.DecodeError():
             return f"The connection to {server} broke while reading {what}: check the network, and try again."
+        # http.client tells the status of a refused tunnel only in words. A test pins them, with a real proxy.
         case errors.ProxyError() if "failed: 407" in str(error):
             return f"Cannot reach {server}, as the proxy refused its credentials (407): {_CHECK_PROXY}"
         case _ if is_proxied:

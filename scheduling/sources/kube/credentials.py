@@ -25,7 +25,7 @@ class Target(Struct, frozen=True):
     def read(self) -> Kubeconfig:
         listed = self.kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
         # Unlike Path's own, this leaves an unknown ~user as it is.
-        paths = [Path(os.path.expanduser(each)) for each in listed.split(os.pathsep) if each]  # noqa: PTH111
+        paths = [Path(os.path.expanduser(path)) for path in listed.split(os.pathsep) if path]  # noqa: PTH111
         if self.kubeconfig and not any(map(os.path.exists, paths)):
             raise InputError(f"There is no kubeconfig at {self.kubeconfig}: check the path.")
         return read_kubeconfig(paths)
@@ -33,7 +33,8 @@ class Target(Struct, frozen=True):
     def context_name(self) -> str:
         """The context that is meant: IN_CLUSTER for a pod's own, "" where there is none."""
         config = self.read()
-        name, names = self.context or config.current_context, list(config.contexts)
+        name = self.context or config.current_context
+        names = list(config.contexts)
         if name in names:
             return name
         if name in ("", IN_CLUSTER) and not self.kubeconfig and "KUBERNETES_SERVICE_HOST" in os.environ:
@@ -56,4 +57,6 @@ class Target(Struct, frozen=True):
     def namespace(self) -> str:
         """The context's own namespace, which kubectl uses where -n is not given."""
         context = self.read().contexts.get(self.context_name())
-        return (context and context.namespace) or "default"
+        if context and context.namespace:
+            return context.namespace
+        return "default"

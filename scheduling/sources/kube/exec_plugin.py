@@ -40,7 +40,9 @@ def run_plugin(plugin: Plugin, cluster: ClusterEntry, timeout: float) -> PluginC
     with _turn_at_the_terminal(plugin, timeout) as interactive:
         if plugin.interactive_mode == "Always" and not interactive:
             raise _failure(plugin, "needs a terminal (interactiveMode: Always)", "run podfit at one.")
-        printed = _run(plugin, cluster, interactive, max(timeout, _SECONDS_FOR_A_PERSON) if interactive else timeout)
+        if interactive:
+            timeout = max(timeout, _SECONDS_FOR_A_PERSON)
+        printed = _run(plugin, cluster, timeout, interactive=interactive)
     try:
         answer = msgspec.json.decode(printed, type=_Answer)
     except (msgspec.DecodeError, UnicodeError):
@@ -80,12 +82,12 @@ def _has_terminal() -> bool:
         return os.isatty(_STDIN)
 
 
-def _run(plugin: Plugin, cluster: ClusterEntry, interactive: bool, timeout: float) -> bytes:
+def _run(plugin: Plugin, cluster: ClusterEntry, timeout: float, *, interactive: bool) -> bytes:
     spec: dict[str, Any] = {"interactive": interactive}
     if plugin.provide_cluster_info:
         spec["cluster"] = _cluster_info(cluster)
     request = json.dumps({"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec})
-    variables = {each.name: each.value for each in plugin.env}
+    variables = {variable.name: variable.value for variable in plugin.env}
     try:
         done = subprocess.run(
             [plugin.command, *plugin.args],
@@ -116,5 +118,5 @@ def _cluster_info(cluster: ClusterEntry) -> dict[str, Any]:
         "proxy-url": cluster.proxy_url,
         "disable-compression": cluster.disable_compression,
     }
-    config = next((each.extension for each in cluster.extensions if each.name == _CONFIG_EXTENSION), None)
+    config = next((entry.extension for entry in cluster.extensions if entry.name == _CONFIG_EXTENSION), None)
     return {name: value for name, value in info.items() if value} | {"config": config}

@@ -70,7 +70,8 @@ def _typed(settings: Settings, shape: type[T], title: str) -> T:
 def read_kubeconfig(paths: Iterable[Path]) -> Kubeconfig:
     """The first file to give a name or a current context decides it. Files that do not exist are passed over."""
     merged = Kubeconfig()
-    for path in dict.fromkeys(each.absolute() for each in paths if os.path.exists(each)):  # noqa: PTH110
+    existing = [path.absolute() for path in paths if os.path.exists(path)]  # noqa: PTH110
+    for path in dict.fromkeys(existing):
         merged.files.append(path)
         folder = path.parent
         for file in read_config(path, _File, "kubeconfig", ADVICE):

@@ -48,11 +48,15 @@ def list_kind(api: Api, kind: Kind, progress: Progress = lambda text: None) -> L
 
 
 def _list_once(api: Api, kind: Kind, progress: Progress) -> Listing:
-    intake, done, version = Intake(), 0, ""
+    intake = Intake()
+    done = 0
+    version = ""
     for page in api.pages(kind):
-        for raw in page.items or ():
+        items = page.items or []
+        for raw in items:
             take(intake, kind, raw)
-        done, version = done + len(page.items or ()), page.metadata.resource_version
+        done += len(items)
+        version = page.metadata.resource_version
         if left := page.metadata.remaining_item_count:
             progress(f"Listing {kind.resource}: {done:,} of {done + left:,}")
     return Listing(kind, intake.objects, version)
@@ -73,7 +77,8 @@ def list_cluster(api: Api, context: str = "", progress: Progress = lambda text: 
     progress(f"Connecting to {api.server}")
     version = api.version()
     listings = [list_kind(api, NODE, progress)]
-    others, abandoned = [kind for kind in KINDS.values() if kind not in (NODE, POD)], threading.Event()
+    others = [kind for kind in KINDS.values() if kind not in (NODE, POD)]
+    abandoned = threading.Event()
 
     def list_share(first: int) -> list[Listing]:
         return [list_kind(api, kind) for kind in others[first::_THREADS_BESIDE_PODS] if not abandoned.is_set()]
@@ -88,4 +93,5 @@ def list_cluster(api: Api, context: str = "", progress: Progress = lambda text: 
     for listing in listings:
         for name, table in listing.objects.tables():
             objects.table(name).update(table)
-    return objects, Facts(version, context, {each.kind.name: each.unknown for each in listings if each.unknown})
+    unknown = {listing.kind.name: listing.unknown for listing in listings if listing.unknown}
+    return objects, Facts(version, context, unknown)

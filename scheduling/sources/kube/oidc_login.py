@@ -54,16 +54,16 @@ def _expired(target: Target, obstacle: str, advice: str) -> ClusterError:
 
 def _renew(target: Target, timeout: float) -> None:
     config = target.read()
-    home = config.user_files[config.contexts[target.context].user]
+    user_file = config.user_files[config.contexts[target.context].user]
     deadline = time.monotonic() + timeout
-    with home.open("rb") as lock:
+    with user_file.open("rb") as lock:
         while not _take(lock):
             if time.monotonic() > deadline:
                 raise _expired(target, "an earlier renewal has not finished", "check the sign-on provider")
             time.sleep(0.05)
         # Whoever held the lock may have renewed it.
         if _renewal_time(_saved(target, "id-token")) <= time.time():
-            _check_that_kubectl_can_save(target, home, config.files)
+            _check_that_kubectl_can_save(target, user_file, config.files)
             _run_kubectl(target, config.files, lock, timeout)
 
 
@@ -75,11 +75,12 @@ def _take(lock: IO[bytes]) -> bool:
     return True
 
 
-def _check_that_kubectl_can_save(target: Target, home: Path, files: list[Path]) -> None:
+def _check_that_kubectl_can_save(target: Target, user_file: Path, files: list[Path]) -> None:
     """It spends the token first, and only then makes a lock file beside each kubeconfig and rewrites the user's."""
     if not _saved(target, "refresh-token"):
         raise _expired(target, "there is no refresh-token", "sign in again")
-    for path in (home, *(each.parent for each in files)):
+    folders = [file.parent for file in files]
+    for path in (user_file, *folders):
         if not os.access(path, os.W_OK):
             advice = "run kubectl get nodes where it can be written, or give podfit a service account"
             raise _expired(target, f"a new one could not be saved, as {path} is read-only", advice)

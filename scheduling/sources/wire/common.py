@@ -1,3 +1,5 @@
+"""What objects of every kind have in common, as the API serves them."""
+
 from datetime import UTC, datetime
 from hashlib import blake2b
 from typing import Annotated, TypeVar
@@ -22,7 +24,8 @@ _BUILT_IN_GROUPS = ("", "apps", "batch", "extensions")
 _BUILT_IN_OWNERS = ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job", "CronJob", "Node", "Pod")
 _LAST_SECOND = 253_402_300_799  # of the year 9999
 # The store holds 64 bits. CPU is summed in thousandths, so it needs room to spare.
-_MOST_MILLIS, _MOST_CPU_MILLIS = 2**63 - 1, 2**48
+_MOST_MILLIS = 2**63 - 1
+_MOST_CPU_MILLIS = 2**48
 _BACKSLASH = ord("\\")
 _encode_json = msgspec.json.Encoder().encode
 
@@ -116,7 +119,9 @@ def to_selector(selector: LabelSelector | None) -> Selector | None:
 def epoch(time: datetime | None) -> int:
     if not time:
         return 0
-    seconds = int((time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp())
+    if not time.tzinfo:
+        time = time.replace(tzinfo=UTC)
+    seconds = int(time.timestamp())
     return seconds if 0 <= seconds <= _LAST_SECOND else 0
 
 

@@ -48,19 +48,28 @@ class Controller(Object):
 
 def to_controller(kind: str, controller: Controller) -> objects.Controller:
     meta, spec = controller.metadata, controller.spec
-    namespace, owner = meta.namespace or "default", to_owner(meta.controller)
+    namespace = meta.namespace or "default"
+    owner = to_owner(meta.controller)
     result = objects.Controller(kind, namespace, meta.name, owner, _manager(meta))
     template = spec.job_template.spec.template if spec.job_template else spec.template
     # A Deployment's ReplicaSets and a CronJob's Jobs are many, and only link pods to their owner.
     if not (template and template.spec) or (owner and owner.kind in ("Deployment", "CronJob")):
         return result
-    stamped = {each.metadata.name for each in spec.volume_claim_templates}
+    stamped = {claim.metadata.name for claim in spec.volume_claim_templates}
     template.spec.volumes = [volume for volume in template.spec.volumes if volume.name not in stamped]
     claims = [replace(use, future=use.ephemeral) for use in to_claims(template.spec, meta.name)]
     claims += [objects.ClaimUse(f"{name}-{meta.name}-0", future=True) for name in sorted(stamped)]
     shape = to_shape(namespace, template.metadata.labels, None, template.spec)
-    rollout = "paused" if spec.paused else "OnDelete" if spec.update_strategy.type == "OnDelete" else ""
-    return replace(result, template=shape, claims=tuple(claims), rollout=rollout)
+    return replace(result, template=shape, claims=tuple(claims), rollout=_rollout(spec))
+
+
+def _rollout(spec: ControllerSpec) -> str:
+    """What keeps a new template from reaching the pods, if anything."""
+    if spec.paused:
+        return "paused"
+    if spec.update_strategy.type == "OnDelete":
+        return "OnDelete"
+    return ""
 
 
 def to_scale(spec: ControllerSpec) -> Scale:

@@ -31,12 +31,12 @@ _TYPE_WORDS = {
 }
 
 
-def decode_at_any_depth(data: bytes, wanted: type[T]) -> T:
+def decode_at_any_depth(data: bytes, wire: type[T]) -> T:
     """For JSON that holds Kubernetes objects."""
     try:
-        return msgspec.json.decode(data, type=wanted)
+        return msgspec.json.decode(data, type=wire)
     except RecursionError:
-        return msgspec.json.decode(without_depths(data), type=wanted)
+        return msgspec.json.decode(without_depths(data), type=wire)
 
 
 def without_depths(data: bytes) -> bytes:
@@ -44,7 +44,9 @@ def without_depths(data: bytes) -> bytes:
 
     The API server accepts managedFields that nest deeper than Python's stack goes.
     """
-    kept, start, depth = [], 0, 0
+    kept = []
+    start = 0
+    depth = 0
     for token in _STRING_OR_BRACKET.finditer(data):
         if token[0] in (b"{", b"["):
             depth += 1
@@ -93,10 +95,13 @@ def describe(error: Exception) -> str:
 
 
 def _describe_field(message: str) -> str:
+    """msgspec tells the path and the types only in words. A test pins them."""
     problem, _, path = message.partition(" - at `$")
     place = path.strip(".`").replace("[...]", ".*") or "it"
     if not (types := _WRONG_TYPE.match(problem)):
         return f"{place} is not valid ({problem[:200]})"
-    wanted, found = (_TYPE_WORDS.get(name, name) for name in types.groups())
-    cure = ": put it in quotes" if types[1] == "str" and types[2] in ("int", "float", "bool") else ""
-    return f"{place} is {found} where {wanted} belongs{cure}"
+    expected, actual = types.groups()
+    mismatch = f"{place} is {_TYPE_WORDS.get(actual, actual)} where {_TYPE_WORDS.get(expected, expected)} belongs"
+    if expected == "str" and actual in ("int", "float", "bool"):
+        return f"{mismatch}: put it in quotes"
+    return mismatch

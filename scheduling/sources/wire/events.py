@@ -5,6 +5,7 @@ from datetime import datetime
 from msgspec import field
 
 from scheduling.engine.model import objects
+from scheduling.engine.model.references import ObjectRef
 from scheduling.sources.wire.common import Object, Wire, epoch
 
 _AUTOSCALERS = ("cluster-autoscaler", "karpenter")
@@ -37,4 +38,4 @@ def to_event(item: Event) -> objects.Event | None:
     if pod.kind != "Pod" or (item.source.component or item.reporting_component) not in _AUTOSCALERS:
         return None
     at = epoch(item.last_timestamp or item.event_time or item.metadata.creation_timestamp)
-    return objects.Event(f"{pod.namespace}/{pod.name}", item.reason, item.message[:_LONGEST_MESSAGE], at)
+    return objects.Event(ObjectRef(pod.namespace, pod.name).key, item.reason, item.message[:_LONGEST_MESSAGE], at)

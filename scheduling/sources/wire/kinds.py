@@ -44,10 +44,19 @@ class Kind(Struct, frozen=True):
         return not api_version or group_of(api_version) in (self.group, "extensions")
 
 
-def _controller(name: str, api_version: str, metadata_only: bool = False) -> Kind:
+def _controller(name: str, api_version: str, *, metadata_only: bool = False) -> Kind:
     convert = partial(controllers.to_controller, name)
     resource = f"{name.lower()}s"
-    return Kind(name, api_version, resource, "controllers", controllers.Controller, convert, True, False, metadata_only)
+    return Kind(
+        name,
+        api_version,
+        resource,
+        "controllers",
+        controllers.Controller,
+        convert,
+        namespaced=True,
+        metadata_only=metadata_only,
+    )
 
 
 _STORAGE = "storage.k8s.io/v1"
@@ -71,7 +80,15 @@ KINDS = {
         _controller("Job", "batch/v1", metadata_only=True),
         _controller("CronJob", "batch/v1"),
         _controller("ReplicationController", "v1"),
-        Kind("PersistentVolumeClaim", "v1", "persistentvolumeclaims", "claims", volumes.Claim, volumes.to_claim, True),
+        Kind(
+            "PersistentVolumeClaim",
+            "v1",
+            "persistentvolumeclaims",
+            "claims",
+            volumes.Claim,
+            volumes.to_claim,
+            namespaced=True,
+        ),
         Kind("PersistentVolume", "v1", "persistentvolumes", "volumes", volumes.Volume, volumes.to_volume),
         Kind(
             "StorageClass",
@@ -90,7 +107,7 @@ KINDS = {
             "capacities",
             volumes.Capacity,
             volumes.to_capacity,
-            True,
+            namespaced=True,
         ),
         Kind(
             "VolumeAttachment", _STORAGE, "volumeattachments", "attachments", volumes.Attachment, volumes.to_attachment

@@ -12,6 +12,7 @@ from scheduling.engine.model.taints import EFFECTS, Taint
 from scheduling.sources.wire.common import Condition, Metadata, Object, Quantities, Wire, check_length, epoch, to_millis
 
 _PROBLEMS = ("MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable")
+_MOST_DIGITS = 18  # that always fit in 64 bits
 
 
 class WireTaint(Wire):
@@ -54,6 +55,10 @@ class FieldManager(Wire):
     time: datetime | None = None
     fields_v1: OwnedFields | None = None
 
+    @property
+    def owns_taints(self) -> bool:
+        return bool(self.fields_v1 and self.fields_v1.spec and self.fields_v1.spec.taints)
+
 
 class NodeMetadata(Metadata):
     managed_fields: tuple[FieldManager, ...] = ()
@@ -74,20 +79,33 @@ def _taint(taint: WireTaint) -> Taint:
     return Taint(taint.key, taint.value, taint.effect)
 
 
+def _says_ready(condition: Condition) -> bool:
+    return condition.type == "Ready" and condition.status == "True"
+
+
+def _is_problem(condition: Condition) -> bool:
+    if condition.type == "Ready":
+        return condition.status != "True"
+    return condition.type in _PROBLEMS and condition.status == "True"
+
+
+def _taint_list_writer(meta: NodeMetadata) -> str:
+    """The field manager that wrote spec.taints last."""
+    writers = [entry for entry in meta.managed_fields if entry.owns_taints]
+    if not writers:
+        return ""
+    return max(writers, key=lambda entry: epoch(entry.time)).manager
+
+
 def heartbeat(node: Node) -> int:
     """A healthy kubelet reports every five minutes at least."""
-    beats = (
-        each.last_heartbeat_time for each in node.status.conditions if (each.type, each.status) == ("Ready", "True")
-    )
-    return max(map(epoch, beats), default=0)
+    beats = [epoch(condition.last_heartbeat_time) for condition in node.status.conditions if _says_ready(condition)]
+    return max(beats, default=0)
 
 
 def to_node(node: Node) -> objects.Node:
     meta, status = node.metadata, node.status
     check_length("a label", *meta.labels, *meta.labels.values())
-    writers = [
-        each for each in meta.managed_fields if each.fields_v1 and each.fields_v1.spec and each.fields_v1.spec.taints
-    ]
     millis = to_millis(status.allocatable or status.capacity)
     return objects.Node(
         name=meta.name,
@@ -96,14 +114,16 @@ def to_node(node: Node) -> objects.Node:
         labels=meta.labels,
         allocatable={resource: in_scheduler_units(resource, amount) for resource, amount in millis.items()},
         taints=tuple(dict.fromkeys(map(_taint, node.spec.taints))),
-        tainted_at={str(_taint(each)): epoch(each.time_added) for each in node.spec.taints if each.time_added},
-        taint_list_writer=max(writers, key=lambda each: epoch(each.time)).manager if writers else "",
+        tainted_at={str(_taint(taint)): epoch(taint.time_added) for taint in node.spec.taints if taint.time_added},
+        taint_list_writer=_taint_list_writer(meta),
         unschedulable=node.spec.unschedulable,
-        ready=any(each.type == "Ready" and each.status == "True" for each in status.conditions),
+        ready=any(map(_says_ready, status.conditions)),
         problems={
-            each.type: objects.Condition(each.status, each.reason, since=epoch(each.last_transition_time))
-            for each in status.conditions
-            if (each.status != "True" if each.type == "Ready" else each.type in _PROBLEMS and each.status == "True")
+            condition.type: objects.Condition(
+                condition.status, condition.reason, since=epoch(condition.last_transition_time)
+            )
+            for condition in status.conditions
+            if _is_problem(condition)
         },
         kubelet_version=status.node_info.kubelet_version,
     )
@@ -130,9 +150,13 @@ class NodePool(Object):
 
 def _strict(requirement: Requirement) -> Requirement:
     """Karpenter has Gte and Lte beside Kubernetes' operators."""
-    step = {"Gte": -1, "Lte": 1}.get(requirement.operator)
-    if step and len(requirement.values) == 1 and requirement.values[0].isdecimal():
-        return Requirement(requirement.key, requirement.operator[:2], (str(int(requirement.values[0][:18]) + step),))
+    if len(requirement.values) != 1 or not requirement.values[0].isdecimal():
+        return requirement
+    bound = int(requirement.values[0][:_MOST_DIGITS])
+    if requirement.operator == "Gte":
+        return Requirement(requirement.key, "Gt", (str(bound - 1),))
+    if requirement.operator == "Lte":
+        return Requirement(requirement.key, "Lt", (str(bound + 1),))
     return requirement
 
 

@@ -151,13 +151,13 @@ class PodSpec(Wire):
 
 
 def to_claims(spec: PodSpec, pod_name: str) -> tuple[objects.ClaimUse, ...]:
-    return tuple(
-        objects.ClaimUse(volume.persistent_volume_claim.claim_name)
-        if volume.persistent_volume_claim
-        else objects.ClaimUse(f"{pod_name}-{volume.name}", ephemeral=True)
-        for volume in spec.volumes
-        if volume.persistent_volume_claim or volume.ephemeral
-    )
+    claims = []
+    for volume in spec.volumes:
+        if volume.persistent_volume_claim:
+            claims.append(objects.ClaimUse(volume.persistent_volume_claim.claim_name))
+        elif volume.ephemeral:
+            claims.append(objects.ClaimUse(f"{pod_name}-{volume.name}", ephemeral=True))
+    return tuple(claims)
 
 
 def to_shape(namespace: str, labels: dict[str, str], owner: objects.Owner | None, spec: PodSpec) -> objects.PodShape:
@@ -165,8 +165,9 @@ def to_shape(namespace: str, labels: dict[str, str], owner: objects.Owner | None
     affinity = spec.affinity or Affinity()
     node_affinity = affinity.node_affinity or NodeAffinity()
     containers = tuple(_containers(spec))
-    pod_millis, overhead = _pod_level_requests(spec, containers), to_millis(spec.overhead)
-    sidecars = tuple(each for each in spec.init_containers if each.restart_policy == "Always")
+    pod_millis = _pod_level_requests(spec, containers)
+    overhead = to_millis(spec.overhead)
+    sidecars = tuple(container for container in spec.init_containers if container.restart_policy == "Always")
     shape = objects.PodShape(
         namespace=namespace,
         owner=owner,
@@ -175,7 +176,7 @@ def to_shape(namespace: str, labels: dict[str, str], owner: objects.Owner | None
         node_selector=from_labels(spec.node_selector),
         node_terms=node_affinity.required.node_selector_terms if node_affinity.required else None,
         node_name=spec.node_name,
-        prefers_nodes=tuple(each.preference for each in node_affinity.preferred),
+        prefers_nodes=tuple(term.preference for term in node_affinity.preferred),
         containers=containers,
         pod_request_millis=pod_millis,
         overhead_millis=overhead,
@@ -186,15 +187,11 @@ def to_shape(namespace: str, labels: dict[str, str], owner: objects.Owner | None
         affinity=_pod_terms(affinity.pod_affinity, namespace, labels),
         anti_affinity=_pod_terms(affinity.pod_anti_affinity, namespace, labels),
         spread=tuple(
-            _spread(each, labels)
-            for each in spec.topology_spread_constraints
-            if each.when_unsatisfiable != "ScheduleAnyway"
+            _spread(constraint, labels)
+            for constraint in spec.topology_spread_constraints
+            if constraint.when_unsatisfiable != "ScheduleAnyway"
         ),
-        disks=tuple(
-            objects.Disk(volume.disk_kind, disk.identity, disk.read_only, tuple(map(disguised, disk.monitors)))
-            for volume in spec.volumes
-            if (disk := volume.disk)
-        ),
+        disks=tuple(_disks(spec)),
         priority=spec.priority,
         never_preempts=spec.preemption_policy == "Never",
         scheduler="" if spec.scheduler_name == "default-scheduler" else spec.scheduler_name,
@@ -206,24 +203,34 @@ def to_shape(namespace: str, labels: dict[str, str], owner: objects.Owner | None
     return without_nuls(shape)
 
 
-def _containers(spec: PodSpec) -> Iterator[objects.Container]:
-    def convert(container: Container, role: Literal["app", "init", "sidecar"]) -> objects.Container:
-        resources = container.resources
-        return objects.Container(
-            container.name, role, to_millis(resources.limits | resources.requests) if resources else {}
-        )
+def _disks(spec: PodSpec) -> Iterator[objects.Disk]:
+    for volume in spec.volumes:
+        if disk := volume.disk:
+            monitors = tuple(map(disguised, disk.monitors))
+            yield objects.Disk(volume.disk_kind, disk.identity, disk.read_only, monitors)
 
-    for each in spec.init_containers:
-        yield convert(each, "sidecar" if each.restart_policy == "Always" else "init")
-    for each in spec.containers:
-        yield convert(each, "app")
+
+def _containers(spec: PodSpec) -> Iterator[objects.Container]:
+    for container in spec.init_containers:
+        yield _container(container, "sidecar" if container.restart_policy == "Always" else "init")
+    for container in spec.containers:
+        yield _container(container, "app")
+
+
+def _container(container: Container, role: Literal["app", "init", "sidecar"]) -> objects.Container:
+    resources = container.resources
+    # A limit stands in for a request that is not given.
+    requests = to_millis(resources.limits | resources.requests) if resources else {}
+    return objects.Container(container.name, role, requests)
 
 
 def _pod_level_requests(spec: PodSpec, containers: tuple[objects.Container, ...]) -> dict[str, int]:
     if not spec.resources:
         return {}
-    own = container_millis(containers)
-    limits = {name: limit for name, limit in spec.resources.limits.items() if name not in own or "hugepages-" in name}
+    requested = container_millis(containers)
+    limits = {
+        name: limit for name, limit in spec.resources.limits.items() if name not in requested or "hugepages-" in name
+    }
     return to_millis(limits | spec.resources.requests)
 
 
@@ -243,15 +250,19 @@ def _narrowed(
     if selector is None:
         return None
     added = [Requirement(key, operator, (labels[key],)) for key in keys if key in labels]
-    return selector + tuple(each for each in added if each not in selector)
+    return selector + tuple(requirement for requirement in added if requirement not in selector)
 
 
 def _pod_terms(affinity: PodAffinity | None, namespace: str, labels: Mapping[str, str]) -> tuple[objects.PodTerm, ...]:
+    if not affinity:
+        return ()
     terms = []
-    for term in affinity.required if affinity else ():
+    for term in affinity.required:
         selector = _narrowed(to_selector(term.label_selector), labels, term.match_label_keys, "In")
         selector = _narrowed(selector, labels, term.mismatch_label_keys, "NotIn")
-        namespaces = term.namespaces or (() if term.namespace_selector else (namespace,))
+        namespaces = term.namespaces
+        if not namespaces and not term.namespace_selector:
+            namespaces = (namespace,)
         terms.append(objects.PodTerm(term.topology_key, selector, namespaces, to_selector(term.namespace_selector)))
     return tuple(terms)
 

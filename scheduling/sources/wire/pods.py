@@ -1,6 +1,5 @@
 """Pods. This is the hot path: everything that equal pods share is worked out once."""
 
-from contextlib import suppress
 from datetime import datetime
 from sys import intern
 from typing import get_args
@@ -14,6 +13,7 @@ from scheduling.engine.model.resources import largest, total_requests
 from scheduling.sources.wire.common import (
     SURELY_SHORT,
     Object,
+    OwnerReference,
     Quantities,
     Wire,
     check_length,
@@ -74,26 +74,25 @@ class PodReader:
         self._held: dict[bytes, objects.Resources | None] = {}
 
     def read(self, pod: Pod) -> objects.Pod:
+        """Takes out of `pod` what is its alone, so that the rest is the same for its siblings."""
         meta, spec, status = pod.metadata, pod.spec, pod.status
-        namespace, node, labels = intern(meta.namespace or "default"), intern(spec.node_name), meta.labels
+        namespace = intern(meta.namespace or "default")
+        node = intern(spec.node_name)
         if len(meta.name) > SURELY_SHORT or len(node) > SURELY_SHORT:
             check_length("its name, or its node's,", meta.name, node)
-        identity: tuple[tuple[str, str], ...] = ()
-        if not objects.IDENTITY_LABELS.isdisjoint(labels):
-            identity = tuple((key, labels.pop(key)) for key in sorted(objects.IDENTITY_LABELS & labels.keys()))
-        claims = to_claims(spec, meta.name) if spec.volumes else ()
-        reference = meta.controller
-        static = meta.annotations.mirror is not None or (reference is not None and reference.kind == "Node")
-        pin = _take_pin(spec) if reference and reference.kind == "DaemonSet" else ""
-        spec.node_name, spec.volumes = "", [volume for volume in spec.volumes if volume.disk]
-        shared = _encode((namespace, labels, None if static else reference, spec))
-        if not (digest := self._digests.get(shared)):
-            check_length("its namespace", namespace)
-            shape = to_shape(namespace, labels, None if static else to_owner(reference), spec)
-            digest = self._digests[shared] = shape.digest()
-            self._shapes[digest] = shape
+
+        controller = meta.controller
+        controller_kind = controller.kind if controller else ""
+        is_static = meta.annotations.mirror is not None or controller_kind == "Node"
+
+        identity = _take_identity_labels(meta.labels)
+        claims = _take_claims(spec, meta.name) if spec.volumes else ()
+        pin = _take_pin(spec) if controller_kind == "DaemonSet" else ""
+        spec.node_name = ""
+        digest = self._shape_digest(namespace, meta.labels, None if is_static else controller, spec)
+
         phase = _PHASES.get(status.phase or ("Running" if node else "Pending"), "Unknown")
-        notable = [each for each in status.conditions if each.reason]
+        reasons = [condition.reason for condition in status.conditions if condition.reason]
         return objects.Pod(
             namespace,
             meta.name,
@@ -105,71 +104,109 @@ class PodReader:
             claims,
             uid=meta.uid if claims and any(use.ephemeral for use in claims) else "",
             pin=pin,
-            static=static,
+            static=is_static,
             terminating=meta.deletion_timestamp is not None,
-            evicted_by_taint=bool(notable) and any(each.reason == "DeletionByTaintManager" for each in notable),
-            held=self._held_resources(digest, status, notable) if node else None,
+            evicted_by_taint="DeletionByTaintManager" in reasons,
+            held=self._held_resources(digest, status, reasons) if node else None,
             nominated="" if node else status.nominated_node_name,
-            refusal=None if node else _refusal(notable),
+            refusal=None if node else _refusal(status.conditions),
             waiting=_waiting(status) if phase == "Pending" else "",
         )
 
-    def _held_resources(self, digest: str, status: PodStatus, notable: list[PodCondition]) -> objects.Resources | None:
+    def _shape_digest(
+        self, namespace: str, labels: dict[str, str], controller: OwnerReference | None, spec: PodSpec
+    ) -> str:
+        """Makes and files the shape, if this is the first pod to have it."""
+        key = _encode((namespace, labels, controller, spec))
+        if digest := self._digests.get(key):
+            return digest
+        check_length("its namespace", namespace)
+        shape = to_shape(namespace, labels, to_owner(controller), spec)
+        digest = shape.digest()
+        self._digests[key] = digest
+        self._shapes[digest] = shape
+        return digest
+
+    def _held_resources(self, digest: str, status: PodStatus, reasons: list[str]) -> objects.Resources | None:
         statuses = status.container_statuses + status.init_container_statuses
         if not statuses:
             return None
-        infeasible = status.resize == "Infeasible" or any(each.reason == "Infeasible" for each in notable)
+        infeasible = status.resize == "Infeasible" or "Infeasible" in reasons
         key = _encode((digest, infeasible, statuses))
         if key not in self._held:
-            self._held[key] = _resized(self._shapes[digest], statuses, infeasible)
+            self._held[key] = _resized(self._shapes[digest], statuses, infeasible=infeasible)
         return self._held[key]
+
+
+def _take_identity_labels(labels: dict[str, str]) -> tuple[tuple[str, str], ...]:
+    if objects.IDENTITY_LABELS.isdisjoint(labels):
+        return ()
+    keys = sorted(objects.IDENTITY_LABELS & labels.keys())
+    return tuple((key, labels.pop(key)) for key in keys)
+
+
+def _take_claims(spec: PodSpec, pod_name: str) -> tuple[objects.ClaimUse, ...]:
+    """Of the volumes, only disks stay: no other kind bears on the shape."""
+    claims = to_claims(spec, pod_name)
+    spec.volumes = [volume for volume in spec.volumes if volume.disk]
+    return claims
 
 
 def _take_pin(spec: PodSpec) -> str:
     """Takes out the node affinity by which the DaemonSet controller ties each pod to its node."""
-    affinity = spec.affinity and spec.affinity.node_affinity
-    terms = affinity.required.node_selector_terms if affinity and affinity.required else ()
-    if not affinity or len(terms) != 1 or terms[0].match_expressions or len(terms[0].match_fields) != 1:
+    affinity = spec.affinity.node_affinity if spec.affinity else None
+    if not affinity or not affinity.required:
         return ""
-    name = terms[0].match_fields[0]
-    if (name.key, name.operator, len(name.values)) != ("metadata.name", "In", 1):
+    terms = affinity.required.node_selector_terms
+    if len(terms) != 1 or terms[0].match_expressions or len(terms[0].match_fields) != 1:
+        return ""
+    requirement = terms[0].match_fields[0]
+    if requirement.key != "metadata.name" or requirement.operator != "In" or len(requirement.values) != 1:
         return ""
     affinity.required = None
-    return intern(name.values[0])
+    return intern(requirement.values[0])
 
 
 def _resized(
-    shape: objects.PodShape, statuses: tuple[ContainerStatus, ...], infeasible: bool
+    shape: objects.PodShape, statuses: tuple[ContainerStatus, ...], *, infeasible: bool
 ) -> objects.Resources | None:
     """During an in-place resize a container holds the largest of what it asks for, was given and has."""
     actual = {
-        each.name: largest(to_millis(each.resources.requests), to_millis(each.allocated_resources))
-        for each in statuses
-        if each.resources is not None
+        status.name: largest(to_millis(status.resources.requests), to_millis(status.allocated_resources))
+        for status in statuses
+        if status.resources is not None
     }
-    if all(actual.get(each.name) in (None, each.request_millis) for each in shape.containers):
+    if all(actual.get(container.name) in (None, container.request_millis) for container in shape.containers):
         return None
-    containers = [
-        replace(each, request_millis=largest(actual[each.name], {} if infeasible else each.request_millis))
-        if each.name in actual and each.role != "init"
-        else each
-        for each in shape.containers
-    ]
+    containers = []
+    for container in shape.containers:
+        if container.name in actual and container.role != "init":
+            asked = {} if infeasible else container.request_millis
+            container = replace(container, request_millis=largest(actual[container.name], asked))
+        containers.append(container)
     held = total_requests(containers, shape.pod_request_millis, shape.overhead_millis)
     return None if held == shape.requests else held
 
 
-def _refusal(conditions: list[PodCondition]) -> objects.Condition | None:
-    for each in conditions:
-        if each.type == "PodScheduled" and each.status == "False" and each.reason != "SchedulingGated":
-            since = 0
-            # No verdict rests on this time, and the API server accepts years that Python does not.
-            with suppress(msgspec.ValidationError):
-                since = epoch(msgspec.json.decode(each.last_transition_time, type=datetime | None))
-            return objects.Condition(each.status, each.reason, each.message[:_LONGEST_MESSAGE], since)
+def _refusal(conditions: tuple[PodCondition, ...]) -> objects.Condition | None:
+    for condition in conditions:
+        is_unscheduled = condition.type == "PodScheduled" and condition.status == "False"
+        if is_unscheduled and condition.reason not in ("", "SchedulingGated"):
+            message = condition.message[:_LONGEST_MESSAGE]
+            return objects.Condition(condition.status, condition.reason, message, _since(condition))
     return None
 
 
+def _since(condition: PodCondition) -> int:
+    try:
+        return epoch(msgspec.json.decode(condition.last_transition_time, type=datetime | None))
+    except msgspec.ValidationError:
+        # No verdict rests on this time, and the API server accepts years that Python does not.
+        return 0
+
+
 def _waiting(status: PodStatus) -> str:
-    states = (each.state for each in status.init_container_statuses + status.container_statuses)
-    return next((state.waiting.reason for state in states if state and state.waiting), "")
+    for container in status.init_container_statuses + status.container_statuses:
+        if container.state and container.state.waiting:
+            return container.state.waiting.reason
+    return ""

@@ -62,8 +62,9 @@ def _with_usable_names(text: bytes) -> Parsed:
         meta["name"] = f"unnamed-{disguised(text.hex())}"
     _mend_names(item.get("spec"), "nodeName")
     owners = meta.get("ownerReferences")
-    for owner in owners if isinstance(owners, list) else ():
-        _mend_names(owner, "apiVersion", "kind", "name")
+    if isinstance(owners, list):
+        for owner in owners:
+            _mend_names(owner, "apiVersion", "kind", "name")
     return item
 
 

@@ -3,6 +3,7 @@
 from msgspec import field
 
 from scheduling.engine.model import storage
+from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.model.selectors import NodeTerm, Requirement
 from scheduling.sources.wire.common import (
     Int32,
@@ -95,12 +96,15 @@ class Volume(Object):
 
 
 def to_volume(volume: Volume) -> storage.Volume:
-    spec, reference = volume.spec, volume.spec.claim_ref
+    spec = volume.spec
+    reference = spec.claim_ref
     driver = handle = ""
     if spec.csi:
-        driver, handle = spec.csi.driver, disguised(spec.csi.volume_handle)
+        driver = spec.csi.driver
+        handle = disguised(spec.csi.volume_handle)
     elif spec.disk and spec.disk_kind in storage.MIGRATED_PLUGINS:
-        driver, handle = storage.MIGRATED_PLUGINS[spec.disk_kind][1], spec.disk.identity
+        driver = storage.MIGRATED_PLUGINS[spec.disk_kind][1]
+        handle = spec.disk.identity
     return storage.Volume(
         labels=volume.metadata.labels,
         node_terms=spec.node_affinity.required.node_selector_terms if spec.node_affinity.required else None,
@@ -109,7 +113,7 @@ def to_volume(volume: Volume) -> storage.Volume:
         size=to_bytes(spec.capacity.get("storage", 0)),
         block_mode=spec.volume_mode == "Block",
         attributes_class=spec.volume_attributes_class_name,
-        reserved_for=f"{reference.namespace}/{reference.name}" if reference else "",
+        reserved_for=ObjectRef(reference.namespace, reference.name).key if reference else "",
         reserved_for_uid=reference.uid if reference else "",
         available=volume.status.phase == "Available",
         terminating=volume.metadata.deletion_timestamp is not None,
@@ -134,11 +138,12 @@ class StorageClass(Object):
     allowed_topologies: tuple[TopologyTerm, ...] = ()
 
 
+def _node_term(term: TopologyTerm) -> NodeTerm:
+    return NodeTerm(tuple(Requirement(label.key, "In", label.values) for label in term.match_label_expressions))
+
+
 def to_storage_class(item: StorageClass) -> storage.StorageClass:
-    topologies = tuple(
-        NodeTerm(tuple(Requirement(each.key, "In", each.values) for each in term.match_label_expressions))
-        for term in item.allowed_topologies
-    )
+    topologies = tuple(map(_node_term, item.allowed_topologies))
     return storage.StorageClass(item.provisioner, item.volume_binding_mode == "WaitForFirstConsumer", topologies)
 
 
@@ -162,7 +167,7 @@ class CsiNode(Object):
 def to_csi_node(item: CsiNode) -> storage.CsiNode:
     drivers = item.spec.drivers or ()
     return storage.CsiNode(
-        {each.name: each.allocatable.count for each in drivers if each.allocatable.count is not None}
+        {driver.name: driver.allocatable.count for driver in drivers if driver.allocatable.count is not None}
     )
 
 

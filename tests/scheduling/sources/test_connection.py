@@ -192,7 +192,7 @@ def test_at_a_terminal_a_plugin_may_prompt(bench, mode, token):
     keyboard, terminal = pty.openpty()
     with os.fdopen(keyboard, "wb", buffering=0) as typing, os.fdopen(terminal, "rb") as stdin:
         typing.write(b"typed\n")
-        code = "from scheduling.sources.api import Api, Target; Api(Target()).version()"
+        code = "from scheduling.sources.kube.api import Api, Target; Api(Target()).version()"
         environment = clean_environment(bench.folder, {"KUBECONFIG": bench.path})
         subprocess.run([sys.executable, "-c", code], env=environment, stdin=stdin, check=True, timeout=90)
     assert bench.server.seen[-1]["authorization"] == [f"Bearer {token}"]
