@@ -19,13 +19,16 @@ from scheduling.collection import periodic  # noqa: E402
 app = Celery("podfit")
 app.config_from_object(settings, namespace="CELERY")
 app.conf.beat_scheduler = "celery.beat:Scheduler"
+
+
+def _every(seconds: float, task_name: str) -> dict[str, Any]:
+    return {"task": task_name, "schedule": seconds, "options": {"expires": max(seconds, 10)}}
+
+
 app.conf.beat_schedule = {
-    task.name: {"task": task.name, "schedule": seconds, "options": {"expires": max(seconds, 10)}}
-    for task, seconds in (
-        (tasks.snapshot_all, settings.PODFIT_INTERVAL),
-        (tasks.notify, periodic.NOTIFY_SECONDS),
-        (tasks.prune, periodic.PRUNE_SECONDS),
-    )
+    tasks.snapshot_all.name: _every(settings.PODFIT_INTERVAL, tasks.snapshot_all.name),
+    tasks.notify.name: _every(periodic.NOTIFY_SECONDS, tasks.notify.name),
+    tasks.prune.name: _every(periodic.PRUNE_SECONDS, tasks.prune.name),
 }
 
 

@@ -46,7 +46,7 @@ class GrantForm(forms.Form):
         name = self.cleaned_data["cluster"]
         if name == Grant.EVERY:
             return None
-        stored = {each.name: each for each in StoredCluster.objects.all()}
+        stored = {cluster.name: cluster for cluster in StoredCluster.objects.all()}
         if name in stored:
             return stored[name]
         if not stored:
@@ -99,13 +99,13 @@ def _doubts(grant: Grant, namespaces: dict[StoredCluster, set[str]], groups_in_u
     if not collected:
         yield "There is no snapshot yet to check its namespaces against."
         return
-    known = set().union(*collected)
+    existing = set().union(*collected)
     lacking = f"{grant.cluster.name} has no" if grant.cluster else "No cluster has a"
     for name in grant.namespace_names:
-        if name not in known:
-            yield f"{lacking} namespace {name} with anything in it.{_suggestion(name, known)}"
+        if name not in existing:
+            yield f"{lacking} namespace {name} with anything in it.{_suggestion(name, existing)}"
 
 
-def _suggestion(name: str, known: set[str]) -> str:
-    close = get_close_matches(name, known, n=1, cutoff=0.7)
+def _suggestion(name: str, existing: set[str]) -> str:
+    close = get_close_matches(name, existing, n=1, cutoff=0.7)
     return f" Did you mean {close[0]}?" if close else ""

@@ -39,7 +39,9 @@ def display_name(user: User) -> str:
 
 def account_label(user: User) -> str:
     """Two people can share a name, or choose each other's, and a grant must go to the right one."""
-    return f"{display_name(user)} ({', '.join(filter(None, (user.email, f'account {user.pk}')))})"
+    if user.email:
+        return f"{display_name(user)} ({user.email}, account {user.pk})"
+    return f"{display_name(user)} (account {user.pk})"
 
 
 class Viewer:
@@ -58,8 +60,10 @@ class Viewer:
         if self.is_administrator:
             return Scope()
         granted = [grant for grant in self._grants if grant.opens(stored)]
+        if not granted:
+            return None
         namespaces = frozenset(name for grant in granted for name in grant.namespace_names)
-        return Scope(None if Grant.EVERY in namespaces else namespaces) if granted else None
+        return Scope() if Grant.EVERY in namespaces else Scope(namespaces)
 
     @cached_property
     def clusters(self) -> list[StoredCluster]:

@@ -75,10 +75,10 @@ def valid(model: type[S]) -> QuerySet[S]:
 
 
 def find(model: type[S], secret: str) -> S | None:
-    found = valid(model).filter(digest=_digest(secret)).first()
-    if found and accounts.has_lapsed(found.user):
+    stored = valid(model).filter(digest=_digest(secret)).first()
+    if stored and accounts.has_lapsed(stored.user):
         raise SignOnLapsed
-    return found
+    return stored
 
 
 def owner_login_url(base_url: str) -> str:

@@ -33,11 +33,12 @@ class _Clusters(Collector):
             if stored.taken_at:
                 assessment = newest_assessment(stored)
                 mutes = Mutes(stored)
-                found = [each for each in assessment.findings if not mutes.covering(each)]
+                unmuted = [finding for finding in assessment.findings if not mutes.covering(finding)]
                 age.add_metric([stored.name], (timezone.now() - stored.taken_at).total_seconds())
                 blocked.add_metric([stored.name], list(assessment.trouble().values()).count("blocked"))
-                stranded.add_metric([stored.name], sum(each.id == "stranded" for each in found))
-                for labels, number in sorted(Counter((each.id, each.severity) for each in found).items()):
+                stranded.add_metric([stored.name], [finding.id for finding in unmuted].count("stranded"))
+                counts = Counter((finding.id, finding.severity) for finding in unmuted)
+                for labels, number in sorted(counts.items()):
                     findings.add_metric([stored.name, *labels], number)
         yield from (age, failing, failures, blocked, stranded, findings)
 

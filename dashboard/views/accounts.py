@@ -78,27 +78,28 @@ def login_link(request: HttpRequest, secret: str) -> HttpResponse:
     return redirect(f"{reverse('home')}?{urlencode({'cluster': cluster})}" if cluster else "home")
 
 
-def _own(request: HttpRequest, model: type[S]) -> QuerySet[S]:
+def _revocable(request: HttpRequest, model: type[S]) -> QuerySet[S]:
     """An administrator sees, and can revoke, everyone's."""
     rows = secrets.valid(model).order_by("-created_at")
     return rows if request.user.is_superuser else rows.filter(user=viewer_of(request).user)
 
 
 def account(request: HttpRequest) -> HttpResponse:
-    user, new_token = viewer_of(request).user, None
+    user = viewer_of(request).user
+    new_token = None
     if request.method == "POST":
         new_token = _make_token(request)
         if not new_token:
             notify(request, "That form has already made its token, which is not shown again.")
             return redirect("account")
-    tokens = _own(request, ApiToken)
-    links = _own(request, GuestLink).select_related("diagnosis__cluster").defer("diagnosis__body")
+    tokens = _revocable(request, ApiToken)
+    links = _revocable(request, GuestLink).select_related("diagnosis__cluster").defer("diagnosis__body")
     context = {
         "new_token": new_token,
         "token_days": _TOKEN_DAYS,
         "tokens": tokens,
         "guest_links": links,
-        "lapsed": {each.user_id for each in (*tokens, *links) if accounts.has_lapsed(each.user)},
+        "lapsed": {secret.user_id for secret in (*tokens, *links) if accounts.has_lapsed(secret.user)},
         "trust": secrets.trust_in_words(),
         "trusted_until": accounts.trusted_until(user),
         "has_lapsed": accounts.has_lapsed(user),
@@ -112,7 +113,8 @@ def _make_token(request: HttpRequest) -> str | None:
     days = _TOKEN_DAYS.get(request.POST.get("days", "90"))
     if not (0 < len(name) <= 100 and name.isprintable()) or days is None:
         raise InputError("Give the token a name of at most 100 characters, and choose how long it lasts.")
-    return secrets.issue_once(request, ApiToken, timedelta(days=days) or None, name=name)
+    life = timedelta(days=days) if days else None
+    return secrets.issue_once(request, ApiToken, life, name=name)
 
 
 @sensitive_post_parameters()
@@ -134,7 +136,7 @@ def change_password(request: HttpRequest) -> HttpResponse:
 
 
 def _revoke(request: HttpRequest, model: type[Secret], pk: int, noun: str) -> HttpResponse:
-    _own(request, model).filter(pk=pk).delete()
+    _revocable(request, model).filter(pk=pk).delete()
     if secrets.valid(model).filter(pk=pk).exists():
         raise Http404(f"You have no such {noun}.")
     notify(request, f"The {noun} is revoked.")
