@@ -6,7 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from scheduling.engine.diagnosis.diagnose import distinct_cases, pod_state
+from scheduling.engine.diagnosis.cases import distinct_cases
+from scheduling.engine.diagnosis.pod_status import pod_state
 from scheduling.engine.indexes.pools import NodeGroup, node_groups
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.delta import Objects

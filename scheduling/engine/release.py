@@ -6,8 +6,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from scheduling.engine.diagnosis.diagnose import placement, with_unchecked
 from scheduling.engine.diagnosis.document import Diagnosis
+from scheduling.engine.diagnosis.placement import diagnose_placement, with_unchecked
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Delta, Objects
 from scheduling.engine.model.objects import Controller, Pod
@@ -85,7 +85,7 @@ def _at_scale(evaluation: Evaluation, controller: Controller, scale: Scale, old:
             notes.append(
                 "If this starts a rollout, it will stall: no new pod fits beside the old. Set maxUnavailable: 1."
             )
-    diagnosis = placement(evaluation, controller.kind, f"{controller.namespace}/{controller.name}")
+    diagnosis = diagnose_placement(evaluation, controller.kind, f"{controller.namespace}/{controller.name}").diagnosis
     replicas = min(scale.replicas or 1, _MOST_REPLICAS)
     # Under these rules each replica that is placed can open other nodes to the next.
     if evaluation.fits and replicas > 1 and not (incoming.shape.spread or incoming.shape.affinity):

@@ -9,7 +9,7 @@ from msgspec import Struct
 from scheduling.engine.audit.checks import CLUSTER_CHECKS, WORKLOAD_CHECKS
 from scheduling.engine.audit.finding import SEVERITIES, Clock, Finding
 from scheduling.engine.audit.placement import stranded_pods
-from scheduling.engine.diagnosis.diagnose import find_cause, gate_cause
+from scheduling.engine.diagnosis.cause import find_cause, gate_cause
 from scheduling.engine.diagnosis.document import Cause
 from scheduling.engine.indexes.unreadable import Unreadable, unreadable_objects
 from scheduling.engine.model.cluster import Cluster

@@ -4,10 +4,15 @@ from typing import Literal
 
 from msgspec import Struct
 
-from scheduling.engine.diagnosis.intent import guards, intended_nodes, is_selection
-from scheduling.engine.model.node_sets import NodeSet
+from scheduling.engine.diagnosis.document import Cause, pod_names
+from scheduling.engine.diagnosis.intent import is_selection
+from scheduling.engine.diagnosis.nearest import nearest_groups
+from scheduling.engine.model.node_sets import NodeSet, union
 from scheduling.engine.plugins.base import Evidence, Reason
-from scheduling.engine.plugins.evaluation import Evaluation, Group, permanently_rejected
+from scheduling.engine.plugins.evaluation import Evaluation, permanently_rejected
+from scheduling.engine.plugins.in_tree import scheduling_gates
+from scheduling.engine.plugins.in_tree.node_name import NodeName
+from scheduling.engine.plugins.in_tree.scheduling_gates import SchedulingGates
 from scheduling.engine.wording import sentence
 
 Horizon = Literal["not now", "no current node"]
@@ -18,43 +23,47 @@ class Blame(Struct, frozen=True):
     nodes: NodeSet
 
 
-def blocker_count(reasons: tuple[Reason, ...]) -> int:
-    return len({reason.blocker() for reason in reasons})
+def find_cause(evaluation: Evaluation, among: NodeSet | None = None) -> Cause | None:
+    if not evaluation.cluster.names:
+        return Cause(rule=NodeName.name, text="The cluster has no nodes.", horizon="no current node")
+    blamed = blame(evaluation, among)
+    if not blamed:
+        return None
+    evidence = state_cause(evaluation, blamed)
+    pods, pod_count = pod_names(evidence.pods)
+    taint = blamed.reason.untolerated_taint
+    return Cause(
+        rule=blamed.reason.rule,
+        text=evidence.text,
+        pods=pods,
+        pod_count=pod_count,
+        horizon="" if evaluation.fits else horizon(evaluation),
+        taint=str(taint) if taint else None,
+    )
 
 
-def nearest_first(evaluation: Evaluation, groups: list[Group], intended: NodeSet) -> list[Group]:
-    cluster = evaluation.cluster
-    guarded = guards(cluster, evaluation.incoming.shape.tolerations)
-    # The node that a pod runs on, or one whose taint it tried to tolerate, is plainly where it was meant to be.
-    home = cluster.bit.get(evaluation.incoming.pod.node, 0)
-
-    def distance(group: Group) -> tuple[int, ...]:
-        reasons, nodes = group
-        blockers = blocker_count(reasons)
-        is_passing = all(reason.is_temporary(cluster) for reason in reasons)
-        if not nodes & intended:
-            rank = 3
-        elif (nodes & guarded.mistyped and blockers == 1) or (nodes & home and not is_passing):
-            rank = 0
-        else:
-            rank = 1 if is_passing else 2
-        return rank, blockers, not nodes & (guarded.hinted | home), -nodes.bit_count(), nodes
-
-    return sorted(groups, key=distance)
+def gate_cause(gates: tuple[str, ...]) -> Cause:
+    """It comes before any other, since the gate's owner may yet give the pod tolerations or a selector."""
+    return Cause(rule=SchedulingGates.name, text=scheduling_gates.holding(gates), horizon="not now")
 
 
 def blame(evaluation: Evaluation, among: NodeSet | None = None) -> Blame | None:
-    cluster = evaluation.cluster
-    intended = intended_nodes(evaluation) if among is None else among
-    groups = nearest_first(evaluation, evaluation.groups(intended), intended)
+    """The leading reason of the nearest group, with every node that it rejects in any group."""
+    groups = nearest_groups(evaluation, among)
     if not groups:
         return None
+    nearest_reasons, _ = groups[0]
+    reason = _leading_reason(evaluation, nearest_reasons)
+    return Blame(reason, union(nodes for reasons, nodes in groups if reason in reasons))
 
-    def weight(reason: Reason) -> tuple[bool, ...]:
-        return not reason.before_filters, not is_selection(reason), reason.is_temporary(cluster)
 
-    reason = min(groups[0][0], key=weight)
-    return Blame(reason, sum(nodes for reasons, nodes in groups if reason in reasons))
+def _leading_reason(evaluation: Evaluation, reasons: tuple[Reason, ...]) -> Reason:
+    """What stops the pod before any node is tried leads, then what it selects, then what will not pass by itself."""
+
+    def precedence(reason: Reason) -> tuple[bool, bool, bool]:
+        return reason.before_filters, is_selection(reason), not reason.is_temporary(evaluation.cluster)
+
+    return max(reasons, key=precedence)
 
 
 def horizon(evaluation: Evaluation) -> Horizon:
@@ -63,6 +72,6 @@ def horizon(evaluation: Evaluation) -> Horizon:
 
 def state_cause(evaluation: Evaluation, blamed: Blame) -> Evidence:
     """The cause in one sentence."""
-    cluster, reason = evaluation.cluster, blamed.reason
-    evidence = reason.evidence(cluster, evaluation.incoming, blamed.nodes)
-    return Evidence(sentence(reason.as_cause(cluster, blamed.nodes, evidence.text)), evidence.pods)
+    evidence = blamed.reason.evidence(evaluation.cluster, evaluation.incoming, blamed.nodes)
+    clause = blamed.reason.as_cause(evaluation.cluster, blamed.nodes, evidence.text)
+    return Evidence(sentence(clause), evidence.pods)

@@ -23,6 +23,7 @@ from scheduling.engine.wording import count, listing
 
 State = Literal["unscheduled", "gated", "starting", "running", "finished", "template"]
 _MOST_PODS_NAMED = 10
+_MOST_PODS_IN_A_SENTENCE = 3
 
 
 class AboutPods(Struct, kw_only=True):
@@ -132,6 +133,7 @@ class Diagnosis(Struct, kw_only=True):
 
 
 def pod_names(pods: Iterable[Pod]) -> tuple[list[str], int]:
+    """The first few names, and how many pods there are."""
     keys = {pod.key for pod in pods}
     return nsmallest(_MOST_PODS_NAMED, keys), len(keys)
 
@@ -144,19 +146,27 @@ def with_pod_names(note: Note, may_see: Callable[[str], bool]) -> Note:
     if not note.pods:
         return note
     visible = [key for key in note.pods if may_see(ObjectRef.parse(key).namespace)]
-    shown = visible[:3]
-    others = note.pod_count - len(shown)
-    # Only the first few names are kept, and the reader's own may be among the others.
-    unnamed = count(others, "pod") + " outside your namespaces" * (others == len(note.pods))
-    rest = [f"{others:,} more" if shown else unnamed] if others else []
     clause = note.text.removesuffix(".")
-    return replace(note, text=f"{clause} ({listing(shown + rest, 4)}){note.text[len(clause) :]}", pods=visible)
+    full_stop = note.text.removeprefix(clause)
+    return replace(note, text=f"{clause} ({_which_pods(note, visible)}){full_stop}", pods=visible)
+
+
+def _which_pods(note: AboutPods, visible: list[str]) -> str:
+    if not visible:
+        pods = count(note.pod_count, "pod")
+        # Only the first few names are kept, and the reader's own may be among the others.
+        has_every_name = note.pod_count == len(note.pods)
+        return f"{pods} outside your namespaces" if has_every_name else pods
+    names = visible[:_MOST_PODS_IN_A_SENTENCE]
+    if others := note.pod_count - len(names):
+        names.append(f"{others:,} more")
+    return listing(names, most=len(names))
 
 
 def for_viewer(diagnosis: Diagnosis, may_see: Callable[[str], bool] = lambda namespace: True) -> Diagnosis:
     return replace(
         diagnosis,
-        cause=diagnosis.cause and with_pod_names(diagnosis.cause, may_see),
+        cause=with_pod_names(diagnosis.cause, may_see) if diagnosis.cause else None,
         rejections=[
             replace(group, reasons=[with_pod_names(reason, may_see) for reason in group.reasons])
             for group in diagnosis.rejections

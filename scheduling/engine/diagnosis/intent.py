@@ -1,6 +1,7 @@
 """Which nodes a pod was meant for, going by what it selects, tolerates, requests and mounts."""
 
 import re
+from collections.abc import Iterator
 
 from msgspec import Struct
 
@@ -14,10 +15,10 @@ from scheduling.engine.indexes.node_index import (
     nodes_matching,
     nodes_with_any_taint,
 )
-from scheduling.engine.indexes.pools import pool_by_node, pools, uniform_pools_in
+from scheduling.engine.indexes.pools import is_most_of_pool, pool_by_node, pools, uniform_pools_in
 from scheduling.engine.indexes.room import allocatable
 from scheduling.engine.model.cluster import Cluster, derived
-from scheduling.engine.model.node_sets import NodeSet
+from scheduling.engine.model.node_sets import NO_NODES, NodeSet, is_subset
 from scheduling.engine.model.resources import is_extended
 from scheduling.engine.model.selectors import Requirement
 from scheduling.engine.model.taints import Taint, Toleration
@@ -39,15 +40,15 @@ _ENUMERATED_LABELS = ("arch", "instance-type", "instance-family", "instance-size
 class Guards(Struct, frozen=True):
     """Nodes by what their lasting taints mean for a pod."""
 
-    system: NodeSet = 0
-    other_teams: NodeSet = 0
-    mistyped: NodeSet = 0  # the pod tried to tolerate the taint
-    hinted: NodeSet = 0  # a toleration of the pod names a taint there, whether or not it matches
+    system: NodeSet = NO_NODES
+    other_teams: NodeSet = NO_NODES
+    mistyped: NodeSet = NO_NODES  # the pod tried to tolerate the taint
+    hinted: NodeSet = NO_NODES  # a toleration of the pod names a taint there, whether or not it matches
 
 
 @derived("nodes", "node_pools")
 def guards(cluster: Cluster, tolerations: tuple[Toleration, ...]) -> Guards:
-    system = other_teams = mistyped = hinted = 0
+    system = other_teams = mistyped = hinted = NO_NODES
     for taint, nodes in repelling_taints(cluster, tolerations).items():
         if not is_lasting(cluster, taint):
             continue
@@ -57,23 +58,26 @@ def guards(cluster: Cluster, tolerations: tuple[Toleration, ...]) -> Guards:
             mistyped |= nodes
         else:
             other_teams |= nodes & ~nodes_with_forgotten_taint(cluster, taint)
-            hinted |= nodes if miss and not tolerated_taints(cluster, (miss.toleration,)) else 0
+            if miss and not tolerated_taints(cluster, (miss.toleration,)):
+                hinted |= nodes
     invited = nodes_with_any_taint(cluster, dedicated_taints(cluster, tolerations))
+    ours = mistyped
     # Where one pool's taints are all tolerated, a pool with further ones is somebody else's.
-    ours = mistyped | (0 if invited & ~other_teams else invited)
-    return Guards(system, other_teams & ~ours, mistyped, hinted | mistyped | invited)
+    if is_subset(invited, other_teams):
+        ours |= invited
+    return Guards(system=system, other_teams=other_teams & ~ours, mistyped=mistyped, hinted=hinted | mistyped | invited)
 
 
 @derived("nodes", "node_pools")
 def dedicated_taints(cluster: Cluster, tolerations: tuple[Toleration, ...]) -> list[Taint]:
     """The taints of dedicated pools that the pod tolerates by name."""
-    return [
-        taint
-        for taint in sorted(tolerated_taints(cluster, tuple(each for each in tolerations if each.key)))
-        if taint.blocks
-        and is_lasting(cluster, taint)
-        and not ((entry := catalogue_entry(cluster, taint)).system or entry.shared)
-    ]
+    by_name = tuple(toleration for toleration in tolerations if toleration.key)
+    return [taint for taint in sorted(tolerated_taints(cluster, by_name)) if _dedicates_a_pool(cluster, taint)]
+
+
+def _dedicates_a_pool(cluster: Cluster, taint: Taint) -> bool:
+    entry = catalogue_entry(cluster, taint)
+    return taint.blocks and is_lasting(cluster, taint) and not (entry.system or entry.shared)
 
 
 @derived("nodes", "node_pools")
@@ -81,11 +85,14 @@ def nodes_with_forgotten_taint(cluster: Cluster, taint: Taint) -> NodeSet:
     """The nodes on which the taint looks forgotten: by its name, or because most of their pool lacks it."""
     carriers = nodes_by_taint(cluster)[taint]
     if catalogue_entry(cluster, taint).key:
-        return 0
+        return NO_NODES
     if _SOUNDS_TEMPORARY.search(str(taint)):
         return carriers
-    alike = uniform_pools_in(cluster, carriers)
-    return carriers & sum(members for members in alike if (members & carriers).bit_count() * 2 < members.bit_count())
+    forgotten = NO_NODES
+    for pool in uniform_pools_in(cluster, carriers):
+        if not is_most_of_pool((pool & carriers).bit_count(), pool.bit_count()):
+            forgotten |= pool & carriers
+    return forgotten
 
 
 def corrected_requirement(cluster: Cluster, requirement: Requirement) -> Requirement | None:
@@ -98,10 +105,22 @@ def corrected_requirement(cluster: Cluster, requirement: Requirement) -> Require
     for key in keys:
         if requirement.operator == "Exists":
             return Requirement(key, "Exists")
-        values = sorted(nodes_by_label_value(cluster, key))
-        for test in (str.__eq__, _equal_but_for_case if key.endswith(_ENUMERATED_LABELS) else looks_like):
-            if similar := [value for value in values if any(test(written, value) for written in requirement.values)]:
-                return Requirement(key, "In", (similar[0],))
+        value = _nearest_value(cluster, key, requirement.values)
+        if value is not None:
+            return Requirement(key, "In", (value,))
+    return None
+
+
+def _nearest_value(cluster: Cluster, key: str, written: tuple[str, ...]) -> str | None:
+    """A value of this label that was written, or else one that resembles what was."""
+    values = sorted(nodes_by_label_value(cluster, key))
+    for value in values:
+        if value in written:
+            return value
+    resembles = _equal_but_for_case if key.endswith(_ENUMERATED_LABELS) else looks_like
+    for value in values:
+        if any(resembles(text, value) for text in written):
+            return value
     return None
 
 
@@ -115,23 +134,53 @@ def is_selection(reason: Reason) -> bool:
 
 def intended_nodes(evaluation: Evaluation) -> NodeSet:
     """Narrows the cluster by each sign of where the pod belongs, as long as some node remains."""
-    cluster, shape = evaluation.cluster, evaluation.incoming.shape
-    guarded, home = guards(cluster, shape.tolerations), cluster.bit.get(evaluation.incoming.pod.node, 0)
-    unwanted = evaluation.rejected_for(is_selection)
-    signs = [~unwanted]
-    if unwanted == cluster.everywhere:
-        written = [*shape.node_selector, *(r for term in shape.node_terms or () for r in term.match_expressions)]
-        signs += [nodes_matching(cluster, corrected_requirement(cluster, each) or each) for each in written]
-    signs += [~allocatable(cluster, resource).below(1) for resource in shape.requests if is_extended(resource)]
-    # A volume on a system node makes that node the pod's; a zone with only system nodes left does not.
-    signs.append(~evaluation.rejected_for(lambda reason: reason.ties_to_one_host(cluster)))
-    out_of_reach = evaluation.rejected_for(lambda reason: reason.seeks == "its volumes")
-    lonely = evaluation.rejected_for(lambda reason: reason.seeks == "other pods")
-    ordinary = ~guarded.system | home
-    own_pool = pool_by_node(cluster).get(evaluation.incoming.pod.node)
-    own = pools(cluster)[own_pool.name] if own_pool and own_pool.is_uniform else home
-    signs += [~out_of_reach & ordinary, ~lonely & ordinary, ordinary, ~guarded.other_teams | own]
-    intended = cluster.everywhere
-    for sign in signs:
-        intended = intended & sign or intended
+    intended = evaluation.cluster.everywhere
+    for sign in _signs_of_intent(evaluation):
+        if narrowed := intended & sign:
+            intended = narrowed
     return intended
+
+
+def _signs_of_intent(evaluation: Evaluation) -> Iterator[NodeSet]:
+    """The nodes that each sign points to, strongest sign first."""
+    cluster = evaluation.cluster
+    guarded = guards(cluster, evaluation.incoming.shape.tolerations)
+    own_node = cluster.bit.get(evaluation.incoming.pod.node, NO_NODES)
+    ordinary = (cluster.everywhere & ~guarded.system) | own_node
+
+    yield from _selected_nodes(evaluation)
+    yield from _nodes_with_its_devices(evaluation)
+    # A volume on a system node makes that node the pod's; a zone with only system nodes left does not.
+    yield cluster.everywhere & ~evaluation.rejected_for(lambda reason: reason.ties_to_one_host(cluster))
+    yield ordinary & ~evaluation.rejected_for(lambda reason: reason.seeks == "its volumes")
+    yield ordinary & ~evaluation.rejected_for(lambda reason: reason.seeks == "other pods")
+    yield ordinary
+    yield (cluster.everywhere & ~guarded.other_teams) | _own_pool(cluster, evaluation.incoming.pod.node)
+
+
+def _selected_nodes(evaluation: Evaluation) -> Iterator[NodeSet]:
+    """What its selectors match. Where that is nothing, what each requirement was probably meant to match."""
+    cluster, shape = evaluation.cluster, evaluation.incoming.shape
+    if selected := cluster.everywhere & ~evaluation.rejected_for(is_selection):
+        yield selected
+        return
+    requirements = list(shape.node_selector)
+    for term in shape.node_terms or ():
+        requirements += term.match_expressions
+    for requirement in requirements:
+        yield nodes_matching(cluster, corrected_requirement(cluster, requirement) or requirement)
+
+
+def _nodes_with_its_devices(evaluation: Evaluation) -> Iterator[NodeSet]:
+    cluster = evaluation.cluster
+    for resource in evaluation.incoming.shape.requests:
+        if is_extended(resource):
+            yield cluster.everywhere & ~allocatable(cluster, resource).below(1)
+
+
+def _own_pool(cluster: Cluster, node: str) -> NodeSet:
+    """The pool of the node that a pod runs on, or that node alone where the pool's nodes are not alike."""
+    pool = pool_by_node(cluster).get(node)
+    if pool and pool.is_uniform:
+        return pools(cluster)[pool.name]
+    return cluster.bit.get(node, NO_NODES)

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from scheduling.engine.model.cluster import Cluster, derived
-from scheduling.engine.model.objects import Event, Pod
-from scheduling.engine.model.taints import NO_EXECUTE, Taint, eviction_seconds, first_match
+from scheduling.engine.model.incoming_pod import IncomingPod
+from scheduling.engine.model.objects import Event, Node
+from scheduling.engine.model.taints import NO_EXECUTE, Taint, Toleration, eviction_seconds, first_match
 from scheduling.engine.plugins.evaluation import Evaluation
 from scheduling.engine.simulation.preemption import preemption_prospect
 from scheduling.engine.wording import duration, listing, moment
@@ -14,13 +15,14 @@ _UNNOTICED_AFTER_SECONDS = 30
 
 
 def notes_on_unscheduled(evaluation: Evaluation, now: float) -> Iterator[str]:
-    cluster, pod, shape = evaluation.cluster, evaluation.incoming.pod, evaluation.incoming.shape
-    if not (pod.refusal or shape.gates) and pod.created and now - pod.created > _UNNOTICED_AFTER_SECONDS:
+    pod, shape = evaluation.incoming.pod, evaluation.incoming.shape
+    has_waited = bool(pod.created) and now - pod.created > _UNNOTICED_AFTER_SECONDS
+    if has_waited and not (pod.refusal or shape.gates):
         name = shape.scheduler or "default-scheduler"
         yield f"No scheduler has looked at this pod: check that {name} is running."
     if pod.nominated:
         yield f"The scheduler has nominated node {pod.nominated}, and holds room for the pod there."
-    for event in _events_by_pod(cluster).get(pod.key, ()):
+    for event in _events_by_pod(evaluation.cluster).get(pod.key, ()):
         if event.at >= pod.created:
             yield f"Autoscaler, {moment(event.at)}: {event.reason}: {event.message}"
     if not evaluation.fits and (note := preemption_prospect(evaluation)):
@@ -36,7 +38,10 @@ def _events_by_pod(cluster: Cluster) -> dict[str, list[Event]]:
     return {pod: sorted(events.values(), key=lambda event: -event.at) for pod, events in newest.items()}
 
 
-def notes_on_placed(cluster: Cluster, pod: Pod, names_its_node: bool) -> Iterator[str]:
+def notes_on_placed(cluster: Cluster, incoming: IncomingPod) -> Iterator[str]:
+    pod = incoming.pod
+    if pod.finished:
+        return
     node = cluster.objects.nodes.get(pod.node)
     if node is None:
         yield f"Its node, {pod.node}, is not in this snapshot."
@@ -44,28 +49,36 @@ def notes_on_placed(cluster: Cluster, pod: Pod, names_its_node: bool) -> Iterato
     shape = cluster.shape_of(pod)
     if shape.flaw and shape.flaw.touches("spec.tolerations"):
         return
-    tolerations = shape.tolerations
-    if repelling := [taint for taint in node.taints if taint.blocks and not first_match(tolerations, taint)]:
-        how = _how_it_got_there(cluster, pod, repelling, names_its_node)
+    repelling = [taint for taint in node.taints if taint.blocks and not first_match(shape.tolerations, taint)]
+    if repelling:
+        how = _how_it_got_there(incoming, node, repelling)
         yield f"It is on {node.name} although it does not tolerate {listing(map(str, repelling))}: {how}."
-    seconds = None if pod.static else eviction_seconds(tolerations, node.taints)
+    if not pod.static:
+        yield from _notes_on_eviction(shape.tolerations, node)
+
+
+def _notes_on_eviction(tolerations: tuple[Toleration, ...], node: Node) -> Iterator[str]:
+    seconds = eviction_seconds(tolerations, node.taints)
+    if seconds is None:
+        return
     evicting = listing(str(taint) for taint in node.taints if eviction_seconds(tolerations, [taint]) == seconds)
     if seconds == 0:
         yield f"{evicting} evicts it at once."
-    elif seconds:
+    else:
         yield f"It is on a countdown: {evicting} evicts it {duration(seconds)} after the two met."
 
 
-def _how_it_got_there(cluster: Cluster, pod: Pod, taints: list[Taint], names_its_node: bool) -> str:
+def _how_it_got_there(incoming: IncomingPod, node: Node, taints: list[Taint]) -> str:
+    pod = incoming.pod
     if pod.static:
         return "it is a static pod, which the kubelet runs whatever the taints"
-    if names_its_node:
+    if incoming.node_name:
         return "its template sets nodeName, which bypasses the scheduler"
     if any(taint.effect == NO_EXECUTE for taint in taints):
         return "the taint came later, and the eviction has not finished"
-    added = [cluster.objects.nodes[pod.node].tainted_at.get(str(taint), 0) for taint in taints]
-    if all(time > pod.created for time in added):
+    times_added = [node.tainted_at.get(str(taint), 0) for taint in taints]
+    if all(time > pod.created for time in times_added):
         return "the taint came later, and NoSchedule does not evict"
-    if any(0 < time < pod.created for time in added):
+    if any(0 < time < pod.created for time in times_added):
         return "the taint is older than the pod, so it was most likely created with nodeName set"
     return "either the taint came later, since NoSchedule does not evict, or the pod was created with nodeName set"

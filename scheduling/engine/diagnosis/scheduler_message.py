@@ -6,7 +6,7 @@ from collections import defaultdict
 from msgspec import Struct
 
 from scheduling.engine.diagnosis.document import MessageCount, SchedulerView
-from scheduling.engine.model.node_sets import NodeSet
+from scheduling.engine.model.node_sets import NO_NODES, NodeSet
 from scheduling.engine.model.objects import Condition
 from scheduling.engine.plugins.evaluation import Evaluation
 from scheduling.engine.plugins.registry import BY_NAME, PLUGINS
@@ -14,8 +14,11 @@ from scheduling.engine.wording import count
 
 # The scheduler tries every waiting pod again at least this often.
 _RETRY_SECONDS = 300
-_HEAD = re.compile(r"0/([0-9]{1,9}) nodes are available: ")
-_ITEM = re.compile(r"([0-9]{1,9}) (.+)", re.DOTALL)
+_HEAD = re.compile(r"0/(?P<node_count>[0-9]{1,9}) nodes are available: ")
+_ITEM = re.compile(r"(?P<count>[0-9]{1,9}) (?P<text>.+)", re.DOTALL)
+_BETWEEN_ITEMS = re.compile(r", (?=[0-9]+ )")
+# From this version on, the message counts the nodes that a plugin ruled out before the filters ran.
+_COUNTS_NARROWED_NODES = (1, 32)
 
 
 class Message(Struct, frozen=True):
@@ -27,68 +30,88 @@ class Message(Struct, frozen=True):
 def parse_message(text: str) -> Message:
     head = _HEAD.match(text)
     if not head:
-        return Message(0 if text.startswith("no nodes available") else None, {}, text)
-    body = text[head.end() :].partition(". ")[0].rstrip(".")
-    items = [_ITEM.fullmatch(item) for item in re.split(r", (?=[0-9]+ )", body)]
-    counts = {item[2]: int(item[1]) for item in items if item}
-    return Message(int(head[1]), counts, "" if counts else body)
+        node_count = 0 if text.startswith("no nodes available") else None
+        return Message(node_count, counts={}, countless=text)
+    first_sentence, _, _ = text[head.end() :].partition(". ")
+    body = first_sentence.rstrip(".")
+    items = [_ITEM.fullmatch(item) for item in _BETWEEN_ITEMS.split(body)]
+    counts = {item["text"]: int(item["count"]) for item in items if item}
+    return Message(int(head["node_count"]), counts, countless="" if counts else body)
 
 
 def first_failures(evaluation: Evaluation) -> dict[str, NodeSet]:
     """The nodes behind each count that the scheduler would print: each is charged to its first failing rule."""
     cluster = evaluation.cluster
     by_text: dict[str, NodeSet] = defaultdict(int)
-    left = cluster.everywhere & ~evaluation.unjudged
+    uncharged = cluster.everywhere & ~evaluation.unjudged
+    for reason, nodes in evaluation.rejections:
+        if reason.before_filters:
+            return {}
+        if reason.narrows:
+            uncharged &= ~nodes
+            if cluster.version >= _COUNTS_NARROWED_NODES:
+                by_text[reason.scheduler_text(cluster.version)] = nodes
     for outcome in evaluation.outcomes:
-        for reason, nodes in outcome.rejections:
-            if reason.before_filters:
-                return {}
-            if reason.narrows:
-                left &= ~nodes
-                by_text[reason.scheduler_text(cluster.version)] = nodes if cluster.version >= (1, 32) else 0
-    for outcome in evaluation.outcomes:
-        if outcome.rejected & left:
-            plugin = BY_NAME[outcome.rejections[0][0].rule]
-            for reason, nodes in plugin.reported(cluster, outcome, left):
+        if outcome.rejected & uncharged:
+            first_reason, _ = outcome.rejections[0]
+            plugin = BY_NAME[first_reason.rule]
+            for reason, nodes in plugin.reported(cluster, outcome, uncharged):
                 by_text[reason.scheduler_text(cluster.version)] |= nodes
-            left &= ~outcome.rejected
+            uncharged &= ~outcome.rejected
     return {text: nodes for text, nodes in sorted(by_text.items()) if nodes}
 
 
-def _open_count(evaluation: Evaluation, first: dict[str, NodeSet], text: str, number: int) -> MessageCount:
+def _explain_count(evaluation: Evaluation, failures: dict[str, NodeSet], text: str, number: int) -> MessageCount:
+    """The nodes and taints behind one of the message's counts."""
     version = evaluation.cluster.version
     named = [(reason, nodes) for reason, nodes in evaluation.rejections if reason.is_named_by(text, version)]
-    anywhere = charged = 0
+    rejected = charged = NO_NODES
     for reason, nodes in named:
-        anywhere |= nodes
-        charged |= nodes & first.get(reason.scheduler_text(version), 0)
-    nodes = charged if charged.bit_count() == number else anywhere
-    taints = [str(reason.untolerated_taint) for reason, its in named if reason.untolerated_taint and its & nodes]
-    return MessageCount(text, number, evaluation.cluster.names_in(nodes), taints)
+        rejected |= nodes
+        charged |= nodes & failures.get(reason.scheduler_text(version), NO_NODES)
+    counted = charged if charged.bit_count() == number else rejected
+    taints = [str(reason.untolerated_taint) for reason, nodes in named if reason.untolerated_taint and nodes & counted]
+    return MessageCount(text, number, evaluation.cluster.names_in(counted), taints)
+
+
+def _is_unmatched(item: MessageCount) -> bool:
+    return len(item.nodes) < item.count
 
 
 def compare(evaluation: Evaluation, refusal: Condition, now: float) -> SchedulerView:
-    cluster, message, first = evaluation.cluster, parse_message(refusal.message), first_failures(evaluation)
+    cluster = evaluation.cluster
+    message = parse_message(refusal.message)
+    failures = first_failures(evaluation)
     said = message.counts or {message.countless: len(cluster.names)}
-    counts = [_open_count(evaluation, first, text, number) for text, number in said.items()]
-    unmatched = next((each for each in counts if len(each.nodes) < each.count), None)
-    outdated = _sign_of_age(evaluation, message, counts)
-    if not (outdated or unmatched or evaluation.fits):
-        return SchedulerView(refusal.message, refusal.since, "agrees", "The scheduler and podfit agree.", counts)
+    counts = [_explain_count(evaluation, failures, text, number) for text, number in said.items()]
+    sign_of_age = _sign_of_age(evaluation, message, counts)
     # A live scheduler may be about to try again. A dump has no next try to wait for.
-    if outdated and (cluster.facts.made_at or now - refusal.since > _RETRY_SECONDS):
-        return SchedulerView(refusal.message, refusal.since, "stale", f"The message is stale: {outdated}.", counts)
-    if unmatched and not message.counts:
-        gap = "podfit finds no such problem"
-    elif unmatched:
-        gap = f'it counts {unmatched.count} for "{unmatched.text}" where podfit finds {len(unmatched.nodes)}'
-    else:
-        gap = outdated or f"podfit finds {count(evaluation.fits.bit_count(), 'node')} that would do"
+    may_retry_soon = not cluster.facts.made_at and now - refusal.since <= _RETRY_SECONDS
+    if sign_of_age and not may_retry_soon:
+        return SchedulerView(refusal.message, refusal.since, "stale", f"The message is stale: {sign_of_age}.", counts)
+    difference = _unmatched_count(message, counts) or sign_of_age or _nodes_that_would_do(evaluation)
+    if not difference:
+        return SchedulerView(refusal.message, refusal.since, "agrees", "The scheduler and podfit agree.", counts)
     text = (
-        f"The scheduler and podfit differ: {gap}. Either the cluster has changed since its last try, or it uses "
+        f"The scheduler and podfit differ: {difference}. Either the cluster has changed since its last try, or it uses "
         "something that podfit cannot see, such as an extender, another plugin or a profile's added affinity."
     )
     return SchedulerView(refusal.message, refusal.since, "differs", text, counts)
+
+
+def _unmatched_count(message: Message, counts: list[MessageCount]) -> str:
+    item = next(filter(_is_unmatched, counts), None)
+    if not item:
+        return ""
+    if not message.counts:
+        return "podfit finds no such problem"
+    return f'it counts {item.count} for "{item.text}" where podfit finds {len(item.nodes)}'
+
+
+def _nodes_that_would_do(evaluation: Evaluation) -> str:
+    if not evaluation.fits:
+        return ""
+    return f"podfit finds {count(evaluation.fits.bit_count(), 'node')} that would do"
 
 
 def _sign_of_age(evaluation: Evaluation, message: Message, counts: list[MessageCount]) -> str:
@@ -96,9 +119,9 @@ def _sign_of_age(evaluation: Evaluation, message: Message, counts: list[MessageC
     total = len(evaluation.cluster.names)
     if message.node_count is not None and message.node_count != total:
         return f"it speaks of {count(message.node_count, 'node')}, and the cluster has {total:,} now"
-    for each in counts:
-        if len(each.nodes) < each.count and _is_verifiable(each.text):
-            return f'it counts {each.count} for "{each.text}", which is true of {len(each.nodes)} now'
+    for item in counts:
+        if _is_unmatched(item) and _is_verifiable(item.text):
+            return f'it counts {item.count} for "{item.text}", which is true of {len(item.nodes)} now'
     return ""
 
 

@@ -1,0 +1,125 @@
+"""Aims a change of a pod at the object that has to be patched, and says what follows from that."""
+
+import yaml
+from msgspec import Struct
+
+from scheduling.engine.diagnosis.fixes import commands, pod_spec
+from scheduling.engine.diagnosis.fixes.edit import live_template
+from scheduling.engine.diagnosis.fixes.pod_spec import Json
+from scheduling.engine.indexes.owners import POD_SPEC_PATHS, controllers_of, find_controller, owner_chain
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.default_tolerations import is_added_by_kubernetes, is_default
+from scheduling.engine.model.incoming_pod import IncomingPod
+from scheduling.engine.model.objects import Owner, PodShape
+from scheduling.engine.model.taints import Toleration
+
+
+class Patch(Struct):
+    commands: list[str] = []
+    snippet: str = ""
+    notes: list[str] = []
+    names_the_pod: bool = False
+
+
+def patch_owner(cluster: Cluster, incoming: IncomingPod, after: PodShape) -> Patch:
+    """The patch that gives the pod this shape, aimed at the workload that owns it."""
+    before, pod = incoming.shape, incoming.pod
+    if after == before:
+        return Patch()
+    chain = owner_chain(cluster, before)
+    target = _outermost_with_a_template(chain) or Owner("Pod", pod.name)
+    spec = pod_spec.spec_changes(before, after, _authored_tolerations(cluster, incoming, target))
+    if pod.static:
+        patch = Patch(notes=[f"Make this edit in the manifest on node {pod.node}."])
+    elif not incoming.applied:
+        patch = Patch(notes=["Make this edit in the manifest."])
+    else:
+        patch = _patch_live_object(cluster, incoming, after, target, spec)
+        patch.notes += _ownership_notes(cluster, before, chain, target)
+    patch.snippet = pod_spec.snippet(target.kind, spec, after)
+    return patch
+
+
+def allow_unavailable(cluster: Cluster, incoming: IncomingPod, deployment: Owner) -> Patch:
+    body = {"spec": {"strategy": {"rollingUpdate": {"maxUnavailable": 1}}}}
+    patch = Patch(snippet=yaml.safe_dump(body), notes=["It then runs one replica short during each rollout."])
+    if incoming.applied:
+        patch.commands.append(commands.patch(cluster, incoming.pod.namespace, deployment, body))
+        patch.notes += _ownership_notes(cluster, incoming.shape, [deployment], deployment)
+    return patch
+
+
+def _outermost_with_a_template(chain: list[Owner]) -> Owner | None:
+    return next((owner for owner in reversed(chain) if owner.kind in POD_SPEC_PATHS), None)
+
+
+def _authored_tolerations(cluster: Cluster, incoming: IncomingPod, target: Owner) -> list[Toleration]:
+    """The tolerations that the owner's template has, as against those that admission added."""
+    if template := live_template(cluster, incoming):
+        return list(template.tolerations)
+    is_added = is_added_by_kubernetes if target.kind == "DaemonSet" else is_default
+    return [toleration for toleration in incoming.shape.tolerations if not is_added(toleration)]
+
+
+def _patch_live_object(cluster: Cluster, incoming: IncomingPod, after: PodShape, target: Owner, spec: Json) -> Patch:
+    pod = incoming.pod
+    if target.kind not in ("Pod", "Job"):
+        return _patch_template(cluster, incoming, target, spec)
+    # A pod that exists can gain tolerations, and nothing else.
+    can_patch_pod = bool(pod.shape) and spec.keys() == {"tolerations"}
+    if target.kind == "Pod" and can_patch_pod:
+        note = "A pod's tolerations can only be added to. Make the same edit where the pod comes from."
+        return _add_tolerations_to_pod(cluster, incoming, after, note)
+    if target.kind == "Job" and can_patch_pod and not pod.node:
+        note = "This patches the waiting pod. A Job's template is fixed: recreate the Job for later pods."
+        return _add_tolerations_to_pod(cluster, incoming, after, note)
+    if target.kind == "Pod" and owner_chain(cluster, incoming.shape):
+        return Patch()  # only its operator can make it anew
+    return Patch(
+        commands=[commands.recreate(cluster, pod.namespace, target, spec)],
+        notes=[f"This part of a {target.kind} cannot be changed, so the command deletes and recreates it."],
+        names_the_pod=target.kind == "Pod",
+    )
+
+
+def _add_tolerations_to_pod(cluster: Cluster, incoming: IncomingPod, after: PodShape, note: str) -> Patch:
+    present = incoming.shape.tolerations
+    added = [toleration for toleration in after.tolerations if toleration not in present]
+    body = pod_spec.within("Pod", pod_spec.tolerating([*present, *added]))
+    command = commands.patch(cluster, incoming.pod.namespace, Owner("Pod", incoming.pod.name), body)
+    return Patch(commands=[command], notes=[note], names_the_pod=True)
+
+
+def _patch_template(cluster: Cluster, incoming: IncomingPod, target: Owner, spec: Json) -> Patch:
+    """With a note on how the pods come to have the change."""
+    pod = incoming.pod
+    patch = Patch(commands=[commands.patch(cluster, pod.namespace, target, pod_spec.within(target.kind, spec))])
+    controller = find_controller(cluster, pod.namespace, target)
+    if target.kind == "CronJob":
+        note = "Only later runs get the change: delete the Job that is waiting."
+    elif controller and controller.rollout == "paused":
+        resume = commands.resume_rollout(cluster, pod.namespace, target.name)
+        note = f"The Deployment is paused, so nothing changes until you run: {resume}"
+    elif controller and controller.rollout == "OnDelete":
+        note = "Its update strategy is OnDelete, so a pod gets the change only once you delete it."
+    elif target.kind in ("ReplicaSet", "ReplicationController"):
+        note = f"A {target.kind} does not replace its pods by itself: delete them afterwards."
+    elif target.kind == "StatefulSet" and pod.shape and not pod.node:
+        delete = commands.delete_pod(cluster, pod.namespace, pod.name)
+        note = f"Patching the template restarts the pods, but a StatefulSet waits on a stuck one. Then run: {delete}"
+        patch.names_the_pod = True
+    else:
+        note = "Patching the template restarts the pods."
+    patch.notes.append(note)
+    return patch
+
+
+def _ownership_notes(cluster: Cluster, shape: PodShape, chain: list[Owner], target: Owner) -> list[str]:
+    managers = [controller.managed_by for controller in controllers_of(cluster, shape) if controller.managed_by]
+    if chain and chain[-1] != target:
+        manager = f"An operator, through {chain[-1].kind} {chain[-1].name},"
+    elif managers:
+        manager = managers[-1]
+    else:
+        return []
+    return [f"{manager} manages this workload: make the edit there, or it will be undone."]

@@ -1,0 +1,47 @@
+"""From the reasons of a group of nodes to the plans that could lift them."""
+
+from itertools import islice, product
+
+from scheduling.engine.diagnosis.fixes import requests, selectors, taints
+from scheduling.engine.diagnosis.fixes.edit import Edit, Plan, cost_of
+from scheduling.engine.model.node_sets import NodeSet
+from scheduling.engine.plugins.base import Reason
+from scheduling.engine.plugins.evaluation import Evaluation
+from scheduling.engine.plugins.remedies import (
+    EditNodeAffinity,
+    EditNodeSelector,
+    LowerRequest,
+    TolerateOrRemove,
+    Uncordon,
+)
+
+_MOST_COMBINATIONS = 64
+_MOST_PLANS = 2
+
+
+def edits_for(evaluation: Evaluation, reason: Reason, nodes: NodeSet) -> list[Edit]:
+    """Any one of them would lift the reason."""
+    match reason.remedy():
+        case Uncordon():
+            return [taints.uncordon(evaluation.cluster, nodes)]
+        case TolerateOrRemove(taint):
+            return list(taints.edits_for_taint(evaluation, taint, nodes))
+        case EditNodeSelector(requirement):
+            return list(selectors.edits_for_selector(evaluation, requirement, nodes))
+        case EditNodeAffinity(terms):
+            return list(selectors.edits_for_affinity(evaluation, terms, nodes))
+        case LowerRequest(resource):
+            return list(requests.edits_for_request(evaluation, resource, nodes))
+    return []
+
+
+def cheapest_plans(evaluation: Evaluation, choices: list[list[Edit]], nodes: NodeSet) -> list[Plan]:
+    """Each plan takes one edit from each choice. The first that can be steered is also given with its selector."""
+    if not choices:
+        return []
+    combinations = islice(product(*choices), _MOST_COMBINATIONS)
+    plans = sorted(combinations, key=cost_of)[:_MOST_PLANS]
+    for plan in plans:
+        if selector := selectors.steering(evaluation, plan, nodes):
+            return [*plans, (*plan, selector)]
+    return plans

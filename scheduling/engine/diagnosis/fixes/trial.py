@@ -1,0 +1,104 @@
+"""Tries a plan by running the engine on the edited pod and cluster, and writes it up as a fix."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from scheduling.engine.admission.defaults import admit
+from scheduling.engine.diagnosis.document import Fix
+from scheduling.engine.diagnosis.fixes import commands
+from scheduling.engine.diagnosis.fixes.edit import Plan, live_template
+from scheduling.engine.diagnosis.fixes.patches import patch_owner
+from scheduling.engine.indexes.pools import describe_nodes, pools, pools_in
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.node_sets import NodeSet, union
+from scheduling.engine.model.objects import PodShape
+from scheduling.engine.plugins.evaluation import Evaluation, evaluate
+from scheduling.engine.plugins.in_tree.node_affinity import NodeAffinity
+from scheduling.engine.plugins.in_tree.node_resources_fit import NodeResourcesFit
+from scheduling.engine.wording import listing, sentence
+
+_MOST_EDITS_NAMED = 9
+
+
+class Proposal(Struct, frozen=True):
+    fix: Fix
+    names_the_pod: bool = False  # so it does not serve the owner's other pods
+
+
+def try_plan(evaluation: Evaluation, plan: Plan, nodes: NodeSet, remaining: list[str]) -> Proposal | None:
+    """`remaining` is the advice for the blockers that the plan leaves. None where the plan should do, and does not."""
+    cluster = evaluation.cluster
+    shape = _edited_shape(evaluation.incoming.shape, plan)
+    targets = commands.nameable(cluster, nodes)
+    opened = _opened_nodes(evaluation, plan, shape, targets)
+    if not (opened or remaining):
+        return None
+    is_checked = not remaining and not any(edit.by_hand for edit in plan)
+    patch = patch_owner(cluster, evaluation.incoming, shape)
+    notes = _distinct(edit.note for edit in plan if edit.note)
+    if is_checked:
+        notes += _notes_on_other_pools(cluster, opened, nodes)
+    elif opened:
+        notes.append(f"That should open {describe_nodes(cluster, opened)}.")
+    fix = Fix(
+        text=_describe(plan, remaining),
+        commands=_node_commands(cluster, plan, targets) + patch.commands,
+        opens=cluster.names_in(opened) if is_checked else [],
+        checked=is_checked,
+        snippet=patch.snippet,
+        notes=notes + patch.notes,
+    )
+    return Proposal(fix, names_the_pod=patch.names_the_pod)
+
+
+def _edited_shape(shape: PodShape, plan: Plan) -> PodShape:
+    for edit in plan:
+        if edit.edit_shape:
+            shape = edit.edit_shape(shape)
+    return shape
+
+
+def _edited_cluster(cluster: Cluster, plan: Plan, targets: NodeSet) -> Cluster:
+    node_edits = [edit.edit_node for edit in plan if edit.edit_node]
+    if not node_edits:
+        return cluster
+    nodes = cluster.nodes_in(targets)
+    for edit_node in node_edits:
+        nodes = [edit_node(node) for node in nodes]
+    return cluster.with_nodes(nodes)
+
+
+def _opened_nodes(evaluation: Evaluation, plan: Plan, shape: PodShape, targets: NodeSet) -> NodeSet:
+    cluster, incoming = evaluation.cluster, evaluation.incoming
+    after = evaluate(_edited_cluster(cluster, plan, targets), replace(incoming, shape=shape))
+    opened = after.fits & ~evaluation.fits
+    if shape != incoming.shape and (template := live_template(cluster, incoming)):
+        # The patch goes to the template, which may have come to ask for more since this pod was made from it.
+        successor = replace(incoming, shape=admit(cluster, _edited_shape(template, plan), daemon=False))
+        opened &= evaluate(cluster, successor, (NodeAffinity, NodeResourcesFit)).fits
+    return opened
+
+
+def _describe(plan: Plan, remaining: list[str]) -> str:
+    text = sentence(listing(_distinct(edit.text for edit in plan), _MOST_EDITS_NAMED))
+    if remaining:
+        return " ".join([text, "That alone is not enough.", *_distinct(remaining)])
+    return text
+
+
+def _node_commands(cluster: Cluster, plan: Plan, targets: NodeSet) -> list[str]:
+    return _distinct(commands.on_nodes(cluster, targets, *edit.node_command) for edit in plan if edit.node_command)
+
+
+def _notes_on_other_pools(cluster: Cluster, opened: NodeSet, intended: NodeSet) -> list[str]:
+    intended_pools = union(pools(cluster)[name] for name in pools_in(cluster, intended))
+    if beyond := opened & ~intended_pools:
+        return [f"This opens more than the intended pool: also {describe_nodes(cluster, beyond)}."]
+    return []
+
+
+def _distinct(texts: Iterable[str]) -> list[str]:
+    """One act can lift several reasons, as an uncordon does a cordon and its taint."""
+    return list(dict.fromkeys(texts))
