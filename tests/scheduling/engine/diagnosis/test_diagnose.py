@@ -3,7 +3,7 @@ import pytest
 from scheduling.engine.diagnosis.diagnose import diagnose_pods, diagnose_workload
 from scheduling.engine.diagnosis.document import for_viewer
 from scheduling.engine.workloads.grouping import workloads
-from tests.support.builders import NOW, cluster, daemon_set, deployment, node, pod, stateful_set, with_pods
+from tests.support.builders import NOW, cluster, daemon_set, deployment, job, node, pod, stateful_set, with_pods
 from tests.support.questions import explain, table
 
 PULLING = {
@@ -61,3 +61,14 @@ def test_a_workload_has_a_diagnosis_for_each_way_its_pods_differ(objects, expect
     built = cluster(node("n1"), node("n2", "a:NoSchedule", pool="b"), objects)
     [workload] = workloads(built).values()
     assert [(d.verdict, d.state, d.pod_count) for d in diagnose_workload(built, workload, NOW)] == expected
+
+
+@pytest.mark.parametrize(("owner", "command"), [(job, "patch pod"), (stateful_set, "delete pod")])
+def test_pods_that_share_a_diagnosis_each_get_a_fix_with_their_own_name(owner, command):
+    built = cluster(node("n1", "team=ml:NoSchedule"), with_pods(owner("app"), None, None))
+    pods = [built.objects.pods["default/app-0"], built.objects.pods["default/app-1"]]
+
+    first, second = (diagnosis.fixes[0] for diagnosis in diagnose_pods(built, pods, NOW))
+
+    assert f"{command} app-0" in " ".join(first.commands + first.notes)
+    assert f"{command} app-1" in " ".join(second.commands + second.notes)
