@@ -11,10 +11,10 @@ from scheduling.engine.diagnosis.placement import diagnose_placement, with_unche
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Delta, Objects
 from scheduling.engine.model.objects import Controller, Pod
-from scheduling.engine.model.references import WorkloadRef
+from scheduling.engine.model.references import ObjectRef, WorkloadRef
 from scheduling.engine.plugins.base import Unchecked, unknown_kind
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
-from scheduling.engine.simulation.packing import unplaced_pods
+from scheduling.engine.simulation.packing import Batch, unplaced_pods
 from scheduling.engine.wording import count, listing
 from scheduling.engine.workloads.grouping import pods_of, workloads
 from scheduling.engine.workloads.incoming import incoming_for_template
@@ -39,76 +39,108 @@ class Judgement(Struct):
 
 def first_mistakes(mistakes: list[str]) -> list[str]:
     """No more than a screenful."""
-    shown, rest = mistakes[:_MOST_MISTAKES], mistakes[_MOST_MISTAKES:]
-    return [*shown, f"And {count(len(rest), 'more mistake')}."] if rest else shown
+    first = mistakes[:_MOST_MISTAKES]
+    if left_out := len(mistakes) - len(first):
+        first.append(f"And {count(left_out, 'more mistake')}.")
+    return first
 
 
 def diagnose_manifest(cluster: Cluster, manifest: Manifest) -> Judgement:
     """Each workload replaces any of the same name, whose pods are taken off their nodes."""
-    brought = manifest.supporting
-    # Two that differ are both judged even under one name, as Jobs with a generateName are both created.
-    distinct = {msgspec.msgpack.encode(each): each for each in manifest.workloads}.values()
     existing = workloads(cluster)
-    added = Objects(runtime_classes=brought.runtime_classes, namespaces=brought.namespaces)
-    cluster = cluster.apply(Delta(added))
-    diagnoses, mistakes = [], list(manifest.mistakes)
-    for controller in distinct:
+    supporting = Objects(runtime_classes=manifest.supporting.runtime_classes, namespaces=manifest.supporting.namespaces)
+    cluster = cluster.apply(Delta(supporting))
+    new_claims = manifest.supporting.claims.keys() - cluster.objects.claims.keys()
+    # Two that differ are both judged even under one name, as Jobs with a generateName are both created.
+    distinct = {msgspec.msgpack.encode(controller): controller for controller in manifest.workloads}
+    judgement = Judgement(diagnoses=[], mistakes=list(manifest.mistakes))
+    for controller in distinct.values():
         if refusal := _refusal(cluster, controller):
-            mistakes.append(refusal)
+            judgement.mistakes.append(refusal)
             continue
-        key = WorkloadRef(controller.kind, controller.namespace, controller.name).key
-        new_claims = brought.claims.keys() - cluster.objects.claims.keys()
-        claims = [
-            replace(use, future=use.future or f"{controller.namespace}/{use.name}" in new_claims)
-            for use in controller.claims
-        ]
-        leaving = pods_of(cluster, existing[key]) if key in existing else []
-        incoming = incoming_for_template(cluster, replace(controller, claims=tuple(claims)), leaving)
-        evaluation = evaluate(cluster, replace(incoming, applied=False))
-        diagnosis = _at_scale(evaluation, controller, manifest.scales.get(key, Scale()), leaving)
-        for entry in _unchecked(cluster, controller):
-            diagnosis = with_unchecked(diagnosis, entry)
-        diagnoses.append(diagnosis)
-    return Judgement(diagnoses, mistakes)
+        key = _reference(controller).key
+        old_pods = pods_of(cluster, existing[key]) if key in existing else []
+        scale = manifest.scales.get(key, Scale())
+        judgement.diagnoses.append(_diagnose(cluster, _with_future_claims(controller, new_claims), scale, old_pods))
+    return judgement
 
 
-def _at_scale(evaluation: Evaluation, controller: Controller, scale: Scale, old: list[Pod]) -> Diagnosis:
+def _reference(controller: Controller) -> WorkloadRef:
+    return WorkloadRef(controller.kind, controller.namespace, controller.name)
+
+
+def _with_future_claims(controller: Controller, new_claims: set[str]) -> Controller:
+    """A claim that the manifest brings will exist by the time that its pods do."""
+    claims = []
+    for use in controller.claims:
+        is_new = ObjectRef(controller.namespace, use.name).key in new_claims
+        claims.append(replace(use, future=True) if is_new else use)
+    return replace(controller, claims=tuple(claims))
+
+
+def _diagnose(cluster: Cluster, controller: Controller, scale: Scale, old_pods: list[Pod]) -> Diagnosis:
     """One pod may fit where a rollout cannot start, or the other replicas cannot follow."""
-    cluster, incoming, notes = evaluation.cluster, evaluation.incoming, []
-    running = [pod for pod in old if pod.node]
-    if evaluation.fits and controller.kind == "Deployment" and scale.keeps_old_pods(len(running)):
-        beside_old = evaluate(cluster, replace(incoming, leaving={}))
-        live = cluster.objects.controllers.get(WorkloadRef(controller.kind, controller.namespace, controller.name).key)
-        if not beside_old.fits and live and live.template != controller.template:
-            evaluation = beside_old
-        elif not beside_old.fits:
+    incoming = incoming_for_template(cluster, controller, old_pods)
+    evaluation = evaluate(cluster, replace(incoming, applied=False))
+    running = [pod for pod in old_pods if pod.node]
+    notes = []
+    if stalled := _stalled_rollout(evaluation, controller, scale, running):
+        if _changes_the_template(cluster, controller):
+            evaluation = stalled
+        else:
             notes.append(
                 "If this starts a rollout, it will stall: no new pod fits beside the old. Set maxUnavailable: 1."
             )
-    diagnosis = diagnose_placement(evaluation, controller.kind, f"{controller.namespace}/{controller.name}").diagnosis
+    diagnosis = diagnose_placement(evaluation, controller.kind, _reference(controller).subject).diagnosis
+    diagnosis.notes = notes
     replicas = min(scale.replicas or 1, _MOST_REPLICAS)
+    if left_over := _replicas_left_over(evaluation, replicas, running):
+        diagnosis.replicas_left_over = left_over
+        diagnosis.headline += f" Only {replicas - left_over:,} of its {replicas:,} replicas would find a place."
+    for entry in _unchecked(cluster, controller):
+        diagnosis = with_unchecked(diagnosis, entry)
+    return diagnosis
+
+
+def _stalled_rollout(
+    evaluation: Evaluation, controller: Controller, scale: Scale, running: list[Pod]
+) -> Evaluation | None:
+    """The evaluation beside the old pods, where a rollout would keep them and no new one fits until they go."""
+    if not (evaluation.fits and controller.kind == "Deployment" and scale.keeps_old_pods(len(running))):
+        return None
+    beside_old = evaluate(evaluation.cluster, replace(evaluation.incoming, leaving={}))
+    return None if beside_old.fits else beside_old
+
+
+def _changes_the_template(cluster: Cluster, controller: Controller) -> bool:
+    live = cluster.objects.controllers.get(_reference(controller).key)
+    return live is not None and live.template != controller.template
+
+
+def _replicas_left_over(evaluation: Evaluation, replicas: int, running: list[Pod]) -> int:
+    incoming = evaluation.incoming
+    if not evaluation.fits or replicas <= 1:
+        return 0
     # Under these rules each replica that is placed can open other nodes to the next.
-    if evaluation.fits and replicas > 1 and not (incoming.shape.spread or incoming.shape.affinity):
-        diagnosis.replicas_left_over = len(
-            list(unplaced_pods(cluster, [(evaluation, [incoming.pod] * replicas)], running))
-        )
-        if left := diagnosis.replicas_left_over:
-            diagnosis.headline += f" Only {replicas - left:,} of its {replicas:,} replicas would find a place."
-    return replace(diagnosis, notes=notes)
+    if incoming.shape.spread or incoming.shape.affinity:
+        return 0
+    batch = Batch(evaluation, [incoming.pod] * replicas)
+    return len(list(unplaced_pods(evaluation.cluster, [batch], gone=running)))
 
 
 def _refusal(cluster: Cluster, controller: Controller) -> str:
     """Why admission would refuse its pods, if it would."""
     assert controller.template
-    name, subject = controller.template.runtime_class, f"{controller.kind} {controller.name}"
+    name = controller.template.runtime_class
     if not name:
         return ""
+    subject = f"{controller.kind} {controller.name}"
     if runtime_class := cluster.objects.runtime_classes.get(name):
-        for own in controller.template.node_selector:
+        for authored in controller.template.node_selector:
             for imposed in runtime_class.node_selector:
-                if imposed.key == own.key and imposed != own:
+                if imposed.key == authored.key and imposed != authored:
                     return (
-                        f"{subject} selects {own}, but its RuntimeClass {name} selects {imposed}, "
+                        f"{subject} selects {authored}, but its RuntimeClass {name} selects {imposed}, "
                         "so its pods would be refused: drop that entry from the nodeSelector."
                     )
     elif "RuntimeClass" not in cluster.facts.unknown:
@@ -122,7 +154,7 @@ def _refusal(cluster: Cluster, controller: Controller) -> str:
 def _unchecked(cluster: Cluster, controller: Controller) -> Iterator[Unchecked]:
     assert controller.template
     runtime_class = controller.template.runtime_class
-    is_missing = runtime_class and runtime_class not in cluster.objects.runtime_classes
+    is_missing = bool(runtime_class) and runtime_class not in cluster.objects.runtime_classes
     if is_missing and (unknown := unknown_kind(cluster, _ADMISSION, "RuntimeClass")):
         yield unknown
     if why := cluster.facts.unknown.get("MutatingWebhookConfiguration"):
@@ -131,5 +163,6 @@ def _unchecked(cluster: Cluster, controller: Controller) -> Iterator[Unchecked]:
         )
     elif hooks := sorted(name for name, hook in cluster.objects.webhooks.items() if hook.mutates_pods):
         yield Unchecked(_ADMISSION, f"The mutating webhook {listing(hooks)} could change the pod.")
-    if cluster.version < (1, 35) and any(each.operator in ("Gt", "Lt") for each in controller.template.tolerations):
+    compares_numbers = any(toleration.operator in ("Gt", "Lt") for toleration in controller.template.tolerations)
+    if compares_numbers and cluster.version < (1, 35):
         yield Unchecked(_ADMISSION, "Tolerations with Gt or Lt need Kubernetes 1.35 and a feature gate.")

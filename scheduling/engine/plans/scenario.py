@@ -1,5 +1,6 @@
 """A change that someone is thinking of making."""
 
+from collections.abc import Sequence
 from typing import Literal, get_args
 
 from msgspec import Struct
@@ -36,7 +37,9 @@ def target_nodes(cluster: Cluster, scenario: Scenario) -> NodeSet:
         raise InputError(f"There is no node {listing(missing, conjunction='or')}: check the name.")
     if scenario.pool and scenario.pool not in pools(cluster):
         raise InputError(f"There is no pool {scenario.pool}: the pools are {listing(pools(cluster), 10)}.")
-    nodes = nodes_matching_all(cluster, parse_selector(scenario.selector)) & pools(cluster).get(scenario.pool, -1)
+    nodes = nodes_matching_all(cluster, parse_selector(scenario.selector))
+    if scenario.pool:
+        nodes &= pools(cluster)[scenario.pool]
     if scenario.nodes:
         nodes &= cluster.node_set(scenario.nodes)
     if not nodes:
@@ -47,23 +50,28 @@ def target_nodes(cluster: Cluster, scenario: Scenario) -> NodeSet:
 def edited_nodes(cluster: Cluster, scenario: Scenario, nodes: NodeSet) -> list[Node]:
     targets = cluster.nodes_in(nodes)
     if scenario.action == "taint":
-        if not scenario.taints:
-            raise InputError("Give a taint to add, such as dedicated=gpu:NoSchedule, or one to remove, as dedicated-.")
-        added = [parse_taint(text) for text in scenario.taints if not text.endswith("-")]
-        removed = [parse_taint(text[:-1], needs_effect=False) for text in scenario.taints if text.endswith("-")]
-        for taint in removed:
-            if not any(_is_same(taint, each) for node in targets for each in node.taints):
-                raise InputError(f"None of those nodes has a taint {str(taint).removesuffix(':')} to remove.")
-        return [_retainted(node, added, removed) for node in targets]
-    is_cordon = scenario.action != "uncordon"
-    added, removed = ([CORDON], []) if is_cordon else ([], [CORDON])
-    return [replace(_retainted(node, added, removed), unschedulable=is_cordon) for node in targets]
+        return _with_taints(targets, scenario.taints)
+    if scenario.action == "uncordon":
+        return [replace(_retainted(node, removed=[CORDON]), unschedulable=False) for node in targets]
+    return [replace(_retainted(node, added=[CORDON]), unschedulable=True) for node in targets]
+
+
+def _with_taints(nodes: list[Node], arguments: tuple[str, ...]) -> list[Node]:
+    if not arguments:
+        raise InputError("Give a taint to add, such as dedicated=gpu:NoSchedule, or one to remove, as dedicated-.")
+    added = [parse_taint(text) for text in arguments if not text.endswith("-")]
+    removed = [parse_taint(text.removesuffix("-"), needs_effect=False) for text in arguments if text.endswith("-")]
+    for named in removed:
+        if not any(_is_same(named, taint) for node in nodes for taint in node.taints):
+            raise InputError(f"None of those nodes has a taint {str(named).removesuffix(':')} to remove.")
+    return [_retainted(node, added=added, removed=removed) for node in nodes]
 
 
 def _is_same(named: Taint, taint: Taint) -> bool:
     return named.key == taint.key and named.effect in ("", taint.effect)
 
 
-def _retainted(node: Node, added: list[Taint], removed: list[Taint]) -> Node:
-    kept = [taint for taint in node.taints if not any(_is_same(named, taint) for named in (*added, *removed))]
+def _retainted(node: Node, *, added: Sequence[Taint] = (), removed: Sequence[Taint] = ()) -> Node:
+    replaced = (*added, *removed)
+    kept = [taint for taint in node.taints if not any(_is_same(named, taint) for named in replaced)]
     return replace(node, taints=(*added, *kept))

@@ -10,14 +10,14 @@ from scheduling.engine.errors import InputError
 from scheduling.engine.indexes.pools import describe_nodes
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.incoming_pod import by_node
-from scheduling.engine.model.node_sets import NodeSet
+from scheduling.engine.model.node_sets import NodeSet, union
 from scheduling.engine.model.objects import Node, Pod
 from scheduling.engine.model.references import ObjectRef, WorkloadRef
 from scheduling.engine.model.taints import NO_EXECUTE, Toleration, parse_taint
 from scheduling.engine.plans.scenario import Scenario, edited_nodes, target_nodes
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate, with_other_taints
 from scheduling.engine.simulation.fit_changes import FitChange, affected_workloads
-from scheduling.engine.simulation.packing import unplaced_pods
+from scheduling.engine.simulation.packing import Batch, unplaced_pods
 from scheduling.engine.simulation.taint_eviction import taint_evictions
 from scheduling.engine.wording import count, listing
 from scheduling.engine.workloads.daemon_sets import repelling_nodes
@@ -55,17 +55,17 @@ class Preview(Struct):
         return bool(self.evicted or self.stranded or self.daemonset_gaps)
 
     def within(self, may_see: Callable[[str], bool]) -> "Preview":
-        def shown(name: str) -> bool:
-            return may_see(ObjectRef.parse(name).namespace)
+        def is_visible(key: str) -> bool:
+            return may_see(ObjectRef.parse(key).namespace)
 
         return replace(
             self,
-            evicted=[each for each in self.evicted if shown(each.pod)],
-            stranded=[each for each in self.stranded if shown(each.subject)],
-            unblocked=[each for each in self.unblocked if shown(each.subject)],
-            daemonset_gaps=[each for each in self.daemonset_gaps if shown(each.subject)],
-            displaced=list(filter(shown, self.displaced)),
-            unplaced=list(filter(shown, self.unplaced)),
+            evicted=[entry for entry in self.evicted if is_visible(entry.pod)],
+            stranded=[entry for entry in self.stranded if is_visible(entry.subject)],
+            unblocked=[entry for entry in self.unblocked if is_visible(entry.subject)],
+            daemonset_gaps=[entry for entry in self.daemonset_gaps if is_visible(entry.subject)],
+            displaced=list(filter(is_visible, self.displaced)),
+            unplaced=list(filter(is_visible, self.unplaced)),
         )
 
     @property
@@ -85,32 +85,51 @@ def what_if(cluster: Cluster, scenario: Scenario) -> Preview:
         return _tolerate(cluster, scenario)
     nodes = target_nodes(cluster, scenario)
     after = cluster.with_nodes(edited_nodes(cluster, scenario, nodes))
-    what = f"{scenario.action.capitalize()} {describe_nodes(cluster, nodes)}"
-    preview = Preview(f"{what}: {' '.join(scenario.taints)}" if scenario.action == "taint" else what)
-    if scenario.action == "drain":
-        preview.evicted = [_evicted(cluster, pod, 0, False) for pod in _drained(cluster, nodes)]
-        preview.notes.append("A drain honours PodDisruptionBudgets, which podfit does not read, so it may take longer.")
-    else:
-        preview.evicted = [
-            _evicted(cluster, each.pod, each.seconds, each.already_counting)
-            for each in taint_evictions(cluster, after, nodes)
-        ]
-    if scenario.action == "taint" and any(text.endswith(NO_EXECUTE) for text in scenario.taints):
-        preview.notes.append("A NoExecute taint deletes pods outright: it ignores PodDisruptionBudgets.")
-    if cluster.facts.partial_pods:
-        preview.notes.append(f"Other pods may be affected too: {cluster.facts.partial_pods}.")
-    preview.evicted.sort(key=attrgetter("pod"))
-    preview.evicted.sort(key=attrgetter("after_seconds"))
-    _add_placements(preview, cluster, after, any(_opens(node, after) for node in cluster.nodes_in(nodes)))
+    preview = Preview(
+        summary=_summary(cluster, scenario, nodes),
+        evicted=_evictions(cluster, after, scenario, nodes),
+        notes=list(_caveats(cluster, scenario)),
+    )
+    opens_nodes = any(_opens(node, after.objects.nodes[node.name]) for node in cluster.nodes_in(nodes))
+    _add_placements(preview, cluster, after, opens_nodes=opens_nodes)
     return preview
 
 
-def _opens(node: Node, after: Cluster) -> bool:
-    edited = after.objects.nodes[node.name]
-    return node.unschedulable > edited.unschedulable or not set(node.taints) <= set(edited.taints)
+def _summary(cluster: Cluster, scenario: Scenario, nodes: NodeSet) -> str:
+    what = f"{scenario.action.capitalize()} {describe_nodes(cluster, nodes)}"
+    return f"{what}: {' '.join(scenario.taints)}" if scenario.action == "taint" else what
 
 
-def _evicted(cluster: Cluster, pod: Pod, seconds: int, already_counting: bool) -> Evicted:
+def _caveats(cluster: Cluster, scenario: Scenario) -> Iterable[str]:
+    if scenario.action == "drain":
+        yield "A drain honours PodDisruptionBudgets, which podfit does not read, so it may take longer."
+    if scenario.action == "taint" and any(text.endswith(NO_EXECUTE) for text in scenario.taints):
+        yield "A NoExecute taint deletes pods outright: it ignores PodDisruptionBudgets."
+    if cluster.facts.partial_pods:
+        yield f"Other pods may be affected too: {cluster.facts.partial_pods}."
+
+
+def _evictions(before: Cluster, after: Cluster, scenario: Scenario, nodes: NodeSet) -> list[Evicted]:
+    """Soonest first, and then by name."""
+    if scenario.action == "drain":
+        evicted = [_evicted(before, pod) for pod in _drained(before, nodes)]
+    else:
+        evicted = [
+            _evicted(before, eviction.pod, eviction.seconds, already_counting=eviction.already_counting)
+            for eviction in taint_evictions(before, after, nodes)
+        ]
+    # Two stable sorts are quicker than one by a pair.
+    evicted.sort(key=attrgetter("pod"))
+    evicted.sort(key=attrgetter("after_seconds"))
+    return evicted
+
+
+def _opens(before: Node, after: Node) -> bool:
+    is_uncordoned = before.unschedulable and not after.unschedulable
+    return is_uncordoned or any(taint not in after.taints for taint in before.taints)
+
+
+def _evicted(cluster: Cluster, pod: Pod, seconds: int = 0, *, already_counting: bool = False) -> Evicted:
     notes = ["at most: a countdown is running"] if already_counting else []
     if pod.static:
         notes.append("only the mirror of a static pod goes")
@@ -129,20 +148,22 @@ def _drained(cluster: Cluster, nodes: NodeSet) -> Iterable[Pod]:
                 yield pod
 
 
-def _add_placements(preview: Preview, before: Cluster, after: Cluster, opens_nodes: bool) -> None:
-    evicted = {each.pod for each in preview.evicted}
-    batches: list[tuple[Evaluation, list[Pod]]] = []
+def _add_placements(preview: Preview, before: Cluster, after: Cluster, *, opens_nodes: bool) -> None:
+    evicted = {entry.pod for entry in preview.evicted}
+    batches: list[Batch] = []
     for workload in affected_workloads(before, after):
-        found, is_replaced = [], bool(evicted) and workload.kind not in ("Pod", "DaemonSet")
+        is_replaced = bool(evicted) and workload.kind not in ("Pod", "DaemonSet")
+        changes = []
         for judged in judge(after, workload):
-            evaluation, pod = judged.evaluation, judged.evaluation.incoming.pod
-            if opens_nodes or not (evaluation.fits and pod.node):
-                found.append(FitChange(workload, judged.pods, with_other_taints(evaluation, before), evaluation))
-            if is_replaced and (moving := [each for each in judged.pods if each.key in evicted]):
-                batches.append((_once_gone(evaluation, moving), moving))
-        _add_shifts(preview, workload, found)
-    preview.stranded.sort(key=lambda each: -len(each.pods))
-    preview.displaced = sorted([pod.key for _, pods in batches for pod in pods])
+            evaluation = judged.evaluation
+            # Where no node opens, a placed pod that still fits is neither stranded nor unblocked.
+            if opens_nodes or not evaluation.fits or not evaluation.incoming.pod.node:
+                changes.append(FitChange(workload, judged.pods, with_other_taints(evaluation, before), evaluation))
+            if is_replaced and (moving := [pod for pod in judged.pods if pod.key in evicted]):
+                batches.append(Batch(_once_gone(evaluation, moving), moving))
+        _add_fit_changes(preview, workload, changes)
+    preview.stranded.sort(key=lambda entry: len(entry.pods), reverse=True)
+    preview.displaced = sorted([pod.key for batch in batches for pod in batch.pods])
     preview.unplaced = sorted(pod.key for pod in unplaced_pods(after, batches))
 
 
@@ -155,44 +176,52 @@ def _once_gone(evaluation: Evaluation, pods: list[Pod]) -> Evaluation:
     return evaluate(evaluation.cluster, replace(incoming, leaving=by_node(pods)))
 
 
-def _add_shifts(preview: Preview, workload: Workload, found: list[FitChange]) -> None:
-    def affected(shifts: list[FitChange], text: str, nodes: NodeSet = 0) -> Affected:
-        pods = sorted(pod.key for shift in shifts for pod in shift.pods)
-        return Affected(workload.kind, workload.subject, text, pods, shifts[0].after.cluster.names_in(nodes))
-
+def _add_fit_changes(preview: Preview, workload: Workload, changes: list[FitChange]) -> None:
     if workload.kind == "DaemonSet":
-        own, *found = found
-        cluster = own.after.cluster
-        if lost := repelling_nodes(own.after) & ~repelling_nodes(own.before):
-            text = f"would get no new pod on {describe_nodes(cluster, lost)}"
-            preview.daemonset_gaps.append(Affected(workload.kind, workload.subject, text, [], cluster.names_in(lost)))
-        if won := repelling_nodes(own.before) & ~repelling_nodes(own.after):
-            text = f"would gain {describe_nodes(cluster, won)}"
-            preview.unblocked.append(Affected(workload.kind, workload.subject, text, [], cluster.names_in(won)))
-    if stranded := [each for each in found if each.before.fits and not each.after.fits]:
-        fitted = count(stranded[0].before.fits.bit_count(), "node")
-        preview.stranded.append(affected(stranded, f"fits {fitted} now, and would fit none"))
-    if freed := [each for each in found if each.after.fits and not each.before.fits]:
-        after = freed[0].after
-        preview.unblocked.append(affected(freed, f"would fit {describe_nodes(after.cluster, after.fits)}", after.fits))
+        of_template, *changes = changes
+        _add_coverage_change(preview, workload, of_template)
+    if stranded := [change for change in changes if change.before.fits and not change.after.fits]:
+        text = f"fits {count(stranded[0].before.fits.bit_count(), 'node')} now, and would fit none"
+        preview.stranded.append(Affected(workload.kind, workload.subject, text, pods=_pod_keys(stranded)))
+    if unblocked := [change for change in changes if change.after.fits and not change.before.fits]:
+        after = unblocked[0].after
+        text = f"would fit {describe_nodes(after.cluster, after.fits)}"
+        nodes = after.cluster.names_in(after.fits)
+        preview.unblocked.append(Affected(workload.kind, workload.subject, text, _pod_keys(unblocked), nodes))
+
+
+def _add_coverage_change(preview: Preview, daemon_set: Workload, change: FitChange) -> None:
+    cluster = change.after.cluster
+    repelling_before = repelling_nodes(change.before)
+    repelling_after = repelling_nodes(change.after)
+    if lost := repelling_after & ~repelling_before:
+        text = f"would get no new pod on {describe_nodes(cluster, lost)}"
+        preview.daemonset_gaps.append(Affected(daemon_set.kind, daemon_set.subject, text, nodes=cluster.names_in(lost)))
+    if gained := repelling_before & ~repelling_after:
+        text = f"would gain {describe_nodes(cluster, gained)}"
+        preview.unblocked.append(Affected(daemon_set.kind, daemon_set.subject, text, nodes=cluster.names_in(gained)))
+
+
+def _pod_keys(changes: list[FitChange]) -> list[str]:
+    return sorted(pod.key for change in changes for pod in change.pods)
 
 
 def _tolerate(cluster: Cluster, scenario: Scenario) -> Preview:
     named = WorkloadRef.parse(scenario.workload)
-    if not (workload := find_workload(cluster, named.kind, named.namespace, named.name)):
+    workload = find_workload(cluster, named.kind, named.namespace, named.name)
+    if not workload:
         raise InputError(f"There is no workload {scenario.workload}: name it as Kind/namespace/name.")
     if not scenario.taints:
         raise InputError("Give the taint to tolerate, such as dedicated=gpu:NoSchedule.")
     added = tuple(Toleration.of(parse_taint(text, needs_effect=False)) for text in scenario.taints)
-    found, gained = [], 0
+    changes = []
     for judged in judge(cluster, workload):
         incoming = judged.evaluation.incoming
         shape = replace(incoming.shape, tolerations=incoming.shape.tolerations + added)
-        found.append(
-            FitChange(workload, judged.pods, judged.evaluation, evaluate(cluster, replace(incoming, shape=shape)))
-        )
-        gained |= found[-1].gained
+        after = evaluate(cluster, replace(incoming, shape=shape))
+        changes.append(FitChange(workload, judged.pods, judged.evaluation, after))
+    gained = union(change.gained for change in changes)
     preview = Preview(f"Let {workload.kind} {workload.subject} tolerate {listing(map(str, added))}")
     preview.notes.append(f"It would gain {describe_nodes(cluster, gained)}." if gained else "It would gain no node.")
-    _add_shifts(preview, workload, found)
+    _add_fit_changes(preview, workload, changes)
     return preview

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from scheduling.engine.indexes.node_index import nodes_matching_all
 from scheduling.engine.model.cluster import Cluster
-from scheduling.engine.model.node_sets import NodeSet
+from scheduling.engine.model.node_sets import NodeSet, is_subset
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.taints import Toleration
 from scheduling.engine.plugins.evaluation import Evaluation, with_other_taints
@@ -38,14 +38,16 @@ def affected_workloads(before: Cluster, after: Cluster) -> Iterator[Workload]:
     changed = after.node_set(
         name for name, node in after.objects.nodes.items() if node is not before.objects.nodes[name]
     )
-    present = {pod.shape for name in after.names_in(changed) for pod in after.pods_on(name)}
+    shapes_there = {pod.shape for name in after.names_in(changed) for pod in after.pods_on(name)}
 
     def may_matter(digest: str) -> bool:
         shape = after.objects.shapes[digest]
-        if digest in present or shape.spread:
+        if digest in shapes_there or shape.spread:
             return True
-        wanted = changed and changed & nodes_matching_all(after, shape.node_selector)
-        return bool(wanted and wanted & ~always_repelled(shape.tolerations))
+        selected = changed & nodes_matching_all(after, shape.node_selector)
+        if not selected:
+            return False
+        return not is_subset(selected, always_repelled(shape.tolerations))
 
     @cache
     def always_repelled(tolerations: tuple[Toleration, ...]) -> NodeSet:

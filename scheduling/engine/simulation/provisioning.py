@@ -22,7 +22,7 @@ class Provisioning(Struct):
 
 
 def admitting_pools(cluster: Cluster, incoming: IncomingPod) -> list[str]:
-    return [each.pool for each in provisioning(cluster, incoming) if each.admits]
+    return [result.pool for result in provisioning(cluster, incoming) if result.admits]
 
 
 def provisioning(cluster: Cluster, incoming: IncomingPod) -> list[Provisioning]:
@@ -34,7 +34,7 @@ def provisioning(cluster: Cluster, incoming: IncomingPod) -> list[Provisioning]:
     for name, pool in sorted(cluster.objects.node_pools.items()):
         objection = _objection(name, pool, shape)
         text = objection or "a node could be provisioned: its taints and requirements admit the pod"
-        results.append(Provisioning(name, not objection, text))
+        results.append(Provisioning(pool=name, admits=not objection, text=text))
     return sorted(results, key=lambda result: not result.admits)
 
 
@@ -45,30 +45,46 @@ def _objection(name: str, pool: NodePool, shape: PodShape) -> str:
         if taint.blocks and not first_match(shape.tolerations, taint):
             return f"its nodes are tainted {taint}"
     offered = pool.requirements + from_labels(pool.labels | {KARPENTER_LABEL: name})
-    unmet = ["node affinity can match no new node"]
-    for term in shape.node_terms if shape.node_terms is not None else [None]:
-        if term and (term.match_fields or not term.match_expressions):
-            continue
-        wanted = shape.node_selector + (term.match_expressions if term else ())
-        if not (failing := [each for each in wanted if not _can_meet(each.key, wanted, offered)]):
+    objection = "node affinity can match no new node"
+    for selector in _alternative_selectors(shape):
+        unmet = [requirement for requirement in selector if not _can_meet(requirement.key, selector, offered)]
+        if not unmet:
             return ""
-        unmet.append(f"its nodes cannot have {failing[0]}")
-    return unmet[-1]
+        objection = f"its nodes cannot have {unmet[0]}"
+    return objection
 
 
-def _can_meet(key: str, wanted: Selector, offered: Selector) -> bool:
-    asked = [each for each in wanted if each.key == key]
-    given = [each for each in offered if each.key == key]
+def _alternative_selectors(shape: PodShape) -> list[Selector]:
+    """A new node must meet one of them. A term that names a node, or is empty, can match none."""
+    if shape.node_terms is None:
+        return [shape.node_selector]
+    terms = [term for term in shape.node_terms if term.match_expressions and not term.match_fields]
+    return [shape.node_selector + term.match_expressions for term in terms]
+
+
+def _can_meet(key: str, selector: Selector, offered: Selector) -> bool:
+    """Whether some value of this label, or its absence, suits both the pod and the pool."""
+    asked = [requirement for requirement in selector if requirement.key == key]
+    given = [requirement for requirement in offered if requirement.key == key]
     if key == HOSTNAME:
-        return all(each.accepts("a-new-name") for each in asked)
-    domain = key.rpartition("/")[0]
-    if not given and (not domain.endswith(_WELL_KNOWN_DOMAINS) or domain in _OWN_DOMAINS):
-        return all(each.accepts(None) for each in asked)
-    return any(all(each.accepts(value) for each in asked + given) for value in _values_worth_trying(asked + given))
+        return _all_accept(asked, "a-new-name")
+    if not given and not _is_well_known(key):
+        return _all_accept(asked, None)
+    both = asked + given
+    return any(_all_accept(both, value) for value in _values_worth_trying(both))
+
+
+def _is_well_known(key: str) -> bool:
+    domain, _, _ = key.rpartition("/")
+    return domain.endswith(_WELL_KNOWN_DOMAINS) and domain not in _OWN_DOMAINS
+
+
+def _all_accept(requirements: list[Requirement], value: str | None) -> bool:
+    return all(requirement.accepts(value) for requirement in requirements)
 
 
 def _values_worth_trying(requirements: list[Requirement]) -> list[str | None]:
-    named = [value for each in requirements for value in each.values]
+    named = [value for requirement in requirements for value in requirement.values]
     numbers = [int(value) for value in named if value.isdecimal() and len(value) < 20]
     neighbours = [str(number + step) for number in numbers for step in (-1, 1)]
     return [None, "any-other-value", *named, *neighbours]
