@@ -13,6 +13,8 @@ from scheduling.engine.diagnosis.cause import find_cause, gate_cause
 from scheduling.engine.diagnosis.document import Cause
 from scheduling.engine.indexes.unreadable import Unreadable, unreadable_objects
 from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.node_sets import NO_NODES
+from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.workloads.daemon_sets import virtual_nodes
 from scheduling.engine.workloads.grouping import Workload, controller_of, workloads
 from scheduling.engine.workloads.judging import Judged, judge
@@ -48,20 +50,23 @@ class Assessment(Struct):
 
     def trouble(self) -> dict[str, Trouble]:
         """The workloads that need a look, worst first."""
-        found: dict[str, Trouble] = {}
-        for each in self.stuck:
-            found.setdefault(f"{each.kind}/{each.namespace}/{each.name}", "blocked" if each.blocked else "waiting")
+        by_workload: dict[str, Trouble] = {}
+        for stuck in self.stuck:
+            key = WorkloadRef(stuck.kind, stuck.namespace, stuck.name).key
+            by_workload.setdefault(key, "blocked" if stuck.blocked else "waiting")
         for finding in self.findings:
             if finding.id in _TROUBLE_OF_FINDING:
-                found.setdefault(f"{finding.kind}/{finding.subject}", _TROUBLE_OF_FINDING[finding.id])
-        return found
+                key = WorkloadRef.of(finding.kind, finding.subject).key
+                by_workload.setdefault(key, _TROUBLE_OF_FINDING[finding.id])
+        return by_workload
 
 
 def assess(cluster: Cluster, clock: Clock) -> Assessment:
-    stuck: list[Stuck] = []
     clock = Clock(cluster.facts.made_at or clock.now, clock.first_seen)
     findings = [finding for check in CLUSTER_CHECKS for finding in check(cluster, clock)]
-    sizes: dict[str, tuple[int, int]] = {}
+    stuck: list[Stuck] = []
+    workload_counts: Counter[str] = Counter()
+    pod_counts: Counter[str] = Counter()
     unchecked: Counter[str] = Counter()
     without_node: Counter[str] = Counter()
     for workload in workloads(cluster).values():
@@ -69,56 +74,74 @@ def assess(cluster: Cluster, clock: Clock) -> Assessment:
         stuck += _stuck(workload, judged)
         for check in WORKLOAD_CHECKS:
             findings += check(cluster, workload, judged)
+        workload_counts[workload.namespace] += 1
+        pod_counts[workload.namespace] += _pod_count(workload, judged)
         if _is_unchecked(cluster, workload, judged):
             unchecked[workload.namespace] += 1
         if workload.kind != "DaemonSet" and any(map(_lacks_a_node_unreported, judged)):
             without_node[workload.namespace] += 1
-        known, pods = sizes.get(workload.namespace, (0, 0))
-        counted = judged[:1] if workload.kind == "DaemonSet" else judged
-        sizes[workload.namespace] = known + 1, pods + sum(len(each.pods) for each in counted)
-    distinct = {finding.key: finding for finding in findings}.values()
     return Assessment(
-        sorted(stuck, key=lambda each: (not each.blocked, each.since, each.namespace, each.pod)),
-        sorted(distinct, key=lambda finding: (SEVERITIES.index(finding.severity), finding.id, finding.subject)),
-        sizes,
-        len(cluster.names),
-        cluster.facts.made_at,
-        cluster.facts.partial_pods,
-        dict(unchecked),
-        dict(without_node),
-        unreadable_objects(cluster),
+        stuck=sorted(stuck, key=lambda entry: (not entry.blocked, entry.since, entry.namespace, entry.pod)),
+        findings=_most_severe_first(findings),
+        sizes={namespace: (size, pod_counts[namespace]) for namespace, size in workload_counts.items()},
+        node_count=len(cluster.names),
+        made_at=cluster.facts.made_at,
+        partial_pods=cluster.facts.partial_pods,
+        unchecked=dict(unchecked),
+        without_node=dict(without_node),
+        unreadable=unreadable_objects(cluster),
     )
+
+
+def _most_severe_first(findings: list[Finding]) -> list[Finding]:
+    distinct = {finding.key: finding for finding in findings}.values()
+    return sorted(distinct, key=lambda finding: (SEVERITIES.index(finding.severity), finding.id, finding.subject))
+
+
+def _pod_count(workload: Workload, judged: list[Judged]) -> int:
+    if workload.kind == "DaemonSet":
+        judged = judged[:1]  # its template, which speaks for all its pods
+    return sum(len(part.pods) for part in judged)
 
 
 def _is_unchecked(cluster: Cluster, workload: Workload, judged: list[Judged]) -> bool:
     if workload.kind == "DaemonSet" and not controller_of(cluster, workload):
         return True
-    return any(outcome.unchecked for each in judged for outcome in each.evaluation.outcomes)
+    return any(outcome.unchecked for part in judged for outcome in part.evaluation.outcomes)
 
 
 def _lacks_a_node_unreported(judged: Judged) -> bool:
     """No node fits a replacement or a template, and it is neither Pending nor stranded."""
     evaluation, pod = judged.evaluation, judged.evaluation.incoming.pod
-    if evaluation.fits or pod.static or pod.terminating or (judged.pods and not pod.node):
+    is_pending = bool(judged.pods) and not pod.node
+    if evaluation.fits or is_pending or pod.static or pod.terminating:
         return False
-    is_on_virtual_node = evaluation.cluster.bit.get(pod.node, 0) & virtual_nodes(evaluation.cluster)
+    is_on_virtual_node = evaluation.cluster.bit.get(pod.node, NO_NODES) & virtual_nodes(evaluation.cluster)
     return not (is_on_virtual_node or stranded_pods(judged))
 
 
 def _stuck(workload: Workload, judged: list[Judged]) -> Iterator[Stuck]:
     by_cause: dict[tuple[str, str | None], Stuck] = {}
-    for each in judged:
-        pod = each.evaluation.incoming.pod
-        if not (pod.shape and pod.unscheduled):
+    for part in judged:
+        first_pod = part.evaluation.incoming.pod
+        if not (first_pod.shape and first_pod.unscheduled):
             continue
-        cause = _cause(each)
-        since = min(pod.created for pod in each.pods)
-        new = Stuck(
-            workload.kind, workload.namespace, workload.name, pod.name, 0, since, not each.evaluation.fits, cause
-        )
-        entry = by_cause.setdefault((cause.rule, cause.taint), new)
-        entry.pod_count += len(each.pods)
-        entry.since = min(entry.since, since)
+        cause = _cause(part)
+        since = min(pod.created for pod in part.pods)
+        if entry := by_cause.get((cause.rule, cause.taint)):
+            entry.pod_count += len(part.pods)
+            entry.since = min(entry.since, since)
+        else:
+            by_cause[cause.rule, cause.taint] = Stuck(
+                kind=workload.kind,
+                namespace=workload.namespace,
+                name=workload.name,
+                pod=first_pod.name,
+                pod_count=len(part.pods),
+                since=since,
+                blocked=not part.evaluation.fits,
+                cause=cause,
+            )
     yield from by_cause.values()
 
 
@@ -129,7 +152,8 @@ def _cause(judged: Judged) -> Cause:
     if not evaluation.fits and (cause := find_cause(evaluation)):
         return cause
     if evaluation.is_in_doubt:
-        return Cause(rule=evaluation.unchecked[-1].rule, text=evaluation.unchecked[-1].text)
+        doubt = evaluation.unchecked[-1]
+        return Cause(rule=doubt.rule, text=doubt.text)
     if evaluation.incoming.pod.refusal:
         return Cause(rule="Scheduler", text="The scheduler refused it, although podfit finds a node that fits.")
     return Cause(rule="Scheduler", text="A node fits, and no scheduler has placed it yet.")

@@ -1,3 +1,5 @@
+"""What the audit reports."""
+
 from collections.abc import Iterable
 from typing import Literal, get_args
 
@@ -56,15 +58,16 @@ class Clock(Struct, frozen=True):
 
 def workload_finding(
     workload: Workload,
-    finding: FindingId,
+    finding_id: FindingId,
     severity: Severity,
     text: str,
     remedy: str,
+    *,
     taint: object = "",
     particulars: Iterable[object] = (),
 ) -> Finding:
     return Finding(
-        id=finding,
+        id=finding_id,
         severity=severity,
         kind=workload.kind,
         subject=workload.subject,

@@ -7,6 +7,7 @@ from scheduling.engine.diagnosis import cause
 from scheduling.engine.indexes.node_index import is_lasting
 from scheduling.engine.indexes.pools import describe_nodes
 from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.node_sets import NO_NODES
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.plugins.evaluation import is_transient_taint
 from scheduling.engine.simulation.provisioning import admitting_pools
@@ -20,26 +21,31 @@ def stranded_pods(judged: Judged) -> list[Pod]:
     evaluation, cluster = judged.evaluation, judged.evaluation.cluster
     if evaluation.fits or not evaluation.incoming.pod.node:
         return []
-    if evaluation.rejected_for(lambda reason: not is_transient_taint(cluster, reason)) != cluster.everywhere:
+    closed = evaluation.rejected_for(lambda reason: not is_transient_taint(cluster, reason))
+    if closed != cluster.everywhere:
         return []
     # A virtual node is made for its pod, and so will the next one be.
     lasting_nodes = cluster.everywhere & ~virtual_nodes(cluster)
     # Of a pod whose node the snapshot lacks, nobody knows that it runs, nor that its node would refuse it.
-    present = [pod for pod in judged.pods if cluster.bit.get(pod.node, 0) & lasting_nodes]
+    present = [pod for pod in judged.pods if cluster.bit.get(pod.node, NO_NODES) & lasting_nodes]
     return [pod for pod in present if not (pod.static or pod.terminating)]
 
 
 def stranded(cluster: Cluster, workload: Workload, judged: list[Judged]) -> Iterator[Finding]:
-    cases = [each for each in judged if stranded_pods(each)]
-    if not cases or not (blamed := cause.blame(evaluation := cases[0].evaluation)):
+    parts = [part for part in judged if stranded_pods(part)]
+    if not parts:
         return
-    pods = [pod for each in cases for pod in stranded_pods(each)]
+    evaluation = parts[0].evaluation
+    blamed = cause.blame(evaluation)
+    if not blamed:
+        return
+    pods = [pod for part in parts for pod in stranded_pods(part)]
     state = "running now" if all(pod.phase == "Running" for pod in pods) else "with a node now"
     text = f"{count(len(pods), 'pod')} {state} could not come back. {cause.state_cause(evaluation, blamed).text}"
-    able = admitting_pools(cluster, evaluation.incoming)
-    if able:
-        text += f" A node could be provisioned in {listing(able, conjunction='or')}."
-    is_for_good = not able and cause.horizon(evaluation) == "no current node"
+    node_pools = admitting_pools(cluster, evaluation.incoming)
+    if node_pools:
+        text += f" A node could be provisioned in {listing(node_pools, conjunction='or')}."
+    is_for_good = not node_pools and cause.horizon(evaluation) == "no current node"
     remedy = "Apply a fix from its diagnosis before the next restart, eviction or rollout."
     blocker = blamed.reason.untolerated_taint or blamed.reason.rule
     yield workload_finding(
@@ -52,12 +58,14 @@ def daemonset_gap(cluster: Cluster, workload: Workload, judged: list[Judged]) ->
     if workload.kind != "DaemonSet" or not controller_of(cluster, workload):
         return
     evaluation = judged[0].evaluation
-    if not (missed := coverage_gaps(evaluation)):
+    missed = coverage_gaps(evaluation)
+    if not missed:
         return
     untolerated = evaluation.untolerated_taints.items()
     taints = [str(taint) for taint, nodes in untolerated if nodes & missed and is_lasting(cluster, taint)]
-    text = f"{listing(taints)} {'keeps' if len(taints) == 1 else 'keep'} it off {describe_nodes(cluster, missed)}."
-    if lingering := (missed & cluster.node_set(evaluation.incoming.leaving)).bit_count():
-        text += f" On {count(lingering, 'node')} an earlier pod still runs, and would not be replaced."
+    verb = "keeps" if len(taints) == 1 else "keep"
+    text = f"{listing(taints)} {verb} it off {describe_nodes(cluster, missed)}."
+    if lingering := missed & cluster.node_set(evaluation.incoming.leaving):
+        text += f" On {count(lingering.bit_count(), 'node')} an earlier pod still runs, and would not be replaced."
     remedy = "Add the toleration if it should run there, or a node affinity that leaves those nodes out."
     yield workload_finding(workload, "daemonset-gap", "medium", text, remedy, particulars=taints)
