@@ -11,8 +11,9 @@ from scheduling.engine.diagnosis.pod_status import pod_state
 from scheduling.engine.indexes.pools import NodeGroup, node_groups
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.delta import Objects
-from scheduling.engine.model.node_sets import NodeSet
+from scheduling.engine.model.node_sets import NO_NODES, NodeSet, is_one_node
 from scheduling.engine.model.objects import Pod
+from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.model.taints import eviction_seconds, first_match
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate, evaluate_taints
 from scheduling.engine.plugins.in_tree.node_affinity import nodes_selected_by
@@ -20,9 +21,10 @@ from scheduling.engine.plugins.in_tree.taint_toleration import TaintToleration
 from scheduling.engine.wording import count
 from scheduling.engine.workloads.grouping import workloads
 from scheduling.engine.workloads.incoming import incoming_for_pod
-from scheduling.engine.workloads.judging import judge
+from scheduling.engine.workloads.judging import Judged, judge
 
 CellState = Literal["fit", "runs", "stranded", "avoided", "timed", "repelled", "refused", "unknown", "some"]
+_MOST_ROWS_OF_A_WORKLOAD = 4
 
 
 class Column(Struct, frozen=True):
@@ -62,14 +64,13 @@ class Cell(Struct, frozen=True):
 
 @derived("nodes", "node_pools")
 def group_columns(cluster: Cluster) -> list[Column]:
-    """A group's id comes from what it is, so a link to it still works in a later snapshot."""
+    return [Column(group, _group_id(group), group.nodes) for group in node_groups(cluster)]
 
-    def identify(group: NodeGroup) -> str:
-        return blake2b(
-            repr((group.pool, list(map(str, group.taints)), group.cordoned)).encode(), digest_size=4
-        ).hexdigest()
 
-    return [Column(group, identify(group), group.nodes) for group in node_groups(cluster)]
+def _group_id(group: NodeGroup) -> str:
+    """It comes from what the group is, so a link to it still works in a later snapshot."""
+    identity = (group.pool, [str(taint) for taint in group.taints], group.cordoned)
+    return blake2b(repr(identity).encode(), digest_size=4).hexdigest()
 
 
 def most_used_first(columns: list[Column], rows: list[Row]) -> list[Column]:
@@ -79,12 +80,15 @@ def most_used_first(columns: list[Column], rows: list[Row]) -> list[Column]:
         chosen = [position for position, column in enumerate(columns) if column.nodes & home]
         for position in chosen:
             votes[position] += times / len(chosen)
-    return [columns[position] for position in sorted(range(len(columns)), key=lambda position: -votes[position])]
+    order = sorted(range(len(columns)), key=lambda position: votes[position], reverse=True)
+    return [columns[position] for position in order]
 
 
 def _home(row: Row) -> NodeSet:
+    if usable := row.running_on | row.evaluation.fits:
+        return usable
     selected = nodes_selected_by(row.evaluation.cluster, row.evaluation.incoming)
-    return row.running_on | row.evaluation.fits or selected & ~row.repelled or selected
+    return (selected & ~row.repelled) or selected
 
 
 def node_columns(cluster: Cluster, column: Column) -> list[Column]:
@@ -97,29 +101,33 @@ def find_column(cluster: Cluster, column_id: str) -> Column | None:
     for column in group_columns(cluster):
         if column.id == column_id:
             return column
-        if column.nodes & cluster.bit.get(column_id, 0):
+        if column.nodes & cluster.bit.get(column_id, NO_NODES):
             return Column(column.group, column.group_id, cluster.bit[column_id], column_id)
     return None
 
 
-def _row(
-    row_id: str, kind: str, name: str, detail: str, evaluation: Evaluation, pods: list[Pod], taints_only: bool
-) -> Row:
-    cluster, incoming = evaluation.cluster, evaluation.incoming
-    if taints_only:
-        evaluation = evaluate_taints(cluster, incoming)
-    running_on = cluster.node_set({pod.node for pod in pods})
-    repelled = TaintToleration.filter(cluster, incoming).rejected
-    namespace = incoming.pod.namespace
-    return Row(row_id, kind, namespace, name, detail, evaluation, running_on, repelled, bool(evaluation.unchecked))
+def _row(row_id: str, kind: str, name: str, detail: str, judged: Judged, *, taints_only: bool) -> Row:
+    cluster, incoming = judged.evaluation.cluster, judged.evaluation.incoming
+    evaluation = evaluate_taints(cluster, incoming) if taints_only else judged.evaluation
+    return Row(
+        id=row_id,
+        kind=kind,
+        namespace=incoming.pod.namespace,
+        name=name,
+        detail=detail,
+        evaluation=evaluation,
+        running_on=cluster.node_set({pod.node for pod in judged.pods}),
+        repelled=TaintToleration.filter(cluster, incoming).rejected,
+        is_unchecked=bool(evaluation.unchecked),
+    )
 
 
 def pod_row(cluster: Cluster, pod: Pod, taints_only: bool) -> Row:
     state = pod_state(cluster, pod)
     detail = {"unscheduled": "Pending", "running": ""}.get(state, state)
-    return _row(
-        f"Pod/{pod.key}", "Pod", pod.name, detail, evaluate(cluster, incoming_for_pod(cluster, pod)), [pod], taints_only
-    )
+    judged = Judged(evaluate(cluster, incoming_for_pod(cluster, pod)), [pod])
+    row_id = WorkloadRef("Pod", pod.namespace, pod.name).key
+    return _row(row_id, "Pod", pod.name, detail, judged, taints_only=taints_only)
 
 
 @derived(*Objects.__struct_fields__)
@@ -129,43 +137,54 @@ def workload_rows(cluster: Cluster, key: str, taints_only: bool) -> list[Row]:
     if workload.kind == "Pod":
         return [pod_row(cluster, cluster.objects.pods[workload.subject], taints_only)]
     rows = []
-    for position, case in enumerate(distinct_cases(judge(cluster, workload))[:4]):
-        judged = case.evaluation.incoming.pod
-        detail = f"{len(case.pods):,} Pending" if judged.shape and not judged.node else count(len(case.pods), "pod")
+    cases = distinct_cases(judge(cluster, workload))
+    for position, case in enumerate(cases[:_MOST_ROWS_OF_A_WORKLOAD]):
+        pod = case.evaluation.incoming.pod
+        is_pending = bool(pod.shape) and not pod.node
+        detail = f"{len(case.pods):,} Pending" if is_pending else count(len(case.pods), "pod")
         row_id = f"{key}~{position}" if position else key
-        rows.append(_row(row_id, workload.kind, workload.name, detail, case.evaluation, case.pods, taints_only))
+        rows.append(_row(row_id, workload.kind, workload.name, detail, case, taints_only=taints_only))
     return rows
 
 
 def find_row(cluster: Cluster, row_id: str, taints_only: bool) -> Row | None:
-    key = row_id.partition("~")[0]
-    if key.startswith("Pod/"):
-        pod = cluster.objects.pods.get(key.removeprefix("Pod/"))
+    """Where a workload has fewer rows than when the id was made, its first."""
+    key, _, _ = row_id.partition("~")
+    named = WorkloadRef.parse(key)
+    if named.is_pod:
+        pod = cluster.objects.pods.get(named.subject)
         return pod_row(cluster, pod, taints_only) if pod else None
-    rows = workload_rows(cluster, key, taints_only) if key in workloads(cluster) else []
-    return next((row for row in rows if row.id == row_id), rows[0] if rows else None)
+    if key not in workloads(cluster):
+        return None
+    rows = workload_rows(cluster, key, taints_only)
+    for row in rows:
+        if row.id == row_id:
+            return row
+    return rows[0] if rows else None
 
 
 def cell(row: Row, column: Column) -> Cell:
     nodes = column.nodes
-    fits, runs_here = row.evaluation.fits & nodes, bool(row.running_on & nodes)
+    fits = row.evaluation.fits & nodes
+    runs_here = bool(row.running_on & nodes)
     if runs_here and not row.evaluation.fits:
         return Cell("stranded", runs_here=True)
-    if runs_here and not nodes & (nodes - 1) and not row.repelled & nodes:
-        return Cell("runs", fits.bit_count(), 1, runs_here=True)
+    if runs_here and is_one_node(nodes) and not row.repelled & nodes:
+        return Cell("runs", fits=fits.bit_count(), total=1, runs_here=True)
     if not fits and row.evaluation.unjudged & nodes:
-        return Cell("unknown", 0, nodes.bit_count(), runs_here=runs_here)
+        return Cell("unknown", total=nodes.bit_count(), runs_here=runs_here)
     if not fits:
         return Cell("repelled" if row.repelled & nodes else "refused", runs_here=runs_here)
-    counts = fits.bit_count(), nodes.bit_count()
+    fitting, total = fits.bit_count(), nodes.bit_count()
     if row.is_unchecked:
-        return Cell("unknown", *counts, runs_here=runs_here)
-    if fits != nodes:
-        return Cell("some", *counts, runs_here=runs_here)
+        return Cell("unknown", fitting, total, runs_here=runs_here)
+    if fitting < total:
+        return Cell("some", fitting, total, runs_here=runs_here)
     if taints := column.group.taints:
         tolerations = row.evaluation.incoming.shape.tolerations
-        if (seconds := eviction_seconds(tolerations, taints)) is not None:
-            return Cell("timed", *counts, seconds, runs_here)
-        if any(not (taint.blocks or first_match(tolerations, taint)) for taint in taints):
-            return Cell("avoided", *counts, runs_here=runs_here)
-    return Cell("fit", *counts, runs_here=runs_here)
+        seconds = eviction_seconds(tolerations, taints)
+        if seconds is not None:
+            return Cell("timed", fitting, total, seconds, runs_here=runs_here)
+        if any(not taint.blocks and not first_match(tolerations, taint) for taint in taints):
+            return Cell("avoided", fitting, total, runs_here=runs_here)
+    return Cell("fit", fitting, total, runs_here=runs_here)

@@ -1,7 +1,7 @@
 """Finding things by part of their name. Every word typed must occur."""
 
 from collections.abc import Callable, Iterable
-from itertools import islice
+from itertools import chain, islice
 
 from msgspec import Struct
 
@@ -22,43 +22,65 @@ class Matches(Struct):
     taints: list[str]
 
 
+def _words(text: str) -> list[str]:
+    return text.lower().split()[:_MOST_WORDS]
+
+
 def containing(names: Iterable[str], text: str) -> Iterable[str]:
     """Pod, workload and node names have no capitals, so only the text is folded."""
-    for word in sorted(text.lower().split()[:_MOST_WORDS], key=len, reverse=True):
+    # The longest word leaves the fewest names for the others.
+    for word in sorted(_words(text), key=len, reverse=True):
         names = [name for name in names if word in name]
     return names
 
 
 def _containing_in_any_case(names: Iterable[str], text: str) -> list[str]:
-    words = text.lower().split()[:_MOST_WORDS]
+    words = _words(text)
     return [name for name in names if all(word in name.lower() for word in words)]
 
 
 def search(cluster: Cluster, text: str, may_see: Callable[[str], bool], most: int) -> Matches:
-    known = cluster.objects.pods
-    waiting = sorted(containing(cluster.pods_by_node.get("", ()), text))
-    keys = (key for group in (waiting, containing(known, text)) for key in group if may_see(known[key].namespace))
-    owners = (workloads(cluster)[key] for key in _named_workloads(cluster, text) if not key.startswith("Pod/"))
     return Matches(
-        [known[key] for key in dict.fromkeys(islice(keys, most * 2))][:most],
-        list(islice((each for each in owners if may_see(each.namespace)), most)),
-        list(islice(containing(cluster.names, text), most)),
-        _containing_in_any_case(pools(cluster), text)[:most],
-        _containing_in_any_case(map(str, nodes_by_taint(cluster)), text)[:most],
+        pods=_first_pods(cluster, text, may_see, most),
+        workloads=_first_workloads(cluster, text, may_see, most),
+        nodes=list(islice(containing(cluster.names, text), most)),
+        pools=_containing_in_any_case(pools(cluster), text)[:most],
+        taints=_containing_in_any_case(map(str, nodes_by_taint(cluster)), text)[:most],
     )
 
 
-def _named_workloads(cluster: Cluster, text: str) -> Iterable[str]:
-    return containing(workloads(cluster), text)
+def _first_pods(cluster: Cluster, text: str, may_see: Callable[[str], bool], most: int) -> list[Pod]:
+    """Those without a node lead."""
+    pods = cluster.objects.pods
+    waiting = sorted(containing(cluster.pods_by_node.get("", ()), text))
+    matches: dict[str, Pod] = {}
+    for key in chain(waiting, containing(pods, text)):
+        if len(matches) == most:
+            break
+        if may_see(pods[key].namespace):
+            matches[key] = pods[key]
+    return list(matches.values())
+
+
+def _first_workloads(cluster: Cluster, text: str, may_see: Callable[[str], bool], most: int) -> list[Workload]:
+    """A pod with no owner is found among the pods."""
+    by_key = workloads(cluster)
+    matches = (by_key[key] for key in containing(by_key, text))
+    visible = (workload for workload in matches if workload.kind != "Pod" and may_see(workload.namespace))
+    return list(islice(visible, most))
 
 
 def workloads_matching(cluster: Cluster, text: str) -> set[str]:
     """Those whose own name matches, or one of whose pods' does."""
-    found, shapes = set(_named_workloads(cluster, text)), set()
-    for key in containing(cluster.objects.pods, text):
-        pod = cluster.objects.pods[key]
-        if pod.shape not in shapes:
-            shape = cluster.shape_of(pod)
-            found.add(workload_key(cluster, pod, shape))
-            shapes.update([pod.shape] if shape.owner else [])
-    return found
+    keys = set(containing(workloads(cluster), text))
+    seen_shapes = set()
+    for pod_key in containing(cluster.objects.pods, text):
+        pod = cluster.objects.pods[pod_key]
+        if pod.shape in seen_shapes:
+            continue
+        shape = cluster.shape_of(pod)
+        keys.add(workload_key(cluster, pod, shape))
+        # Pods of one shape have one workload, unless they have no owner.
+        if shape.owner:
+            seen_shapes.add(pod.shape)
+    return keys

@@ -1,9 +1,9 @@
 """Who tolerates some taints, and whom they repel."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
-from itertools import chain, islice
+from itertools import islice
 
 from msgspec import Struct, field
 
@@ -13,13 +13,15 @@ from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import Pod, PodShape
+from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.model.taints import Taint, Toleration, first_match
 from scheduling.engine.plugins.in_tree.node_affinity import nodes_selected_by
 from scheduling.engine.wording import listing
 from scheduling.engine.workloads.grouping import Workload, workloads
 from scheduling.engine.workloads.incoming import newest_shape
 
-_Member = tuple[Workload, PodShape]
+# So many times more workloads are looked at than are listed, to find those that give concern.
+_LOOKED_AT_PER_LISTED = 4
 
 
 class ListedWorkload(Struct):
@@ -38,6 +40,11 @@ class WhoTolerates(Struct):
     repelled_count: int
 
 
+class _Member(Struct, gc=False):
+    workload: Workload
+    shape: PodShape  # its newest
+
+
 class _Alike(Struct):
     """The workloads that have the same tolerations."""
 
@@ -51,58 +58,95 @@ def by_tolerations(cluster: Cluster) -> dict[tuple[Toleration, ...], _Alike]:
     for key, workload in workloads(cluster).items():
         if shape := newest_shape(cluster, workload):
             group = groups[shape.tolerations]
-            group.members[key] = workload, shape
+            group.members[key] = _Member(workload, shape)
             group.sizes[workload.namespace] += 1
     return dict(groups)
 
 
 @derived("pods", "controllers")
 def workload_of_shape(cluster: Cluster) -> dict[str, str]:
-    return {digest: key for key, each in workloads(cluster).items() if each.kind != "Pod" for digest in each.shapes}
+    keys = {}
+    for key, workload in workloads(cluster).items():
+        if workload.kind != "Pod":
+            for digest in workload.shapes:
+                keys[digest] = key
+    return keys
 
 
 @derived("pods", "controllers")
 def _pods_here(cluster: Cluster, nodes: NodeSet) -> dict[str, list[Pod]]:
     """By workload."""
-    keys, by_workload = workload_of_shape(cluster), defaultdict(list)
+    keys = workload_of_shape(cluster)
+    by_workload = defaultdict(list)
     for name in cluster.names_in(nodes):
         for pod in cluster.pods_on(name):
             if not pod.finished:
-                by_workload[keys.get(pod.shape) or f"Pod/{pod.key}"].append(pod)
+                key = keys.get(pod.shape) or WorkloadRef("Pod", pod.namespace, pod.name).key
+                by_workload[key].append(pod)
     return dict(by_workload)
 
 
 def who_tolerates(
     cluster: Cluster, taints: list[Taint], nodes: NodeSet, may_see: Callable[[str], bool], most: int
 ) -> WhoTolerates:
-    admitted: list[_Alike] = []
-    repelled: list[_Alike] = []
-    slipped: list[_Alike] = []
-    keys = {"", *(taint.key for taint in taints)}
-    for tolerations, group in by_tolerations(cluster).items():
-        relevant = [each for each in tolerations if each.key in keys]
-        is_admitted = all(first_match(relevant, taint) for taint in taints)
-        (admitted if is_admitted else slipped if relevant else repelled).append(group)
-    here, sees = _pods_here(cluster, nodes), cache(may_see)
+    admitted, repelled = _admitted_and_repelled(cluster, taints)
+    pods_here = _pods_here(cluster, nodes)
+    may_see = cache(may_see)
 
-    def notable(groups: list[_Alike]) -> tuple[list[ListedWorkload], int]:
-        """Those with the most pods on the nodes lead, and then those of the first groups."""
-        present = [
-            (-len(here[key]), key, each.members[key]) for each in groups for key in here.keys() & each.members.keys()
+    def most_notable(groups: list[_Alike]) -> list[ListedWorkload]:
+        visible = (member for member in _most_present_first(groups, pods_here) if may_see(member.workload.namespace))
+        entries = [
+            _listed(cluster, member, taints, nodes, pods_here.get(member.workload.key, []))
+            for member in islice(visible, most * _LOOKED_AT_PER_LISTED)
         ]
-        others = (member for each in groups for key, member in each.members.items() if key not in here)
-        members = chain((member for *_, member in sorted(present)), others)
-        visible = islice((member for member in members if sees(member[0].namespace)), most * 4)
-        entries = [_listed(cluster, *member, taints, nodes, here.get(member[0].key, [])) for member in visible]
-        total = sum(size for each in groups for namespace, size in each.sizes.items() if sees(namespace))
-        return sorted(entries, key=lambda entry: (not entry.concern, -entry.pods_here))[:most], total
+        entries.sort(key=lambda entry: (not entry.concern, -entry.pods_here))
+        return entries[:most]
 
-    return WhoTolerates(*notable(admitted), *notable(slipped + repelled))
+    return WhoTolerates(
+        admitted=most_notable(admitted),
+        admitted_count=_visible_count(admitted, may_see),
+        repelled=most_notable(repelled),
+        repelled_count=_visible_count(repelled, may_see),
+    )
+
+
+def _admitted_and_repelled(cluster: Cluster, taints: list[Taint]) -> tuple[list[_Alike], list[_Alike]]:
+    """Among the repelled, those that tried to tolerate one of the taints lead."""
+    admitted = []
+    tried = []
+    did_not_try = []
+    keys = {"", *(taint.key for taint in taints)}  # a toleration with no key is for any
+    for tolerations, group in by_tolerations(cluster).items():
+        relevant = [toleration for toleration in tolerations if toleration.key in keys]
+        if all(first_match(relevant, taint) for taint in taints):
+            admitted.append(group)
+        elif relevant:
+            tried.append(group)
+        else:
+            did_not_try.append(group)
+    return admitted, tried + did_not_try
+
+
+def _most_present_first(groups: list[_Alike], pods_here: dict[str, list[Pod]]) -> Iterator[_Member]:
+    """Those with the most pods on the nodes lead, and then those of the first groups."""
+    present = {}
+    for group in groups:
+        for key in pods_here.keys() & group.members.keys():
+            present[key] = group.members[key]
+    for key in sorted(present, key=lambda key: (-len(pods_here[key]), key)):
+        yield present[key]
+    for group in groups:
+        yield from (member for key, member in group.members.items() if key not in present)
+
+
+def _visible_count(groups: list[_Alike], may_see: Callable[[str], bool]) -> int:
+    return sum(size for group in groups for namespace, size in group.sizes.items() if may_see(namespace))
 
 
 def _listed(
-    cluster: Cluster, workload: Workload, shape: PodShape, taints: list[Taint], nodes: NodeSet, pods_here: list[Pod]
+    cluster: Cluster, member: _Member, taints: list[Taint], nodes: NodeSet, pods_here: list[Pod]
 ) -> ListedWorkload:
+    workload, shape = member.workload, member.shape
     matches = [first_match(shape.tolerations, taint) for taint in taints]
     if not all(matches):
         how = _nearest_toleration(cluster, shape, taints)
