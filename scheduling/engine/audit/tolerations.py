@@ -146,5 +146,5 @@ def _is_steered(cluster: Cluster, incoming: IncomingPod, dedicated: NodeSet) -> 
     selected = nodes_selected_by(cluster, incoming)
     if selected != cluster.everywhere and is_subset(selected, union(uniform_pools_in(cluster, dedicated))):
         return True
-    preferred = nodes_matching_any_term(cluster, incoming.shape.prefers_nodes, False)
+    preferred = nodes_matching_any_term(cluster, incoming.shape.prefers_nodes)
     return bool(preferred & dedicated)

@@ -24,7 +24,6 @@ from scheduling.engine.plugins.evaluation import Evaluation
 
 def rejected_nodes(evaluation: Evaluation, among: NodeSet | None = None) -> list[RejectedNodes]:
     cluster = evaluation.cluster
-    groups = evaluation.groups(cluster.everywhere if among is None else among)
     # A taint's note is the same on any nodes, so it is written once.
     taint_notes: dict[Reason, ReasonNote] = {}
 
@@ -42,7 +41,7 @@ def rejected_nodes(evaluation: Evaluation, among: NodeSet | None = None) -> list
             blockers=blocker_count(reasons),
             reasons=[note(reason, nodes) for reason in reasons],
         )
-        for reasons, nodes in nearest_first(evaluation, groups, intended_nodes(evaluation))
+        for reasons, nodes in nearest_first(evaluation, evaluation.groups(among), intended_nodes(evaluation))
     ]
 
 
