@@ -1,11 +1,14 @@
 """Tags and filters for every template. Without a ScopedCluster, as on a guest's page, links become plain text."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import quote
 
 from django import template
 from django.conf import settings
+from django.core.paginator import Page
 from django.template import Context
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
@@ -13,10 +16,12 @@ from django.utils.safestring import SafeString
 from dashboard.access.scope import account_label, display_name
 from dashboard.services.freshness import stamp
 from dashboard.services.glossary import GLOSSARY
-from dashboard.services.scoped_cluster import viewer_of
+from dashboard.services.scoped_cluster import ScopedCluster, viewer_of
 from scheduling.engine import wording
+from scheduling.engine.diagnosis.document import Diagnosis
 from scheduling.engine.model.catalogue import look_up
-from scheduling.engine.model.taints import Taint
+from scheduling.engine.model.references import WorkloadRef
+from scheduling.engine.model.taints import Taint, Toleration
 from scheduling.store.history import descriptions
 
 _YEAR_GOES_WITHOUT_SAYING = 300 * 86400
@@ -30,22 +35,25 @@ register.filter("where", descriptions.where)
 register.filter("viewer", viewer_of)
 register.filter("display_name", display_name)
 register.filter("account_label", account_label)
-register.filter("get", lambda mapping, key: mapping.get(key))
+
+
+@register.filter
+def get(mapping: Mapping[str, object], key: str) -> object:
+    return mapping.get(key)
 
 
 def _as_time(value: datetime | float) -> datetime:
-    return value.astimezone(UTC) if isinstance(value, datetime) else datetime.fromtimestamp(value, UTC)
+    if isinstance(value, datetime):
+        return value.astimezone(UTC)
+    return datetime.fromtimestamp(value, UTC)
 
 
 @register.filter
 def when(value: datetime | float) -> SafeString:
     moment = _as_time(value)
-    form = (
-        "%b %-d, %H:%M:%S"
-        if abs(time.time() - moment.timestamp()) < _YEAR_GOES_WITHOUT_SAYING
-        else "%b %-d %Y, %H:%M:%S"
-    )
-    return format_html('<time datetime="{}">{} UTC</time>', stamp(moment), moment.strftime(form))
+    is_recent = abs(time.time() - moment.timestamp()) < _YEAR_GOES_WITHOUT_SAYING
+    pattern = "%b %-d, %H:%M:%S" if is_recent else "%b %-d %Y, %H:%M:%S"
+    return format_html('<time datetime="{}">{} UTC</time>', stamp(moment), moment.strftime(pattern))
 
 
 @register.simple_tag
@@ -62,11 +70,14 @@ def age(value: datetime | float, now: float | None = None) -> str:
 
 
 @register.simple_tag
-def time_field(name: str, value: datetime | None, required: bool = False) -> SafeString:
+def time_field(name: str, value: datetime | None, *, required: bool = False) -> SafeString:
     """The field holds whole seconds, so the exact time goes with it, for `times.page_time` to read."""
-    shown = _as_time(value).strftime("%Y-%m-%dT%H:%M:%S") if value else ""
+    whole_seconds = _as_time(value).strftime("%Y-%m-%dT%H:%M:%S") if value else ""
     field = format_html(
-        '<input type="datetime-local" step="1" name="{}" value="{}"{}>', name, shown, " required" if required else ""
+        '<input type="datetime-local" step="1" name="{}" value="{}"{}>',
+        name,
+        whole_seconds,
+        " required" if required else "",
     )
     if not value:
         return field
@@ -79,55 +90,123 @@ def link(context: Context, name: str, /, *args: object, **query: object) -> str:
 
 
 @register.simple_tag(takes_context=True)
+def tab(context: Context, label: str, page_name: str, *subpage_names: str) -> SafeString:
+    """A link in the bar, marked as current on its page and on those under it."""
+    url = link(context, page_name)
+    if context["request"].resolver_match.url_name in (page_name, *subpage_names):
+        return format_html('<a href="{}" aria-current="page">{}</a>', url, label)
+    return format_html('<a href="{}">{}</a>', url, label)
+
+
+@register.simple_tag(takes_context=True)
 def named(context: Context, kind: str, subject: str) -> SafeString:
     """A Kubernetes name, as a link to its page."""
-    if not (scoped := context.get("scoped")):
+    scoped = context.get("scoped")
+    if not scoped:
         return format_html("<code>{}</code>", subject)
     return format_html('<a class="name" href="{}">{}</a>', scoped.url_of(kind, subject), subject)
 
 
 @register.simple_tag(takes_context=True)
 def workload(context: Context, key: str) -> SafeString:
-    kind, _, subject = key.partition("/")
-    return format_html('<span class="kind">{}</span> {}', kind, named(context, kind, subject))
+    reference = WorkloadRef.parse(key)
+    name = named(context, reference.kind, reference.subject)
+    return format_html('<span class="kind">{}</span> {}', reference.kind, name)
 
 
 @register.simple_tag(takes_context=True)
 def names(context: Context, kind: str, subjects: list[str], most: int = 8) -> SafeString:
-    shown = format_html_join(", ", "{}", ((named(context, kind, each),) for each in subjects[:most]))
-    return format_html("{} and {} more", shown, f"{len(subjects) - most:,}") if len(subjects) > most else shown
+    links = [named(context, kind, subject) for subject in subjects[:most]]
+    listed = format_html_join(", ", "{}", ([anchor] for anchor in links))
+    if len(subjects) <= most:
+        return listed
+    return format_html("{} and {} more", listed, f"{len(subjects) - most:,}")
+
+
+def _explanation_of(parsed: Taint) -> str:
+    """What the catalogue says of the taint, and what its effect does."""
+    entry = look_up(parsed, settings.PODFIT_POLICY.known_taints)
+    meaning = entry.meaning if entry else ""
+    effect = GLOSSARY.get(parsed.effect, "")
+    return f"{meaning} {effect}".strip()
 
 
 @register.simple_tag(takes_context=True)
 def taint(context: Context, value: Taint | str) -> SafeString:
     parsed = Taint.from_text(value) if isinstance(value, str) else value
-    scoped, entry = context.get("scoped"), look_up(parsed, settings.PODFIT_POLICY.known_taints)
-    hint = " ".join(filter(None, (entry.meaning if entry else "", GLOSSARY.get(parsed.effect))))
-    attributes = format_html('class="taint {}" title="{}"', parsed.effect, hint)
+    attributes = format_html('class="taint {}" title="{}"', parsed.effect, _explanation_of(parsed))
+    scoped = context.get("scoped")
     if not scoped:
         return format_html("<span {}>{}</span>", attributes, parsed)
     return format_html('<a {} href="{}">{}</a>', attributes, scoped.url("taint", parsed), parsed)
 
 
 @register.simple_tag
-def term(word: str, shown: str = "") -> SafeString:
+def term(word: str, label: str = "") -> SafeString:
     """A Kubernetes term that explains itself on hover and on focus."""
     if word not in GLOSSARY:
-        return format_html("{}", shown or word)
-    return format_html('<dfn tabindex="0" title="{}">{}</dfn>', GLOSSARY[word], shown or word)
+        return format_html("{}", label or word)
+    return format_html('<dfn tabindex="0" title="{}">{}</dfn>', GLOSSARY[word], label or word)
 
 
 @register.filter
 def sentence(clause: str) -> str:
     """A field's name, such as nodeSelector, keeps its own spelling."""
-    return wording.sentence(clause) if clause.partition(" ")[0].islower() else f"{clause}."
+    first_word = clause.partition(" ")[0]
+    if first_word.islower():
+        return wording.sentence(clause)
+    return f"{clause}."
+
+
+@register.filter
+def is_controller(workload_key: str | None) -> bool:
+    """A bare pod is its own workload, which is not worth naming."""
+    if not workload_key:
+        return False
+    return not WorkloadRef.parse(workload_key).is_pod
+
+
+@register.filter
+def needs_caution(diagnosis: Diagnosis) -> bool:
+    """Something is wrong that the verdict does not show."""
+    if diagnosis.replicas_left_over:
+        return True
+    return diagnosis.cause is not None and diagnosis.verdict != "blocked"
+
+
+@register.filter
+def is_failing(scoped: ScopedCluster) -> bool:
+    """Whether new snapshots have stopped coming."""
+    return bool(scoped.stored.error) or scoped.is_stale or scoped.is_retired
+
+
+@register.filter
+def tolerated_value(toleration: Toleration) -> str:
+    if toleration.operator == "Exists":
+        return "(any)"
+    value = toleration.value or "(empty)"
+    if toleration.operator in ("Gt", "Lt"):
+        return f"{toleration.operator} {value}"
+    return value
+
+
+@register.filter
+def as_next_query(path: str) -> str:
+    """Says where to go after signing in."""
+    return f"?next={quote(path)}" if path else ""
+
+
+@register.filter
+def page_range(page: "Page[Any]") -> str:
+    return f"{page.start_index():,}\N{EN DASH}{page.end_index():,} of {page.paginator.count:,}"
 
 
 @register.filter
 def short_taint(value: Taint) -> SafeString:
     """For a narrow column, where the key's prefix would be all that showed. The key is cut before the value is."""
     key = value.key.rpartition("/")[2]
-    return format_html("<span>{}</span><span>{}</span>", key, value.value and f"={value.value}")
+    suffix = f"={value.value}" if value.value else ""
+    return format_html("<span>{}</span><span>{}</span>", key, suffix)
 
 
 @register.filter
@@ -139,6 +218,5 @@ def short_node(name: str) -> str:
 
 @register.simple_tag
 def options(values: Iterable[str], chosen: str) -> SafeString:
-    return format_html_join(
-        "", '<option value="{0}"{1}>{0}</option>', ((each, " selected" * (each == chosen)) for each in values)
-    )
+    marked_values = ((value, " selected" if value == chosen else "") for value in values)
+    return format_html_join("", '<option value="{0}"{1}>{0}</option>', marked_values)

@@ -1,6 +1,14 @@
 import pytest
+from django.http import HttpResponse
 
 from tests.support import site
+from tests.support.markup import folded_text
+
+
+@pytest.fixture(autouse=True)
+def pages_on_one_line(monkeypatch):
+    """So that what a test finds in `response.text` does not depend on where a template breaks its lines."""
+    monkeypatch.setattr(HttpResponse, "text", property(folded_text))
 
 
 @pytest.fixture
