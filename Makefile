@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+STYLESHEETS := $(wildcard static/podfit/*.css)
+FORMAT_CSS := $(BIN)/css-beautify --indent-size=2 --end-with-newline --space-around-combinator
 
-.PHONY: run test lint requirements
+.PHONY: run test lint format requirements
 
 run: .venv/.runtime
 	@$(BIN)/podfit serve $(ARGS)
@@ -17,6 +19,16 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/djlint templates --lint --check
+	@# djlint wraps attributes, but neither wraps nor reports a long line of text.
+	! LC_ALL=C.UTF-8 grep -rnE '.{121}' templates
+	for sheet in $(STYLESHEETS); do $(FORMAT_CSS) $$sheet | diff -u $$sheet - || exit 1; done
+
+# djlint exits with 1 when it has changed a file.
+format: .venv/.dev
+	$(BIN)/ruff format
+	$(BIN)/djlint templates --reformat --quiet || $(BIN)/djlint templates --check
+	$(FORMAT_CSS) --replace $(STYLESHEETS)
 
 requirements: .venv/.dev
 	@test -x $(BIN)/uv || $(INSTALL) uv
