@@ -38,7 +38,7 @@ function isEdited(field) {
 // What finds a field again in a newer page, where rows with like forms may have come and gone.
 function identity(field) {
   const hidden = field.form?.querySelectorAll("[type=hidden]:not([name=csrfmiddlewaretoken])") ?? [];
-  const form = [field.form?.getAttribute("action"), ...[...hidden].map((each) => each.value)];
+  const form = [field.form?.getAttribute("action"), ...[...hidden].map((input) => input.value)];
   return JSON.stringify([...form, field.name, isTick(field) && field.value]);
 }
 
@@ -55,8 +55,9 @@ function restoreEdits(oldFields) {
 async function refresh() {
   const content = document.getElementById("content");
   const summaries = content.querySelectorAll("details[open]:not(.menu) > summary");
-  const unfolded = new Set([...summaries].map((each) => each.textContent));
-  const scrolled = [...content.querySelectorAll(".scroller")].map((each) => [each.scrollLeft, each.scrollTop]);
+  const unfolded = new Set([...summaries].map((summary) => summary.textContent));
+  const scrollers = [...content.querySelectorAll(".scroller")];
+  const positions = scrollers.map((scroller) => ({ left: scroller.scrollLeft, top: scroller.scrollTop }));
   const fields = [...document.querySelectorAll(FIELDS)];
   // A page that answers a POST, as a pasted manifest's does, is made again only by that POST.
   const question = content.querySelector("form[data-send-on-refresh]");
@@ -70,22 +71,30 @@ async function refresh() {
     headers: { "X-Whole-Page": "true" },
   });
   restoreEdits(fields);
-  document.querySelectorAll("#content details > summary").forEach((each) => {
-    if (unfolded.has(each.textContent)) each.parentElement.open = true;
+  for (const summary of document.querySelectorAll("#content details > summary")) {
+    if (unfolded.has(summary.textContent)) summary.parentElement.open = true;
+  }
+  document.querySelectorAll(".scroller").forEach((scroller, index) => {
+    scroller.scrollTo(positions[index] ?? { left: 0, top: 0 });
   });
-  document.querySelectorAll(".scroller").forEach((each, n) => each.scrollTo(...(scrolled[n] ?? [0, 0])));
+}
+
+function closeMenus({ except = null } = {}) {
+  for (const menu of document.querySelectorAll(".menu[open]")) {
+    if (!menu.contains(except)) menu.open = false;
+  }
 }
 
 document.addEventListener("click", ({ target }) => {
   const button = target.closest("[data-copy]");
   if (button) copy(button.parentElement.querySelector(button.dataset.copy));
   if (target.id === "refresh") refresh();
-  document.querySelectorAll(".menu[open]").forEach((menu) => (menu.open = menu.contains(target)));
+  closeMenus({ except: target });
 });
 
 document.addEventListener("keydown", (event) => {
   const search = document.getElementById("search");
-  if (event.key === "Escape") document.querySelectorAll(".menu[open]").forEach((menu) => (menu.open = false));
+  if (event.key === "Escape") closeMenus();
   if (!search || event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.key === "/" && !event.target.matches("input:not([type=radio], [type=checkbox]), textarea, select")) {
     event.preventDefault();
@@ -121,7 +130,8 @@ document.addEventListener("htmx:beforeSwap", ({ detail }) => {
 
 document.addEventListener("htmx:responseError", ({ detail }) => {
   const page = new DOMParser().parseFromString(detail.xhr.responseText, "text/html");
-  toast(page.querySelector(".problem, .empty")?.textContent.replace(/\s+/g, " ").trim() || "That failed. Try again.");
+  const explanation = page.querySelector(".problem, .empty")?.textContent.replace(/\s+/g, " ").trim();
+  toast(explanation || "That failed. Try again.");
 });
 
 document.addEventListener("htmx:sendError", () => toast("podfit cannot be reached, so this page may be out of date."));
