@@ -1,6 +1,7 @@
 """Refuses a mistyped filter, whose empty answer would otherwise read as "nothing happened"."""
 
 from collections.abc import Collection, Iterable
+from datetime import datetime
 from difflib import get_close_matches
 
 from django.conf import settings
@@ -34,12 +35,16 @@ def check_choice(what: str, typed: str, choices: Collection[str]) -> None:
         raise no_such(what, typed, choices)
 
 
+def check_range(since: datetime | None, until: datetime | None) -> None:
+    if since and until and since > until:
+        raise InputError("The range ends before it starts: swap the two times.")
+
+
 def check_filters(stored: StoredCluster, filters: queries.Filters) -> None:
     """For filters that matched nothing. The cluster is loaded only for a name that the history does not have."""
     check_choice("effect", filters.effect, EFFECTS)
     check_choice("kind of change", filters.change, queries.CHANGES)
-    if filters.since and filters.until and filters.since > filters.until:
-        raise InputError("The range ends before it starts: swap the two times.")
+    check_range(filters.since, filters.until)
     if filters.action and not queries.actions(stored, queries.Filters(action=filters.action)).exists():
         raise InputError(f"There is no action {filters.action} in the history: it may be older than that is kept.")
     if filters.node and not queries.mentions(stored, node=filters.node):

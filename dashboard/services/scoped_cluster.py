@@ -1,31 +1,26 @@
 """Which cluster a request is about, at what time, and through whose eyes."""
 
-from collections.abc import Callable
 from datetime import datetime
-from functools import cached_property, wraps
-from typing import Any
+from functools import cached_property
 from urllib.parse import urlencode
 
 from django.contrib.auth.models import User
-from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
-from django.shortcuts import render
+from django.http import Http404, HttpRequest
 from django.urls import reverse
 from django.utils import timezone
 from msgspec.structs import replace
 
 from dashboard.access.scope import Scope, Viewer
-from dashboard.services import freshness, preloading
+from dashboard.services import freshness
 from dashboard.services.freshness import stamp
 from dashboard.services.json_shapes import Freshness
 from dashboard.services.mutes import Mutes
-from dashboard.services.times import page_time
 from scheduling.engine.audit.assessment import Assessment, Stuck, Trouble
 from scheduling.engine.audit.finding import Finding
 from scheduling.engine.diagnosis.document import with_pod_names
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.wording import moment
 from scheduling.models import Snapshot, StoredCluster
-from scheduling.store.history import queries
 from scheduling.store.snapshots import assessments, states
 
 
@@ -183,38 +178,3 @@ class ScopedCluster:
         if kind in ("Pod", "Node", "Pool"):
             return self.url(kind.lower(), subject)
         return self.url("workload", f"{kind}/{subject}")
-
-    def render(self, request: HttpRequest, template: str, context: dict[str, Any], status: int = 200) -> HttpResponse:
-        return render(request, template, {"scoped": self, **context}, status=status)
-
-
-def _too_old(request: HttpRequest, scoped: ScopedCluster, error: TooOld) -> HttpResponse:
-    began = queries.began(scoped.stored) or error.oldest
-    was_watched = began <= error.at
-    context = {"at": error.at, "oldest": error.oldest, "began": began, "was_watched": was_watched}
-    return scoped.render(request, "history/too_old.html", context, 200 if was_watched else 404)
-
-
-def cluster_page(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
-    """Hands the view a ScopedCluster in place of the slug in its address."""
-
-    @wraps(view)
-    def wrapped(request: HttpRequest, slug: str, **arguments: Any) -> HttpResponseBase:
-        viewer = viewer_of(request)
-        # Error pages keep the cluster's menu, even when it is the time that is wrong.
-        request.__dict__["scoped"] = scoped = ScopedCluster(viewer, slug)
-        if at := page_time(request.GET, "at"):
-            try:
-                scoped = ScopedCluster(viewer, slug, at)
-            except TooOld as error:
-                is_fragment = "HX-Request" in request.headers and "X-Whole-Page" not in request.headers
-                # A download must fail, or the explanation would be saved in its place.
-                if is_fragment or request.path.endswith(".csv"):
-                    raise
-                return _too_old(request, scoped, error)
-        preloading.note_visit(scoped.stored)
-        if not scoped.stored.head and view.__name__ != "status":
-            return scoped.render(request, "waiting.html", {})
-        return view(request, scoped, **arguments)
-
-    return wrapped

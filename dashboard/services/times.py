@@ -1,9 +1,7 @@
 """Times as people and programs write them in an address or a form."""
 
-import re
 from datetime import UTC, datetime, timedelta
 
-from django.http import QueryDict
 from django.utils.dateparse import parse_datetime
 
 from scheduling.engine.errors import InputError
@@ -24,18 +22,3 @@ def parse_time(text: str) -> datetime | None:
     if time is None or not 1971 < time.year < 9000:
         raise InputError(f"{text[:60]!r} is not a time: write it like 2027-01-31T14:02:00Z.")
     return time.replace(tzinfo=time.tzinfo or UTC)
-
-
-def page_time(query: QueryDict, name: str, *, starts_range: bool = False) -> datetime | None:
-    """Pages show whole seconds, but snapshots fall between them, and several can share one.
-
-    A field that was left as filled in stands for the exact time that came with it. Any other whole second takes in
-    all that a page shows as happening in that second.
-    """
-    text = query.get(name, "")
-    if not (time := parse_time(text)) or re.search(r"\d[.,]\d", text):
-        return time
-    exact = parse_time(query.get(f"{name}_exact", ""))
-    if exact and exact.replace(microsecond=0) == time:
-        return exact
-    return time if starts_range else time + timedelta(seconds=1) - INSTANT

@@ -1,5 +1,7 @@
 """The first page, the fleet, and the two ways to get a cluster with no connection: an upload and the demo."""
 
+from typing import NamedTuple
+
 from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -8,26 +10,44 @@ from django.views.decorators.http import require_POST
 
 from dashboard.services.scoped_cluster import ScopedCluster, viewer_of
 from dashboard.views.common import for_administrators
+from dashboard.views.forms import HomeForm, UploadForm
 from scheduling.collection.demo import load_demo
 from scheduling.collection.snapshots import import_dump
 from scheduling.engine.errors import InputError
 from scheduling.sources.files.dumps import DUMP_COMMAND, Dump
 
 
+class FleetRow(NamedTuple):
+    scoped: ScopedCluster
+    waiting_pods: int
+    stranded: int
+    findings: int
+
+
 def home(request: HttpRequest) -> HttpResponse:
     clusters = viewer_of(request).clusters
-    chosen = [each for each in clusters if each.slug == request.GET.get("cluster")] or clusters
-    return redirect("overview", chosen[0].slug) if len(chosen) == 1 else fleet(request)
+    slug = HomeForm.read(request.GET)["cluster"]
+    if any(stored.slug == slug for stored in clusters):
+        return redirect("overview", slug)
+    if len(clusters) == 1:
+        return redirect("overview", clusters[0].slug)
+    return fleet(request)
 
 
 def fleet(request: HttpRequest) -> HttpResponse:
-    viewer, rows = viewer_of(request), []
-    for stored in viewer.clusters:
-        scoped = ScopedCluster(viewer, stored.slug)
-        findings = scoped.findings()
-        stranded = sum(each.id == "stranded" for each in findings)
-        rows.append((scoped, sum(each.pod_count for each in scoped.stuck), stranded, len(findings)))
+    viewer = viewer_of(request)
+    rows = [_fleet_row(ScopedCluster(viewer, stored.slug)) for stored in viewer.clusters]
     return render(request, "fleet.html" if rows else "welcome.html", {"rows": rows})
+
+
+def _fleet_row(scoped: ScopedCluster) -> FleetRow:
+    findings = scoped.findings()
+    return FleetRow(
+        scoped,
+        waiting_pods=sum(stuck.pod_count for stuck in scoped.stuck),
+        stranded=sum(finding.id == "stranded" for finding in findings),
+        findings=len(findings),
+    )
 
 
 @for_administrators
@@ -37,11 +57,10 @@ def upload(request: HttpRequest) -> HttpResponse:
         return render(request, "upload.html", context)
     dump = Dump(settings.PODFIT_LARGEST_UPLOAD)
     try:
-        if not (files := request.FILES.getlist("files")):
-            raise InputError("Choose at least one file.")
-        for file in files:
+        form = UploadForm.read(request.POST, request.FILES)
+        for file in form["files"]:
             dump.add_file(file.name or "the file", file)
-        stored = import_dump(dump, request.POST.get("name", "").strip())
+        stored = import_dump(dump, form["name"])
     except InputError as error:
         return render(request, "upload.html", context | {"error": error}, status=400)
     messages.info(request, dump.summary())

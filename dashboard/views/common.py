@@ -7,6 +7,9 @@ from django.core.exceptions import PermissionDenied
 from django.core.paginator import Page, Paginator
 from django.http import HttpRequest, HttpResponseBase
 
+from dashboard.views.forms import ListForm
+from scheduling.engine.model.objects import Pod
+
 T = TypeVar("T")
 View = Callable[..., HttpResponseBase]
 
@@ -16,8 +19,21 @@ def wants(request: HttpRequest, fragment: str) -> bool:
     return request.headers.get("HX-Target") == fragment
 
 
-def page_of(request: HttpRequest, items: list[T], size: int, parameter: str = "page") -> Page[T]:
-    return Paginator(items, size).get_page(request.GET.get(parameter))
+def is_fragment(request: HttpRequest) -> bool:
+    return "HX-Request" in request.headers and "X-Whole-Page" not in request.headers
+
+
+def page_of(request: HttpRequest, items: list[T], size: int) -> Page[T]:
+    return Paginator(items, size).get_page(ListForm.read(request.GET)["page"])
+
+
+def shows_all(request: HttpRequest) -> bool:
+    """Whether the reader asked for the lists that the page cuts short."""
+    return bool(ListForm.read(request.GET)["all"])
+
+
+def waiting_first(pod: Pod) -> tuple[bool, str]:
+    return bool(pod.node), pod.name
 
 
 def notify(request: HttpRequest, text: str) -> None:

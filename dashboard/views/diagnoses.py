@@ -2,16 +2,24 @@
 
 from heapq import nsmallest
 
-from django.core.paginator import Paginator
+from django.core.paginator import Page, Paginator
 from django.http import HttpRequest, HttpResponse
 
 from dashboard.services.diagnosing import find_exactly, full_diagnoses, narrowed
 from dashboard.services.exports import markdown
-from dashboard.services.scoped_cluster import ScopedCluster, cluster_page
+from dashboard.services.scoped_cluster import ScopedCluster
+from dashboard.views.cluster_pages import cluster_page, render_page
+from dashboard.views.common import shows_all, waiting_first
+from dashboard.views.forms import ListForm
+from scheduling.engine.audit.finding import Finding
+from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.workloads.grouping import Workload, pods_of
 from scheduling.models import Consequence
 
-_MOST_PODS, _MOST_EVICTIONS = 20, 10
+_MOST_PODS = 20
+_EVICTIONS_IN_A_PAGE = 10
+_MOST_GROUPS = 8
+_MOST_GROUPS_ON_REQUEST = 150
 
 
 @cluster_page
@@ -26,40 +34,48 @@ def workload(request: HttpRequest, scoped: ScopedCluster, key: str) -> HttpRespo
 
 
 def group_limit(request: HttpRequest) -> int:
-    return 150 if request.GET.get("all") else 8
+    return _MOST_GROUPS_ON_REQUEST if shows_all(request) else _MOST_GROUPS
 
 
 def _page(request: HttpRequest, scoped: ScopedCluster, kind: str, subject: str) -> HttpResponse:
-    namespace, _, name = subject.partition("/")
-    evicted = scoped.scope.narrow(
-        Consequence.objects.filter(cluster=scoped.stored, kind="evicted", at__lte=scoped.at or scoped.taken_at)
-    )
-    evicted = (
-        evicted.filter(namespace=namespace, pod=name) if kind == "Pod" else evicted.filter(workload=f"{kind}/{subject}")
-    )
-    evictions = Paginator(evicted.order_by("-at", "-pk"), _MOST_EVICTIONS).get_page(request.GET.get("page"))
+    evictions = _evictions(request, scoped, kind, subject)
     context: dict[str, object] = {"kind": kind, "subject": subject, "evictions": evictions}
-    if not (found := find_exactly(scoped, kind, subject)):
-        return scoped.render(
-            request, "gone.html", context | {"stem": name.rpartition("-")[0] or name}, 200 if evictions else 404
-        )
-    diagnoses = narrowed(scoped, full_diagnoses(scoped, found))
-    key = diagnoses[0].workload
+    pod_or_workload = find_exactly(scoped, kind, subject)
+    if not pod_or_workload:
+        name = ObjectRef.parse(subject).name
+        context["stem"] = name.rpartition("-")[0] or name
+        return render_page(request, scoped, "gone.html", context, status=200 if evictions else 404)
+
+    diagnoses = narrowed(scoped, full_diagnoses(scoped, pod_or_workload))
     context |= {
         "diagnoses": diagnoses,
         "markdown": markdown(diagnoses, scoped.stored.name, scoped.now),
         "most": group_limit(request),
         "now": scoped.now,
-        "findings": [
-            scoped.with_pod_names(each)
-            for each in scoped.findings()
-            if f"{each.kind}/{each.subject}" == key and each.id != "stranded"
-        ],
+        "findings": _findings(scoped, diagnoses[0].workload),
     }
-    if isinstance(found, Workload):
-        pods = pods_of(scoped.cluster, found)
-        context |= {
-            "pods": nsmallest(_MOST_PODS, pods, key=lambda pod: (bool(pod.node), pod.name)),
-            "pod_count": len(pods),
-        }
-    return scoped.render(request, "diagnosis.html", context)
+    if isinstance(pod_or_workload, Workload):
+        pods = pods_of(scoped.cluster, pod_or_workload)
+        context |= {"pods": nsmallest(_MOST_PODS, pods, key=waiting_first), "pod_count": len(pods)}
+    return render_page(request, scoped, "diagnosis.html", context)
+
+
+def _evictions(request: HttpRequest, scoped: ScopedCluster, kind: str, subject: str) -> Page[Consequence]:
+    until = scoped.at or scoped.taken_at
+    rows = Consequence.objects.filter(cluster=scoped.stored, kind=Consequence.Kind.EVICTED, at__lte=until)
+    if kind == "Pod":
+        reference = ObjectRef.parse(subject)
+        rows = rows.filter(namespace=reference.namespace, pod=reference.name)
+    else:
+        rows = rows.filter(workload=f"{kind}/{subject}")
+    newest_first = scoped.scope.narrow(rows).order_by("-at", "-pk")
+    return Paginator(newest_first, _EVICTIONS_IN_A_PAGE).get_page(ListForm.read(request.GET)["page"])
+
+
+def _findings(scoped: ScopedCluster, workload_key: str) -> list[Finding]:
+    """The diagnosis itself says whether it is stranded."""
+    return [
+        scoped.with_pod_names(finding)
+        for finding in scoped.findings()
+        if f"{finding.kind}/{finding.subject}" == workload_key and finding.id != "stranded"
+    ]

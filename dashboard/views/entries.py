@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
+from typing import NamedTuple
 
 from django.db.models import Count, Max, QuerySet
 from msgspec import Struct
@@ -35,7 +36,9 @@ class Tally(Struct):
         return not (self.evicted or self.gone or self.stranded or self.unblocked)
 
 
-Entry = tuple[Action, Tally]
+class Entry(NamedTuple):
+    action: Action
+    tally: Tally
 
 
 def changes_of(actions: list[Action], place: Filters) -> QuerySet[TaintChange]:
@@ -50,7 +53,7 @@ def consequences_of(scoped: ScopedCluster, actions: list[Action], place: Filters
 
 def entries(scoped: ScopedCluster, actions: Iterable[Action], place: Filters = queries.EVERYTHING) -> list[Entry]:
     listed = list(actions)
-    tallies = {each.pk: Tally() for each in listed}
+    tallies = {action.pk: Tally() for action in listed}
     groups = consequences_of(scoped, listed, place).values_list("action_id", "kind", "confirmed").order_by()
     for action_id, kind, confirmed, pods, workloads in groups.annotate(Count("pk"), Count("workload", distinct=True)):
         tally = tallies[action_id]
@@ -62,10 +65,10 @@ def entries(scoped: ScopedCluster, actions: Iterable[Action], place: Filters = q
             tally.evicted = pods
         else:
             tally.gone = pods
-    if flapping := [each for each in listed if each.change == Action.FLAPPING]:
+    if flapping := [action for action in listed if action.change == Action.FLAPPING]:
         for action_id, flaps in _flapping(scoped, flapping, place).items():
             tallies[action_id].flapping = flaps
-    return [(each, tallies[each.pk]) for each in listed]
+    return [Entry(action, tallies[action.pk]) for action in listed]
 
 
 def _flapping(scoped: ScopedCluster, actions: list[Action], place: Filters) -> dict[int, Flapping]:
@@ -75,20 +78,28 @@ def _flapping(scoped: ScopedCluster, actions: list[Action], place: Filters) -> d
     for action_id, node, number, at in changes.values_list("action_id", "node").annotate(Count("pk"), Max("at")):
         flips[action_id][node] = number
         latest[action_id] = max(at, latest.get(action_id, at))
+    carriers = _carriers(scoped, changes)
+    by_action = {}
+    for action in actions:
+        if flips_by_node := flips.get(action.pk):
+            by_action[action.pk] = Flapping(
+                fewest=min(flips_by_node.values()),
+                most=max(flips_by_node.values()),
+                nodes=len(flips_by_node),
+                carriers=len(carriers[Taint.from_text(action.taint)].intersection(flips_by_node)),
+                last_at=latest[action.pk],
+            )
+    return by_action
+
+
+def _carriers(scoped: ScopedCluster, changes: QuerySet[TaintChange]) -> dict[Taint, set[str]]:
+    """Which of the changes' nodes have each of their taints in the snapshot shown."""
     # By the changes' own text, since an action leaves out a value that is a timestamp.
-    spans = states.spans_at(scoped.stored, scoped.taken_at).filter(
-        node__in=changes.values("node"), taint__in=changes.values("taint")
-    )
+    spans = states.spans_at(scoped.stored, scoped.taken_at)
+    spans = spans.filter(node__in=changes.values("node"), taint__in=changes.values("taint"))
     carriers: dict[Taint, set[str]] = defaultdict(set)
     for node, text in spans.values_list("node", "taint"):
         taint = Taint.from_text(text)
         carriers[taint].add(node)
         carriers[Taint(taint.key, "", taint.effect)].add(node)
-    found = {}
-    for action in actions:
-        if by_node := flips.get(action.pk):
-            carrying = carriers[Taint.from_text(action.taint)].intersection(by_node)
-            found[action.pk] = Flapping(
-                min(by_node.values()), max(by_node.values()), len(by_node), len(carrying), latest[action.pk]
-            )
-    return found
+    return carriers

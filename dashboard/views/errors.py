@@ -5,6 +5,7 @@ from django.shortcuts import render
 from django.template.loader import render_to_string
 
 from dashboard.views.accounts import stale_sign_in_or_out
+from dashboard.views.common import is_fragment
 
 
 def is_for_api(request: HttpRequest) -> bool:
@@ -18,9 +19,9 @@ def _api_error(status: int, title: str, text: str) -> HttpResponse:
 def problem(request: HttpRequest, status: int, title: str, text: str) -> HttpResponse:
     if is_for_api(request):
         return _api_error(status, title, text)
-    is_fragment = "HX-Request" in request.headers and "X-Whole-Page" not in request.headers
+    template = "parts/problem.html" if is_fragment(request) else "problem.html"
     context = {"title": title, "text": text, "scoped": request.__dict__.get("scoped")}
-    return render(request, "parts/problem.html" if is_fragment else "problem.html", context, status=status)
+    return render(request, template, context, status=status)
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:

@@ -3,24 +3,28 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from heapq import nsmallest
+from typing import Any
 
-from django.http import QueryDict
 from msgspec import Struct
 from msgspec.structs import replace
 
 from dashboard.services.choices import check_choice
 from dashboard.services.scoped_cluster import ScopedCluster
+from dashboard.views.common import waiting_first
 from scheduling.engine import matrix, search
 from scheduling.engine.indexes.node_index import nodes_matching_all
 from scheduling.engine.indexes.pools import pools
 from scheduling.engine.matrix import Column, Row
+from scheduling.engine.model.node_sets import NO_NODES, NodeSet, union
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.selectors import parse_selector
 from scheduling.engine.workloads.grouping import pods_of, workloads
 
 # Up to these sizes every pod and every node is shown at once.
-SMALL_PODS, SMALL_NODES = 100, 24
-_MOST_PODS_UNFOLDED, _MOST_UNFOLDED = 20, 4
+SMALL_PODS = 100
+SMALL_NODES = 24
+_MOST_PODS_UNFOLDED = 20
+_MOST_UNFOLDED = 4
 
 
 class Line(Struct):
@@ -33,62 +37,75 @@ class Line(Struct):
 
 
 class Layout:
-    def __init__(self, scoped: ScopedCluster, query: QueryDict) -> None:
-        self._scoped, self._query, self._cluster = scoped, query, scoped.cluster
-        self.taints_only = query.get("lens") == "taints"
-        self.opened = query.getlist("open")[-_MOST_UNFOLDED:]
-        self.unfolded = query.getlist("unfold")[-_MOST_UNFOLDED:]
-        self.shows_pods = "workload" in query or (scoped.pod_count <= SMALL_PODS and query.get("fold") != "1")
-        check_choice("pool", query.get("pool", ""), pools(scoped.cluster))
-        check_choice("node", query.get("node", ""), scoped.cluster.objects.nodes)
-        check_choice("namespace", query.get("ns", ""), scoped.sizes)
+    def __init__(self, scoped: ScopedCluster, query: dict[str, Any]) -> None:
+        """The query is a MatrixForm's fields."""
+        check_choice("pool", query["pool"], pools(scoped.cluster))
+        check_choice("node", query["node"], scoped.cluster.objects.nodes)
+        check_choice("namespace", query["ns"], scoped.sizes)
+        self._scoped = scoped
+        self._cluster = scoped.cluster
+        self._query = query
+        self.taints_only: bool = query["lens"] == "taints"
+        self.opened: list[str] = query["open"][-_MOST_UNFOLDED:]
+        self.unfolded: list[str] = query["unfold"][-_MOST_UNFOLDED:]
 
     @cached_property
-    def _groups(self) -> list[Column]:
-        nodes = nodes_matching_all(self._cluster, parse_selector(self._query.get("label", "")))
-        if "node" in self._query:
-            nodes &= self._cluster.bit.get(self._query.get("node", ""), 0)
-        taint, pool = self._query.get("taint", "").strip().lower(), self._query.get("pool")
-        return [
-            replace(column, nodes=column.nodes & nodes)
-            for column in matrix.group_columns(self._cluster)
-            if column.nodes & nodes
-            and pool in (None, "", column.group.pool)
-            and (not taint or any(taint in str(each).lower() for each in column.group.taints))
-        ]
-
-    @cached_property
-    def nodes(self) -> int:
-        return sum(column.nodes for column in self._groups)
+    def shows_pods(self) -> bool:
+        if self._query["workload"] is not None:
+            return True
+        return self._scoped.pod_count <= SMALL_PODS and not self._query["fold"]
 
     @property
     def shows_nodes(self) -> bool:
-        return self.nodes.bit_count() <= SMALL_NODES and self._query.get("fold") != "1"
+        return self.nodes.bit_count() <= SMALL_NODES and not self._query["fold"]
+
+    @cached_property
+    def nodes(self) -> NodeSet:
+        return union(column.nodes for column in self._groups)
+
+    @cached_property
+    def _groups(self) -> list[Column]:
+        nodes = nodes_matching_all(self._cluster, parse_selector(self._query["label"]))
+        if self._query["node"] is not None:
+            nodes &= self._cluster.bit.get(self._query["node"], NO_NODES)
+        groups = [group for group in matrix.group_columns(self._cluster) if group.nodes & nodes]
+        if pool := self._query["pool"]:
+            groups = [column for column in groups if column.group.pool == pool]
+        if text := self._query["taint"].lower():
+            groups = [column for column in groups if _has_taint_containing(column, text)]
+        return [replace(column, nodes=column.nodes & nodes) for column in groups]
 
     def columns(self, lines: Iterable[Line] = ()) -> list[Column]:
         """Where the groups need more than a page, the first has those that matter to these lines."""
-        groups, columns = self._groups, []
+        groups = self._groups
         if len(groups) > SMALL_NODES:
             groups = matrix.most_used_first(groups, [line.row for line in lines if not line.is_inner])
+        columns = []
         for group in groups:
-            is_unfolded = self.shows_nodes or group.group_id in self.unfolded
-            columns += matrix.node_columns(self._cluster, group) if is_unfolded else [group]
+            if self.shows_nodes or group.group_id in self.unfolded:
+                columns += matrix.node_columns(self._cluster, group)
+            else:
+                columns.append(group)
         return columns
 
     def _workload_keys(self) -> list[str]:
         """Trouble first."""
-        known, query, sees = workloads(self._cluster), self._query, self._scoped.scope.sees
-        if "workload" in query:
-            keys = [query.get("workload", "")]
+        by_key = workloads(self._cluster)
+        if self._query["workload"] is not None:
+            keys = [self._query["workload"]]
         else:
-            keys = list(self._scoped.trouble)
-            keys += [] if query.get("problems") else [key for key in known if key not in self._scoped.trouble]
-        keys = [key for key in keys if key in known]
-        if (namespace := query.get("ns")) or not self._scoped.scope.is_whole:
-            keys = [key for key in keys if sees(known[key].namespace) and namespace in (None, "", known[key].namespace)]
-        if text := query.get("q", "").strip():
-            found = search.workloads_matching(self._cluster, text)
-            keys = [key for key in keys if key in found]
+            trouble = self._scoped.trouble
+            keys = list(trouble)
+            if not self._query["problems"]:
+                keys += [key for key in by_key if key not in trouble]
+        keys = [key for key in keys if key in by_key]
+        if namespace := self._query["ns"]:
+            keys = [key for key in keys if by_key[key].namespace == namespace]
+        if not self._scoped.scope.is_whole:
+            keys = [key for key in keys if self._scoped.scope.sees(by_key[key].namespace)]
+        if text := self._query["q"].strip():
+            matching = search.workloads_matching(self._cluster, text)
+            keys = [key for key in keys if key in matching]
         return keys
 
     def entries(self) -> list[str | Pod]:
@@ -99,30 +116,36 @@ class Layout:
         entries: list[str | Pod] = []
         for key in keys:
             workload = workloads(self._cluster)[key]
-            pods = sorted(pods_of(self._cluster, workload), key=_urgency)
-            named = set(search.containing([pod.key for pod in pods], self._query.get("q", "")))
-            entries += [key] * (workload.kind == "DaemonSet" or not pods)
-            entries += [pod for pod in pods if pod.key in named or not named]
+            pods = sorted(pods_of(self._cluster, workload), key=waiting_first)
+            if workload.kind == "DaemonSet" or not pods:
+                entries.append(key)
+            named = set(search.containing([pod.key for pod in pods], self._query["q"]))
+            entries += [pod for pod in pods if pod.key in named] if named else pods
         return entries
 
     def lines(self, entries: list[str | Pod]) -> Iterator[Line]:
         for entry in entries:
             if isinstance(entry, Pod):
-                yield Line(matrix.pod_row(self._cluster, entry, self.taints_only))
-                continue
-            first, *others = matrix.workload_rows(self._cluster, entry, self.taints_only)
-            workload = workloads(self._cluster)[entry]
-            can_open = not self.shows_pods and workload.kind != "Pod" and bool(workload.shapes)
-            yield Line(first, entry if can_open else "", entry in self.opened)
-            yield from map(Line, others)
-            if can_open and entry in self.opened:
-                pods = pods_of(self._cluster, workload)
-                shown = nsmallest(_MOST_PODS_UNFOLDED, pods, key=_urgency)
-                for pod in shown:
-                    hidden = len(pods) - len(shown) if pod is shown[-1] else 0
-                    row = matrix.pod_row(self._cluster, pod, self.taints_only)
-                    yield Line(row, is_inner=True, hidden_pods=hidden, parent=entry)
+                yield Line(matrix.pod_row(self._cluster, entry, taints_only=self.taints_only))
+            else:
+                yield from self._workload_lines(entry)
+
+    def _workload_lines(self, key: str) -> Iterator[Line]:
+        first, *others = matrix.workload_rows(self._cluster, key, taints_only=self.taints_only)
+        workload = workloads(self._cluster)[key]
+        can_open = not self.shows_pods and workload.kind != "Pod" and bool(workload.shapes)
+        is_open = key in self.opened
+        yield Line(first, workload=key if can_open else "", is_open=is_open)
+        yield from map(Line, others)
+        if not (can_open and is_open):
+            return
+        pods = pods_of(self._cluster, workload)
+        listed = nsmallest(_MOST_PODS_UNFOLDED, pods, key=waiting_first)
+        for pod in listed:
+            hidden_pods = len(pods) - len(listed) if pod is listed[-1] else 0
+            row = matrix.pod_row(self._cluster, pod, taints_only=self.taints_only)
+            yield Line(row, is_inner=True, hidden_pods=hidden_pods, parent=key)
 
 
-def _urgency(pod: Pod) -> tuple[bool, str]:
-    return bool(pod.node), pod.name
+def _has_taint_containing(column: Column, text: str) -> bool:
+    return any(text in str(taint).lower() for taint in column.group.taints)

@@ -1,29 +1,56 @@
 """Pools, and the page of each pool, node and taint: who is repelled, who gets in, and its history."""
 
 from collections import Counter, defaultdict
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db.models import F
 from django.http import Http404, HttpRequest, HttpResponse
 
 from dashboard.services.glossary import GLOSSARY
-from dashboard.services.scoped_cluster import ScopedCluster, cluster_page
+from dashboard.services.scoped_cluster import ScopedCluster
 from dashboard.services.times import INSTANT
-from dashboard.views.common import page_of
+from dashboard.views.cluster_pages import cluster_page, render_page
+from dashboard.views.common import page_of, shows_all
 from dashboard.views.entries import entries
-from dashboard.views.lost_taints import gone_with_pool, still_missing
 from scheduling.engine.indexes.node_index import catalogue_entry, is_lasting, nodes_by_taint, taints_by_key
-from scheduling.engine.indexes.pools import node_groups, pool_by_node, pools, pools_in, without_timestamp
-from scheduling.engine.model.node_sets import NodeSet
+from scheduling.engine.indexes.pools import (
+    is_most_of_pool,
+    node_groups,
+    pool_by_node,
+    pools,
+    pools_in,
+    without_timestamp,
+)
+from scheduling.engine.model.node_sets import NO_NODES, NodeSet, union
 from scheduling.engine.model.quantity import readable
 from scheduling.engine.model.taints import EFFECTS, Taint
 from scheduling.engine.who_tolerates import who_tolerates
 from scheduling.models import TaintSpan
 from scheduling.store.history import queries
+from scheduling.store.history.lost_taints import gone_with_pool, still_missing
 from scheduling.store.snapshots import states
 
-_MOST_GUESTS, _MOST_PODS, _MOST_TAINTS = 25, 120, 8
-_MOST_ENTRIES, _MOST_FINDINGS, _MOST_GROUPS, _MOST_NODES = 10, 10, 20, 12
+_POOLS_IN_A_PAGE = 60
+_MOST_TAINTS_IN_A_ROW = 8
+_MOST_FINDINGS_IN_A_ROW = 3
+_MOST_LOSSES = 5
+_MOST_TOLERATING = 25
+_MOST_PODS = 120
+_MOST_ENTRIES = 10
+_MOST_FINDINGS = 10
+_MOST_GROUPS = 20
+_MOST_NODES_IN_A_GROUP = 12
+_MOST_CARRIERS = 24
+
+
+class Usage(NamedTuple):
+    """Of one resource of a node."""
+
+    resource: str
+    used: int
+    total: int
+    used_text: str
+    total_text: str
 
 
 def _pool_taints(scoped: ScopedCluster) -> dict[str, dict[Taint, int]]:
@@ -37,33 +64,34 @@ def _pool_taints(scoped: ScopedCluster) -> dict[str, dict[Taint, int]]:
 
 @cluster_page
 def pool_list(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
-    carriers, findings = _pool_taints(scoped), defaultdict(list)
+    carriers = _pool_taints(scoped)
+    findings = defaultdict(list)
     for finding in scoped.findings():
         if finding.kind == "Pool":
             findings[finding.subject].append(finding)
-    missing = still_missing(scoped)
+    muted = Counter(finding.subject for finding in scoped.findings(muted=True) if finding.kind == "Pool")
+    missing = still_missing(scoped.stored, scoped.cluster, scoped.taken_at)
     # From the nodes themselves: the audit passes over what is muted or transient, and over pools of unlike nodes.
     uneven = _uneven_taints(scoped, carriers)
-    drifting = {name for name, taints in uneven.items() if any(is_lasting(scoped.cluster, each) for each in taints)}
-    muted = Counter(each.subject for each in scoped.findings(muted=True) if each.kind == "Pool")
+    drifting = {name for name, taints in uneven.items() if any(is_lasting(scoped.cluster, taint) for taint in taints)}
 
-    def urgency(name: str) -> list[bool]:
-        return [name not in group for group in (missing, drifting, findings, uneven, muted)]
+    def worst_first(name: str) -> list[bool]:
+        return [name not in troubled for troubled in (missing, drifting, findings, uneven, muted)]
 
-    page = page_of(request, sorted(pools(scoped.cluster), key=urgency), 60)
+    page = page_of(request, sorted(pools(scoped.cluster), key=worst_first), _POOLS_IN_A_PAGE)
     rows = [
         {
             "name": name,
             "size": pools(scoped.cluster)[name].bit_count(),
-            "taints": sorted(carriers[name].items(), key=lambda item: -item[1])[:_MOST_TAINTS],
-            "other_taints": max(0, len(carriers[name]) - _MOST_TAINTS),
+            "taints": Counter(carriers[name]).most_common(_MOST_TAINTS_IN_A_ROW),
+            "other_taints": max(0, len(carriers[name]) - _MOST_TAINTS_IN_A_ROW),
             "missing": missing.get(name),
-            "findings": [scoped.with_pod_names(each) for each in findings.get(name, [])[:3]],
+            "findings": list(map(scoped.with_pod_names, findings.get(name, [])[:_MOST_FINDINGS_IN_A_ROW])),
             "muted": muted[name],
         }
         for name in page
     ]
-    lost = queries.actions(scoped.stored, queries.Filters(change="lost", until=scoped.at))[:5]
+    lost = queries.actions(scoped.stored, queries.Filters(change="lost", until=scoped.at))[:_MOST_LOSSES]
     context = {
         "page": page,
         "rows": rows,
@@ -72,10 +100,10 @@ def pool_list(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
         "passing": len(uneven),
         "open_findings": sum(map(len, findings.values())),
         "muted_findings": muted.total(),
-        "gone": gone_with_pool(scoped),
+        "gone": gone_with_pool(scoped.stored, scoped.cluster, scoped.taken_at),
         "entries": entries(scoped, lost),
     }
-    return scoped.render(request, "nodes/pools.html", context)
+    return render_page(request, scoped, "nodes/pools.html", context)
 
 
 def _uneven_taints(scoped: ScopedCluster, carriers: dict[str, dict[Taint, int]]) -> dict[str, list[Taint]]:
@@ -88,12 +116,15 @@ def _uneven_taints(scoped: ScopedCluster, carriers: dict[str, dict[Taint, int]])
     return uneven
 
 
-def _shared(scoped: ScopedCluster, taints: list[Taint], nodes: NodeSet, filters: queries.Filters) -> dict[str, Any]:
+def _tolerators_and_history(
+    scoped: ScopedCluster, taints: list[Taint], nodes: NodeSet, filters: queries.Filters
+) -> dict[str, Any]:
     actions = list(queries.actions(scoped.stored, filters)[: _MOST_ENTRIES + 1])
+    tolerators = None
+    if taints and nodes:
+        tolerators = who_tolerates(scoped.cluster, taints, nodes, scoped.scope.sees, _MOST_TOLERATING)
     return {
-        "who_tolerates": who_tolerates(scoped.cluster, taints, nodes, scoped.scope.sees, _MOST_GUESTS)
-        if taints and nodes
-        else None,
+        "who_tolerates": tolerators,
         "entries": entries(scoped, actions[:_MOST_ENTRIES], filters),
         "has_more_entries": len(actions) > _MOST_ENTRIES,
         "place": filters,
@@ -118,92 +149,98 @@ def _last_sighting(scoped: ScopedCluster, place: queries.Filters) -> dict[str, A
 
 def _render_absent(request: HttpRequest, scoped: ScopedCluster, template: str, context: dict[str, Any]) -> HttpResponse:
     sighting = _last_sighting(scoped, context["place"])
-    return scoped.render(request, template, context | sighting, 200 if sighting else 404)
+    return render_page(request, scoped, template, context | sighting, status=200 if sighting else 404)
 
 
 def _findings(request: HttpRequest, scoped: ScopedCluster, kind: str, subject: str) -> dict[str, Any]:
-    own = [each for each in scoped.findings() if each.subject == subject and each.kind == kind]
-    shown = own if request.GET.get("all") else own[:_MOST_FINDINGS]
-    return {"findings": [scoped.with_pod_names(each) for each in shown], "other_findings": len(own) - len(shown)}
+    findings = [finding for finding in scoped.findings() if finding.subject == subject and finding.kind == kind]
+    listed = findings if shows_all(request) else findings[:_MOST_FINDINGS]
+    return {"findings": list(map(scoped.with_pod_names, listed)), "other_findings": len(findings) - len(listed)}
+
+
+def _usual_taints(scoped: ScopedCluster, pool_name: str, size: int) -> list[Taint]:
+    """Those that guard the pool."""
+    return [
+        taint
+        for taint, carriers in _pool_taints(scoped)[pool_name].items()
+        if is_most_of_pool(carriers, size) and taint.blocks and is_lasting(scoped.cluster, taint)
+    ]
 
 
 @cluster_page
-def pool(request: HttpRequest, scoped: ScopedCluster, name: str) -> HttpResponse:
-    nodes, carriers = pools(scoped.cluster).get(name, 0), _pool_taints(scoped)[name]
-    usual = [
-        t for t, n in carriers.items() if n * 2 >= nodes.bit_count() and t.blocks and is_lasting(scoped.cluster, t)
-    ]
-    context = _shared(scoped, usual, nodes, queries.Filters(pool=name, until=scoped.at))
+def pool_page(request: HttpRequest, scoped: ScopedCluster, name: str) -> HttpResponse:
+    cluster = scoped.cluster
+    nodes = pools(cluster).get(name, NO_NODES)
+    usual = _usual_taints(scoped, name, nodes.bit_count())
+    context = _tolerators_and_history(scoped, usual, nodes, queries.Filters(pool=name, until=scoped.at))
+    context["name"] = name
     if not nodes:
-        return _render_absent(request, scoped, "nodes/pool.html", context | {"name": name})
-    groups = [
-        (group, scoped.cluster.names_in(group.nodes)) for group in node_groups(scoped.cluster) if group.pool == name
-    ]
-    groups.sort(key=lambda item: -len(item[1]))
-    shows_all = bool(request.GET.get("all"))
+        return _render_absent(request, scoped, "nodes/pool.html", context)
+
+    groups = [group for group in node_groups(cluster) if group.pool == name]
+    groups.sort(key=lambda group: group.nodes.bit_count(), reverse=True)
+    unguarded = union(group.nodes for group in groups if set(usual).isdisjoint(group.taints))
+    is_long = len(groups) > _MOST_GROUPS or groups[0].nodes.bit_count() > _MOST_NODES_IN_A_GROUP
+    is_whole = shows_all(request)
+    listed = groups if is_whole else groups[:_MOST_GROUPS]
     context |= {
-        "name": name,
-        "groups": groups if shows_all else groups[:_MOST_GROUPS],
-        "most_nodes": nodes.bit_count() if shows_all else _MOST_NODES,
-        "is_cut": not shows_all and (len(groups) > _MOST_GROUPS or len(groups[0][1]) > _MOST_NODES),
-        **_findings(request, scoped, "Pool", name),
+        "groups": [(group, cluster.names_in(group.nodes)) for group in listed],
+        "most_nodes": nodes.bit_count() if is_whole else _MOST_NODES_IN_A_GROUP,
+        "is_cut": is_long and not is_whole,
         "usual": usual,
+        "unguarded": cluster.names_in(unguarded),
+        **_findings(request, scoped, "Pool", name),
     }
-    context["unguarded"] = scoped.cluster.names_in(
-        sum(group.nodes for group, _ in groups if set(usual).isdisjoint(group.taints))
-    )
-    return scoped.render(request, "nodes/pool.html", context)
+    return render_page(request, scoped, "nodes/pool.html", context)
 
 
 @cluster_page
-def node(request: HttpRequest, scoped: ScopedCluster, name: str) -> HttpResponse:
-    cluster, found = scoped.cluster, scoped.cluster.objects.nodes.get(name)
-    blocking = [taint for taint in found.taints if taint.blocks] if found else []
-    context = _shared(scoped, blocking, cluster.bit.get(name, 0), queries.Filters(node=name, until=scoped.at))
-    context |= {"name": name, "node": found}
-    if not found:
+def node_page(request: HttpRequest, scoped: ScopedCluster, name: str) -> HttpResponse:
+    cluster = scoped.cluster
+    node = cluster.objects.nodes.get(name)
+    blocking = [taint for taint in node.taints if taint.blocks] if node else []
+    place = queries.Filters(node=name, until=scoped.at)
+    context = _tolerators_and_history(scoped, blocking, cluster.bit.get(name, NO_NODES), place)
+    context |= {"name": name, "node": node}
+    if not node:
         return _render_absent(request, scoped, "nodes/node.html", context)
+
     spans = {span.taint: span for span in states.spans_at(scoped.stored, scoped.taken_at).filter(node=name)}
     used = cluster.used.get(name, {})
+    allocatable = sorted(node.allocatable.items())
     pods = [pod for pod in cluster.pods_on(name) if scoped.scope.sees(pod.namespace) and not pod.finished]
     context |= {
         "pool": pool_by_node(cluster)[name].name,
-        "taints": [(taint, catalogue_entry(cluster, taint), spans.get(str(taint))) for taint in found.taints],
-        "room": [
-            (
-                resource,
-                used.get(resource, 0),
-                total,
-                readable(resource, used.get(resource, 0)),
-                readable(resource, total),
-            )
-            for resource, total in sorted(found.allocatable.items())
-            if total
-        ],
-        "labels": sorted(found.labels.items()),
+        "taints": [(taint, catalogue_entry(cluster, taint), spans.get(str(taint))) for taint in node.taints],
+        "room": [_usage(resource, used.get(resource, 0), total) for resource, total in allocatable if total],
+        "labels": sorted(node.labels.items()),
         "pods": sorted(pod.key for pod in pods),
-        "most_pods": len(pods) if request.GET.get("all") else _MOST_PODS,
+        "most_pods": len(pods) if shows_all(request) else _MOST_PODS,
         "pod_count": len(pods),
         **_findings(request, scoped, "Node", name),
     }
-    return scoped.render(request, "nodes/node.html", context)
+    return render_page(request, scoped, "nodes/node.html", context)
+
+
+def _usage(resource: str, used: int, total: int) -> Usage:
+    return Usage(resource, used, total, readable(resource, used), readable(resource, total))
 
 
 @cluster_page
-def taint(request: HttpRequest, scoped: ScopedCluster, text: str) -> HttpResponse:
-    cluster, wanted = scoped.cluster, Taint.from_text(text)
-    if wanted.effect not in EFFECTS or not wanted.key:
+def taint_page(request: HttpRequest, scoped: ScopedCluster, text: str) -> HttpResponse:
+    cluster = scoped.cluster
+    taint = Taint.from_text(text)
+    if taint.effect not in EFFECTS or not taint.key:
         raise Http404("That is not a taint: it should read like dedicated=gpu:NoSchedule.")
-    nodes = 0
-    for each in taints_by_key(cluster).get(wanted.key, ()):
-        if wanted in (each, without_timestamp(cluster, each)):
-            nodes |= nodes_by_taint(cluster)[each]
-    context = _shared(scoped, [wanted], nodes, queries.Filters(key=wanted.key, until=scoped.at))
+    same_key = taints_by_key(cluster).get(taint.key, ())
+    alike = [other for other in same_key if taint in (other, without_timestamp(cluster, other))]
+    nodes = union(nodes_by_taint(cluster)[other] for other in alike)
+    context = _tolerators_and_history(scoped, [taint], nodes, queries.Filters(key=taint.key, until=scoped.at))
     context |= {
-        "subject": wanted,
-        "entry": catalogue_entry(cluster, wanted),
+        "subject": taint,
+        "entry": catalogue_entry(cluster, taint),
         "pools": pools_in(cluster, nodes),
-        "most_nodes": nodes.bit_count() if request.GET.get("all") else 2 * _MOST_NODES,
-        "effect": GLOSSARY[wanted.effect],
+        "most_nodes": nodes.bit_count() if shows_all(request) else _MOST_CARRIERS,
+        "effect": GLOSSARY[taint.effect],
     }
-    return scoped.render(request, "nodes/taint.html", context)
+    return render_page(request, scoped, "nodes/taint.html", context)

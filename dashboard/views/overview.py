@@ -3,8 +3,11 @@ from collections import Counter, defaultdict
 from django.http import HttpRequest, HttpResponse
 
 from dashboard.services import caveats
-from dashboard.services.scoped_cluster import ScopedCluster, cluster_page
-from dashboard.views.history import entries
+from dashboard.services.scoped_cluster import ScopedCluster
+from dashboard.views.cluster_pages import cluster_page, render_page, with_cluster
+from dashboard.views.entries import entries
+from dashboard.views.forms import OverviewForm, StatusForm
+from scheduling.engine.audit.assessment import Stuck
 from scheduling.engine.diagnosis.document import with_pod_names
 from scheduling.engine.indexes.unreadable import in_words
 from scheduling.engine.plugins.registry import PLUGINS
@@ -15,53 +18,56 @@ _TITLES = {
     "Unreadable": "Cannot be judged",
     "Scheduler": "A node fits, and the pod still waits",
 }
-_MOST_IN_A_GROUP, _MOST_IN_AN_OPEN_GROUP = 6, 200
+_MOST_IN_A_GROUP = 6
+_MOST_IN_AN_OPEN_GROUP = 200
+_MOST_ENTRIES = 6
 
 
 @cluster_page
 def overview(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
+    open_rule = OverviewForm.read(request.GET)["rule"]
     by_rule = defaultdict(list)
     for stuck in scoped.stuck:
         by_rule[stuck.cause.rule].append(stuck)
-    groups = []
-    for rule, members in by_rule.items():
-        shown = members[: _MOST_IN_AN_OPEN_GROUP if request.GET.get("rule") == rule else _MOST_IN_A_GROUP]
-        groups.append(
-            {
-                "rule": rule,
-                "title": _TITLES.get(rule, rule),
-                "pods": sum(each.pod_count for each in members),
-                "shown": [(each, with_pod_names(each.cause, scoped.scope.sees)) for each in shown],
-                "others": len(members) - len(shown),
-            }
-        )
+    groups = [_group(scoped, rule, members, is_open=rule == open_rule) for rule, members in by_rule.items()]
     findings = scoped.findings()
-    stranded = [each for each in findings if each.id == "stranded"]
+    stranded = [finding for finding in findings if finding.id == "stranded"]
     muted = scoped.findings(muted=True)
-    muted_stranded = sum(each.id == "stranded" for each in muted)
-    recent = queries.actions(scoped.stored, queries.Filters(until=scoped.at))[:6]
+    muted_stranded = sum(finding.id == "stranded" for finding in muted)
+    recent = queries.actions(scoped.stored, queries.Filters(until=scoped.at))[:_MOST_ENTRIES]
     context = {
         "caveats": caveats.of_workloads(scoped) + caveats.of_muted(muted_stranded, "stranded workload"),
         "muted_count": len(muted),
         "unreadable": in_words(caveats.unreadable_objects(scoped)),
         "groups": groups,
-        "waiting": sum(each.pod_count for each in scoped.stuck),
-        "blocked": sum(each.pod_count for each in scoped.stuck if each.blocked),
+        "waiting": sum(stuck.pod_count for stuck in scoped.stuck),
+        "blocked": sum(stuck.pod_count for stuck in scoped.stuck if stuck.blocked),
         "stranded": stranded[:_MOST_IN_A_GROUP],
         "stranded_count": len(stranded),
-        "findings": Counter(each.id for each in findings if each.id != "stranded").most_common(),
+        "findings": Counter(finding.id for finding in findings if finding.id != "stranded").most_common(),
         "entries": entries(scoped, recent),
     }
-    return scoped.render(request, "overview.html", context)
+    return render_page(request, scoped, "overview.html", context)
 
 
-@cluster_page
+def _group(scoped: ScopedCluster, rule: str, members: list[Stuck], *, is_open: bool) -> dict[str, object]:
+    listed = members[: _MOST_IN_AN_OPEN_GROUP if is_open else _MOST_IN_A_GROUP]
+    return {
+        "rule": rule,
+        "title": _TITLES.get(rule, rule),
+        "pods": sum(stuck.pod_count for stuck in members),
+        "shown": [(stuck, with_pod_names(stuck.cause, scoped.scope.sees)) for stuck in listed],
+        "others": len(members) - len(listed),
+    }
+
+
+@with_cluster
 def status(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
     """An open page polls this, to learn of a newer snapshot or of a failure."""
-    shown = request.GET.get("shown", "")
-    response = scoped.render(
-        request, "parts/status.html", {"shown": shown, "is_newer": shown != str(scoped.stored.state)}
-    )
+    shown = StatusForm.read(request.GET)["shown"]
+    context = {"shown": shown, "is_newer": shown != str(scoped.stored.state)}
+    response = render_page(request, scoped, "parts/status.html", context)
+    # The waiting page gives way to the real one at the first snapshot.
     if shown == "0" and scoped.stored.head:
         response["HX-Refresh"] = "true"
     return response

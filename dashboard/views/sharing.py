@@ -18,42 +18,46 @@ from dashboard.access.scope import Viewer
 from dashboard.models import GuestLink, PinnedDiagnosis
 from dashboard.services.diagnosing import find_exactly, full_diagnoses, narrowed
 from dashboard.services.exports import markdown
-from dashboard.services.scoped_cluster import ScopedCluster, cluster_page, viewer_of
+from dashboard.services.scoped_cluster import ScopedCluster, viewer_of
+from dashboard.views.cluster_pages import cluster_page, render_page
 from dashboard.views.diagnoses import group_limit
+from dashboard.views.forms import DEFAULT_GUEST_DAYS, GUEST_DAYS, GuestLinkForm, PinForm
 from scheduling.engine.diagnosis.document import Diagnosis, for_viewer
 from scheduling.engine.errors import InputError
+from scheduling.engine.model.references import ObjectRef, WorkloadRef
 from scheduling.store import codec
-
-GUEST_DAYS = (1, 7, 30)
-_DEFAULT_GUEST_DAYS = 7
 
 
 @require_POST
 @cluster_page
 def pin(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
     """Stores the diagnosis of the snapshot that the page showed, which need not be the newest by now."""
-    kind, subject, number = (request.POST.get(name, "") for name in ("kind", "subject", "snapshot"))
-    scoped.past = (
-        scoped.stored.snapshots.defer("body").filter(number=int(number[:18]) if number.isdecimal() else 0).first()
-    )
-    if not scoped.past or not (found := find_exactly(scoped, kind, subject)):
+    form = PinForm.read(request.POST)
+    kind, subject = form["kind"], form["subject"]
+    scoped.past = scoped.stored.snapshots.defer("body").filter(number=form["snapshot"]).first()
+    pod_or_workload = find_exactly(scoped, kind, subject) if scoped.past else None
+    if not pod_or_workload:
         raise Http404("That snapshot has been pruned: reload the page, and copy the link again.")
-    slug = salted_hmac(
-        "pin", f"{scoped.stored.lineage} {scoped.number} {kind} {subject}", algorithm="sha256"
-    ).hexdigest()[:20]
+    identity = f"{scoped.stored.lineage} {scoped.number} {kind} {subject}"
+    slug = salted_hmac("pin", identity, algorithm="sha256").hexdigest()[:20]
     if not PinnedDiagnosis.objects.filter(slug=slug).exists():
-        namespace, _, name = subject.partition("/")
+        reference = ObjectRef.parse(subject)
         fields = {
             "cluster": scoped.stored,
             "kind": kind,
-            "namespace": namespace,
-            "name": name,
+            "namespace": reference.namespace,
+            "name": reference.name,
             "taken_at": scoped.taken_at,
+            "body": codec.encode(full_diagnoses(scoped, pod_or_workload)),
         }
-        PinnedDiagnosis.objects.get_or_create(
-            slug=slug, defaults=fields | {"body": codec.encode(full_diagnoses(scoped, found))}
-        )
-    return _link(request, reverse("pinned", args=[slug]), {"slug": slug} if settings.PODFIT_GUEST_LINKS else {})
+        PinnedDiagnosis.objects.get_or_create(slug=slug, defaults=fields)
+    return _link(request, reverse("pinned", args=[slug]), _guest_link_offer(slug))
+
+
+def _guest_link_offer(slug: str) -> dict[str, object]:
+    if not settings.PODFIT_GUEST_LINKS:
+        return {}
+    return {"slug": slug, "choices": GUEST_DAYS, "default_days": DEFAULT_GUEST_DAYS}
 
 
 def _shareable(request: HttpRequest, path: str) -> str:
@@ -64,57 +68,50 @@ def _shareable(request: HttpRequest, path: str) -> str:
 
 
 def _link(request: HttpRequest, path: str, context: dict[str, object]) -> HttpResponse:
-    context |= {"url": _shareable(request, path), "choices": GUEST_DAYS, "default_days": _DEFAULT_GUEST_DAYS}
-    return render(request, "parts/link.html", context)
+    return render(request, "parts/link.html", context | {"url": _shareable(request, path)})
 
 
 def _visible(viewer: Viewer, slug: str) -> tuple[PinnedDiagnosis, ScopedCluster]:
-    found = PinnedDiagnosis.objects.select_related("cluster").filter(slug=slug).first()
-    scope = viewer.scope(found.cluster) if found else None
-    if not (found and scope and scope.sees(found.namespace)):
+    saved = PinnedDiagnosis.objects.select_related("cluster").filter(slug=slug).first()
+    scope = viewer.scope(saved.cluster) if saved else None
+    if not (saved and scope and scope.sees(saved.namespace)):
         raise Http404("There is no such link, or you have not been given access to its namespace.")
-    return found, ScopedCluster(viewer, found.cluster.slug)
+    return saved, ScopedCluster(viewer, saved.cluster.slug)
 
 
-def _context(request: HttpRequest, found: PinnedDiagnosis, diagnoses: list[Diagnosis]) -> dict[str, object]:
+def _context(request: HttpRequest, saved: PinnedDiagnosis, diagnoses: list[Diagnosis]) -> dict[str, object]:
     return {
-        "pinned": found,
-        "kind": found.kind,
-        "subject": f"{found.namespace}/{found.name}",
+        "pinned": saved,
+        "kind": saved.kind,
+        "subject": ObjectRef(saved.namespace, saved.name).key,
         "diagnoses": diagnoses,
-        "markdown": markdown(diagnoses, found.cluster.name, found.taken_at.timestamp()),
+        "markdown": markdown(diagnoses, saved.cluster.name, saved.taken_at.timestamp()),
         "most": group_limit(request),
-        "now": found.taken_at.timestamp(),
+        "now": saved.taken_at.timestamp(),
     }
 
 
 def pinned(request: HttpRequest, slug: str) -> HttpResponse:
-    found, scoped = _visible(viewer_of(request), slug)
-    diagnoses = narrowed(scoped, codec.decode(found.body, list[Diagnosis]))
-    subject = f"{found.namespace}/{found.name}"
+    saved, scoped = _visible(viewer_of(request), slug)
+    diagnoses = narrowed(scoped, codec.decode(saved.body, list[Diagnosis]))
+    present = WorkloadRef(saved.kind, saved.namespace, saved.name)
     # A pod that is gone lives on in its workload.
-    is_gone = found.kind == "Pod" and subject not in scoped.cluster.objects.pods and diagnoses[0].workload
-    kind, _, subject = diagnoses[0].workload.partition("/") if is_gone else (found.kind, "", subject)
-    extra = {"now_url": scoped.url_of(kind, subject), "url": _shareable(request, request.path)}
-    guests = (
-        {"slug": slug, "choices": GUEST_DAYS, "default_days": _DEFAULT_GUEST_DAYS}
-        if settings.PODFIT_GUEST_LINKS
-        else {}
-    )
-    return scoped.render(request, "pinned.html", _context(request, found, diagnoses) | extra | guests)
+    if present.is_pod and present.subject not in scoped.cluster.objects.pods and diagnoses[0].workload:
+        present = WorkloadRef.parse(diagnoses[0].workload)
+    context = _context(request, saved, diagnoses) | _guest_link_offer(slug)
+    context |= {"now_url": scoped.url_of(present.kind, present.subject), "url": _shareable(request, request.path)}
+    return render_page(request, scoped, "pinned.html", context)
 
 
 @require_POST
 def make_guest_link(request: HttpRequest, slug: str) -> HttpResponse:
-    found, scoped = _visible(viewer_of(request), slug)
+    saved, scoped = _visible(viewer_of(request), slug)
     if not settings.PODFIT_GUEST_LINKS:
         raise Http404("Guest links are off. An administrator can turn them on with PODFIT_GUEST_LINKS.")
-    days = {str(each): each for each in GUEST_DAYS}.get(request.POST.get("days", str(_DEFAULT_GUEST_DAYS)))
-    if not days:
-        raise InputError("A guest link can last 1, 7 or 30 days.")
+    days = GuestLinkForm.read(request.POST)["days"]
     if accounts.has_lapsed(scoped.viewer.user):
         raise InputError("Your last sign-on is too old for a guest link to work. Renew it under Tokens and links.")
-    secret = secrets.issue_once(request, GuestLink, timedelta(days=days), diagnosis=found)
+    secret = secrets.issue_once(request, GuestLink, timedelta(days=days), diagnosis=saved)
     if not secret:
         raise InputError("That form has already made its guest link. Reload the page to make another.")
     trusted_until = _cut_short_at(scoped.viewer.user, timezone.now() + timedelta(days=days))
@@ -137,9 +134,13 @@ def guest(request: HttpRequest, secret: str) -> HttpResponse:
     scope = Viewer(link.user).scope(link.diagnosis.cluster) if link else None
     if not (link and scope and scope.sees(link.diagnosis.namespace)):
         raise Http404("This link has expired or was revoked. Ask whoever sent it for a new one.")
-    found = link.diagnosis
-    diagnoses = [for_viewer(each, found.namespace.__eq__) for each in codec.decode(found.body, list[Diagnosis])]
+    saved = link.diagnosis
+
+    def guest_sees(namespace: str) -> bool:
+        return namespace == saved.namespace
+
+    diagnoses = [for_viewer(diagnosis, guest_sees) for diagnosis in codec.decode(saved.body, list[Diagnosis])]
     expires_at = _cut_short_at(link.user, link.expires_at) or link.expires_at
-    response = render(request, "guest.html", _context(request, found, diagnoses) | {"expires_at": expires_at})
+    response = render(request, "guest.html", _context(request, saved, diagnoses) | {"expires_at": expires_at})
     response["Referrer-Policy"] = "no-referrer"
     return response

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from datetime import datetime, timedelta
 from heapq import nlargest
+from typing import NamedTuple
 
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.utils.html import format_html_join
 from django.utils.safestring import SafeString
 from msgspec import Struct
@@ -15,12 +16,25 @@ from scheduling.engine.wording import moment
 from scheduling.models import Gap, StoredCluster, TaintSpan
 from scheduling.store.history.queries import Filters
 
-_MOST_SPANS, _MOST_TRACKS, _MOST_GAPS = 600, 40, 60
+_MOST_SPANS = 600
+_MOST_TRACKS = 40
+_MOST_GAPS = 60
 # Each routine relist leaves a moment unseen. Over weeks, drawing those would hatch half the timeline.
-_ALWAYS_DRAWN, _PIXELS = timedelta(seconds=10), 2000
+_ALWAYS_DRAWN = timedelta(seconds=10)
+_PIXELS = 2000
 _THINNEST = 0.35  # percent, so that a taint which lasted a second can be seen
 _TICKS = 4
 _GAP = '<rect class="gap" x="{}%" width="{}%" height="100%"><title>Not seen: {}</title></rect>'
+
+
+class Period(NamedTuple):
+    start: datetime
+    end: datetime | None  # None while it lasts
+
+
+class TrackKey(NamedTuple):
+    lane: str
+    taint: str
 
 
 class Bar(Struct):
@@ -31,7 +45,8 @@ class Bar(Struct):
 
     @property
     def title(self) -> str:
-        return f"{moment(self.start.timestamp())} to {moment(self.end.timestamp()) if self.end else 'now'}"
+        end = moment(self.end.timestamp()) if self.end else "now"
+        return f"{moment(self.start.timestamp())} to {end}"
 
 
 class Track(Struct):
@@ -54,63 +69,91 @@ class Timeline(Struct):
     of_nodes: bool
 
 
-def _unwatched(
-    stored: StoredCluster, began: datetime, start: datetime, end: datetime
-) -> list[tuple[datetime, datetime | None]]:
-    """The range's ends that lie before the history began, or after collection stopped."""
-    ends: list[tuple[datetime, datetime | None]] = []
-    if start < began:
-        ends.append((start, min(began, end)))
-    last_seen = stored.taken_at or began
-    if is_overdue(last_seen, end) or (stored.error and last_seen < end):
-        ends.append((max(last_seen, start), end))
-    return ends
+class _Axis:
+    def __init__(self, start: datetime, end: datetime) -> None:
+        self.start = start
+        self.end = end
+        self.length = max(end - start, timedelta(seconds=1))
+
+    def _percent(self, time: datetime) -> float:
+        return (time - self.start) / self.length * 100
+
+    def bars(self, periods: list[Period]) -> list[Bar]:
+        """Periods too close together to tell apart become one bar."""
+        bars: list[Bar] = []
+        for period in sorted(periods, key=lambda period: period.start):
+            left = min(max(0, self._percent(period.start)), 100 - _THINNEST)
+            right = max(left + _THINNEST, min(100, self._percent(period.end or self.end)))
+            if bars and left <= bars[-1].x + bars[-1].width:
+                previous = bars[-1]
+                previous.end = period.end
+                previous.width = round(max(previous.width, right - previous.x), 2)
+            else:
+                bars.append(Bar(period.start, period.end, x=round(left, 2), width=round(right - left, 2)))
+        return bars
+
+    def ticks(self) -> list[str]:
+        pattern = "%b %-d %H:%M" if self.length > timedelta(hours=1) else "%H:%M:%S"
+        return [(self.start + self.length * step / _TICKS).strftime(pattern) for step in range(_TICKS + 1)]
 
 
 def timeline(stored: StoredCluster, filters: Filters, began: datetime, start: datetime, end: datetime) -> Timeline:
-    length = max(end - start, timedelta(seconds=1))
-
-    def bars(lives: list[tuple[datetime, datetime | None]]) -> list[Bar]:
-        """Lives too close together to tell apart become one bar."""
-        merged: list[Bar] = []
-        for first, ended in sorted(lives, key=lambda life: life[0]):
-            left = min(max(0, (first - start) / length * 100), 100 - _THINNEST)
-            right = max(left + _THINNEST, min(100, ((ended or end) - start) / length * 100))
-            if merged and left <= merged[-1].x + merged[-1].width:
-                merged[-1].end, merged[-1].width = ended, round(max(merged[-1].width, right - merged[-1].x), 2)
-            else:
-                merged.append(Bar(first, ended, round(left, 2), round(right - left, 2)))
-        return merged
-
+    axis = _Axis(start, end)
     of_nodes = bool(filters.node or filters.pool)
-    spans = TaintSpan.objects.filter(cluster=stored, start__lte=end)
-    spans = (
-        spans.filter(pool=filters.pool).exclude(node="")
-        if filters.pool and not filters.node
-        else spans.filter(node=filters.node)
-    )
-    spans = spans.filter(taint__startswith=filters.key) if filters.key else spans
-    rows = spans.values_list("node" if of_nodes else "pool", "taint", "start", "end")
-    ended, lasting = (
-        rows.filter(end__gte=start).order_by("-end")[:_MOST_SPANS],
-        rows.filter(end=None).order_by("-pk")[:_MOST_SPANS],
-    )
-    lives = defaultdict(list)
-    for lane, text, first, stopped in (*ended, *lasting):
-        lives[lane, text].append((first, stopped))
-    taints = {key: Taint.from_text(key[1]) for key in lives}
-    wanted = [k for k, t in taints.items() if filters.key in ("", t.key) and filters.effect in ("", t.effect)]
+    rows = _spans(stored, filters, end).values_list("node" if of_nodes else "pool", "taint", "start", "end")
+    ended = list(rows.filter(end__gte=start).order_by("-end")[:_MOST_SPANS])
+    lasting = list(rows.filter(end=None).order_by("-pk")[:_MOST_SPANS])
+    periods: dict[TrackKey, list[Period]] = defaultdict(list)
+    for lane, taint, span_start, span_end in ended + lasting:
+        periods[TrackKey(lane, taint)].append(Period(span_start, span_end))
+
+    def last_change(key: TrackKey) -> datetime:
+        return max(period.end or period.start for period in periods[key])
+
+    matching = sorted(key for key in periods if _matches(Taint.from_text(key.taint), filters))
     # Where there are too many, those that changed last are kept.
-    kept = nlargest(_MOST_TRACKS, sorted(wanted), lambda key: max(stopped or first for first, stopped in lives[key]))
-    gaps = Gap.objects.filter(cluster=stored, end__gte=start, start__lte=end).alias(length=F("end") - F("start"))
-    gaps = gaps.filter(length__gte=min(length / _PIXELS, _ALWAYS_DRAWN)).order_by("-length")
-    watched_from = min([began, *(first for _, _, first, _ in ended)])
-    hatched = bars([*gaps.values_list("start", "end")[:_MOST_SPANS], *_unwatched(stored, watched_from, start, end)])
-    form = "%b %-d %H:%M" if length > timedelta(hours=1) else "%H:%M:%S"
+    kept = sorted(nlargest(_MOST_TRACKS, matching, key=last_change))
+    tracks = [Track(key.lane, key.taint, Taint.from_text(key.taint).effect, axis.bars(periods[key])) for key in kept]
+
+    watched_from = min([began, *(span_start for _, _, span_start, _ in ended)])
+    gaps = axis.bars(_gaps(stored, axis) + _unwatched(stored, watched_from, axis))
+    widest_gaps = nlargest(_MOST_GAPS, gaps, key=lambda bar: bar.width)
     return Timeline(
-        [Track(*key, taints[key].effect, bars(lives[key])) for key in sorted(kept)],
-        format_html_join("", _GAP, ((b.x, b.width, b.title) for b in nlargest(_MOST_GAPS, hatched, lambda b: b.width))),
-        [(start + length * step / _TICKS).strftime(form) for step in range(_TICKS + 1)],
-        len(kept) < len(wanted) or _MOST_SPANS in (len(ended), len(lasting)) or len(hatched) > _MOST_GAPS,
-        of_nodes,
+        tracks=tracks,
+        hatching=format_html_join("", _GAP, ((bar.x, bar.width, bar.title) for bar in widest_gaps)),
+        ticks=axis.ticks(),
+        is_cut=len(kept) < len(matching) or _MOST_SPANS in (len(ended), len(lasting)) or len(gaps) > _MOST_GAPS,
+        of_nodes=of_nodes,
     )
+
+
+def _spans(stored: StoredCluster, filters: Filters, end: datetime) -> QuerySet[TaintSpan]:
+    """A span with no node is a whole pool's."""
+    spans = TaintSpan.objects.filter(cluster=stored, start__lte=end)
+    if filters.key:
+        spans = spans.filter(taint__startswith=filters.key)
+    if filters.pool and not filters.node:
+        return spans.filter(pool=filters.pool).exclude(node="")
+    return spans.filter(node=filters.node)
+
+
+def _matches(taint: Taint, filters: Filters) -> bool:
+    return filters.key in ("", taint.key) and filters.effect in ("", taint.effect)
+
+
+def _gaps(stored: StoredCluster, axis: _Axis) -> list[Period]:
+    shortest = min(axis.length / _PIXELS, _ALWAYS_DRAWN)
+    gaps = Gap.objects.filter(cluster=stored, end__gte=axis.start, start__lte=axis.end)
+    longest_first = gaps.alias(length=F("end") - F("start")).filter(length__gte=shortest).order_by("-length")
+    return [Period(start, end) for start, end in longest_first.values_list("start", "end")[:_MOST_SPANS]]
+
+
+def _unwatched(stored: StoredCluster, began: datetime, axis: _Axis) -> list[Period]:
+    """The range's ends that lie before the history began, or after collection stopped."""
+    periods = []
+    if axis.start < began:
+        periods.append(Period(axis.start, min(began, axis.end)))
+    last_seen = stored.taken_at or began
+    if is_overdue(last_seen, axis.end) or (stored.error and last_seen < axis.end):
+        periods.append(Period(max(last_seen, axis.start), axis.end))
+    return periods

@@ -3,7 +3,8 @@ from django.urls import reverse
 
 from dashboard.services import caveats, parameters
 from dashboard.services.previewing import preview_for
-from dashboard.services.scoped_cluster import ScopedCluster, cluster_page
+from dashboard.services.scoped_cluster import ScopedCluster
+from dashboard.views.cluster_pages import cluster_page, render_page
 from scheduling.engine.errors import InputError
 from scheduling.engine.indexes.pools import pools
 from scheduling.engine.plans.scenario import ACTIONS
@@ -21,11 +22,11 @@ def what_if(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
     # A link from a pool or a node fills the form in, and leaves the taint to the reader.
     awaits_taint = query.action in ("taint", "tolerate") and "taint" not in query.model_fields_set
     if not query.action or awaits_taint:
-        return scoped.render(request, "what_if.html", context)
+        return render_page(request, scoped, "what_if.html", context)
     try:
         preview = preview_for(scoped, query.scenario())
     except InputError as error:
-        return scoped.render(request, "what_if.html", context | {"error": error}, status=400)
+        return render_page(request, scoped, "what_if.html", context | {"error": error}, status=400)
     api_path = reverse("api:what_if", args=[scoped.stored.slug])
     context |= {
         "preview": preview,
@@ -33,7 +34,7 @@ def what_if(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
         "caveats": caveats.of_snapshot(scoped),
         "json_url": f"{api_path}?{request.GET.urlencode()}",
     }
-    return scoped.render(request, "what_if.html", context)
+    return render_page(request, scoped, "what_if.html", context)
 
 
 def _outcome(preview: Preview) -> str:
