@@ -63,7 +63,9 @@ class ProblemMiddleware(MiddlewareMixin):
             return problem(request, 401, "This token is paused", str(error))
         if isinstance(error, InputError | Conflict):
             return problem(request, 400, "That cannot be done", str(error))
-        return unavailable(request) if isinstance(error, OperationalError | InterfaceError) else None
+        if isinstance(error, OperationalError | InterfaceError):
+            return unavailable(request)
+        return None
 
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
         if response.status_code == 405:

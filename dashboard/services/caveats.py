@@ -23,10 +23,12 @@ def of_snapshot(scoped: ScopedCluster) -> list[str]:
 
 def unreadable_objects(scoped: ScopedCluster) -> list[Unreadable]:
     """Those that the viewer may see. A volume or a namespace can bear another team's name."""
+    if scoped.scope.is_whole:
+        return list(scoped.assessment.unreadable)
     return [
-        each
-        for each in scoped.assessment.unreadable
-        if scoped.scope.is_whole or each.kind == "Node" or (each.namespace and scoped.scope.sees(each.namespace))
+        unreadable
+        for unreadable in scoped.assessment.unreadable
+        if unreadable.kind == "Node" or (unreadable.namespace and scoped.scope.sees(unreadable.namespace))
     ]
 
 
@@ -43,7 +45,10 @@ def of_workloads(scoped: ScopedCluster) -> list[str]:
 
 
 def of_muted(number: int, noun: str = "finding") -> list[str]:
-    return [f"{count(number, noun)} {'is' if number == 1 else 'are'} muted"] if number else []
+    if not number:
+        return []
+    verb = "is" if number == 1 else "are"
+    return [f"{count(number, noun)} {verb} muted"]
 
 
 def _visible_total(scoped: ScopedCluster, by_namespace: dict[str, int]) -> int:

@@ -16,16 +16,19 @@ from scheduling.models import StoredCluster
 from scheduling.store.history import queries
 from scheduling.store.snapshots import states
 
-_MOST_NAMED, _MOST_COMPARED, _LONGEST_ECHO = 12, 5000, 100
+_MOST_NAMED = 12
+_MOST_COMPARED = 5000
+_LONGEST_ECHO = 100
 
 
 def no_such(what: str, typed: str, choices: Iterable[str]) -> InputError:
     """Names the choices, the closest first."""
-    typed, names = typed[:_LONGEST_ECHO], sorted(set(choices))
+    typed = typed[:_LONGEST_ECHO]
+    names = sorted(set(choices))
     if not names:
         return InputError(f"There is no {what} {typed!r}, nor any other.")
     by_lower_case = {name.lower(): name for name in names[:_MOST_COMPARED]}
-    closest = [by_lower_case[each] for each in get_close_matches(typed.lower(), by_lower_case)]
+    closest = [by_lower_case[match] for match in get_close_matches(typed.lower(), by_lower_case)]
     ordered = dict.fromkeys([*closest, *names])
     return InputError(f"There is no {what} {typed!r}: choose {listing(ordered, _MOST_NAMED, 'or')}.")
 

@@ -4,28 +4,27 @@ from dashboard.services import subjects
 from dashboard.services.scoped_cluster import ScopedCluster
 from scheduling.engine.diagnosis.document import Diagnosis, for_viewer
 from scheduling.engine.model.objects import Pod
+from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.workloads.grouping import Workload, find_workload
 from scheduling.store.history.descriptions import with_history
 
 
 def find_exactly(scoped: ScopedCluster, kind: str, subject: str) -> Pod | Workload | None:
-    namespace, _, name = subject.partition("/")
-    if not scoped.scope.sees(namespace):
+    reference = WorkloadRef.of(kind, subject)
+    if not scoped.scope.sees(reference.namespace):
         return None
-    return (
-        scoped.cluster.objects.pods.get(subject)
-        if kind == "Pod"
-        else find_workload(scoped.cluster, kind, namespace, name)
-    )
+    if reference.is_pod:
+        return scoped.cluster.objects.pods.get(subject)
+    return find_workload(scoped.cluster, kind, reference.namespace, reference.name)
 
 
 def full_diagnoses(scoped: ScopedCluster, subject: Pod | Workload) -> list[Diagnosis]:
     """Not yet narrowed to the viewer: for storing, or for passing through `narrowed`."""
     return [
-        with_history(scoped.stored, scoped.cluster, each, scoped.taken_at)
-        for each in subjects.diagnose(scoped.cluster, subject, scoped.now)
+        with_history(scoped.stored, scoped.cluster, diagnosis, scoped.taken_at)
+        for diagnosis in subjects.diagnose(scoped.cluster, subject, scoped.now)
     ]
 
 
 def narrowed(scoped: ScopedCluster, diagnoses: list[Diagnosis]) -> list[Diagnosis]:
-    return [for_viewer(each, scoped.scope.sees) for each in diagnoses]
+    return [for_viewer(diagnosis, scoped.scope.sees) for diagnosis in diagnoses]

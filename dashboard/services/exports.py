@@ -9,26 +9,31 @@ from itertools import islice
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
-from scheduling.engine.diagnosis.document import Diagnosis
+from scheduling.engine.diagnosis.document import Diagnosis, Fix
 from scheduling.engine.wording import count, listing, moment
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 _MARKDOWN = re.compile(r"([\\`*_\[\]<>|~&#@!$]|:(?=//)|(?<=www)\.)")
 _MOST_GROUPS = 8
+_ROWS_IN_A_CHUNK = 500
 
 
 def csv_download(filename: str, rows: Iterable[Sequence[str]]) -> StreamingHttpResponse:
-    def chunks() -> Iterator[str]:
-        remaining = iter(rows)
-        # The mark makes Excel read the file as UTF-8.
-        yield "\ufeff"
-        while batch := list(islice(remaining, 500)):
-            text = io.StringIO()
-            csv.writer(text).writerows([f"'{cell}" if _FORMULA.match(cell) else cell for cell in row] for row in batch)
-            yield text.getvalue()
+    headers = {"Content-Disposition": content_disposition_header(as_attachment=True, filename=filename) or ""}
+    return StreamingHttpResponse(_csv_chunks(iter(rows)), content_type="text/csv; charset=utf-8", headers=headers)
 
-    headers = {"Content-Disposition": content_disposition_header(True, filename) or ""}
-    return StreamingHttpResponse(chunks(), content_type="text/csv; charset=utf-8", headers=headers)
+
+def _csv_chunks(rows: Iterator[Sequence[str]]) -> Iterator[str]:
+    # The mark makes Excel read the file as UTF-8.
+    yield "\ufeff"
+    while batch := list(islice(rows, _ROWS_IN_A_CHUNK)):
+        text = io.StringIO()
+        csv.writer(text).writerows(map(_without_formulas, batch))
+        yield text.getvalue()
+
+
+def _without_formulas(row: Sequence[str]) -> list[str]:
+    return [f"'{cell}" if _FORMULA.match(cell) else cell for cell in row]
 
 
 def _plain(text: str) -> str:
@@ -36,26 +41,44 @@ def _plain(text: str) -> str:
 
 
 def _fenced(text: str, language: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    longest_run = max(map(len, re.findall("`+", text)), default=0)
+    fence = "`" * max(3, longest_run + 1)
     return f"{fence}{language}\n{text.strip()}\n{fence}"
 
 
 def markdown(diagnoses: list[Diagnosis], cluster_name: str, taken_at: float) -> str:
     first = diagnoses[0]
-    parts = [f"**{_plain(f'{first.kind} {first.subject}')}** in {_plain(cluster_name)}, as of {moment(taken_at)}"]
-    for each in diagnoses:
-        parts.append(_plain(" ".join([each.headline, each.cause.text if each.cause else "", each.since])))
-        rows = [
-            f"| {len(group.nodes):,} | {_plain(listing(group.pools))} "
-            f"| {_plain('; '.join(reason.text for reason in group.reasons))} |"
-            for group in each.rejections[:_MOST_GROUPS]
-        ]
-        if rest := sum(len(group.nodes) for group in each.rejections[_MOST_GROUPS:]):
-            rows.append(f"| {rest:,} | | other reasons |")
-        parts += ["\n".join(["| Nodes | Pools | Why not |", "| ---: | --- | --- |", *rows])] if rows else []
-        parts += [f"Unchecked: {_plain(entry.text)}" for entry in each.unchecked]
-        for fix in each.fixes[:1]:
-            label = f"Fix (checked: opens {count(len(fix.opens), 'node')})" if fix.checked else "Advice"
-            parts.append(f"**{label}:** {_plain(' '.join([fix.text, *fix.notes]))}")
-            parts += [_fenced("\n".join(fix.commands), "sh")] if fix.commands else []
-    return "\n\n".join(parts) + "\n"
+    title = _plain(f"{first.kind} {first.subject}")
+    paragraphs = [f"**{title}** in {_plain(cluster_name)}, as of {moment(taken_at)}"]
+    for diagnosis in diagnoses:
+        paragraphs += _paragraphs(diagnosis)
+    return "\n\n".join(paragraphs) + "\n"
+
+
+def _paragraphs(diagnosis: Diagnosis) -> Iterator[str]:
+    cause = diagnosis.cause.text if diagnosis.cause else ""
+    yield _plain(f"{diagnosis.headline} {cause} {diagnosis.since}")
+    if diagnosis.rejections:
+        yield "\n".join(_rejection_table(diagnosis))
+    for unchecked in diagnosis.unchecked:
+        yield f"Unchecked: {_plain(unchecked.text)}"
+    if diagnosis.fixes:
+        yield from _fix_paragraphs(diagnosis.fixes[0])
+
+
+def _rejection_table(diagnosis: Diagnosis) -> Iterator[str]:
+    yield "| Nodes | Pools | Why not |"
+    yield "| ---: | --- | --- |"
+    for group in diagnosis.rejections[:_MOST_GROUPS]:
+        reasons = "; ".join(reason.text for reason in group.reasons)
+        yield f"| {len(group.nodes):,} | {_plain(listing(group.pools))} | {_plain(reasons)} |"
+    if other_nodes := sum(len(group.nodes) for group in diagnosis.rejections[_MOST_GROUPS:]):
+        yield f"| {other_nodes:,} | | other reasons |"
+
+
+def _fix_paragraphs(fix: Fix) -> Iterator[str]:
+    label = f"Fix (checked: opens {count(len(fix.opens), 'node')})" if fix.checked else "Advice"
+    text = " ".join([fix.text, *fix.notes])
+    yield f"**{label}:** {_plain(text)}"
+    if fix.commands:
+        yield _fenced("\n".join(fix.commands), "sh")

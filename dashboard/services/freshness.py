@@ -17,9 +17,9 @@ def stamp(time: datetime | None) -> str:
     return time.astimezone(UTC).isoformat().replace("+00:00", "Z") if time else ""
 
 
-def is_overdue(taken_at: datetime, wanted_at: datetime) -> bool:
+def is_overdue(taken_at: datetime, asked_for: datetime) -> bool:
     """Whether a working collector would have taken another snapshot between the two."""
-    return wanted_at - taken_at > timedelta(seconds=max(60, settings.PODFIT_INTERVAL * _INTERVALS_UNTIL_STALE))
+    return asked_for - taken_at > timedelta(seconds=max(60, settings.PODFIT_INTERVAL * _INTERVALS_UNTIL_STALE))
 
 
 def dump_time(made_at: int) -> datetime | None:

@@ -7,7 +7,6 @@ import threading
 import time
 from collections import deque
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
 
 from django.db import Error, connection
@@ -46,19 +45,19 @@ def start() -> None:
     # A cluster is a great many small objects with no cycles, which frequent collections would only walk in vain.
     gc.freeze()
     gc.set_threshold(50_000, 20, 50)
-    threading.Thread(target=_keep_warm, daemon=True).start()
+    threading.Thread(target=_keep_loaded, daemon=True).start()
 
 
-def _keep_warm() -> None:
+def _keep_loaded() -> None:
     with suppress(Error):
         _watched.extend(StoredCluster.objects.values_list("pk", flat=True)[: _watched.maxlen])
-    warmed: dict[int, object] = {}
+    loaded: dict[int, object] = {}
     while True:
         try:
             for stored in StoredCluster.objects.filter(pk__in=list(_watched), head__gt=0):
-                if warmed.get(stored.pk) != (stored.lineage, stored.state):
-                    warmed[stored.pk] = stored.lineage, stored.state
-                    _warm(stored)
+                if loaded.get(stored.pk) != (stored.lineage, stored.state):
+                    loaded[stored.pk] = stored.lineage, stored.state
+                    _load(stored)
         except Error:
             connection.close()
         except Exception:
@@ -66,16 +65,17 @@ def _keep_warm() -> None:
         time.sleep(1)
 
 
-def _warm(stored: StoredCluster) -> None:
+def _load(stored: StoredCluster) -> None:
     cluster = states.newest_state(stored)
-    known = workloads(cluster)
+    by_key = workloads(cluster)
+    first_rows = [*assessments.newest_assessment(stored).trouble(), *by_key][:_ROWS_PREPARED]
     # DaemonSets have the most pods, and StatefulSets bring in the indexes of volumes.
-    slowest = [
-        [key for key in known if key.startswith(kind)][:_ROWS_PREPARED] for kind in ("DaemonSet/", "StatefulSet/")
-    ]
-    for key in chain([*assessments.newest_assessment(stored).trouble(), *known][:_ROWS_PREPARED], *slowest):
-        if key in known:
-            matrix.workload_rows(cluster, key, False)
+    for kind in ("DaemonSet", "StatefulSet"):
+        of_kind = [key for key, workload in by_key.items() if workload.kind == kind]
+        first_rows += of_kind[:_ROWS_PREPARED]
+    for key in first_rows:
+        if key in by_key:
+            matrix.workload_rows(cluster, key, taints_only=False)
     for prepare in (
         matrix.group_columns,
         node_index.nodes_by_taint,

@@ -29,7 +29,8 @@ class TooOld(Http404):
 
     def __init__(self, at: datetime, oldest: datetime) -> None:
         super().__init__(f"No snapshot is that old: the oldest is of {moment(oldest.timestamp())} ({stamp(oldest)}).")
-        self.at, self.oldest = at, oldest
+        self.at = at
+        self.oldest = oldest
 
 
 def viewer_of(request: HttpRequest) -> Viewer:
@@ -41,10 +42,12 @@ def viewer_of(request: HttpRequest) -> Viewer:
 class ScopedCluster:
     def __init__(self, viewer: Viewer, slug: str, at: datetime | None = None) -> None:
         # A cluster outside the viewer's scope looks just like one that does not exist.
-        stored = next((each for each in viewer.clusters if slug in (each.slug, each.name)), None)
-        if not stored or not (scope := viewer.scope(stored)):
+        stored = next((stored for stored in viewer.clusters if slug in (stored.slug, stored.name)), None)
+        scope = viewer.scope(stored) if stored else None
+        if not (stored and scope):
             raise Http404("There is no such cluster, or you have not been given access to it.")
-        self.viewer, self.at = viewer, at
+        self.viewer = viewer
+        self.at = at
         self.stored: StoredCluster = stored
         self.scope: Scope = scope
         self.past: Snapshot | None = None
@@ -59,7 +62,9 @@ class ScopedCluster:
 
     @property
     def taken_at(self) -> datetime:
-        return self.past.taken_at if self.past else self.stored.taken_at or timezone.now()
+        if self.past:
+            return self.past.taken_at
+        return self.stored.taken_at or timezone.now()
 
     @property
     def now(self) -> float:
@@ -119,11 +124,9 @@ class ScopedCluster:
     @cached_property
     def assessment(self) -> Assessment:
         """Of every namespace: narrow what is taken from it."""
-        return (
-            assessments.past_assessment(self.stored, self.past)
-            if self.past
-            else assessments.newest_assessment(self.stored)
-        )
+        if self.past:
+            return assessments.past_assessment(self.stored, self.past)
+        return assessments.newest_assessment(self.stored)
 
     @property
     def node_count(self) -> int:
@@ -131,6 +134,7 @@ class ScopedCluster:
 
     @cached_property
     def sizes(self) -> dict[str, tuple[int, int]]:
+        """The workloads and pods of each namespace that the viewer sees."""
         return {name: size for name, size in self.assessment.sizes.items() if self.scope.sees(name)}
 
     @property
@@ -144,8 +148,8 @@ class ScopedCluster:
     @cached_property
     def stuck(self) -> list[Stuck]:
         """The blocked first, and of those the latest, since that is what someone has just been paged for."""
-        visible = [each for each in self.assessment.stuck if self.scope.sees(each.namespace)]
-        return sorted(visible, key=lambda each: (not each.blocked, -each.since))
+        visible = [stuck for stuck in self.assessment.stuck if self.scope.sees(stuck.namespace)]
+        return sorted(visible, key=lambda stuck: (not stuck.blocked, -stuck.since))
 
     @cached_property
     def trouble(self) -> dict[str, Trouble]:
@@ -170,7 +174,8 @@ class ScopedCluster:
 
     def url(self, name: str, *args: object, **query: object) -> str:
         """Links keep the time that is being looked at."""
-        given = {key: value for key, value in ({"at": stamp(self.at)} | query).items() if value}
+        query = {"at": stamp(self.at), **query}
+        given = {key: value for key, value in query.items() if value}
         path = reverse(name, args=[self.stored.slug, *args])
         return f"{path}?{urlencode(given, doseq=True, safe='/:')}" if given else path
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from difflib import get_close_matches
+from typing import NamedTuple
 
 from scheduling.engine.diagnosis.diagnose import diagnose_pods, diagnose_workload
 from scheduling.engine.diagnosis.document import Diagnosis
@@ -9,6 +10,7 @@ from scheduling.engine.errors import InputError
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.incoming_pod import labels_of
 from scheduling.engine.model.objects import Controller, Pod
+from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.model.selectors import Selector, matches
 from scheduling.engine.wording import listing
 from scheduling.engine.workloads.grouping import Workload, find_workload, workloads
@@ -24,6 +26,17 @@ _SHORT_NAMES = {
     "CronJob": "cj",
 }
 _KINDS = {name: kind for kind, short in _SHORT_NAMES.items() for name in (short, kind.lower(), f"{kind.lower()}s")}
+_SINGULAR_KINDS = {*_SHORT_NAMES.values(), *map(str.lower, _SHORT_NAMES)}
+_LONGEST_NAME = 253
+_MOST_COMPARED = 5000
+_MOST_SUGGESTED = 3
+
+
+class _Reading(NamedTuple):
+    """What the words before a name may stand for. An empty field stands for any."""
+
+    kind: str
+    namespace: str
 
 
 class NotFound(InputError):
@@ -32,9 +45,8 @@ class NotFound(InputError):
 
 def unscheduled_pods(cluster: Cluster, may_see: Callable[[str], bool], selector: Selector = ()) -> list[Pod]:
     pods = [pod for pod in cluster.pods_on("") if pod.unscheduled and may_see(pod.namespace)]
-    return sorted(
-        (pod for pod in pods if matches(selector, labels_of(pod, cluster.shape_of(pod)))), key=lambda pod: pod.key
-    )
+    selected = [pod for pod in pods if matches(selector, labels_of(pod, cluster.shape_of(pod)))]
+    return sorted(selected, key=lambda pod: pod.key)
 
 
 def namespaces_of(cluster: Cluster) -> set[str]:
@@ -43,12 +55,12 @@ def namespaces_of(cluster: Cluster) -> set[str]:
     names = set(objects.namespaces)
     names.update(shape.namespace for shape in objects.shapes.values())
     names.update(controller.namespace for controller in objects.controllers.values())
-    names.update(key.partition("/")[0] for key in objects.claims)
+    names.update(ObjectRef.parse(key).namespace for key in objects.claims)
     return names
 
 
-def close_names(typed: str, known: set[str]) -> list[str]:
-    return get_close_matches(typed.lower()[:253], sorted(known))
+def close_names(typed: str, names: set[str]) -> list[str]:
+    return get_close_matches(typed.lower()[:_LONGEST_NAME], sorted(names))
 
 
 def with_kinds(words: Sequence[str]) -> list[str]:
@@ -60,8 +72,8 @@ def with_kinds(words: Sequence[str]) -> list[str]:
 
 def without_kind(text: str) -> str:
     """Turns kubectl's deploy/web into web. A namespace may be called jobs, so the plurals are left alone."""
-    word, slash, rest = text.partition("/")
-    return rest if slash and rest and word.lower() in (*_SHORT_NAMES.values(), *map(str.lower, _SHORT_NAMES)) else text
+    word, _, rest = text.partition("/")
+    return rest if rest and word.lower() in _SINGULAR_KINDS else text
 
 
 def _kind_named(cluster: Cluster, word: str) -> str:
@@ -70,44 +82,55 @@ def _kind_named(cluster: Cluster, word: str) -> str:
     if name in _KINDS and group.removeprefix("v1").strip(".") in ("", "apps", "batch"):
         return _KINDS[name]
     # Another project's Job is known as Job.its.group.
-    kinds = sorted({each.kind for each in workloads(cluster).values()} - _SHORT_NAMES.keys())
+    kinds = sorted({workload.kind for workload in workloads(cluster).values()} - _SHORT_NAMES.keys())
     for kind in kinds:
-        own_name, _, own_group = kind.lower().partition(".")
-        if name in (own_name, f"{own_name}s", f"{own_name}es") and own_group in ("", group):
+        kind_name, _, kind_group = kind.lower().partition(".")
+        if name in (kind_name, f"{kind_name}s", f"{kind_name}es") and kind_group in ("", group):
             return kind
     return ""
 
 
-def _candidates(cluster: Cluster, kind: str, namespace: str, name: str) -> Iterator[Pod | Workload]:
-    """An empty kind or namespace stands for any. Pods come first."""
-    pods = cluster.objects.pods
-    if kind in ("", "Pod"):
-        if not namespace:
-            yield from (pod for pod in pods.values() if pod.name == name)
-        elif pod := pods.get(f"{namespace}/{name}"):
-            yield pod
-    if not kind:
-        for each in workloads(cluster).values():
-            if each.name == name and each.kind != "Pod" and namespace in ("", each.namespace):
-                yield each
-    elif kind != "Pod":
-        known: list[Workload | Controller] = [*workloads(cluster).values(), *cluster.objects.controllers.values()]
-        places = {namespace} if namespace else {each.namespace for each in known if each.name == name}
-        yield from filter(None, (find_workload(cluster, kind, place, name) for place in places))
+def _named(cluster: Cluster, reading: _Reading, name: str) -> Iterator[Pod | Workload]:
+    """Pods come first."""
+    if reading.kind in ("", "Pod"):
+        yield from _pods_named(cluster, reading.namespace, name)
+    if not reading.kind:
+        for workload in workloads(cluster).values():
+            if workload.name == name and workload.kind != "Pod" and reading.namespace in ("", workload.namespace):
+                yield workload
+    elif reading.kind != "Pod":
+        namespaces = {reading.namespace} if reading.namespace else _namespaces_with_workload(cluster, name)
+        for namespace in namespaces:
+            if of_kind := find_workload(cluster, reading.kind, namespace, name):
+                yield of_kind
 
 
-def _readings(cluster: Cluster, prefixes: list[str], namespace: str, usual: str) -> Iterator[tuple[str, str]]:
-    """The kinds and namespaces that a name's prefixes may stand for, likeliest first."""
+def _pods_named(cluster: Cluster, namespace: str, name: str) -> list[Pod]:
+    if not namespace:
+        return [pod for pod in cluster.objects.pods.values() if pod.name == name]
+    pod = cluster.objects.pods.get(ObjectRef(namespace, name).key)
+    return [pod] if pod else []
+
+
+def _namespaces_with_workload(cluster: Cluster, name: str) -> set[str]:
+    owners: list[Workload | Controller] = [*workloads(cluster).values(), *cluster.objects.controllers.values()]
+    return {owner.namespace for owner in owners if owner.name == name}
+
+
+def _readings(cluster: Cluster, prefixes: list[str], namespace: str, usual_namespace: str) -> Iterator[_Reading]:
+    """The likeliest first."""
     kind = _kind_named(cluster, prefixes[0]) if prefixes else ""
     if len(prefixes) == 2:
         if kind:
-            yield kind, prefixes[1]
+            yield _Reading(kind, namespace=prefixes[1])
         return
     if kind or not prefixes:
-        yield from ((kind, place) for place in ([namespace] if namespace else [usual, ""]))
+        yield _Reading(kind, namespace or usual_namespace)
+        if not namespace:
+            yield _Reading(kind, namespace="")
     # A namespace may be called jobs.
     if prefixes and prefixes[0]:
-        yield "", prefixes[0]
+        yield _Reading(kind="", namespace=prefixes[0])
 
 
 def find_subject(
@@ -118,32 +141,41 @@ def find_subject(
     A name with no namespace is looked for in the usual one, and then wherever it is unique.
     """
     *prefixes, name = text.split("/", 2)
-    for kind, place in _readings(cluster, prefixes, namespace, usual_namespace):
-        found = [each for each in _candidates(cluster, kind, place, name) if may_see(each.namespace)]
-        places = sorted({each.namespace for each in found})
-        if len(places) > 1:
-            raise InputError(f"There is a {text} in the namespaces {listing(places, 5)}: choose one with -n.")
-        if found:
-            return found[0]
+    for reading in _readings(cluster, prefixes, namespace, usual_namespace):
+        visible = [subject for subject in _named(cluster, reading, name) if may_see(subject.namespace)]
+        namespaces = sorted({subject.namespace for subject in visible})
+        if len(namespaces) > 1:
+            raise InputError(f"There is a {text} in the namespaces {listing(namespaces, 5)}: choose one with -n.")
+        if visible:
+            return visible[0]
+    raise NotFound(_why_not_found(cluster, text, name, namespace, may_see))
+
+
+def _why_not_found(cluster: Cluster, text: str, name: str, namespace: str, may_see: Callable[[str], bool]) -> str:
     for pod in cluster.objects.pods.values():
-        owner = cluster.shape_of(pod).owner if pod.finished and may_see(pod.namespace) else None
-        if owner and owner.name == name and namespace in ("", pod.namespace):
-            raise NotFound(f"{owner.kind} {name} has only finished pods: name one, such as {pod.key}.")
+        if pod.finished and may_see(pod.namespace) and namespace in ("", pod.namespace):
+            owner = cluster.shape_of(pod).owner
+            if owner and owner.name == name:
+                return f"{owner.kind} {name} has only finished pods: name one, such as {pod.key}."
     if name.endswith((".yaml", ".yml", ".json")):
-        raise NotFound(f"There is no pod or workload {text}. To judge a file, pass it with -f.")
+        return f"There is no pod or workload {text}. To judge a file, pass it with -f."
     where = f" in namespace {namespace}" if namespace else ""
-    raise NotFound(f"There is no pod or workload {text}{where}. {_hint(cluster, name, may_see)}")
+    return f"There is no pod or workload {text}{where}. {_hint(cluster, name, may_see)}"
 
 
-def _hint(cluster: Cluster, name: str, may_see: Callable[[str], bool]) -> str:
-    known = {each.name: each.key for each in workloads(cluster).values() if may_see(each.namespace)}
+def _hint(cluster: Cluster, typed: str, may_see: Callable[[str], bool]) -> str:
+    keys = {workload.name: workload.key for workload in workloads(cluster).values() if may_see(workload.namespace)}
     # A pod that has gone is named after its workload.
-    close = [each for each in known if name and (name in each or name.startswith(f"{each}-"))][:3]
-    close = close or get_close_matches(name[:253], list(known)[:5000])
-    return f"Did you mean {listing((known[each] for each in close), conjunction='or')}?" if close else "Check the name."
+    close = [name for name in keys if typed and (typed in name or typed.startswith(f"{name}-"))]
+    if not close:
+        close = get_close_matches(typed[:_LONGEST_NAME], list(keys)[:_MOST_COMPARED])
+    if not close:
+        return "Check the name."
+    suggestions = [keys[name] for name in close[:_MOST_SUGGESTED]]
+    return f"Did you mean {listing(suggestions, conjunction='or')}?"
 
 
 def diagnose(cluster: Cluster, subject: Pod | Workload, now: float) -> list[Diagnosis]:
-    return (
-        diagnose_pods(cluster, [subject], now) if isinstance(subject, Pod) else diagnose_workload(cluster, subject, now)
-    )
+    if isinstance(subject, Pod):
+        return diagnose_pods(cluster, [subject], now)
+    return diagnose_workload(cluster, subject, now)
