@@ -30,7 +30,7 @@ def _matches(scoped: ScopedCluster, text: str, most: int) -> dict[str, object]:
     evictions = scoped.scope.narrow(queries.recent_evictions(scoped.stored)).filter(pod__contains=pod_name)
     past_pods = [row for row in evictions[:most] if row.subject not in scoped.cluster.objects.pods]
     past_taints = [taint for taint in queries.recent_taints(scoped.stored, text)[:most] if taint not in matches.taints]
-    longest = max(map(len, [past_pods, past_taints, *astuple(matches)]))
+    longest = max(len(past_pods), len(past_taints), *map(len, astuple(matches)))
     return {
         "found": matches,
         "evicted": [row for row in past_pods if row.confirmed],

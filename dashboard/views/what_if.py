@@ -38,11 +38,15 @@ def what_if(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
 
 
 def _outcome(preview: Preview) -> str:
-    effects = (
-        (preview.evicted, "evict {}", "pod"),
-        (preview.stranded, "leave {} with no node", "workload"),
-        (preview.daemonset_gaps, "keep {} off some nodes", "DaemonSet"),
-        (preview.unblocked, "unblock {}", "workload"),
-    )
-    clauses = [text.format(count(len(members), noun)) for members, text, noun in effects if members]
-    return f"It would {listing(clauses, 4)}." if clauses else "Nothing would be evicted, stranded or unblocked."
+    effects = []
+    if preview.evicted:
+        effects.append(f"evict {count(len(preview.evicted), 'pod')}")
+    if preview.stranded:
+        effects.append(f"leave {count(len(preview.stranded), 'workload')} with no node")
+    if preview.daemonset_gaps:
+        effects.append(f"keep {count(len(preview.daemonset_gaps), 'DaemonSet')} off some nodes")
+    if preview.unblocked:
+        effects.append(f"unblock {count(len(preview.unblocked), 'workload')}")
+    if not effects:
+        return "Nothing would be evicted, stranded or unblocked."
+    return f"It would {listing(effects, 4)}."

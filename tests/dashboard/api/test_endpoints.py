@@ -103,12 +103,8 @@ def test_history_lists_the_taints_that_pools_have_lost(owner):
     missing = {"pool": "db", "taint": site.TAINT, "pool_gone": False}
     gone = {"pool": "edge-v1", "taint": "edge:NoSchedule", "pool_gone": True}
     assert everything(owner, f"{BASE}/history?limit=1", "lost") == [missing, gone]
-    for query, lost in {
-        "pool=db": [missing],
-        "node=db-1": [missing],
-        "key=edge": [gone],
-        "effect=NoExecute": [],
-    }.items():
+    narrowed = {"pool=db": [missing], "node=db-1": [missing], "key=edge": [gone], "effect=NoExecute": []}
+    for query, lost in narrowed.items():
         assert owner.get(f"{BASE}/history?{query}").json()["lost"] == lost
 
 

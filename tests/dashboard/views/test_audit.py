@@ -22,6 +22,10 @@ def test_a_finding_is_muted_with_a_note_and_unmuted(prod, owner):
     assert "shop/checkout" in stranded(owner)
 
 
+def test_an_empty_filter_hides_no_finding(prod, owner):
+    assert "shop/checkout" in owner.get("/c/prod/audit/?id=").text
+
+
 def test_muting_needs_a_note_and_a_finding(prod, owner):
     assert owner.post("/c/prod/audit/mute/", {"finding": KEY, "note": " "}).status_code == 400
     assert owner.post("/c/prod/audit/mute/", {"finding": "stranded Pod/a/b", "note": "why"}).status_code == 404
