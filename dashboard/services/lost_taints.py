@@ -4,7 +4,7 @@ from dashboard.services.json_shapes import LostTaint
 from scheduling.engine.indexes.pools import pool_by_node
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.taints import Taint
-from scheduling.models import StoredCluster
+from scheduling.models import Action, StoredCluster, TaintSpan
 from scheduling.store.history.lost_taints import gone_with_pool, still_missing
 from scheduling.store.history.queries import Filters
 from scheduling.store.snapshots import states
@@ -12,12 +12,19 @@ from scheduling.store.snapshots import states
 
 def lost_taints(stored: StoredCluster, filters: Filters) -> list[LostTaint]:
     """As of the newest snapshot, so only the filters of place and taint apply. A node stands for its pool."""
-    if not stored.head or not stored.taken_at:
+    if not stored.head or not stored.taken_at or not _may_have_lost(stored):
         return []
     cluster = states.newest_state(stored)
     lost = _listed(still_missing(stored, cluster, stored.taken_at), pool_gone=False)
     lost += _listed(gone_with_pool(stored, cluster, stored.taken_at), pool_gone=True)
     return [loss for loss in lost if _matches(cluster, loss, filters)]
+
+
+def _may_have_lost(stored: StoredCluster) -> bool:
+    """Spares loading a cluster where no node came up without a taint, and no pool's taint has ended."""
+    losses = Action.objects.filter(cluster=stored, change="lost")
+    ended = TaintSpan.objects.filter(cluster=stored, node="", end__isnull=False)
+    return ended.exists() or losses.exists()
 
 
 def _listed(taints_by_pool: dict[str, list[str]], *, pool_gone: bool) -> list[LostTaint]:

@@ -27,8 +27,9 @@ def import_node(heartbeat=None):
 @pytest.fixture
 def strip(owner, monkeypatch):
     def read():
-        monkeypatch.setattr(states, "state_of", lambda *_: pytest.fail("The strip loaded the cluster."))
-        return words(owner.get("/c/prod/status/"))
+        with monkeypatch.context() as patch:
+            patch.setattr(states, "state_of", lambda *_: pytest.fail("The strip loaded the cluster."))
+            return words(owner.get("/c/prod/status/"))
 
     return read
 
