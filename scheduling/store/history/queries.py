@@ -18,6 +18,9 @@ CHANGES = (*get_args(ChangeKind), Action.FLAPPING)
 _CHANGES_SEARCHED = 10_000
 _CONSEQUENCES_SEARCHED = 5_000
 _ACTIONS_SEARCHED = 2_000
+# So many are sorted in a few tens of milliseconds.
+_FEW_ACTIONS = 2_000
+_FEW_CHANGES = 10_000
 
 
 class Filters(Struct, frozen=True):
@@ -62,9 +65,29 @@ def _matching(filters: Filters) -> QuerySet[TaintChange]:
 
 def changes(stored: StoredCluster, filters: Filters) -> QuerySet[TaintChange]:
     """Oldest first."""
-    # Given the changes' own cluster, SQLite would read all of them in order of time to find one action's.
-    in_cluster = Q(action__cluster=stored) if filters.action else Q(cluster=stored)
+    # Given the changes' own cluster, the database reads all of them in order of time, however few match.
+    if filters.action:
+        in_cluster = Q(action__cluster=stored)
+    elif (few_actions := _few_possible_actions(stored, filters)) is not None:
+        in_cluster = Q(action__in=few_actions)
+    else:
+        in_cluster = Q(cluster=stored)
     return _matching(filters).filter(in_cluster).order_by("at", "pk")
+
+
+def _few_possible_actions(stored: StoredCluster, filters: Filters) -> QuerySet[Action] | None:
+    """The actions that matching changes can belong to. None where starting from those would be no quicker."""
+    if filters.node or not (filters.key or filters.effect or filters.change):
+        return None
+    possible = Action.objects.filter(cluster=stored, **_given(key=filters.key, effect=filters.effect))
+    if filters.change == "lost":
+        possible = possible.filter(change="lost")
+    elif filters.change:
+        # Any other kind of change can be part of a run of flapping.
+        possible = possible.filter(change__in=(filters.change, Action.FLAPPING))
+    sizes = list(possible.values_list("change_count", flat=True)[:_FEW_ACTIONS])
+    is_few = len(sizes) < _FEW_ACTIONS and sum(sizes) < _FEW_CHANGES
+    return possible if is_few else None
 
 
 def actions(stored: StoredCluster, filters: Filters) -> QuerySet[Action]:
@@ -104,7 +127,14 @@ def mentions(stored: StoredCluster, **location: str) -> bool:
 
 
 def tainted_pools(stored: StoredCluster) -> set[str]:
-    return set(TaintSpan.objects.filter(cluster=stored, node="").values_list("pool", flat=True).distinct())
+    """It steps through the index from each pool to the next, where DISTINCT would read every span."""
+    in_order = TaintSpan.objects.filter(cluster=stored).order_by("pool").values_list("pool", flat=True)
+    pools = set()
+    pool = in_order.first()
+    while pool is not None:
+        pools.add(pool)
+        pool = in_order.filter(pool__gt=pool).first()
+    return pools
 
 
 def keys(stored: StoredCluster) -> set[str]:
