@@ -3,6 +3,7 @@ import zlib
 
 import redis
 
+from scheduling.store import codec
 from tests.faults.staging import Account, first_snapshot, following
 from tests.support.builders import container, deployment, pod
 from tests.support.proxy import expire, fail, lists, watches
@@ -128,4 +129,10 @@ def test_workers_list_until_there_is_a_follower_and_keep_nothing_private(plane, 
 def stored_bytes(site):
     tables = site.query("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
     values = [value for each in tables for row in site.query(f"TABLE {each['tablename']}") for value in row.values()]
-    return b" ".join(zlib.decompress(each[1:]) if isinstance(each, bytes) else str(each).encode() for each in values)
+    return b" ".join(inflated(value) if isinstance(value, bytes) else str(value).encode() for value in values)
+
+
+def inflated(body):
+    """After the format's byte, a cached result has an 8-byte stamp."""
+    header_size = 1 if body[0] == codec.FORMAT else 9
+    return zlib.decompress(body[header_size:])
