@@ -4,7 +4,7 @@ import gc
 
 from dashboard.cli.terminal import progress, tell
 from scheduling import environment
-from scheduling.engine.indexes.unreadable import in_words, unreadable_objects
+from scheduling.engine.indexes.unreadable import describe_unreadable, unreadable_objects
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.release import Manifest
 from scheduling.engine.wording import listing
@@ -45,6 +45,6 @@ def read_cluster(paths: tuple[str, ...], target: Target) -> Cluster:
     if unread := [kind.resource for kind in KINDS.values() if kind.name in facts.unknown]:
         tell(f"Could not list {listing(unread, 5)}: what depends on them is unchecked.")
     cluster = Cluster.of(objects, facts, policy)
-    for sentence in in_words(unreadable_objects(cluster)):
+    for sentence in describe_unreadable(unreadable_objects(cluster)):
         tell(sentence)
     return cluster

@@ -79,16 +79,22 @@ def history(name: str, node: str, pool: str, key: str, since: str, kubeconfig: s
 
     database.prepare()
     from dashboard.cli.printing.common import print_json
-    from dashboard.cli.printing.history import print_changes, print_harm
+    from dashboard.cli.printing.history import print_changes, print_harm, print_lost
     from dashboard.services import freshness
     from dashboard.services.choices import check_filters
     from dashboard.services.json_shapes import History
+    from dashboard.services.lost_taints import lost_taints
     from scheduling.store.history import queries
 
     stored = _stored_cluster(name or context or _usual_name(kubeconfig))
     filters = queries.Filters(node, pool, key, since=_time_of(since))
     rows = queries.changes(stored, filters)
-    answer = History(list(queries.records(rows)), queries.harm_done(rows), freshness.of_newest(stored))
+    answer = History(
+        list(queries.records(rows)),
+        queries.harm_done(rows),
+        freshness.of_newest(stored),
+        lost=lost_taints(stored, filters),
+    )
     if stored.head and not answer.changes:
         check_filters(stored, filters)
     if output == "json":
@@ -103,6 +109,7 @@ def history(name: str, node: str, pool: str, key: str, since: str, kubeconfig: s
         say(f"No such taint change is stored for {stored.name}.")
     else:
         say(f"No taint change is stored for {stored.name}.")
+    print_lost(answer.lost)
     began = queries.began(stored)
     if filters.since and began and filters.since < began:
         say(f"The history begins at {moment(began.timestamp())}: what happened before that is unknown.")

@@ -33,7 +33,7 @@ class History(Struct):
     changes: list[ChangeRecord]
     harm: list[Harm]
     snapshot: Freshness
-    lost: list[LostTaint] = []
+    lost: list[LostTaint]
 
 
 class Audit(Struct):

@@ -17,8 +17,8 @@ from dashboard.views.forms import MatrixForm
 from dashboard.views.matrix_cells import LEGEND, CellWriter, reading
 from dashboard.views.matrix_layout import SMALL_NODES, SMALL_PODS, Layout, Line
 from scheduling.engine import matrix as engine
-from scheduling.engine.diagnosis.diagnose import fitting_nodes, rejected_nodes
 from scheduling.engine.diagnosis.document import with_pod_names
+from scheduling.engine.diagnosis.node_groups import fitting_nodes, rejected_nodes
 from scheduling.engine.errors import InputError
 from scheduling.engine.indexes.node_index import catalogue_entry
 from scheduling.engine.indexes.pools import NodeGroup

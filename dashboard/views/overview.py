@@ -9,7 +9,7 @@ from dashboard.views.entries import entries
 from dashboard.views.forms import OverviewForm, StatusForm
 from scheduling.engine.audit.assessment import Stuck
 from scheduling.engine.diagnosis.document import with_pod_names
-from scheduling.engine.indexes.unreadable import in_words
+from scheduling.engine.indexes.unreadable import describe_unreadable
 from scheduling.engine.plugins.registry import PLUGINS
 from scheduling.store.history import queries
 
@@ -38,7 +38,7 @@ def overview(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
     context = {
         "caveats": caveats.of_workloads(scoped) + caveats.of_muted(muted_stranded, "stranded workload"),
         "muted_count": len(muted),
-        "unreadable": in_words(caveats.unreadable_objects(scoped)),
+        "unreadable": describe_unreadable(caveats.unreadable_objects(scoped)),
         "groups": groups,
         "waiting": sum(stuck.pod_count for stuck in scoped.stuck),
         "blocked": sum(stuck.pod_count for stuck in scoped.stuck if stuck.blocked),

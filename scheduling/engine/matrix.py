@@ -122,7 +122,7 @@ def _row(row_id: str, kind: str, name: str, detail: str, judged: Judged, *, tain
     )
 
 
-def pod_row(cluster: Cluster, pod: Pod, taints_only: bool) -> Row:
+def pod_row(cluster: Cluster, pod: Pod, *, taints_only: bool) -> Row:
     state = pod_state(cluster, pod)
     detail = {"unscheduled": "Pending", "running": ""}.get(state, state)
     judged = Judged(evaluate(cluster, incoming_for_pod(cluster, pod)), [pod])
@@ -131,11 +131,11 @@ def pod_row(cluster: Cluster, pod: Pod, taints_only: bool) -> Row:
 
 
 @derived(*Objects.__struct_fields__)
-def workload_rows(cluster: Cluster, key: str, taints_only: bool) -> list[Row]:
+def workload_rows(cluster: Cluster, key: str, *, taints_only: bool) -> list[Row]:
     """One for each way in which its pods differ, as during a rollout."""
     workload = workloads(cluster)[key]
     if workload.kind == "Pod":
-        return [pod_row(cluster, cluster.objects.pods[workload.subject], taints_only)]
+        return [pod_row(cluster, cluster.objects.pods[workload.subject], taints_only=taints_only)]
     rows = []
     cases = distinct_cases(judge(cluster, workload))
     for position, case in enumerate(cases[:_MOST_ROWS_OF_A_WORKLOAD]):
@@ -147,16 +147,16 @@ def workload_rows(cluster: Cluster, key: str, taints_only: bool) -> list[Row]:
     return rows
 
 
-def find_row(cluster: Cluster, row_id: str, taints_only: bool) -> Row | None:
+def find_row(cluster: Cluster, row_id: str, *, taints_only: bool) -> Row | None:
     """Where a workload has fewer rows than when the id was made, its first."""
     key, _, _ = row_id.partition("~")
     named = WorkloadRef.parse(key)
     if named.is_pod:
         pod = cluster.objects.pods.get(named.subject)
-        return pod_row(cluster, pod, taints_only) if pod else None
+        return pod_row(cluster, pod, taints_only=taints_only) if pod else None
     if key not in workloads(cluster):
         return None
-    rows = workload_rows(cluster, key, taints_only)
+    rows = workload_rows(cluster, key, taints_only=taints_only)
     for row in rows:
         if row.id == row_id:
             return row

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from dashboard.cli.terminal import say, table
+from dashboard.services.json_shapes import LostTaint
 from scheduling.engine.wording import listing
 from scheduling.store.history.records import GONE, ChangeRecord, Harm
 
@@ -32,6 +33,14 @@ def print_harm(harms: list[Harm]) -> None:
             is_cut = True
     if is_cut:
         say("-o json names them all.", dim=True)
+
+
+def print_lost(losses: list[LostTaint]) -> None:
+    for loss in losses:
+        if loss.pool_gone:
+            say(f"Pool {loss.pool} is gone, and no other pool has its taint {loss.taint}.", "yellow")
+        else:
+            say(f"Pool {loss.pool} has lost {loss.taint} from every node.", "red")
 
 
 def _print_harm_to(names: str, harm: Harm) -> None:

@@ -44,7 +44,7 @@ def find_cause(evaluation: Evaluation, among: NodeSet | None = None) -> Cause | 
 
 def gate_cause(gates: tuple[str, ...]) -> Cause:
     """It comes before any other, since the gate's owner may yet give the pod tolerations or a selector."""
-    return Cause(rule=SchedulingGates.name, text=scheduling_gates.holding(gates), horizon="not now")
+    return Cause(rule=SchedulingGates.name, text=scheduling_gates.describe_gates(gates), horizon="not now")
 
 
 def blame(evaluation: Evaluation, among: NodeSet | None = None) -> Blame | None:

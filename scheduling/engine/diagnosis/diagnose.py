@@ -9,7 +9,6 @@ from scheduling.engine.diagnosis.document import (
     Diagnosis,
 )
 from scheduling.engine.diagnosis.fixes.ranking import find_fixes
-from scheduling.engine.diagnosis.node_groups import fitting_nodes, rejected_nodes
 from scheduling.engine.diagnosis.placement import Placement, diagnose_placement, with_unchecked
 from scheduling.engine.diagnosis.pod_status import with_pod_status
 from scheduling.engine.model.cluster import Cluster
@@ -20,8 +19,6 @@ from scheduling.engine.plugins.in_tree.node_affinity import NodeAffinity
 from scheduling.engine.workloads.grouping import Workload, controller_of
 from scheduling.engine.workloads.incoming import incoming_for_pod
 from scheduling.engine.workloads.judging import Judged, judge, scheduling_key
-
-__all__ = ["diagnose_pods", "diagnose_workload", "fitting_nodes", "rejected_nodes"]
 
 _MOST_DIAGNOSES_OF_A_WORKLOAD = 6
 

@@ -55,7 +55,7 @@ def unreadable_among(objects: Objects) -> list[Unreadable]:
     return list(_named(by_table))
 
 
-def in_words(objects: list[Unreadable]) -> list[str]:
+def describe_unreadable(objects: list[Unreadable]) -> list[str]:
     """A sentence for unreadable of the first few, and one for the rest."""
     sentences = [str(unreadable) for unreadable in objects[:_MOST_NAMED]]
     if rest := objects[_MOST_NAMED:]:

@@ -20,7 +20,7 @@ from scheduling.engine.simulation.fit_changes import FitChange, affected_workloa
 from scheduling.engine.simulation.packing import Batch, unplaced_pods
 from scheduling.engine.simulation.taint_eviction import taint_evictions
 from scheduling.engine.wording import count, listing
-from scheduling.engine.workloads.daemon_sets import repelling_nodes
+from scheduling.engine.workloads.daemon_sets import repelling_targets
 from scheduling.engine.workloads.grouping import Workload, find_workload
 from scheduling.engine.workloads.judging import judge
 
@@ -192,8 +192,8 @@ def _add_fit_changes(preview: Preview, workload: Workload, changes: list[FitChan
 
 def _add_coverage_change(preview: Preview, daemon_set: Workload, change: FitChange) -> None:
     cluster = change.after.cluster
-    repelling_before = repelling_nodes(change.before)
-    repelling_after = repelling_nodes(change.after)
+    repelling_before = repelling_targets(change.before)
+    repelling_after = repelling_targets(change.after)
     if lost := repelling_after & ~repelling_before:
         text = f"would get no new pod on {describe_nodes(cluster, lost)}"
         preview.daemonset_gaps.append(Affected(daemon_set.kind, daemon_set.subject, text, nodes=cluster.names_in(lost)))

@@ -26,7 +26,7 @@ def _control_plane(cluster: Cluster) -> NodeSet:
     return pools(cluster).get(CONTROL_PLANE, NO_NODES) | nodes_with_any_taint(cluster, guards)
 
 
-def repelling_nodes(evaluation: Evaluation) -> NodeSet:
+def repelling_targets(evaluation: Evaluation) -> NodeSet:
     """Nodes that the DaemonSet's selector wants, and that any taint keeps it off."""
     return nodes_selected_by(evaluation.cluster, evaluation.incoming) & union(evaluation.untolerated_taints.values())
 

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Raw
 
 from scheduling.engine.errors import InputError
-from scheduling.engine.indexes.unreadable import in_words, unreadable_among
+from scheduling.engine.indexes.unreadable import describe_unreadable, unreadable_among
 from scheduling.engine.model.delta import Facts, Objects
 from scheduling.engine.model.objects import Flaw
 from scheduling.engine.wording import count, listing
@@ -254,7 +254,7 @@ class Dump:
         if names := [PurePath(name).name for name in self._hand_written]:
             files = f"{count(len(names), 'hand-written file')} ({listing(names)})"
             sentences.append(f"Passed over {files}: judge a manifest with explain -f.")
-        return " ".join(sentences + in_words(unreadable_among(self.objects)))
+        return " ".join(sentences + describe_unreadable(unreadable_among(self.objects)))
 
 
 def _decode_if_of_kind(likely: Kind, raw: Raw) -> Object | None:

@@ -46,3 +46,11 @@ def test_a_mistyped_name_is_refused_with_the_choices(history, flag, choices):
 def test_it_says_when_the_range_starts_before_podfit_did(history):
     assert "what happened before that is unknown" in history("--since", "1h").stdout
     assert "unknown" not in history("--since", "90s").stdout
+
+
+def test_it_lists_the_taints_that_a_pool_has_lost(history):
+    site.store(b.nodes("db", 2, "dedicated=db:NoSchedule"), b.nodes("idle", 1), name="other", minutes_ago=2)
+    site.store(b.node("db-3", pool="db"), b.nodes("idle", 1), name="other", minutes_ago=1)
+    lost = json.loads(history("--cluster", "other", "-o", "json").stdout)["lost"]
+    assert lost == [{"pool": "db", "taint": "dedicated=db:NoSchedule", "pool_gone": False}]
+    assert "Pool db has lost dedicated=db:NoSchedule from every node." in history("--cluster", "other").stdout

@@ -1,7 +1,8 @@
 import pytest
 
 from scheduling.engine import matrix
-from scheduling.engine.diagnosis.diagnose import diagnose_pods, fitting_nodes, rejected_nodes
+from scheduling.engine.diagnosis.diagnose import diagnose_pods
+from scheduling.engine.diagnosis.node_groups import fitting_nodes, rejected_nodes
 from tests.support import builders as b
 from tests.support.random_clusters import random_cluster
 
@@ -14,7 +15,7 @@ def test_a_cell_always_agrees_with_its_drill_down_and_with_the_diagnosis(seed):
     pods = [pod for pod in cluster.objects.pods.values() if pod.unscheduled]
     states = set()
     for pod, diagnosis in zip(pods, diagnose_pods(cluster, pods, b.NOW), strict=True):
-        row = matrix.pod_row(cluster, pod, False)
+        row = matrix.pod_row(cluster, pod, taints_only=False)
         for group in matrix.group_columns(cluster):
             assert matrix.cell(row, group).fits == len(set(diagnosis.fits) & set(cluster.names_in(group.nodes)))
             for column in matrix.node_columns(cluster, group):

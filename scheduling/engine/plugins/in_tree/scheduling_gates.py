@@ -20,5 +20,5 @@ class SchedulingGates(Plugin):
         return Outcome(unchecked=(Unchecked(SchedulingGates.name, text),))
 
 
-def holding(gates: tuple[str, ...]) -> str:
+def describe_gates(gates: tuple[str, ...]) -> str:
     return f"The scheduling gate {listing(gates)} keeps the pod from the scheduler."
