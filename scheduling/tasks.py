@@ -4,7 +4,7 @@ from celery import shared_task
 from django.conf import settings
 
 from scheduling.collection import notifications, periodic
-from scheduling.sources.kube.credentials import Target
+from scheduling.sources.kube.target import Target
 
 
 @shared_task

@@ -13,7 +13,7 @@ class _Page(Swagger):
 
 
 # Swagger UI's style sheet holds its icons as data: addresses.
-@csp_update({"img-src": ["data:"]})  # type: ignore[untyped-decorator]
+@csp_update({"img-src": ["data:"]})
 def docs(request: HttpRequest) -> HttpResponse:
     # The validator is another host, and deep links nest a link in each button, which screen readers cannot use.
     return _Page(settings={"validatorUrl": None, "deepLinking": False}).render_page(request, api)

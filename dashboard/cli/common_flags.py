@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from scheduling.engine.model.cluster import Cluster
     from scheduling.engine.model.objects import Pod
     from scheduling.engine.workloads.grouping import Workload
-    from scheduling.sources.kube.credentials import Target
+    from scheduling.sources.kube.target import Target
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class CommonFlags:
         return find_subject(cluster, name, self.only_namespace, usual, lambda namespace: True)
 
     def _target(self) -> "Target":
-        from scheduling.sources.kube.credentials import Target
+        from scheduling.sources.kube.target import Target
 
         return Target(self.kubeconfig, self.context)
 

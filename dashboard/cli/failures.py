@@ -54,7 +54,7 @@ def _explain(error: Exception) -> _Failure | None:
         return _Failure(
             f"Cannot use {error.filename}: {error.strerror}. Check PODFIT_HOME and its permissions.", BAD_INPUT
         )
-    from scheduling.sources.kube.credentials import ClusterError
+    from scheduling.sources.kube.target import ClusterError
 
     if isinstance(error, ClusterError):
         return _Failure(str(error), UNREACHABLE)

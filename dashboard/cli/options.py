@@ -11,7 +11,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _complete_context(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
-    from scheduling.sources.kube.credentials import Target
+    from scheduling.sources.kube.target import Target
 
     try:
         names = Target(ctx.params.get("kubeconfig") or "").context_names()

@@ -11,7 +11,7 @@ from scheduling.engine.wording import listing
 from scheduling.sources.files.dumps import Dump
 from scheduling.sources.files.manifests import read_manifests
 from scheduling.sources.files.streams import is_named_as_data, open_paths
-from scheduling.sources.kube.credentials import Target
+from scheduling.sources.kube.target import Target
 from scheduling.sources.wire.kinds import KINDS
 
 

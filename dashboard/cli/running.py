@@ -68,7 +68,7 @@ def serve(
     from dashboard.cli.reading import read_dump
     from scheduling.collection import snapshots
     from scheduling.collection.demo import load_demo
-    from scheduling.sources.kube.credentials import Target
+    from scheduling.sources.kube.target import Target
 
     clusters = []
     if paths:
@@ -122,7 +122,7 @@ def follow(name: str, kubeconfig: str, context: str, interval: float | None, emb
         threading.Thread(target=_stop_with_parent, args=(os.getppid(), stop), daemon=True).start()
     _prepare_database(interval)
     from scheduling.collection import runner, snapshots
-    from scheduling.sources.kube.credentials import Target
+    from scheduling.sources.kube.target import Target
 
     targets = {} if no_clusters else snapshots.register(Target(kubeconfig, context), name)
     if not (targets or embedded):

@@ -36,7 +36,7 @@ def snapshot(name: str, paths: tuple[str, ...], kubeconfig: str, context: str, o
     from dashboard.cli import reading
     from dashboard.cli.printing.common import print_json
     from scheduling.collection.snapshots import import_dump, take_snapshot
-    from scheduling.sources.kube.credentials import Target
+    from scheduling.sources.kube.target import Target
     from scheduling.store.snapshots.assessments import newest_assessment
 
     stored: StoredCluster | None
@@ -158,7 +158,7 @@ def _stored_clusters() -> "dict[str, StoredCluster]":
 
 def _usual_name(kubeconfig: str) -> str:
     """That of the only cluster stored, or else the current context's."""
-    from scheduling.sources.kube.credentials import Target
+    from scheduling.sources.kube.target import Target
 
     names = list(_stored_clusters())
     name = names[0] if len(names) == 1 and not kubeconfig else Target(kubeconfig).context_name()

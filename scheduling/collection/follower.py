@@ -19,9 +19,10 @@ from scheduling.collection.snapshots import context_for_commands, reporting_fail
 from scheduling.engine.errors import Conflict, InputError
 from scheduling.engine.model.delta import Facts, Objects
 from scheduling.models import StoredCluster
-from scheduling.sources.kube.credentials import ClusterError, Target
+from scheduling.sources.kube.api import Api
 from scheduling.sources.kube.live import list_kind
-from scheduling.sources.kube.watch import Listed, TimedApi, WatchUpdate, follow_kind
+from scheduling.sources.kube.target import ClusterError, Target
+from scheduling.sources.kube.watch import Listed, WatchUpdate, follow_kind
 from scheduling.sources.wire.kinds import KINDS, NAMESPACE, Kind
 from scheduling.store import recording
 from scheduling.store.lease import FOLLOWER, Lease
@@ -85,7 +86,7 @@ class _Session:
         self._stop = stop
         self._over = threading.Event()
         self._updates: SimpleQueue[WatchUpdate | _Server | Exception] = SimpleQueue()
-        self._api = TimedApi(target, environment.api_timeout())
+        self._api = Api(target, environment.api_timeout())
         self._stored = lease.refreshed()
         self._context = context_for_commands(target)
         facts = Facts(context=self._context)

@@ -9,7 +9,7 @@ from django.utils import timezone
 from scheduling.collection.snapshots import configured_targets, take_snapshot
 from scheduling.engine.errors import Conflict, InputError
 from scheduling.models import StoredCluster
-from scheduling.sources.kube.credentials import ClusterError, Target
+from scheduling.sources.kube.target import ClusterError, Target
 from scheduling.store import retention
 
 NOTIFY_SECONDS = 5

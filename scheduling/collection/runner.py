@@ -9,7 +9,7 @@ from django.conf import settings
 from django.db import Error, connection
 
 from scheduling.collection import follower, notifications, periodic
-from scheduling.sources.kube.credentials import Target
+from scheduling.sources.kube.target import Target
 
 logger = logging.getLogger(__name__)
 

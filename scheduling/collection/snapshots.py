@@ -15,8 +15,8 @@ from scheduling.engine.errors import Conflict, InputError
 from scheduling.models import StoredCluster
 from scheduling.sources.files.dumps import Dump
 from scheduling.sources.kube.api import WATCH_SECONDS, Api
-from scheduling.sources.kube.credentials import IN_CLUSTER, ClusterError, Target
 from scheduling.sources.kube.live import list_cluster
+from scheduling.sources.kube.target import IN_CLUSTER, ClusterError, Target
 from scheduling.sources.wire.intake import Progress
 from scheduling.store import dumps, recording
 from scheduling.store.lease import Lease, followed

@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 from scheduling.sources.kube.api import Api
-from scheduling.sources.kube.credentials import Target
 from scheduling.sources.kube.live import list_cluster
+from scheduling.sources.kube.target import Target
 from scheduling.sources.wire.kinds import KINDS
 from tests.support import builders as b
 from tests.support.control_plane import ControlPlane

@@ -16,7 +16,7 @@ from msgspec import Raw, Struct, field
 from scheduling.engine.errors import InputError
 from scheduling.sources.kube.background import in_background
 from scheduling.sources.kube.connection import Connection, connect
-from scheduling.sources.kube.credentials import ClusterError, Target
+from scheduling.sources.kube.target import ClusterError, Target
 from scheduling.sources.wire.decoding import decode_at_any_depth
 from scheduling.sources.wire.kinds import Kind
 

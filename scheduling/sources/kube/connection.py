@@ -8,11 +8,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduling.engine.errors import InputError
-from scheduling.sources.kube.credentials import Target
 from scheduling.sources.kube.identity import credential_for, impersonation_headers
 from scheduling.sources.kube.kubeconfig import ADVICE
 from scheduling.sources.kube.kubeconfig_entries import ClusterEntry, UserEntry
 from scheduling.sources.kube.proxies import is_loopback, proxy_for
+from scheduling.sources.kube.target import Target
 from scheduling.sources.kube.transport import pool_for
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")

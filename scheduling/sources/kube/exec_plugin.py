@@ -14,8 +14,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from scheduling.sources.kube.credentials import ClusterError
 from scheduling.sources.kube.kubeconfig_entries import ClusterEntry, Plugin
+from scheduling.sources.kube.target import ClusterError
 
 _CONFIG_EXTENSION = "client.authentication.k8s.io/exec"
 _STDIN = 0

@@ -10,9 +10,9 @@ from urllib.parse import SplitResult, quote, unquote, urlsplit
 from msgspec import Struct
 
 from scheduling.engine.errors import InputError
-from scheduling.sources.kube.credentials import Target
 from scheduling.sources.kube.exec_plugin import PluginCredential, run_plugin
 from scheduling.sources.kube.kubeconfig_entries import ClusterEntry, UserEntry
+from scheduling.sources.kube.target import Target
 
 _REREAD_FILES_SECONDS = 60
 

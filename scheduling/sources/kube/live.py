@@ -54,7 +54,7 @@ def _list_once(api: Api, kind: Kind, progress: Progress) -> Listing:
     for page in api.pages(kind):
         items = page.items or []
         for raw in items:
-            take(intake, kind, raw)
+            add_or_salvage(intake, kind, raw)
         done += len(items)
         version = page.metadata.resource_version
         if left := page.metadata.remaining_item_count:
@@ -62,7 +62,7 @@ def _list_once(api: Api, kind: Kind, progress: Progress) -> Listing:
     return Listing(kind, intake.objects, version)
 
 
-def take(intake: Intake, kind: Kind, raw: msgspec.Raw) -> Metadata:
+def add_or_salvage(intake: Intake, kind: Kind, raw: msgspec.Raw) -> Metadata:
     try:
         item = decode(kind, raw)
         intake.add(kind, item)

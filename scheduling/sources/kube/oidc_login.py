@@ -16,7 +16,7 @@ from typing import IO
 import jwt
 
 from scheduling.engine.errors import InputError
-from scheduling.sources.kube.credentials import ClusterError, Target
+from scheduling.sources.kube.target import ClusterError, Target
 
 # kubectl renews a token this long before its end, and no sooner.
 _MARGIN_SECONDS = 10

@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from scheduling.engine.model.delta import Objects
 from scheduling.sources.kube.api import WATCH_SECONDS, Api, Expired, Forbidden
-from scheduling.sources.kube.credentials import ClusterError
-from scheduling.sources.kube.live import Listing, list_kind, take
+from scheduling.sources.kube.live import Listing, add_or_salvage, list_kind
+from scheduling.sources.kube.target import ClusterError
 from scheduling.sources.wire.common import Object
 from scheduling.sources.wire.intake import Intake
 from scheduling.sources.wire.kinds import NODE, POD, Kind
@@ -24,9 +24,6 @@ _FIRST_PAUSE_SECONDS = 1.0
 _TIMED_PATHS = (NODE.path, POD.path)
 _TIMED_WATCH_SECONDS = 5
 _OVERDUE_SECONDS = _TIMED_WATCH_SECONDS + 3
-
-
-TimedApi = Api  # the name by which collection/follower.py imports it
 
 
 class Listed(Struct):
@@ -103,7 +100,7 @@ def _watch(api: Api, kind: Kind, version: str, stop: threading.Event, deadline: 
                 version = msgspec.json.decode(event.object, type=Object).metadata.resource_version
                 continue
             intake = Intake()
-            meta = take(intake, kind, event.object)
+            meta = add_or_salvage(intake, kind, event.object)
             version = meta.resource_version
             # An edit can also turn an object into one that podfit does not keep.
             is_gone = event.type == "DELETED" or not intake.objects.table(kind.table)

@@ -15,9 +15,9 @@ import yaml
 
 from scheduling.engine.errors import InputError
 from scheduling.sources.kube.api import Api
-from scheduling.sources.kube.credentials import ClusterError, Target
 from scheduling.sources.kube.kubeconfig_entries import ClusterEntry
 from scheduling.sources.kube.proxies import proxy_for
+from scheduling.sources.kube.target import ClusterError, Target
 from tests.support.loopback import self_signed
 from tests.support.processes import clean_environment, free_port, wait_until
 from tests.support.programs import program

@@ -6,7 +6,7 @@ import yaml
 
 from scheduling.engine.errors import InputError
 from scheduling.sources.kube.connection import connect
-from scheduling.sources.kube.credentials import IN_CLUSTER, Target
+from scheduling.sources.kube.target import IN_CLUSTER, Target
 
 TOKEN = "s3cret-token"
 SERVER = "https://127.0.0.1:1"  # Nothing here sends a request.

@@ -14,8 +14,8 @@ from scheduling.engine.errors import InputError
 from scheduling.sources.files.dumps import DUMP_COMMAND, Dump
 from scheduling.sources.kube import api, connection
 from scheduling.sources.kube.api import Api
-from scheduling.sources.kube.credentials import ClusterError, Target
 from scheduling.sources.kube.live import list_cluster, list_kind
+from scheduling.sources.kube.target import ClusterError, Target
 from scheduling.sources.wire.kinds import KINDS, NODE, NODE_POOL, POD
 from tests.support import builders as b
 from tests.support import proxy as faults
