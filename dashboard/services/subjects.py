@@ -8,8 +8,9 @@ from scheduling.engine.diagnosis.diagnose import diagnose_pods, diagnose_workloa
 from scheduling.engine.diagnosis.document import Diagnosis
 from scheduling.engine.errors import InputError
 from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.controllers import Controller
 from scheduling.engine.model.incoming_pod import labels_of
-from scheduling.engine.model.objects import Controller, Pod
+from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.model.selectors import Selector, matches
 from scheduling.engine.wording import listing

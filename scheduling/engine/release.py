@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from scheduling.engine.diagnosis.document import Diagnosis
 from scheduling.engine.diagnosis.placement import diagnose_placement, with_unchecked
 from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.controllers import Controller
 from scheduling.engine.model.delta import Delta, Objects
-from scheduling.engine.model.objects import Controller, Pod
+from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.references import ObjectRef, WorkloadRef
 from scheduling.engine.plugins.base import Unchecked, unknown_kind
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate

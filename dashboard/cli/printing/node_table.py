@@ -4,7 +4,6 @@ from dashboard.cli.printing.common import Row, shortened
 from dashboard.cli.terminal import table
 from scheduling.engine.diagnosis.document import Diagnosis
 from scheduling.engine.indexes.pools import NO_POOL
-from scheduling.engine.plugins import doubts
 from scheduling.engine.wording import count, duration, listing
 
 _MOST_GROUPS = 4
@@ -38,7 +37,7 @@ def _fitting_groups(diagnosis: Diagnosis, *, verbose: bool) -> list[list[Row]]:
 def _refusing_groups(diagnosis: Diagnosis, *, verbose: bool) -> list[list[Row]]:
     groups = []
     for group in diagnosis.rejections:
-        glyph = "?" if group.reasons[0].rule == doubts.RULE else "✕"
+        glyph = "?" if group.is_unjudged else "✕"
         texts = [reason.text for reason in group.reasons]
         groups.append(_rows(glyph, group.nodes, group.pools, texts, verbose=verbose))
     return groups

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from scheduling.engine.indexes.owners import template_of
+from scheduling.engine.model.admission import RuntimeClass
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.default_tolerations import (
     FOR_DAEMONS,
@@ -12,7 +13,7 @@ from scheduling.engine.model.default_tolerations import (
     is_added_by_kubernetes,
     untimed,
 )
-from scheduling.engine.model.objects import PodShape, RuntimeClass
+from scheduling.engine.model.objects import PodShape
 from scheduling.engine.model.resources import is_extended, total_requests
 from scheduling.engine.model.taints import NO_EXECUTE, NO_SCHEDULE, Toleration
 

@@ -11,6 +11,7 @@ from scheduling.engine.diagnosis.document import (
 from scheduling.engine.diagnosis.fixes.ranking import find_fixes
 from scheduling.engine.diagnosis.placement import Placement, diagnose_placement, with_unchecked
 from scheduling.engine.diagnosis.pod_status import with_pod_status
+from scheduling.engine.diagnosis.roots.finders import with_root_cause
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.plugins.base import Unchecked
@@ -32,7 +33,8 @@ def diagnose_pods(cluster: Cluster, pods: Iterable[Pod], now: float) -> list[Dia
         if key not in placements:
             placements[key] = diagnose_placement(evaluation, "Pod", pod.key)
         diagnosis = _addressed_to(pod, placements[key], evaluation)
-        diagnoses.append(with_pod_status(diagnosis, evaluation, now))
+        diagnosis = with_pod_status(diagnosis, evaluation, now)
+        diagnoses.append(with_root_cause(diagnosis, evaluation, now))
     return diagnoses
 
 
@@ -67,4 +69,5 @@ def _diagnose_case(workload: Workload, case: Judged, now: float) -> Diagnosis:
     elif not controller_of(evaluation.cluster, workload):
         text = "The DaemonSet's template is not in this snapshot, and its pods do not keep its node affinity."
         diagnosis = with_unchecked(diagnosis, Unchecked(NodeAffinity.name, text))
+    diagnosis = with_root_cause(diagnosis, evaluation, now)
     return replace(diagnosis, workload=workload.key, pod_count=len(case.pods))

@@ -14,14 +14,15 @@ from msgspec.structs import replace
 from scheduling.engine.indexes.near_miss import Field
 from scheduling.engine.model.catalogue import KnownTaint
 from scheduling.engine.model.objects import Pod
-from scheduling.engine.model.references import ObjectRef
+from scheduling.engine.model.references import ObjectRef, WorkloadRef
 from scheduling.engine.model.taints import Taint, Toleration
+from scheduling.engine.plugins import doubts
 from scheduling.engine.plugins.base import Unchecked
 from scheduling.engine.plugins.evaluation import Verdict
 from scheduling.engine.simulation.provisioning import Provisioning
 from scheduling.engine.wording import count, listing
 
-State = Literal["unscheduled", "gated", "starting", "running", "finished", "template"]
+State = Literal["unscheduled", "gated", "starting", "running", "finished", "template", "refused", "suspended"]
 _MOST_PODS_NAMED = 10
 _MOST_PODS_IN_A_SENTENCE = 3
 
@@ -51,12 +52,20 @@ class RejectedNodes(Struct):
     pools: list[str]
     blockers: int
     reasons: list[ReasonNote]
+    unwanted: bool = False  # the pod was never meant for these nodes
+
+    @property
+    def is_unjudged(self) -> bool:
+        """No rule refuses these nodes, but something about them cannot be read."""
+        return self.reasons[0].rule == doubts.RULE
 
 
 class Cause(AboutPods, kw_only=True):
     rule: str
     horizon: str = ""
     taint: str | None = None
+    behind: str = ""  # the key of another workload that is really at fault, and that `text` names
+    anonymous: str = ""  # `text` for a reader who may not see that workload
 
 
 class TaintMatch(Struct):
@@ -81,6 +90,31 @@ class Fix(Struct):
     checked: bool = False  # False: advice that could not be re-evaluated
     snippet: str = ""
     notes: list[str] = []
+    patches: str = ""  # the key of another workload that it changes or names
+
+
+_FOR_AN_ADMINISTRATOR = Fix("The fix is outside your namespaces: send this page to the cluster's administrators.")
+
+
+class Replicas(Struct):
+    """How a workload stands."""
+
+    wanted: int | None  # None where the snapshot does not say
+    ready: int
+    pending: int
+    missing: int  # wanted, and not even created
+
+
+class Revision(Struct):
+    """Which version of its workload a pod is, where there are several or it is not the newest."""
+
+    is_newest: bool
+    name: str = ""  # such as 7
+    differences: list[str] = []  # clauses: what the newest has changed for scheduling
+
+    @property
+    def label(self) -> str:
+        return f"{'new' if self.is_newest else 'old'} revision {self.name}".strip()
 
 
 class MessageCount(Struct):
@@ -126,6 +160,8 @@ class Diagnosis(Struct, kw_only=True):
     known_taints: dict[str, KnownTaint] = {}
     dumped_at: int = 0
     replicas_left_over: int = 0  # of a manifest's, where one pod fits but not all of them
+    replicas: Replicas | None = None  # of the whole workload
+    revision: Revision | None = None
 
     @property
     def namespace(self) -> str:
@@ -142,7 +178,9 @@ Note = TypeVar("Note", bound=AboutPods)
 
 
 def with_pod_names(note: Note, may_see: Callable[[str], bool]) -> Note:
-    """The note with the names of those of its pods whose namespace the reader may see."""
+    """The note with the names of those of its pods whose namespace the reader may see, and no others'."""
+    if isinstance(note, Cause) and note.behind and not may_see(WorkloadRef.parse(note.behind).namespace):
+        note = replace(note, text=note.anonymous, behind="")
     if not note.pods:
         return note
     visible = [key for key in note.pods if may_see(ObjectRef.parse(key).namespace)]
@@ -167,8 +205,19 @@ def for_viewer(diagnosis: Diagnosis, may_see: Callable[[str], bool] = lambda nam
     return replace(
         diagnosis,
         cause=with_pod_names(diagnosis.cause, may_see) if diagnosis.cause else None,
+        fixes=_visible_fixes(diagnosis.fixes, may_see),
         rejections=[
             replace(group, reasons=[with_pod_names(reason, may_see) for reason in group.reasons])
             for group in diagnosis.rejections
         ],
     )
+
+
+def _visible_fixes(fixes: list[Fix], may_see: Callable[[str], bool]) -> list[Fix]:
+    visible = []
+    for fix in fixes:
+        if not fix.patches or may_see(WorkloadRef.parse(fix.patches).namespace):
+            visible.append(fix)
+        elif _FOR_AN_ADMINISTRATOR not in visible:
+            visible.append(_FOR_AN_ADMINISTRATOR)
+    return visible

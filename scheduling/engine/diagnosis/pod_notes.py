@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.controllers import Event
 from scheduling.engine.model.incoming_pod import IncomingPod
-from scheduling.engine.model.objects import Event, Node
+from scheduling.engine.model.objects import Node
 from scheduling.engine.model.taints import NO_EXECUTE, Taint, Toleration, eviction_seconds, first_match
 from scheduling.engine.plugins.evaluation import Evaluation
 from scheduling.engine.simulation.preemption import preemption_prospect
@@ -34,7 +35,8 @@ def _events_by_pod(cluster: Cluster) -> dict[str, list[Event]]:
     """The newest of each reason."""
     newest: dict[str, dict[str, Event]] = defaultdict(dict)
     for event in sorted(cluster.objects.events.values(), key=lambda event: (event.at, event.message)):
-        newest[event.pod][event.reason] = event
+        if event.kind == "Pod":
+            newest[event.subject][event.reason] = event
     return {pod: sorted(events.values(), key=lambda event: -event.at) for pod, events in newest.items()}
 
 

@@ -1,7 +1,8 @@
 """From a pod up to the workload that owns it."""
 
 from scheduling.engine.model.cluster import Cluster
-from scheduling.engine.model.objects import Controller, Owner, PodShape
+from scheduling.engine.model.controllers import Controller
+from scheduling.engine.model.objects import Owner, PodShape
 from scheduling.engine.model.references import WorkloadRef
 
 _LONGEST_CHAIN = 8

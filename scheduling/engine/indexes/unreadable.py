@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.delta import Objects
-from scheduling.engine.model.objects import Flaw
+from scheduling.engine.model.records import Flaw
 from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.wording import count
 
@@ -20,6 +20,9 @@ _KIND_OF_TABLE = {
     "runtime_classes": "RuntimeClass",
     "node_pools": "NodePool",
     "webhooks": "MutatingWebhookConfiguration",
+    "quotas": "ResourceQuota",
+    "limit_ranges": "LimitRange",
+    "priority_classes": "PriorityClass",
     "claims": "PersistentVolumeClaim",
     "volumes": "PersistentVolume",
     "storage_classes": "StorageClass",

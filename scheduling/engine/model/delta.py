@@ -5,7 +5,8 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from scheduling.engine.model import objects, storage
+from scheduling.engine.model import admission, objects, storage
+from scheduling.engine.model.controllers import Controller, Event
 
 
 class Objects(Struct, omit_defaults=True, forbid_unknown_fields=True):
@@ -14,12 +15,15 @@ class Objects(Struct, omit_defaults=True, forbid_unknown_fields=True):
     nodes: dict[str, objects.Node] = {}
     pods: dict[str, objects.Pod] = {}
     shapes: dict[str, objects.PodShape] = field(default_factory=dict, name="profiles")
-    controllers: dict[str, objects.Controller] = {}
-    namespaces: dict[str, objects.Namespace] = {}
-    events: dict[str, objects.Event] = {}
-    runtime_classes: dict[str, objects.RuntimeClass] = {}
+    controllers: dict[str, Controller] = {}
+    namespaces: dict[str, admission.Namespace] = {}
+    events: dict[str, Event] = {}
+    runtime_classes: dict[str, admission.RuntimeClass] = {}
     node_pools: dict[str, objects.NodePool] = {}
-    webhooks: dict[str, objects.Webhook] = {}
+    webhooks: dict[str, admission.Webhook] = {}
+    quotas: dict[str, admission.ResourceQuota] = {}
+    limit_ranges: dict[str, admission.LimitRange] = {}
+    priority_classes: dict[str, admission.PriorityClass] = {}
     claims: dict[str, storage.Claim] = {}
     volumes: dict[str, storage.Volume] = {}
     storage_classes: dict[str, storage.StorageClass] = {}

@@ -8,8 +8,9 @@ from hashlib import blake2b
 from typing import Literal
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import field
 
+from scheduling.engine.model.records import Record, Resource
 from scheduling.engine.model.selectors import NodeTerm, Selector
 from scheduling.engine.model.taints import Taint, Toleration
 
@@ -23,31 +24,6 @@ ANY_ADDRESS = "0.0.0.0"
 IDENTITY_LABELS = frozenset(
     {"statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index", "batch.kubernetes.io/job-completion-index"}
 )
-
-
-class Record(Struct, frozen=True, omit_defaults=True, gc=False, forbid_unknown_fields=True):
-    """Stored by field name. A name that it does not have is an error, so that no field falls back to its default."""
-
-
-class Flaw(Record, frozen=True):
-    """Why an object could not be read whole."""
-
-    problem: str
-    lost: tuple[str, ...] = ()  # the paths of the parts that are left out, such as spec.taints
-
-    def touches(self, *paths: str) -> bool:
-        """Whether any of these parts is missing, wholly or in part."""
-        return any(_is_within(path, lost) or _is_within(lost, path) for path in paths for lost in self.lost)
-
-
-def _is_within(path: str, parent: str) -> bool:
-    return path == parent or path.startswith(f"{parent}.")
-
-
-class Resource(Record, frozen=True, kw_only=True):
-    """What is kept of one Kubernetes object. With a flaw, it only stands in for one that could not be read."""
-
-    flaw: Flaw | None = None
 
 
 class Condition(Record, frozen=True):
@@ -147,6 +123,8 @@ class PodShape(Resource, frozen=True):
     gates: tuple[str, ...] = ()
     claims_devices: bool = False
     in_pod_group: bool = False
+    priority_class: str = ""
+    needs_cluster_dns: bool = False  # False also where the snapshot does not say
 
     def digest(self) -> str:
         return blake2b(msgspec.msgpack.encode(self, order="deterministic"), digest_size=12).hexdigest()
@@ -175,7 +153,9 @@ class Pod(Record, frozen=True):
     held: Resources | None = None  # what it holds during a resize, where that is not its shape's requests
     nominated: str = ""
     refusal: Condition | None = None  # the scheduler's last word on an unscheduled pod
-    waiting: str = ""  # why the kubelet has not started it
+    waiting: str = ""  # why the kubelet has not started it, or one of its containers is down
+    ready: bool | None = None  # None where its status, or the snapshot, does not say
+    failure: str = ""  # the kubelet's word for why it failed, such as Evicted
 
     @property
     def key(self) -> str:
@@ -190,39 +170,6 @@ class Pod(Record, frozen=True):
         return not (self.node or self.terminating or self.finished)
 
 
-class Controller(Resource, frozen=True):
-    """A Deployment, ReplicaSet, StatefulSet, DaemonSet, Job, CronJob or ReplicationController."""
-
-    kind: str
-    namespace: str
-    name: str
-    owner: Owner | None = None
-    managed_by: str = ""  # such as "Helm release web"
-    template: PodShape | None = None
-    claims: tuple[ClaimUse, ...] = ()
-    rollout: Literal["", "paused", "OnDelete"] = ""  # where a changed template does not replace the pods
-
-
-class Namespace(Resource, frozen=True):
-    uid: str = ""
-    labels: dict[str, str] = {}
-
-
-class Event(Resource, frozen=True):
-    """What an autoscaler said of a pod."""
-
-    pod: str
-    reason: str
-    message: str
-    at: int = 0
-
-
-class RuntimeClass(Resource, frozen=True):
-    node_selector: Selector = ()
-    tolerations: tuple[Toleration, ...] = ()
-    overhead_millis: dict[str, int] = {}
-
-
 class NodePool(Resource, frozen=True):
     """A Karpenter NodePool."""
 
@@ -230,7 +177,3 @@ class NodePool(Resource, frozen=True):
     requirements: Selector = ()
     taints: tuple[Taint, ...] = ()
     startup_taints: tuple[Taint, ...] = ()
-
-
-class Webhook(Resource, frozen=True):
-    mutates_pods: bool = False

@@ -1,6 +1,6 @@
 """The parts of claims, volumes and CSI objects that scheduling reads."""
 
-from scheduling.engine.model.objects import Resource
+from scheduling.engine.model.records import Resource
 from scheduling.engine.model.selectors import NodeTerm, Selector
 
 # Each topology label, and the one that stands in for it on a node that lacks it.

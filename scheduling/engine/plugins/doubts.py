@@ -9,7 +9,8 @@ from scheduling.engine.indexes.unreadable import flaws
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet, union
-from scheduling.engine.model.objects import ClaimUse, Flaw, Pod
+from scheduling.engine.model.objects import ClaimUse, Pod
+from scheduling.engine.model.records import Flaw
 from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.model.storage import Claim
 from scheduling.engine.plugins.base import Evidence, Outcome, Reason, Unchecked, outcome

@@ -4,7 +4,8 @@ from collections import defaultdict
 
 from scheduling.engine.indexes.owners import find_controller, owner_chain
 from scheduling.engine.model.cluster import Cluster, derived
-from scheduling.engine.model.objects import Controller, Owner, Pod, PodShape
+from scheduling.engine.model.controllers import Controller
+from scheduling.engine.model.objects import Owner, Pod, PodShape
 from scheduling.engine.model.references import WorkloadRef
 
 # These stay workloads with no pods; a Job or ReplicaSet without any is over.

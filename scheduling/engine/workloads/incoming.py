@@ -7,8 +7,9 @@ from msgspec.structs import replace
 from scheduling.engine.admission.defaults import admit
 from scheduling.engine.indexes.owners import template_of
 from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.controllers import Controller
 from scheduling.engine.model.incoming_pod import IncomingPod, by_node
-from scheduling.engine.model.objects import Controller, Owner, Pod, PodShape
+from scheduling.engine.model.objects import Owner, Pod, PodShape
 from scheduling.engine.model.selectors import Selector, matches
 from scheduling.engine.workloads.grouping import Workload, controller_of, pods_of, workloads
 

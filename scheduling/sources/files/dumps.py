@@ -12,7 +12,7 @@ from msgspec import Raw
 from scheduling.engine.errors import InputError
 from scheduling.engine.indexes.unreadable import describe_unreadable, unreadable_among
 from scheduling.engine.model.delta import Facts, Objects
-from scheduling.engine.model.objects import Flaw
+from scheduling.engine.model.records import Flaw
 from scheduling.engine.wording import count, listing
 from scheduling.sources.files.documents import Document, UnrenderedTemplate, documents
 from scheduling.sources.files.provenance import is_hand_written, type_of
@@ -27,7 +27,8 @@ from scheduling.sources.wire.pods import Pod
 
 DUMP_COMMAND = (
     "kubectl get nodes,pods,ns,deploy,rs,sts,ds,jobs,cj,pvc,pv,sc,csinodes,csidrivers,csistoragecapacities,"
-    "volumeattachments,runtimeclasses,mutatingwebhookconfigurations -A -o json > dump.json"
+    "volumeattachments,runtimeclasses,mutatingwebhookconfigurations,quota,limits,pc,events"
+    " -A -o json > dump.json"
 )
 _ADVICE = f"Make a dump with: {DUMP_COMMAND}"
 _OBJECT_KEY = rb"""(apiVersion|kind|items|metadata)["']?\s*+:"""

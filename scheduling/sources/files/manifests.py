@@ -9,7 +9,7 @@ import msgspec
 from scheduling.engine.admission.manifest_lint import mistakes_in
 from scheduling.engine.errors import InputError
 from scheduling.engine.indexes.owners import POD_SPEC_PATHS
-from scheduling.engine.model.objects import Controller
+from scheduling.engine.model.controllers import Controller
 from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.release import Manifest, first_mistakes
 from scheduling.engine.workloads.rollouts import Scale

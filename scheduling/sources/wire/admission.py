@@ -2,14 +2,14 @@
 
 from msgspec import field
 
-from scheduling.engine.model import objects
+from scheduling.engine.model import admission as admission_model
 from scheduling.engine.model.selectors import from_labels
 from scheduling.engine.model.taints import Toleration
 from scheduling.sources.wire.common import Object, Quantities, Wire, to_millis
 
 
-def to_namespace(item: Object) -> objects.Namespace:
-    return objects.Namespace(item.metadata.uid, item.metadata.labels)
+def to_namespace(item: Object) -> admission_model.Namespace:
+    return admission_model.Namespace(item.metadata.uid, item.metadata.labels)
 
 
 class Scheduling(Wire):
@@ -26,9 +26,9 @@ class RuntimeClass(Object):
     overhead: Overhead = field(default_factory=Overhead)
 
 
-def to_runtime_class(item: RuntimeClass) -> objects.RuntimeClass:
+def to_runtime_class(item: RuntimeClass) -> admission_model.RuntimeClass:
     scheduling = item.scheduling
-    return objects.RuntimeClass(
+    return admission_model.RuntimeClass(
         from_labels(scheduling.node_selector), scheduling.tolerations, to_millis(item.overhead.pod_fixed)
     )
 
@@ -45,6 +45,6 @@ class WebhookConfiguration(Object):
     webhooks: tuple[Webhook, ...] = ()
 
 
-def to_webhook(item: WebhookConfiguration) -> objects.Webhook:
+def to_webhook(item: WebhookConfiguration) -> admission_model.Webhook:
     resources = {resource for hook in item.webhooks for rule in hook.rules for resource in rule.resources}
-    return objects.Webhook(mutates_pods=not resources.isdisjoint({"pods", "*", "*/*"}))
+    return admission_model.Webhook(mutates_pods=not resources.isdisjoint({"pods", "*", "*/*"}))

@@ -44,6 +44,8 @@ class OwnerReference(Wire):
 
 class Annotations(Wire):
     mirror: str | None = field(default=None, name="kubernetes.io/config.mirror")
+    revision: str = field(default="", name="deployment.kubernetes.io/revision")
+    template_generation: str = field(default="", name="deprecated.daemonset.template.generation")
     helm_release: str = field(default="", name="meta.helm.sh/release-name")
     argo_tracking: str = field(default="", name="argocd.argoproj.io/tracking-id")
     bind_completed: str | None = field(default=None, name="pv.kubernetes.io/bind-completed")

@@ -3,10 +3,20 @@
 from msgspec import field
 from msgspec.structs import replace
 
+from scheduling.engine.model import controllers as controllers_model
 from scheduling.engine.model import objects
+from scheduling.engine.model.admission import Refusal
 from scheduling.engine.workloads.rollouts import Scale
-from scheduling.sources.wire.common import Int32, Metadata, Object, Wire, to_owner
+from scheduling.sources.wire.common import Condition, Int32, Metadata, Object, Wire, epoch, to_owner
 from scheduling.sources.wire.pod_spec import PodSpec, to_claims, to_shape
+from scheduling.sources.wire.refusals import to_refusal
+
+_LONGEST_REVISION = 100
+_AGENT_BY_FOLDER: dict[str, controllers_model.NodeAgent] = {
+    "/device-plugins": "device plugin",
+    "/plugins_registry": "CSI driver",
+    "/cni/": "network plugin",
+}
 
 
 class Template(Wire):
@@ -25,6 +35,7 @@ class JobTemplate(Wire):
 class RollingUpdate(Wire):
     max_unavailable: int | str = "25%"
     max_surge: int | str = "25%"
+    partition: Int32 = 0
 
 
 class Strategy(Wire):
@@ -42,15 +53,32 @@ class ControllerSpec(Wire):
     update_strategy: Strategy = field(default_factory=Strategy)
 
 
+class ControllerStatus(Wire):
+    conditions: tuple[Condition, ...] = ()
+    update_revision: str = ""
+
+
 class Controller(Object):
     spec: ControllerSpec = field(default_factory=ControllerSpec)
+    status: ControllerStatus = field(default_factory=ControllerStatus)
 
 
-def to_controller(kind: str, controller: Controller) -> objects.Controller:
+def to_controller(kind: str, controller: Controller) -> controllers_model.Controller:
     meta, spec = controller.metadata, controller.spec
     namespace = meta.namespace or "default"
     owner = to_owner(meta.controller)
-    result = objects.Controller(kind, namespace, meta.name, owner, _manager(meta))
+    result = controllers_model.Controller(
+        kind,
+        namespace,
+        meta.name,
+        owner,
+        _manager(meta),
+        replicas=spec.replicas,
+        created=epoch(meta.creation_timestamp),
+        revision=_revision(controller),
+        partition=spec.update_strategy.rolling_update.partition,
+        refusal=_refusal(controller.status),
+    )
     template = spec.job_template.spec.template if spec.job_template else spec.template
     # A Deployment's ReplicaSets and a CronJob's Jobs are many, and only link pods to their owner.
     if not (template and template.spec) or (owner and owner.kind in ("Deployment", "CronJob")):
@@ -60,7 +88,30 @@ def to_controller(kind: str, controller: Controller) -> objects.Controller:
     claims = [replace(use, future=use.ephemeral) for use in to_claims(template.spec, meta.name)]
     claims += [objects.ClaimUse(f"{name}-{meta.name}-0", future=True) for name in sorted(stamped)]
     shape = to_shape(namespace, template.metadata.labels, None, template.spec)
-    return replace(result, template=shape, claims=tuple(claims), rollout=_rollout(spec))
+    return replace(
+        result, template=shape, claims=tuple(claims), rollout=_rollout(spec), node_agent=_node_agent(template.spec)
+    )
+
+
+def _revision(controller: Controller) -> str:
+    annotations = controller.metadata.annotations
+    revision = annotations.revision or annotations.template_generation or controller.status.update_revision
+    return revision[:_LONGEST_REVISION]
+
+
+def _refusal(status: ControllerStatus) -> Refusal | None:
+    for condition in status.conditions:
+        if (condition.type, condition.status, condition.reason) == ("ReplicaFailure", "True", "FailedCreate"):
+            return to_refusal(condition.message)
+    return None
+
+
+def _node_agent(spec: PodSpec) -> controllers_model.NodeAgent:
+    paths = [volume.host_path.path for volume in spec.volumes if volume.host_path]
+    for folder, agent in _AGENT_BY_FOLDER.items():
+        if any(folder in path for path in paths):
+            return agent
+    return ""
 
 
 def _rollout(spec: ControllerSpec) -> str:

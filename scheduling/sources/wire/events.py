@@ -1,16 +1,24 @@
-"""Autoscalers' Events."""
+"""The Events that say why a pod has no node or no volume, or was never made."""
 
 from datetime import datetime
 
 from msgspec import field
 
-from scheduling.engine.model import objects
+from scheduling.engine.model import controllers as controllers_model
 from scheduling.engine.model.references import ObjectRef
 from scheduling.sources.wire.common import Object, Wire, epoch
+from scheduling.sources.wire.refusals import to_refusal
 
 _AUTOSCALERS = ("cluster-autoscaler", "karpenter")
 
+_BINDING_REASONS = ("ProvisioningFailed", "ExternalProvisioning", "FailedBinding", "VolumeMismatch")
 _LONGEST_MESSAGE = 1000
+# A field selector cannot say "or", so it leaves out the commonest of the others.
+FIELD_SELECTOR = (
+    "involvedObject.kind!=Node,source!=kubelet,source!=default-scheduler,"
+    "reason!=SuccessfulCreate,reason!=SuccessfulDelete,reason!=ScalingReplicaSet,"
+    "reason!=Completed,reason!=SawCompletedJob"
+)
 
 
 class Involved(Wire):
@@ -33,9 +41,14 @@ class Event(Object):
     event_time: datetime | None = None
 
 
-def to_event(item: Event) -> objects.Event | None:
-    pod = item.involved_object
-    if pod.kind != "Pod" or (item.source.component or item.reporting_component) not in _AUTOSCALERS:
-        return None
+def to_event(item: Event) -> controllers_model.Event | None:
+    about = item.involved_object
+    subject = ObjectRef(about.namespace, about.name).key
     at = epoch(item.last_timestamp or item.event_time or item.metadata.creation_timestamp)
-    return objects.Event(ObjectRef(pod.namespace, pod.name).key, item.reason, item.message[:_LONGEST_MESSAGE], at)
+    if item.reason == "FailedCreate":
+        return controllers_model.Event(subject, item.reason, "", at, about.kind, to_refusal(item.message))
+    is_from_autoscaler = about.kind == "Pod" and (item.source.component or item.reporting_component) in _AUTOSCALERS
+    is_about_binding = about.kind == "PersistentVolumeClaim" and item.reason in _BINDING_REASONS
+    if is_from_autoscaler or is_about_binding:
+        return controllers_model.Event(subject, item.reason, item.message[:_LONGEST_MESSAGE], at, about.kind)
+    return None

@@ -8,9 +8,11 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from scheduling.engine.errors import InputError
-from scheduling.engine.model import objects
+from scheduling.engine.model import admission as admission_model
+from scheduling.engine.model import controllers as controllers_model
+from scheduling.engine.model import objects, records
 from scheduling.engine.model.delta import Objects
-from scheduling.engine.model.objects import Flaw
+from scheduling.engine.model.records import Flaw
 from scheduling.sources.limits import LONGEST_UID
 from scheduling.sources.wire.common import Metadata, Object, check_length, without_nuls
 from scheduling.sources.wire.decoding import UNDECODABLE, decode_parsed, without_depths
@@ -82,11 +84,11 @@ class Intake:
             self.objects.table(kind.table)[kind.key(meta).replace("\0", "\ufffd")] = record
 
 
-def _with_flaw(kind: Kind, record: objects.Resource, flaw: Flaw) -> objects.Resource:
-    if isinstance(record, objects.Controller) and (record.template or not kind.metadata_only):
+def _with_flaw(kind: Kind, record: records.Resource, flaw: Flaw) -> records.Resource:
+    if isinstance(record, controllers_model.Controller) and (record.template or not kind.metadata_only):
         template = record.template or objects.PodShape(record.namespace)
         record = replace(record, template=replace(template, flaw=flaw))
-    if isinstance(record, objects.Webhook):
+    if isinstance(record, admission_model.Webhook):
         record = replace(record, mutates_pods=True)
     return replace(record, flaw=flaw)
 

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from scheduling.engine.errors import InputError
-from scheduling.sources.wire import admission, controllers, events, nodes, pods, volumes
+from scheduling.sources.wire import admission, controllers, events, nodes, pods, quotas, volumes
 from scheduling.sources.wire.common import Metadata, Object, group_of
 
 
@@ -128,6 +128,18 @@ KINDS = {
             admission.WebhookConfiguration,
             admission.to_webhook,
         ),
+        Kind("ResourceQuota", "v1", "resourcequotas", "quotas", quotas.ResourceQuota, quotas.to_quota, namespaced=True),
+        Kind(
+            "LimitRange", "v1", "limitranges", "limit_ranges", quotas.LimitRange, quotas.to_limit_range, namespaced=True
+        ),
+        Kind(
+            "PriorityClass",
+            "scheduling.k8s.io/v1",
+            "priorityclasses",
+            "priority_classes",
+            quotas.PriorityClass,
+            quotas.to_priority_class,
+        ),
         Kind(
             "Event",
             "v1",
@@ -136,7 +148,7 @@ KINDS = {
             events.Event,
             events.to_event,
             namespaced=True,
-            field_selector="involvedObject.kind=Pod,source!=kubelet,source!=default-scheduler",
+            field_selector=events.FIELD_SELECTOR,
             advisory=True,
         ),
         NODE_POOL,

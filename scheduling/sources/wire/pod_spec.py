@@ -122,10 +122,15 @@ class Named(Wire):
     name: str = ""
 
 
+class HostPath(Wire):
+    path: str = ""  # looked at in templates, and never kept
+
+
 class Volume(DiskSources):
     name: str = ""
     persistent_volume_claim: ClaimSource | None = None
     ephemeral: Wire | None = None
+    host_path: HostPath | None = None
 
 
 class PodSpec(Wire):
@@ -141,6 +146,8 @@ class PodSpec(Wire):
     volumes: list[Volume] = []
     host_network: bool = False
     priority: Int32 = 0
+    priority_class_name: str = ""
+    dns_policy: str = ""
     preemption_policy: str = ""
     scheduler_name: str = ""
     runtime_class_name: str = ""
@@ -193,6 +200,8 @@ def to_shape(namespace: str, labels: dict[str, str], owner: objects.Owner | None
         ),
         disks=tuple(_disks(spec)),
         priority=spec.priority,
+        priority_class=spec.priority_class_name,
+        needs_cluster_dns=_needs_cluster_dns(spec),
         never_preempts=spec.preemption_policy == "Never",
         scheduler="" if spec.scheduler_name == "default-scheduler" else spec.scheduler_name,
         runtime_class=spec.runtime_class_name,
@@ -276,3 +285,10 @@ def _spread(spread: Spread, labels: Mapping[str, str]) -> objects.Spread:
         honours_affinity=spread.node_affinity_policy != "Ignore",
         honours_taints=spread.node_taints_policy == "Honor",
     )
+
+
+def _needs_cluster_dns(spec: PodSpec) -> bool:
+    """On the host's network, the default policy falls back to the node's resolver."""
+    if spec.dns_policy in ("", "ClusterFirst"):
+        return not spec.host_network
+    return spec.dns_policy == "ClusterFirstWithHostNet"

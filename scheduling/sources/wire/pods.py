@@ -25,6 +25,7 @@ from scheduling.sources.wire.pod_spec import PodSpec, Resources, to_claims, to_s
 
 _encode = msgspec.msgpack.Encoder().encode
 _LONGEST_MESSAGE = 20_000
+_LONGEST_REASON = 100
 _PHASES: dict[str, objects.Phase] = {phase: phase for phase in get_args(objects.Phase)}
 
 
@@ -55,6 +56,7 @@ class PodCondition(Wire):
 
 class PodStatus(Wire):
     phase: str = ""
+    reason: str = ""
     conditions: tuple[PodCondition, ...] = ()
     nominated_node_name: str = ""
     container_statuses: tuple[ContainerStatus, ...] = ()
@@ -93,6 +95,7 @@ class PodReader:
 
         phase = _PHASES.get(status.phase or ("Running" if node else "Pending"), "Unknown")
         reasons = [condition.reason for condition in status.conditions if condition.reason]
+        is_ready = _is_ready(status.conditions)
         return objects.Pod(
             namespace,
             meta.name,
@@ -110,7 +113,9 @@ class PodReader:
             held=self._held_resources(digest, status, reasons) if node else None,
             nominated="" if node else status.nominated_node_name,
             refusal=None if node else _refusal(status.conditions),
-            waiting=_waiting(status) if phase == "Pending" else "",
+            waiting=_waiting(status) if phase == "Pending" or is_ready is False else "",
+            ready=is_ready,
+            failure=status.reason[:_LONGEST_REASON] if phase == "Failed" else "",
         )
 
     def _shape_digest(
@@ -186,6 +191,13 @@ def _resized(
         containers.append(container)
     held = total_requests(containers, shape.pod_request_millis, shape.overhead_millis)
     return None if held == shape.requests else held
+
+
+def _is_ready(conditions: tuple[PodCondition, ...]) -> bool | None:
+    for condition in conditions:
+        if condition.type == "Ready":
+            return condition.status == "True"
+    return None
 
 
 def _refusal(conditions: tuple[PodCondition, ...]) -> objects.Condition | None:

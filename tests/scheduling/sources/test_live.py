@@ -151,7 +151,7 @@ def test_replica_sets_and_jobs_are_listed_without_their_specs(plane, proxy):
 def test_the_server_sends_only_the_events_that_may_be_an_autoscalers(plane):
     assert len(next(client(plane.kubeconfig).pages(KINDS["Event"])).items) == 1
     [event] = listed(plane.kubeconfig)[0].events.values()
-    assert (event.pod, event.reason) == ("default/web-2", "NotTriggerScaleUp")
+    assert (event.subject, event.reason) == ("default/web-2", "NotTriggerScaleUp")
 
 
 def test_node_pools_are_none_until_their_kind_is_installed(plane, monkeypatch):

@@ -63,7 +63,17 @@ def memory():
 
 
 def test_a_body_of_format_1_decodes():
-    assert codec.decode(b64decode(BODY), Delta) == delta()
+    """Fields that were added since have their defaults, so pods are compared by what the body had."""
+    stored, today = codec.decode(b64decode(BODY), Delta), delta()
+    assert (stored.gone, stored.facts) == (today.gone, today.facts)
+    for table in ("nodes", "volumes", "node_pools", "events"):
+        assert stored.put.table(table) == today.put.table(table)
+    assert stored.put.claims["default/data"].bound
+    for key, pod in today.put.pods.items():
+        old = stored.put.pods[key]
+        assert (old.node, old.claims, old.refusal) == (pod.node, pod.claims, pod.refusal)
+        for field in ("owner", "tolerations", "node_terms", "anti_affinity", "spread", "requests", "ports"):
+            assert getattr(stored.put.shapes[old.shape], field) == getattr(today.put.shapes[pod.shape], field)
 
 
 def test_a_memory_of_format_1_decodes():

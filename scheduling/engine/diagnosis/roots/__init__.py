@@ -1,0 +1,1 @@
+"""Follows a cause one step further back, to what is really behind it."""
