@@ -9,7 +9,8 @@ from itertools import islice
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
-from scheduling.engine.diagnosis.document import Diagnosis, Fix
+from dashboard.services import presenting
+from scheduling.engine.diagnosis.document import Diagnosis, Fix, RejectedNodes
 from scheduling.engine.wording import count, listing, moment
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
@@ -50,6 +51,8 @@ def markdown(diagnoses: list[Diagnosis], cluster_name: str, taken_at: float) -> 
     first = diagnoses[0]
     title = _plain(f"{first.kind} {first.subject}")
     paragraphs = [f"**{title}** in {_plain(cluster_name)}, as of {moment(taken_at)}"]
+    if standing := presenting.standing(first):
+        paragraphs.append(_plain(f"{standing.workload.kind} {standing.workload.subject}: {standing.text}."))
     for diagnosis in diagnoses:
         paragraphs += _paragraphs(diagnosis)
     return "\n\n".join(paragraphs) + "\n"
@@ -57,22 +60,26 @@ def markdown(diagnoses: list[Diagnosis], cluster_name: str, taken_at: float) -> 
 
 def _paragraphs(diagnosis: Diagnosis) -> Iterator[str]:
     cause = diagnosis.cause.text if diagnosis.cause else ""
-    yield _plain(f"{diagnosis.headline} {cause} {diagnosis.since}")
-    if diagnosis.rejections:
-        yield "\n".join(_rejection_table(diagnosis))
+    answer = _plain(f"{diagnosis.headline} {cause} {presenting.revision_note(diagnosis)} {diagnosis.since}")
+    yield f"**{_plain(diagnosis.revision.label.capitalize())}:** {answer}" if diagnosis.revision else answer
+    layout = presenting.layout(diagnosis)
+    if layout.rejections:
+        yield "\n".join(_rejection_table(layout.rejections))
+    if layout.unwanted:
+        yield _plain(f"Left out: {layout.unwanted_line}.")
     for unchecked in diagnosis.unchecked:
         yield f"Unchecked: {_plain(unchecked.text)}"
     if diagnosis.fixes:
         yield from _fix_paragraphs(diagnosis.fixes[0])
 
 
-def _rejection_table(diagnosis: Diagnosis) -> Iterator[str]:
+def _rejection_table(rejections: list[RejectedNodes]) -> Iterator[str]:
     yield "| Nodes | Pools | Why not |"
     yield "| ---: | --- | --- |"
-    for group in diagnosis.rejections[:_MOST_GROUPS]:
+    for group in rejections[:_MOST_GROUPS]:
         reasons = "; ".join(reason.text for reason in group.reasons)
         yield f"| {len(group.nodes):,} | {_plain(listing(group.pools))} | {_plain(reasons)} |"
-    if other_nodes := sum(len(group.nodes) for group in diagnosis.rejections[_MOST_GROUPS:]):
+    if other_nodes := sum(len(group.nodes) for group in rejections[_MOST_GROUPS:]):
         yield f"| {other_nodes:,} | | other reasons |"
 
 

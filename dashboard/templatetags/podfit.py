@@ -14,11 +14,11 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from dashboard.access.scope import account_label, display_name
+from dashboard.services import presenting
 from dashboard.services.freshness import stamp
 from dashboard.services.glossary import GLOSSARY
 from dashboard.services.scoped_cluster import ScopedCluster, viewer_of
 from scheduling.engine import wording
-from scheduling.engine.diagnosis.document import Diagnosis
 from scheduling.engine.model.catalogue import look_up
 from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.model.taints import Taint, Toleration
@@ -30,6 +30,10 @@ register = template.Library()
 register.filter("count", wording.count)
 register.filter("duration", wording.duration)
 register.filter("listing", wording.listing)
+register.filter("needs_caution", presenting.needs_caution)
+register.filter("standing", presenting.standing)
+register.filter("layout", presenting.layout)
+register.filter("revision_note", presenting.revision_note)
 register.filter("stamp", stamp)
 register.filter("where", descriptions.where)
 register.filter("viewer", viewer_of)
@@ -164,14 +168,6 @@ def is_controller(workload_key: str | None) -> bool:
     if not workload_key:
         return False
     return not WorkloadRef.parse(workload_key).is_pod
-
-
-@register.filter
-def needs_caution(diagnosis: Diagnosis) -> bool:
-    """Something is wrong that the verdict does not show."""
-    if diagnosis.replicas_left_over:
-        return True
-    return diagnosis.cause is not None and diagnosis.verdict != "blocked"
 
 
 @register.filter

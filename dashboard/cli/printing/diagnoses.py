@@ -1,10 +1,12 @@
 """What `podfit explain` prints."""
 
 from collections import Counter, defaultdict
+from itertools import groupby
 
 from dashboard.cli.printing.common import MOST_ROWS, shortened
 from dashboard.cli.printing.node_table import print_node_table
 from dashboard.cli.terminal import say, verbatim
+from dashboard.services import presenting
 from scheduling.engine.diagnosis.document import Diagnosis, Fix
 from scheduling.engine.wording import count, duration, listing
 
@@ -15,7 +17,24 @@ _MOST_FIXES = 2
 
 
 def print_diagnoses(diagnoses: list[Diagnosis], now: float, *, verbose: bool) -> None:
-    _print_in_full([[diagnosis] for diagnosis in diagnoses], now, verbose=verbose)
+    """Of a workload's several diagnoses the first matters, and the others take a line each."""
+    for position, (_, of_subject) in enumerate(groupby(diagnoses, _subject_in_cluster)):
+        first, *others = of_subject
+        if position > 0:
+            say()
+        _print_standing(first)
+        _print_whole(first, 0, now, verbose=verbose)
+        for other in others:
+            say()
+            if verbose:
+                _print_whole(other, 0, now, verbose=True)
+            else:
+                _print_heading(other, 0, now)
+
+
+def _subject_in_cluster(diagnosis: Diagnosis) -> object:
+    """Two workloads of a manifest can share a name, and each is told of in full."""
+    return (diagnosis.kind, diagnosis.subject) if diagnosis.workload else id(diagnosis)
 
 
 def print_unscheduled(diagnoses: list[Diagnosis], now: float, *, verbose: bool) -> None:
@@ -27,7 +46,7 @@ def print_unscheduled(diagnoses: list[Diagnosis], now: float, *, verbose: bool) 
         return
     groups = _group_alike(worst_first)
     if len(groups) <= _MOST_IN_FULL:
-        _print_in_full(groups, now, verbose=False)
+        _print_in_full(groups, now)
     else:
         _print_tally(diagnoses)
         _print_in_brief(groups, now)
@@ -52,6 +71,7 @@ def _print_in_brief(groups: list[list[Diagnosis]], now: float) -> None:
     with shortened(groups, MOST_ROWS, "other", verbose=False, indent=0) as first_groups:
         for diagnosis, *alike in first_groups:
             say()
+            _print_standing(diagnosis)
             _print_heading(diagnosis, len(alike), now)
             if diagnosis.fixes:
                 _print_fix_heading(diagnosis.fixes[0])
@@ -59,32 +79,52 @@ def _print_in_brief(groups: list[list[Diagnosis]], now: float) -> None:
     say("Name a pod for every node's reasons, and the commands that fix it.", dim=True)
 
 
-def _print_in_full(groups: list[list[Diagnosis]], now: float, *, verbose: bool) -> None:
+def _print_in_full(groups: list[list[Diagnosis]], now: float) -> None:
+    last_workload = None
     for position, (diagnosis, *alike) in enumerate(groups):
         if position > 0:
             say()
-        _print_heading(diagnosis, len(alike), now)
+        if diagnosis.workload != last_workload:
+            _print_standing(diagnosis)
+        last_workload = diagnosis.workload
+        _print_whole(diagnosis, len(alike), now, verbose=False)
+
+
+def _print_standing(diagnosis: Diagnosis) -> None:
+    if standing := presenting.standing(diagnosis):
+        say(f"{standing.workload.kind} {standing.workload.subject}: {standing.text}", bold=True)
+
+
+def _print_whole(diagnosis: Diagnosis, others_alike: int, now: float, *, verbose: bool) -> None:
+    layout = presenting.layout(diagnosis)
+    _print_heading(diagnosis, others_alike, now)
+    if note := presenting.revision_note(diagnosis):
+        say(note, indent=2)
+    say()
+    if diagnosis.state in ("refused", "suspended"):
+        say("Once its pods are made:", indent=2, dim=True)
+    print_node_table(diagnosis, layout, verbose=verbose)
+    _print_taint_meaning(diagnosis, layout)
+    _print_remarks(diagnosis, verbose=verbose)
+    for fix in layout.fixes if verbose else layout.fixes[:_MOST_FIXES]:
         say()
-        print_node_table(diagnosis, verbose=verbose)
-        _print_taint_meaning(diagnosis)
-        _print_remarks(diagnosis, verbose=verbose)
-        fixes = diagnosis.fixes if verbose else diagnosis.fixes[:_MOST_FIXES]
-        for fix in fixes:
-            say()
-            _print_fix(fix)
+        _print_fix(fix)
 
 
 def _print_heading(diagnosis: Diagnosis, others_alike: int, now: float) -> None:
     more = f" and {others_alike:,} more like it" if others_alike else ""
-    title = f"{diagnosis.kind} {diagnosis.subject}{more}: {diagnosis.verdict}{_standing(diagnosis, now)}"
-    say(title, _VERDICT_COLOURS[diagnosis.verdict], bold=True)
+    title = f"{diagnosis.kind} {diagnosis.subject}{more}: {diagnosis.verdict}{_particulars(diagnosis, now)}"
+    if diagnosis.revision:
+        title += f", {diagnosis.revision.label}"
+    is_unearned = diagnosis.verdict == "fits" and presenting.needs_caution(diagnosis)
+    say(title, "yellow" if is_unearned else _VERDICT_COLOURS[diagnosis.verdict], bold=True)
     cause = diagnosis.cause.text if diagnosis.cause else ""
     for text in (diagnosis.headline, cause, diagnosis.since):
         if text:
             say(text, indent=2)
 
 
-def _standing(diagnosis: Diagnosis, now: float) -> str:
+def _particulars(diagnosis: Diagnosis, now: float) -> str:
     """Also what tells apart the diagnoses of one workload."""
     if diagnosis.kind != "Pod" and diagnosis.pod:
         pods = count(diagnosis.pod_count, f"{diagnosis.state} pod")
@@ -95,13 +135,14 @@ def _standing(diagnosis: Diagnosis, now: float) -> str:
     return ""
 
 
-def _print_taint_meaning(diagnosis: Diagnosis) -> None:
+def _print_taint_meaning(diagnosis: Diagnosis, layout: presenting.Layout) -> None:
     if not (diagnosis.cause and diagnosis.cause.taint):
         return
-    if entry := diagnosis.known_taints.get(diagnosis.cause.taint):
+    if entry := layout.known_taints.get(diagnosis.cause.taint):
         owner = f"Set by {entry.owner}." if entry.owner else ""
         sentences = [text for text in (owner, entry.meaning, entry.runbook) if text]
-        say(" ".join(sentences), indent=2, dim=True)
+        if sentences:
+            say(" ".join(sentences), indent=2, dim=True)
 
 
 def _print_remarks(diagnosis: Diagnosis, *, verbose: bool) -> None:

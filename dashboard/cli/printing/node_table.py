@@ -1,8 +1,9 @@
 """A diagnosis's table of nodes: the groups that fit, and why each of the others refuses."""
 
 from dashboard.cli.printing.common import Row, shortened
-from dashboard.cli.terminal import table
-from scheduling.engine.diagnosis.document import Diagnosis
+from dashboard.cli.terminal import say, table
+from dashboard.services.presenting import Layout
+from scheduling.engine.diagnosis.document import Diagnosis, RejectedNodes
 from scheduling.engine.indexes.pools import NO_POOL
 from scheduling.engine.wording import count, duration, listing
 
@@ -10,15 +11,17 @@ _MOST_GROUPS = 4
 _SHORT_NAME = 12
 
 
-def print_node_table(diagnosis: Diagnosis, *, verbose: bool) -> None:
+def print_node_table(diagnosis: Diagnosis, layout: Layout, *, verbose: bool) -> None:
     fitting = _fitting_groups(diagnosis, verbose=verbose)
-    refusing = _refusing_groups(diagnosis, verbose=verbose)
+    refusing = _refusing_groups(diagnosis.rejections if verbose else layout.rejections, verbose=verbose)
     # A short table shows some of both kinds.
     leading = fitting[:_MOST_GROUPS] + refusing[:_MOST_GROUPS]
     remaining = fitting[_MOST_GROUPS:] + refusing[_MOST_GROUPS:]
     groups = fitting + refusing if verbose else leading + remaining
     with shortened(groups, len(leading), "more group", verbose=verbose) as first_groups:
         table([row for group in first_groups for row in group], indent=2)
+    if layout.unwanted and not verbose:
+        say(f"– {layout.unwanted_line}: -v says why", indent=2, dim=True)
 
 
 def _fitting_groups(diagnosis: Diagnosis, *, verbose: bool) -> list[list[Row]]:
@@ -34,9 +37,9 @@ def _fitting_groups(diagnosis: Diagnosis, *, verbose: bool) -> list[list[Row]]:
     return groups
 
 
-def _refusing_groups(diagnosis: Diagnosis, *, verbose: bool) -> list[list[Row]]:
+def _refusing_groups(rejections: list[RejectedNodes], *, verbose: bool) -> list[list[Row]]:
     groups = []
-    for group in diagnosis.rejections:
+    for group in rejections:
         glyph = "?" if group.is_unjudged else "✕"
         texts = [reason.text for reason in group.reasons]
         groups.append(_rows(glyph, group.nodes, group.pools, texts, verbose=verbose))

@@ -16,10 +16,11 @@ from scheduling.engine.indexes.node_index import catalogue_entry
 from scheduling.engine.indexes.pools import node_groups, pools_in
 from scheduling.engine.model.catalogue import KnownTaint
 from scheduling.engine.model.cluster import Cluster
-from scheduling.engine.model.node_sets import NodeSet
+from scheduling.engine.model.node_sets import NO_NODES, NodeSet
 from scheduling.engine.model.taints import Taint, eviction_seconds, first_match
 from scheduling.engine.plugins.base import Reason
 from scheduling.engine.plugins.evaluation import Evaluation
+from scheduling.engine.workloads.daemon_sets import coverage_gaps
 
 
 def rejected_nodes(evaluation: Evaluation, among: NodeSet | None = None) -> list[RejectedNodes]:
@@ -34,15 +35,26 @@ def rejected_nodes(evaluation: Evaluation, among: NodeSet | None = None) -> list
             taint_notes[reason] = _reason_note(evaluation, reason, nodes)
         return taint_notes[reason]
 
+    intended = intended_nodes(evaluation)
+    wanted = intended | _daemon_set_targets(evaluation)
     return [
         RejectedNodes(
             nodes=cluster.names_in(nodes),
             pools=pools_in(cluster, nodes),
             blockers=blocker_count(reasons),
             reasons=[note(reason, nodes) for reason in reasons],
+            unwanted=not nodes & wanted,
         )
-        for reasons, nodes in nearest_first(evaluation, evaluation.groups(among), intended_nodes(evaluation))
+        for reasons, nodes in nearest_first(evaluation, evaluation.groups(among), intended)
     ]
+
+
+def _daemon_set_targets(evaluation: Evaluation) -> NodeSet:
+    """A DaemonSet also wants the tainted nodes that it selects."""
+    incoming = evaluation.incoming
+    owner = incoming.shape.owner
+    is_daemon_set_template = owner is not None and owner.kind == "DaemonSet" and not incoming.pod.shape
+    return coverage_gaps(evaluation) if is_daemon_set_template else NO_NODES
 
 
 def _reason_note(evaluation: Evaluation, reason: Reason, nodes: NodeSet) -> ReasonNote:
