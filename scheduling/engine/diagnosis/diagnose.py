@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from scheduling.engine.diagnosis.cases import distinct_cases
 from scheduling.engine.diagnosis.document import (
     Diagnosis,
+    Replicas,
 )
 from scheduling.engine.diagnosis.fixes.ranking import find_fixes
 from scheduling.engine.diagnosis.placement import Placement, diagnose_placement, with_unchecked
@@ -17,15 +18,17 @@ from scheduling.engine.model.objects import Pod
 from scheduling.engine.plugins.base import Unchecked
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
 from scheduling.engine.plugins.in_tree.node_affinity import NodeAffinity
-from scheduling.engine.workloads.grouping import Workload, controller_of
+from scheduling.engine.workloads.grouping import Workload, controller_of, counted_workload
 from scheduling.engine.workloads.incoming import incoming_for_pod
 from scheduling.engine.workloads.judging import Judged, judge, scheduling_key
+from scheduling.engine.workloads.replicas import headcount, is_ready
 
 _MOST_DIAGNOSES_OF_A_WORKLOAD = 6
 
 
 def diagnose_pods(cluster: Cluster, pods: Iterable[Pod], now: float) -> list[Diagnosis]:
     placements: dict[object, Placement] = {}
+    replicas: dict[str, Replicas] = {}
     diagnoses = []
     for pod in pods:
         evaluation = evaluate(cluster, incoming_for_pod(cluster, pod))
@@ -34,6 +37,10 @@ def diagnose_pods(cluster: Cluster, pods: Iterable[Pod], now: float) -> list[Dia
             placements[key] = diagnose_placement(evaluation, "Pod", pod.key)
         diagnosis = _addressed_to(pod, placements[key], evaluation)
         diagnosis = with_pod_status(diagnosis, evaluation, now)
+        if workload := counted_workload(cluster, evaluation.incoming.shape):
+            if workload.key not in replicas:
+                replicas[workload.key] = _replicas(cluster, workload)
+            diagnosis = replace(diagnosis, replicas=replicas[workload.key])
         diagnoses.append(with_root_cause(diagnosis, evaluation, now))
     return diagnoses
 
@@ -57,7 +64,15 @@ def diagnose_workload(cluster: Cluster, workload: Workload, now: float) -> list[
     if workload.kind == "Pod":
         return diagnose_pods(cluster, [cluster.objects.pods[workload.subject]], now)
     cases = distinct_cases(judge(cluster, workload))
-    return [_diagnose_case(workload, case, now) for case in cases[:_MOST_DIAGNOSES_OF_A_WORKLOAD]]
+    diagnoses = [_diagnose_case(workload, case, now) for case in cases[:_MOST_DIAGNOSES_OF_A_WORKLOAD]]
+    replicas = _replicas(cluster, workload)
+    return [replace(diagnosis, replicas=replicas) for diagnosis in diagnoses]
+
+
+def _replicas(cluster: Cluster, workload: Workload) -> Replicas:
+    counted = headcount(cluster, workload)
+    pending = sum(pod.phase == "Pending" for pod in counted.pods)
+    return Replicas(counted.wanted, sum(map(is_ready, counted.pods)), pending, counted.missing)
 
 
 def _diagnose_case(workload: Workload, case: Judged, now: float) -> Diagnosis:

@@ -11,9 +11,12 @@ from scheduling.engine.model.objects import (
     PodShape,
 )
 from scheduling.engine.model.records import Resource
+from scheduling.engine.model.references import WorkloadRef
 
 # What it is to its nodes, going by the kubelet's folders that it mounts.
 NodeAgent = Literal["", "device plugin", "CSI driver", "network plugin"]
+# Whether each of a DaemonSet's nodes has its newest pod. Empty where the snapshot does not say.
+DaemonStatus = Literal["", "settled", "updating"]
 
 
 class Controller(Resource, frozen=True):
@@ -27,13 +30,29 @@ class Controller(Resource, frozen=True):
     template: PodShape | None = None
     claims: tuple[ClaimUse, ...] = ()
     rollout: Literal["", "paused", "OnDelete"] = ""  # where a changed template does not replace the pods
-    replicas: int | None = None  # None where it sets none, or the snapshot does not say
+    # Of a Job, the pods that it should have just now. None where it sets none, or the snapshot does not say.
+    replicas: int | None = None
     created: int = 0
     # A Deployment's or ReplicaSet's number, a DaemonSet's template generation, or a StatefulSet's newest hash.
     revision: str = ""
     partition: int = 0  # a StatefulSet's pods below this ordinal keep their revision
     node_agent: NodeAgent = ""
     refusal: Refusal | None = None  # from its ReplicaFailure condition
+    is_unobserved: bool = False  # its controller has not acted on its newest spec
+    in_order: bool = False  # a StatefulSet that makes a pod only once those before it are ready
+    daemon_status: DaemonStatus = ""
+    suspended: bool = False
+    queue: str = ""  # the LocalQueue that its label names
+    run_by: str = ""  # a Job's managedBy, where that is not Kubernetes' own controller
+
+    @property
+    def key(self) -> str:
+        return WorkloadRef(self.kind, self.namespace, self.name).key
+
+    @property
+    def is_a_link(self) -> bool:
+        """A Deployment's ReplicaSets and a CronJob's Jobs are many, and mostly link pods to their owner."""
+        return self.owner is not None and self.owner.kind in ("Deployment", "CronJob")
 
 
 class Event(Resource, frozen=True):

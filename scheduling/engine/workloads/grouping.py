@@ -8,7 +8,7 @@ from scheduling.engine.model.controllers import Controller
 from scheduling.engine.model.objects import Owner, Pod, PodShape
 from scheduling.engine.model.references import WorkloadRef
 
-# These stay workloads with no pods; a Job or ReplicaSet without any is over.
+# These stay workloads with no pods; a Job or ReplicaSet that wants none is over.
 _STANDING_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "CronJob")
 
 
@@ -53,7 +53,8 @@ def workloads(cluster: Cluster) -> dict[str, Workload]:
 
 def _stands_without_pods(controller: Controller) -> bool:
     is_top = not controller.owner or controller.kind == "DaemonSet"
-    return is_top and controller.kind in _STANDING_KINDS and controller.template is not None
+    wants_pods = bool(controller.replicas) and not controller.suspended
+    return is_top and controller.template is not None and (controller.kind in _STANDING_KINDS or wants_pods)
 
 
 def find_workload(cluster: Cluster, kind: str, namespace: str, name: str) -> Workload | None:
@@ -64,14 +65,46 @@ def find_workload(cluster: Cluster, kind: str, namespace: str, name: str) -> Wor
         workload = Workload(kind, namespace, name)
         return workload if workload.subject in cluster.objects.pods else None
     owner = Owner(kind, name)
-    digests = [
-        digest
-        for digest, shape in sorted(cluster.objects.shapes.items())
-        if shape.namespace == namespace and owner in owner_chain(cluster, shape)
-    ]
-    workload = Workload(kind, namespace, name, tuple(digests))
+    workload = Workload(kind, namespace, name, _shapes_by_inner_owner(cluster, namespace).get(owner, ()))
     controller = find_controller(cluster, namespace, owner)
     return workload if pods_of(cluster, workload) or (controller and controller.template) else None
+
+
+def workload_of(cluster: Cluster, controller: Controller) -> Workload:
+    """Whether or not it is at the top, or has pods."""
+    if workload := workloads(cluster).get(controller.key):
+        return workload
+    owner = Owner(controller.kind, controller.name)
+    shapes = _shapes_by_inner_owner(cluster, controller.namespace).get(owner, ())
+    return Workload(controller.kind, controller.namespace, controller.name, shapes)
+
+
+@derived("pods", "controllers")
+def _shapes_by_inner_owner(cluster: Cluster, namespace: str) -> dict[Owner, tuple[str, ...]]:
+    """Each shape is under every one of its owners."""
+    by_owner = defaultdict(list)
+    for digest in _shapes_by_namespace(cluster).get(namespace, ()):
+        for owner in set(owner_chain(cluster, cluster.objects.shapes[digest])):
+            by_owner[owner].append(digest)
+    return {owner: tuple(sorted(digests)) for owner, digests in by_owner.items()}
+
+
+@derived("pods")
+def _shapes_by_namespace(cluster: Cluster) -> dict[str, list[str]]:
+    by_namespace = defaultdict(list)
+    for digest, shape in cluster.objects.shapes.items():
+        by_namespace[shape.namespace].append(digest)
+    return dict(by_namespace)
+
+
+def counted_workload(cluster: Cluster, shape: PodShape) -> Workload | None:
+    """The owner that says how many such pods there should be. An operator above it does not."""
+    for owner in owner_chain(cluster, shape):
+        controller = find_controller(cluster, shape.namespace, owner)
+        if controller and not controller.is_a_link:
+            return workload_of(cluster, controller)
+    top = top_owner(cluster, shape)
+    return workloads(cluster).get(WorkloadRef(top.kind, shape.namespace, top.name).key) if top else None
 
 
 def pods_of(cluster: Cluster, workload: Workload) -> list[Pod]:

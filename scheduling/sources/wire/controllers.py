@@ -6,12 +6,15 @@ from msgspec.structs import replace
 from scheduling.engine.model import controllers as controllers_model
 from scheduling.engine.model import objects
 from scheduling.engine.model.admission import Refusal
+from scheduling.engine.model.queues import QUEUE_LABEL
 from scheduling.engine.workloads.rollouts import Scale
 from scheduling.sources.wire.common import Condition, Int32, Metadata, Object, Wire, epoch, to_owner
 from scheduling.sources.wire.pod_spec import PodSpec, to_claims, to_shape
 from scheduling.sources.wire.refusals import to_refusal
 
 _LONGEST_REVISION = 100
+_LONGEST_LABEL_VALUE = 63
+_JOB_CONTROLLER = "kubernetes.io/job-controller"
 _AGENT_BY_FOLDER: dict[str, controllers_model.NodeAgent] = {
     "/device-plugins": "device plugin",
     "/plugins_registry": "CSI driver",
@@ -19,8 +22,12 @@ _AGENT_BY_FOLDER: dict[str, controllers_model.NodeAgent] = {
 }
 
 
+class ControllerMetadata(Metadata):
+    generation: int = 0
+
+
 class Template(Wire):
-    metadata: Metadata = field(default_factory=Metadata)
+    metadata: ControllerMetadata = field(default_factory=ControllerMetadata)
     spec: PodSpec | None = None
 
 
@@ -51,14 +58,30 @@ class ControllerSpec(Wire):
     paused: bool = False
     strategy: Strategy = field(default_factory=Strategy)
     update_strategy: Strategy = field(default_factory=Strategy)
+    pod_management_policy: str = ""
+    suspend: bool = False
+    parallelism: Int32 | None = None
+    completions: Int32 | None = None
+    managed_by: str = ""
 
 
 class ControllerStatus(Wire):
     conditions: tuple[Condition, ...] = ()
     update_revision: str = ""
+    observed_generation: int = 0
+    desired_number_scheduled: Int32 | None = None
+    updated_number_scheduled: Int32 = 0
+    succeeded: Int32 = 0
+
+    def is_true(self, *types: str) -> bool:
+        return any(condition.type in types and condition.status == "True" for condition in self.conditions)
 
 
-class Controller(Object):
+class ObjectWithGeneration(Object, kw_only=True):
+    metadata: ControllerMetadata = field(default_factory=ControllerMetadata)
+
+
+class Controller(ObjectWithGeneration):
     spec: ControllerSpec = field(default_factory=ControllerSpec)
     status: ControllerStatus = field(default_factory=ControllerStatus)
 
@@ -73,15 +96,20 @@ def to_controller(kind: str, controller: Controller) -> controllers_model.Contro
         meta.name,
         owner,
         _manager(meta),
-        replicas=spec.replicas,
+        replicas=_pods_wanted_by_job(controller) if kind == "Job" else spec.replicas,
         created=epoch(meta.creation_timestamp),
         revision=_revision(controller),
         partition=spec.update_strategy.rolling_update.partition,
         refusal=_refusal(controller.status),
+        is_unobserved=0 < controller.status.observed_generation < meta.generation,
+        in_order=kind == "StatefulSet" and spec.pod_management_policy != "Parallel",
+        daemon_status=_daemon_status(controller.status),
+        suspended=spec.suspend and not controller.status.is_true("Complete", "Failed"),
+        queue=meta.labels.get(QUEUE_LABEL, "")[:_LONGEST_LABEL_VALUE],
+        run_by="" if spec.managed_by == _JOB_CONTROLLER else spec.managed_by[:_LONGEST_LABEL_VALUE],
     )
     template = spec.job_template.spec.template if spec.job_template else spec.template
-    # A Deployment's ReplicaSets and a CronJob's Jobs are many, and only link pods to their owner.
-    if not (template and template.spec) or (owner and owner.kind in ("Deployment", "CronJob")):
+    if not (template and template.spec) or (result.is_a_link and not result.suspended):
         return result
     stamped = {claim.metadata.name for claim in spec.volume_claim_templates}
     template.spec.volumes = [volume for volume in template.spec.volumes if volume.name not in stamped]
@@ -91,6 +119,32 @@ def to_controller(kind: str, controller: Controller) -> controllers_model.Contro
     return replace(
         result, template=shape, claims=tuple(claims), rollout=_rollout(spec), node_agent=_node_agent(template.spec)
     )
+
+
+def to_job(job: Controller) -> controllers_model.Controller:
+    """Completed Jobs pile up by the thousand, and will make no pod, so their templates are not kept."""
+    if job.status.is_true("Complete"):
+        job.spec.template = None
+    return to_controller("Job", job)
+
+
+def _pods_wanted_by_job(job: Controller) -> int | None:
+    spec, status = job.spec, job.status
+    if status.is_true("Complete", "Failed", "FailureTarget", "SuccessCriteriaMet"):
+        return 0
+    if spec.parallelism is None and spec.completions is None:
+        return None
+    parallelism = 1 if spec.parallelism is None else spec.parallelism
+    if spec.completions is None:
+        # Once one pod of a work queue has succeeded, no other is made.
+        return 0 if status.succeeded else parallelism
+    return max(0, min(parallelism, spec.completions - status.succeeded))
+
+
+def _daemon_status(status: ControllerStatus) -> controllers_model.DaemonStatus:
+    if status.desired_number_scheduled is None:
+        return ""
+    return "updating" if status.updated_number_scheduled < status.desired_number_scheduled else "settled"
 
 
 def _revision(controller: Controller) -> str:

@@ -85,7 +85,7 @@ class Intake:
 
 
 def _with_flaw(kind: Kind, record: records.Resource, flaw: Flaw) -> records.Resource:
-    if isinstance(record, controllers_model.Controller) and (record.template or not kind.metadata_only):
+    if isinstance(record, controllers_model.Controller) and (record.template or not record.is_a_link):
         template = record.template or objects.PodShape(record.namespace)
         record = replace(record, template=replace(template, flaw=flaw))
     if isinstance(record, admission_model.Webhook):

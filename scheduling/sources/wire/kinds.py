@@ -77,7 +77,7 @@ KINDS = {
         _controller("ReplicaSet", "apps/v1", metadata_only=True),
         _controller("StatefulSet", "apps/v1"),
         _controller("DaemonSet", "apps/v1"),
-        _controller("Job", "batch/v1", metadata_only=True),
+        Kind("Job", "batch/v1", "jobs", "controllers", controllers.Controller, controllers.to_job, namespaced=True),
         _controller("CronJob", "batch/v1"),
         _controller("ReplicationController", "v1"),
         Kind(
