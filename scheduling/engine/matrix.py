@@ -6,8 +6,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from scheduling.engine.diagnosis.cases import distinct_cases
+from scheduling.engine.diagnosis.cases import all_cases
+from scheduling.engine.diagnosis.document import Revision
 from scheduling.engine.diagnosis.pod_status import pod_state
+from scheduling.engine.diagnosis.revisions import revision_of
 from scheduling.engine.indexes.pools import NodeGroup, node_groups
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.delta import Objects
@@ -48,6 +50,7 @@ class Row(Struct, frozen=True):
     running_on: NodeSet
     repelled: NodeSet  # by a taint
     is_unchecked: bool
+    revision: Revision | None
 
     @property
     def subject(self) -> str:
@@ -119,6 +122,7 @@ def _row(row_id: str, kind: str, name: str, detail: str, judged: Judged, *, tain
         running_on=cluster.node_set({pod.node for pod in judged.pods}),
         repelled=TaintToleration.filter(cluster, incoming).rejected,
         is_unchecked=bool(evaluation.unchecked),
+        revision=revision_of(cluster, incoming.pod),
     )
 
 
@@ -137,7 +141,7 @@ def workload_rows(cluster: Cluster, key: str, *, taints_only: bool) -> list[Row]
     if workload.kind == "Pod":
         return [pod_row(cluster, cluster.objects.pods[workload.subject], taints_only=taints_only)]
     rows = []
-    cases = distinct_cases(judge(cluster, workload))
+    cases = all_cases(judge(cluster, workload))
     for position, case in enumerate(cases[:_MOST_ROWS_OF_A_WORKLOAD]):
         pod = case.evaluation.incoming.pod
         is_pending = bool(pod.shape) and not pod.node

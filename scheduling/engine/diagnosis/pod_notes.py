@@ -49,6 +49,8 @@ def notes_on_placed(cluster: Cluster, incoming: IncomingPod) -> Iterator[str]:
         yield f"Its node, {pod.node}, is not in this snapshot."
         return
     shape = cluster.shape_of(pod)
+    if incoming.shape is not shape:
+        yield "Its workload's template has changed since it was made, and its replacement is judged by the new one."
     if shape.flaw and shape.flaw.touches("spec.tolerations"):
         return
     repelling = [taint for taint in node.taints if taint.blocks and not first_match(shape.tolerations, taint)]

@@ -8,12 +8,13 @@ from msgspec import Struct
 from scheduling.engine.indexes.node_index import nodes_matching_all
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.node_sets import NodeSet, is_subset
-from scheduling.engine.model.objects import Pod
+from scheduling.engine.model.objects import Pod, PodShape
 from scheduling.engine.model.taints import Toleration
 from scheduling.engine.plugins.evaluation import Evaluation, with_other_taints
 from scheduling.engine.plugins.in_tree.taint_toleration import repelling_nodes
 from scheduling.engine.workloads.grouping import Workload, workloads
 from scheduling.engine.workloads.judging import judge
+from scheduling.engine.workloads.replacements import next_shape
 
 
 class FitChange(Struct):
@@ -42,7 +43,13 @@ def affected_workloads(before: Cluster, after: Cluster) -> Iterator[Workload]:
 
     def may_matter(digest: str) -> bool:
         shape = after.objects.shapes[digest]
-        if digest in shapes_there or shape.spread:
+        if digest in shapes_there or may_want_changed_node(shape):
+            return True
+        replacement = next_shape(after, digest)
+        return replacement is not shape and may_want_changed_node(replacement)
+
+    def may_want_changed_node(shape: PodShape) -> bool:
+        if shape.spread:
             return True
         selected = changed & nodes_matching_all(after, shape.node_selector)
         if not selected:

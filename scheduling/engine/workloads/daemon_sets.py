@@ -5,7 +5,7 @@ from scheduling.engine.indexes.node_index import catalogue_entry, is_lasting, no
 from scheduling.engine.indexes.pools import CONTROL_PLANE, pools
 from scheduling.engine.model.catalogue import CONTROL_PLANE_KEYS
 from scheduling.engine.model.cluster import Cluster, derived
-from scheduling.engine.model.node_sets import NO_NODES, NodeSet, union
+from scheduling.engine.model.node_sets import NO_NODES, NodeSet, is_subset, union
 from scheduling.engine.model.taints import first_match
 from scheduling.engine.plugins.evaluation import Evaluation
 from scheduling.engine.plugins.in_tree.node_affinity import nodes_selected_by
@@ -38,7 +38,15 @@ def coverage_gaps(evaluation: Evaluation) -> NodeSet:
     if targets & ~_control_plane(cluster) and not _aims_at_control_plane(evaluation):
         targets &= ~_control_plane(cluster)
     lasting = [nodes for taint, nodes in evaluation.untolerated_taints.items() if is_lasting(cluster, taint)]
+    if _outgrows_its_own_nodes(evaluation, targets & ~union(lasting)):
+        return NO_NODES
     return targets & union(lasting)
+
+
+def _outgrows_its_own_nodes(evaluation: Evaluation, tolerated: NodeSet) -> bool:
+    """Then its trouble lies there, and other pools are no way out of it."""
+    never_fitting = evaluation.rejected_even_empty & ~union(evaluation.untolerated_taints.values())
+    return bool(tolerated) and is_subset(tolerated, never_fitting)
 
 
 def _aims_at_control_plane(evaluation: Evaluation) -> bool:

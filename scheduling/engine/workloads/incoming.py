@@ -8,10 +8,12 @@ from scheduling.engine.admission.defaults import admit
 from scheduling.engine.indexes.owners import template_of
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.controllers import Controller
-from scheduling.engine.model.incoming_pod import IncomingPod, by_node
+from scheduling.engine.model.incoming_pod import IncomingPod, Leaving, by_node
 from scheduling.engine.model.objects import Owner, Pod, PodShape
 from scheduling.engine.model.selectors import Selector, matches
+from scheduling.engine.workloads.differences import is_daemon
 from scheduling.engine.workloads.grouping import Workload, controller_of, pods_of, workloads
+from scheduling.engine.workloads.replacements import newest_version, next_shape, replacement_shape
 
 
 def incoming_for_pod(cluster: Cluster, pod: Pod) -> IncomingPod:
@@ -19,12 +21,24 @@ def incoming_for_pod(cluster: Cluster, pod: Pod) -> IncomingPod:
     shape = cluster.shape_of(pod)
     if not pod.node:
         return IncomingPod(pod, shape)
-    leaving = {} if pod.finished else {pod.node: [pod]}
     if pod.static:
-        return IncomingPod(pod, shape, leaving, node_name=pod.node)
+        return IncomingPod(pod, shape, _making_way(pod), node_name=pod.node)
+    return incoming_for_replacement(cluster, pod)
+
+
+def incoming_for_replacement(cluster: Cluster, pod: Pod) -> IncomingPod:
+    """The pod that its controller would make now. It keeps this one's name and claims."""
+    leaving = _making_way(pod)
+    shape = replacement_shape(cluster, pod)
+    if shape is not cluster.shape_of(pod) and is_daemon(shape):
+        pod = replace(pod, pin=pod.pin or pod.node)
     if _any_template_names_a_node(cluster) and (template := template_of(cluster, shape)):
         return IncomingPod(pod, shape, leaving, node_name=template.node_name)
     return IncomingPod(pod, shape, leaving)
+
+
+def _making_way(pod: Pod) -> Leaving:
+    return {pod.node: [pod]} if pod.node and not pod.finished else {}
 
 
 @derived("controllers")
@@ -63,15 +77,12 @@ def shapes_of(cluster: Cluster, workload: Workload) -> list[PodShape]:
 def newest_shape(cluster: Cluster, workload: Workload) -> PodShape | None:
     """What its next pod will be like. During a rollout its pods differ."""
     shapes = shapes_of(cluster, workload)
+    if len(shapes) == 1 and workload.shapes and workload.kind != "DaemonSet":
+        return next_shape(cluster, workload.shapes[0])
     if len(shapes) < 2:
         return next(iter(shapes), None)
-    controller = controller_of(cluster, workload)
-    written = set(controller.template.tolerations) if controller and controller.template else set()
-
-    def newness(pod: Pod) -> tuple[bool, int, str]:
-        return written.issubset(cluster.shape_of(pod).tolerations), pod.created, pod.name
-
-    return cluster.shape_of(max(pods_of(cluster, workload), key=newness))
+    youngest = max(pods_of(cluster, workload), key=lambda pod: (pod.created, pod.name))
+    return newest_version(cluster, youngest.shape)
 
 
 def selected_workloads(cluster: Cluster, selector: Selector) -> set[str]:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -12,8 +13,13 @@ from scheduling.engine.model.objects import Pod, PodShape
 from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.model.storage import ZONE_LABELS
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate, is_transient_taint
+from scheduling.engine.plugins.in_tree.node_affinity import nodes_selected_by
+from scheduling.engine.plugins.in_tree.taint_toleration import repelling_nodes
 from scheduling.engine.workloads.grouping import Workload, controller_of, pods_of
 from scheduling.engine.workloads.incoming import incoming_for_daemon_set, incoming_for_pod, incoming_for_template
+from scheduling.engine.workloads.replacements import is_below_partition, next_shape
+
+_STAYING_THEN_BY_NAME = attrgetter("terminating", "name")
 
 
 def scheduling_key(pod: Pod) -> Hashable:
@@ -43,13 +49,43 @@ def judge(cluster: Cluster, workload: Workload) -> list[Judged]:
             placed.setdefault(pod.shape, []).append(pod)
     if workload.kind == "DaemonSet":
         judged = [Judged(evaluate(cluster, incoming_for_daemon_set(cluster, workload)), pods)]
+        judged += _judge_outgrown_daemons(judged[0].evaluation, workload)
     elif not pods and (controller := controller_of(cluster, workload)):
         judged = [Judged(evaluate(cluster, incoming_for_template(cluster, controller)), [])]
     else:
         judged = []
         for group in _in_order(placed):
-            judged += _judge_placed(cluster, group)
+            for part in _split_by_partition(cluster, group):
+                judged += _judge_placed(cluster, part)
     return judged + [_judge_first(cluster, group) for group in _in_order(waiting)]
+
+
+def _judge_outgrown_daemons(of_template: Evaluation, workload: Workload) -> list[Judged]:
+    """The pods of earlier revisions whose nodes would take them again, but not the template's pod."""
+    cluster = of_template.cluster
+    judged = []
+    for digest in workload.shapes:
+        shape = cluster.objects.shapes[digest]
+        if next_shape(cluster, digest) is shape:
+            continue
+        wanted = nodes_selected_by(cluster, of_template.incoming) & ~repelling_nodes(cluster, shape.tolerations)
+        refusing = wanted & ~of_template.fits
+        placed = [pod for pod in cluster.pods_by_shape[digest].values() if pod.node and not pod.finished]
+        if outgrown := [pod for pod in placed if cluster.bit.get(pod.node, NO_NODES) & refusing]:
+            judged.append(_judge_first(cluster, outgrown))
+    return judged
+
+
+def _split_by_partition(cluster: Cluster, pods: list[Pod]) -> list[list[Pod]]:
+    """A StatefulSet's pods of one revision can have replacements of two."""
+    shape = cluster.shape_of(pods[0])
+    is_stateful = shape.owner is not None and shape.owner.kind == "StatefulSet"
+    if not is_stateful or next_shape(cluster, pods[0].shape) is shape:
+        return [pods]
+    parts = defaultdict(list)
+    for pod in pods:
+        parts[is_below_partition(cluster, pod)].append(pod)
+    return [parts[key] for key in sorted(parts)]
 
 
 def _in_order(groups: dict[Hashable, list[Pod]]) -> Iterable[list[Pod]]:
@@ -59,7 +95,7 @@ def _in_order(groups: dict[Hashable, list[Pod]]) -> Iterable[list[Pod]]:
 
 
 def _judge_first(cluster: Cluster, pods: list[Pod]) -> Judged:
-    first = pods[0] if len(pods) == 1 else min(pods, key=lambda pod: pod.name)
+    first = pods[0] if len(pods) == 1 else min(pods, key=_STAYING_THEN_BY_NAME)
     return Judged(evaluate(cluster, incoming_for_pod(cluster, first)), pods)
 
 

@@ -1,0 +1,74 @@
+"""Says which revision a diagnosis is about, and keeps an old one's fixes from repeating a change that has been made."""
+
+from msgspec.structs import replace
+
+from scheduling.engine.diagnosis.document import Diagnosis, Fix, Revision
+from scheduling.engine.diagnosis.fixes import commands
+from scheduling.engine.diagnosis.fixes.ranking import find_fixes
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.objects import Pod
+from scheduling.engine.plugins.evaluation import Evaluation, evaluate
+from scheduling.engine.workloads.replacements import changes_since, is_below_partition, newest_version
+from scheduling.engine.workloads.revisions import Revisions, revision_name, revisions_of
+
+
+def revision_of(cluster: Cluster, pod: Pod) -> Revision | None:
+    """None for a template, and where all of the workload's pods are of its newest revision."""
+    revisions = revisions_of(cluster, cluster.shape_of(pod)) if pod.shape else None
+    if not (revisions and revisions.old and pod.shape in revisions.shapes):
+        return None
+    if pod.shape in revisions.old:
+        return Revision(False, revision_name(cluster, cluster.shape_of(pod)), changes_since(cluster, pod.shape))
+    most_common_old = max(sorted(revisions.old), key=lambda digest: len(cluster.pods_by_shape[digest]))
+    return Revision(True, revisions.newest_name, changes_since(cluster, most_common_old))
+
+
+def with_revision(diagnosis: Diagnosis, evaluation: Evaluation) -> Diagnosis:
+    revision = revision_of(evaluation.cluster, evaluation.incoming.pod)
+    if not revision:
+        return diagnosis
+    diagnosis = replace(diagnosis, revision=revision)
+    if revision.is_newest or evaluation.fits:
+        return diagnosis
+    return replace(diagnosis, fixes=_fixes_for_old_pod(evaluation) or diagnosis.fixes)
+
+
+def _fixes_for_old_pod(evaluation: Evaluation) -> list[Fix]:
+    """A patch goes to the template, so what counts is how the newest revision fares."""
+    cluster, incoming = evaluation.cluster, evaluation.incoming
+    own_shape = cluster.shape_of(incoming.pod)
+    newest = newest_version(cluster, incoming.pod.shape)
+    revisions = revisions_of(cluster, own_shape)
+    if not revisions or newest is own_shape or newest is incoming.shape:
+        return []
+    of_newest = evaluate(cluster, replace(incoming, shape=newest))
+    if not of_newest.fits:
+        return [proposal.fix for proposal in find_fixes(of_newest)]
+    return [_move_to_newest(of_newest, revisions)]
+
+
+def _move_to_newest(of_newest: Evaluation, revisions: Revisions) -> Fix:
+    cluster, pod = of_newest.cluster, of_newest.incoming.pod
+    owner = revisions.owner
+    strategy = revisions.controller.rollout if revisions.controller else ""
+    if strategy == "paused":
+        text = "Resume the rollout: the newest revision fits."
+        steps = [commands.resume_rollout(cluster, pod.namespace, owner.name)]
+    elif is_below_partition(cluster, pod):
+        text = "Lower the StatefulSet's partition: the newest revision fits, and the partition keeps this pod from it."
+        steps = _lower_partition(cluster, pod, revisions)
+    elif owner.kind == "StatefulSet" or strategy == "OnDelete":
+        text = f"Delete the pod: the {owner.kind}'s template has changed, and the pod that it makes next fits."
+        steps = [commands.delete_pod(cluster, pod.namespace, pod.name)]
+    else:
+        return Fix("Let the rollout finish: the newest revision fits, and takes this one's place.")
+    return Fix(text, steps, opens=cluster.names_in(of_newest.fits), checked=True)
+
+
+def _lower_partition(cluster: Cluster, pod: Pod, revisions: Revisions) -> list[str]:
+    ordinal = int(pod.name.rpartition("-")[2])
+    body = {"spec": {"updateStrategy": {"rollingUpdate": {"partition": ordinal}}}}
+    steps = [commands.patch(cluster, pod.namespace, revisions.owner, body)]
+    if not pod.node:
+        steps.append(commands.delete_pod(cluster, pod.namespace, pod.name))
+    return steps
