@@ -30,6 +30,10 @@ _KIND_OF_TABLE = {
     "csi_drivers": "CSIDriver",
     "capacities": "CSIStorageCapacity",
     "attachments": "VolumeAttachment",
+    "queue_entries": "Workload",
+    "local_queues": "LocalQueue",
+    "cluster_queues": "ClusterQueue",
+    "flavors": "ResourceFlavor",
 }
 
 

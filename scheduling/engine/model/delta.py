@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from scheduling.engine.model import admission, objects, storage
+from scheduling.engine.model import admission, objects, queues, storage
 from scheduling.engine.model.controllers import Controller, Event
 
 
@@ -31,6 +31,10 @@ class Objects(Struct, omit_defaults=True, forbid_unknown_fields=True):
     csi_drivers: dict[str, storage.CsiDriver] = {}
     capacities: dict[str, storage.StorageCapacity] = {}
     attachments: dict[str, storage.Attachment] = {}
+    queue_entries: dict[str, queues.QueueEntry] = {}
+    local_queues: dict[str, queues.LocalQueue] = {}
+    cluster_queues: dict[str, queues.ClusterQueue] = {}
+    flavors: dict[str, queues.ResourceFlavor] = {}
 
     def table(self, name: str) -> dict[str, Any]:
         table: dict[str, Any] = getattr(self, name)

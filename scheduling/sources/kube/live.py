@@ -6,6 +6,7 @@ from functools import partial
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from scheduling.engine.model.delta import Facts, Objects
 from scheduling.sources.kube.api import Api, Expired, Faulty, Forbidden, NotServed
@@ -13,7 +14,7 @@ from scheduling.sources.kube.background import in_background
 from scheduling.sources.wire.common import Metadata
 from scheduling.sources.wire.decoding import UNDECODABLE, describe
 from scheduling.sources.wire.intake import Intake, Progress, decode, read_in_part
-from scheduling.sources.wire.kinds import KINDS, NODE, NODE_POOL, POD, Kind
+from scheduling.sources.wire.kinds import KINDS, NODE, POD, Kind
 
 _LIST_RESTARTS = 2
 _THREADS_BESIDE_PODS = 2
@@ -22,7 +23,7 @@ _THREADS_BESIDE_PODS = 2
 class Listing(Struct):
     """Every object of one kind."""
 
-    kind: Kind
+    kind: Kind  # in the version that the cluster serves
     objects: Objects = field(default_factory=Objects)
     version: str = ""  # where a watch takes over; empty where there is nothing to watch
     unknown: str = ""
@@ -44,7 +45,9 @@ def list_kind(api: Api, kind: Kind, progress: Progress = lambda text: None) -> L
             raise
         if isinstance(error, Forbidden):
             return Listing(kind, unknown="podfit is not allowed to list them")
-        return Listing(kind, unknown="" if kind is NODE_POOL else "this cluster does not serve them")
+        if kind.older_version:
+            return list_kind(api, replace(kind, api_version=kind.older_version, older_version=""), progress)
+        return Listing(kind, unknown="" if kind.add_on else "this cluster does not serve them")
 
 
 def _list_once(api: Api, kind: Kind, progress: Progress) -> Listing:

@@ -68,7 +68,7 @@ def follow_kind(
         deadline = time.monotonic() + relist_seconds * random.uniform(0.8, 1)
         follows_break = False
         try:
-            for update in _watch(api, kind, listing.version, stop, deadline):
+            for update in _watch(api, listing.kind, listing.version, stop, deadline):
                 follows_break = True
                 pause = _FIRST_PAUSE_SECONDS
                 yield update

@@ -7,7 +7,8 @@ from typing import Any
 from msgspec import Struct
 
 from scheduling.engine.errors import InputError
-from scheduling.sources.wire import admission, controllers, events, nodes, pods, quotas, volumes
+from scheduling.engine.model.queues import GROUP as KUEUE
+from scheduling.sources.wire import admission, controllers, events, nodes, pods, queues, quotas, volumes
 from scheduling.sources.wire.common import Metadata, Object, group_of
 
 
@@ -23,6 +24,8 @@ class Kind(Struct, frozen=True):
     metadata_only: bool = False
     field_selector: str = ""
     advisory: bool = False  # no verdict rests on it, and its own webhook or etcd can fail alone
+    add_on: bool = False  # a cluster that does not serve it simply has none
+    older_version: str = ""  # asked for where `api_version` is not served
 
     @property
     def group(self) -> str:
@@ -59,12 +62,29 @@ def _controller(name: str, api_version: str, *, metadata_only: bool = False) -> 
     )
 
 
+def _of_kueue(
+    name: str, table: str, wire: type[Object], convert: Callable[[Any], object], *, namespaced: bool = False
+) -> Kind:
+    return Kind(
+        name,
+        f"{KUEUE}/v1beta2",
+        f"{name.lower()}s",
+        table,
+        wire,
+        convert,
+        namespaced=namespaced,
+        advisory=True,
+        add_on=True,
+        older_version=f"{KUEUE}/v1beta1",
+    )
+
+
 _STORAGE = "storage.k8s.io/v1"
 NODE = Kind("Node", "v1", "nodes", "nodes", nodes.Node, nodes.to_node, required=True)
 POD = Kind("Pod", "v1", "pods", "pods", pods.Pod, None, namespaced=True, required=True)
 NAMESPACE = Kind("Namespace", "v1", "namespaces", "namespaces", Object, admission.to_namespace)
 NODE_POOL = Kind(
-    "NodePool", "karpenter.sh/v1", "nodepools", "node_pools", nodes.NodePool, nodes.to_node_pool, advisory=True
+    "NodePool", "karpenter.sh/v1", "nodepools", "node_pools", nodes.NodePool, nodes.to_node_pool, advisory=True, add_on=True
 )
 
 KINDS = {
@@ -152,6 +172,10 @@ KINDS = {
             advisory=True,
         ),
         NODE_POOL,
+        _of_kueue("Workload", "queue_entries", queues.Workload, queues.to_queue_entry, namespaced=True),
+        _of_kueue("LocalQueue", "local_queues", queues.Queue, queues.to_local_queue, namespaced=True),
+        _of_kueue("ClusterQueue", "cluster_queues", queues.Queue, queues.to_cluster_queue),
+        _of_kueue("ResourceFlavor", "flavors", queues.ResourceFlavor, queues.to_flavor),
     )
 }
 

@@ -16,7 +16,7 @@ metadata:
   name: {{ quote $role }}
   labels:
     {{- include "podfit.labels" . | nindent 4 }}
-# Exactly the kinds of scheduling/sources/kinds.py.
+# Exactly the kinds of scheduling/sources/wire/kinds.py.
 rules:
   - apiGroups: [""]
     resources: [events, limitranges, namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods]
@@ -35,6 +35,9 @@ rules:
     verbs: [list, watch]
   - apiGroups: [karpenter.sh]
     resources: [nodepools]
+    verbs: [list, watch]
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [clusterqueues, localqueues, resourceflavors, workloads]
     verbs: [list, watch]
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
