@@ -57,6 +57,7 @@ class Container(Record, frozen=True):
     name: str
     role: Literal["app", "init", "sidecar"] = "app"
     request_millis: dict[str, int] = {}
+    limit_millis: dict[str, int] | None = None  # None where the snapshot does not say
 
 
 class HostPort(Record, frozen=True):
@@ -125,6 +126,14 @@ class PodShape(Resource, frozen=True):
     in_pod_group: bool = False
     priority_class: str = ""
     needs_cluster_dns: bool = False  # False also where the snapshot does not say
+    # Only admission reads these three. They are known wherever the containers' limits are.
+    pod_limit_millis: dict[str, int] = {}
+    has_deadline: bool = False
+    has_cross_namespace_affinity: bool = False
+
+    @property
+    def knows_limits(self) -> bool:
+        return all(container.limit_millis is not None for container in self.containers)
 
     def digest(self) -> str:
         return blake2b(msgspec.msgpack.encode(self, order="deterministic"), digest_size=12).hexdigest()

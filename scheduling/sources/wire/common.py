@@ -8,6 +8,12 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from scheduling.engine.errors import InputError
+from scheduling.engine.model.namespace_annotations import (
+    DEFAULT_TOLERATIONS,
+    PROJECT_SELECTOR,
+    TOLERATION_WHITELIST,
+    UPSTREAM_SELECTOR,
+)
 from scheduling.engine.model.objects import Owner
 from scheduling.engine.model.quantity import in_scheduler_units, overflows, parse_millis
 from scheduling.engine.model.selectors import NodeTerm, Selector, from_labels
@@ -51,6 +57,11 @@ class Annotations(Wire):
     bind_completed: str | None = field(default=None, name="pv.kubernetes.io/bind-completed")
     selected_node: str = field(default="", name="volume.kubernetes.io/selected-node")
     storage_class: str | None = field(default=None, name="volume.beta.kubernetes.io/storage-class")
+    node_selector: str | None = field(default=None, name=UPSTREAM_SELECTOR.key)
+    project_selector: str | None = field(default=None, name=PROJECT_SELECTOR.key)
+    project_mark: str | None = field(default=None, name=PROJECT_SELECTOR.mark)
+    default_tolerations: str = field(default="", name=DEFAULT_TOLERATIONS)
+    toleration_whitelist: str = field(default="", name=TOLERATION_WHITELIST)
 
 
 class Metadata(Wire):
@@ -137,6 +148,11 @@ def to_millis(quantities: Quantities) -> dict[str, int]:
             raise InputError(f"{str(quantity)[:40]} of {resource[:80]} is more than the scheduler can count")
         amounts[resource] = max(0, min(millis, most))
     return amounts
+
+
+def to_capped_millis(quantities: Quantities) -> dict[str, int]:
+    """For limits and quotas, which the scheduler never counts, so that no amount is too large."""
+    return {resource: min(parse_millis(quantity), _MOST_MILLIS) for resource, quantity in quantities.items()}
 
 
 def check_length(what: str, *texts: str) -> None:

@@ -16,6 +16,7 @@ from scheduling.sources.wire.common import (
     Quantities,
     Wire,
     disguised,
+    to_capped_millis,
     to_millis,
     to_selector,
     without_nuls,
@@ -50,8 +51,18 @@ class PodTerm(Wire):
     mismatch_label_keys: tuple[str, ...] = ()
 
 
+class TermNamespaces(Wire):
+    namespaces: tuple[str, ...] = ()
+    namespace_selector: Wire | None = None
+
+
+class WeightedTerm(Wire):
+    pod_affinity_term: TermNamespaces = field(default_factory=TermNamespaces)
+
+
 class PodAffinity(Wire):
     required: tuple[PodTerm, ...] = field(default=(), name="requiredDuringSchedulingIgnoredDuringExecution")
+    preferred: tuple[WeightedTerm, ...] = field(default=(), name="preferredDuringSchedulingIgnoredDuringExecution")
 
 
 class Preference(Wire):
@@ -148,6 +159,7 @@ class PodSpec(Wire):
     priority: Int32 = 0
     priority_class_name: str = ""
     dns_policy: str = ""
+    active_deadline_seconds: int | None = None
     preemption_policy: str = ""
     scheduler_name: str = ""
     runtime_class_name: str = ""
@@ -208,6 +220,10 @@ def to_shape(namespace: str, labels: dict[str, str], owner: objects.Owner | None
         gates=tuple(gate.name for gate in spec.scheduling_gates),
         claims_devices=bool(spec.resource_claims),
         in_pod_group=bool(spec.workload_ref or spec.scheduling_group),
+        pod_limit_millis=to_capped_millis(spec.resources.limits) if spec.resources else {},
+        has_deadline=spec.active_deadline_seconds is not None,
+        has_cross_namespace_affinity=_names_namespaces(affinity.pod_affinity)
+        or _names_namespaces(affinity.pod_anti_affinity),
     )
     return without_nuls(shape)
 
@@ -230,7 +246,8 @@ def _container(container: Container, role: Literal["app", "init", "sidecar"]) ->
     resources = container.resources
     # A limit stands in for a request that is not given.
     requests = to_millis(resources.limits | resources.requests) if resources else {}
-    return objects.Container(container.name, role, requests)
+    limits = to_capped_millis(resources.limits) if resources and resources.limits else {}
+    return objects.Container(container.name, role, requests, limits)
 
 
 def _pod_level_requests(spec: PodSpec, containers: tuple[objects.Container, ...]) -> dict[str, int]:
@@ -274,6 +291,14 @@ def _pod_terms(affinity: PodAffinity | None, namespace: str, labels: Mapping[str
             namespaces = (namespace,)
         terms.append(objects.PodTerm(term.topology_key, selector, namespaces, to_selector(term.namespace_selector)))
     return tuple(terms)
+
+
+def _names_namespaces(affinity: PodAffinity | None) -> bool:
+    if not affinity:
+        return False
+    terms: list[PodTerm | TermNamespaces] = [*affinity.required]
+    terms += [weighted.pod_affinity_term for weighted in affinity.preferred]
+    return any(term.namespaces or term.namespace_selector is not None for term in terms)
 
 
 def _spread(spread: Spread, labels: Mapping[str, str]) -> objects.Spread:
