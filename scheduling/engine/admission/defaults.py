@@ -2,6 +2,10 @@
 
 from msgspec.structs import replace
 
+from scheduling.engine.admission.limit_ranges import with_default_resources
+from scheduling.engine.admission.namespaces import with_namespace_defaults
+from scheduling.engine.admission.priority import with_priority
+from scheduling.engine.admission.tolerations import merged
 from scheduling.engine.indexes.owners import template_of
 from scheduling.engine.model.admission import RuntimeClass
 from scheduling.engine.model.cluster import Cluster, derived
@@ -23,10 +27,12 @@ def admit(cluster: Cluster, template: PodShape, *, daemon: bool) -> PodShape:
     if daemon:
         tolerations = _with_daemon_tolerations(tolerations, host_network=template.host_network)
     tolerations += [default_for(outage) for outage in OUTAGES if not _mentions_outage(tolerations, outage)]
-    extended = _extended_resource_tolerations(template)
+    shape = with_default_resources(cluster, with_priority(cluster, template))
+    shape = with_namespace_defaults(cluster, replace(shape, tolerations=tuple(tolerations)))
+    extended = _extended_resource_tolerations(shape)
     if extended and _tolerates_extended_resources(cluster):
-        tolerations += [toleration for toleration in extended if toleration not in tolerations]
-    shape = replace(template, tolerations=tuple(tolerations))
+        added = [toleration for toleration in extended if toleration not in shape.tolerations]
+        shape = replace(shape, tolerations=(*shape.tolerations, *added))
     runtime_class = cluster.objects.runtime_classes.get(template.runtime_class)
     return _with_runtime_class(shape, runtime_class) if runtime_class else shape
 
@@ -48,37 +54,13 @@ def _mentions_outage(tolerations: list[Toleration], outage: str) -> bool:
 def _with_runtime_class(shape: PodShape, runtime_class: RuntimeClass) -> PodShape:
     tolerations = shape.tolerations
     if runtime_class.tolerations or runtime_class.node_selector:
-        tolerations = _merged([*tolerations, *runtime_class.tolerations])
+        tolerations = merged([*tolerations, *runtime_class.tolerations])
     return replace(
         shape,
         tolerations=tolerations,
         node_selector=tuple(dict.fromkeys(shape.node_selector + runtime_class.node_selector)),
         overhead_millis=runtime_class.overhead_millis,
         requests=total_requests(shape.containers, shape.pod_request_millis, runtime_class.overhead_millis),
-    )
-
-
-def _merged(tolerations: list[Toleration]) -> tuple[Toleration, ...]:
-    """Drops those that another covers. Eviction goes by the first match, so this can lengthen a pod's stay."""
-    kept: list[Toleration] = []
-    for position, toleration in enumerate(tolerations):
-        later = [other for other in tolerations[position + 1 :] if other != toleration]
-        if not any(_covers(other, toleration) for other in kept + later):
-            kept.append(toleration)
-    return tuple(kept)
-
-
-def _covers(wide: Toleration, narrow: Toleration) -> bool:
-    if wide == narrow:
-        return True
-    limit = wide.toleration_seconds
-    asked = narrow.toleration_seconds
-    is_same_value = wide.operator in ("", "Equal") and (narrow.operator, narrow.value) == ("Equal", wide.value)
-    return (
-        wide.key in ("", narrow.key)
-        and wide.effect in ("", narrow.effect)
-        and (limit is None or (asked is not None and asked <= limit))
-        and (wide.operator == "Exists" or is_same_value)
     )
 
 

@@ -4,11 +4,14 @@ import json
 import re
 from collections.abc import Iterator
 from difflib import get_close_matches
+from functools import lru_cache
 from typing import Any
 
+import msgspec
+
 from scheduling.engine.indexes.owners import POD_SPEC_PATHS
-from scheduling.engine.model.selectors import LABEL_KEY
-from scheduling.engine.model.taints import EFFECTS, NO_EXECUTE, OPERATORS
+from scheduling.engine.model.selectors import LABEL_KEY, LABEL_VALUE
+from scheduling.engine.model.taints import EFFECTS, NO_EXECUTE, OPERATORS, Toleration
 
 _TOLERATION_FIELDS = ("key", "operator", "value", "effect", "tolerationSeconds")
 _PLACEMENT_FIELDS = ("tolerations", "nodeSelector", "affinity", "topologySpreadConstraints")
@@ -54,6 +57,12 @@ def mistakes_in(manifest: dict[str, Any]) -> Iterator[str]:
                 yield from _unquoted(f"{place}.{key}.{label}", text)
         elif place.startswith(pod_spec):
             yield from _misspelt(place, key)
+
+
+@lru_cache(maxsize=4096)
+def toleration_mistakes(tolerations: tuple[Toleration, ...]) -> tuple[str, ...]:
+    """For a template that is already stored."""
+    return tuple(_in_tolerations("tolerations", list(msgspec.to_builtins(tolerations))))
 
 
 def _misspelt(place: str, key: str) -> Iterator[str]:
@@ -112,6 +121,10 @@ def _in_toleration(place: str, toleration: dict[str, Any]) -> Iterator[str]:
     key = toleration.get("key")
     if isinstance(key, str) and key and not re.fullmatch(LABEL_KEY, key):
         yield f"{place}.key is {key[:80]}, which Kubernetes refuses: key, value and effect each have their own field."
+    value = toleration.get("value")
+    is_compared = toleration.get("operator", "") in ("", "Equal")
+    if is_compared and isinstance(value, str) and not re.fullmatch(f"{LABEL_VALUE}?", value) and "{{" not in value:
+        yield f"{place}.value is {value[:80]}, which Kubernetes refuses: write the taint's value, or use Exists."
     yield from _in_operator(place, toleration)
     yield from _in_effect(place, toleration)
 

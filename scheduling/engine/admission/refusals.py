@@ -1,0 +1,93 @@
+"""Whether the API server would refuse a template's pod. The checks are in its own order."""
+
+from scheduling.engine.admission.defaults import admit
+from scheduling.engine.admission.limit_ranges import limit_range_refusal, requests_above_limits
+from scheduling.engine.admission.manifest_lint import toleration_mistakes
+from scheduling.engine.admission.namespaces import (
+    enforced_selector,
+    enforces_tolerations,
+    namespace_of,
+    outside_whitelist,
+)
+from scheduling.engine.admission.priority import find_priority_class
+from scheduling.engine.admission.quotas import exceeded_quotas, pods_with_room, unspecified_refusal
+from scheduling.engine.model.admission import Refusal
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.controllers import Controller
+from scheduling.engine.model.objects import PodShape
+from scheduling.engine.model.selectors import Selector
+
+
+def predicted_refusal(cluster: Cluster, controller: Controller, pods: int = 1) -> Refusal | None:
+    """For its next pod, or next few. What the snapshot does not say refuses nothing."""
+    template = controller.template
+    if not template or template.flaw or controller.flaw:
+        return None
+    shape = admitted_shape(cluster, controller)
+    return (
+        _by_namespace(cluster, template)
+        or _by_priority_class(cluster, template)
+        or _by_whitelist(cluster, shape)
+        or _by_runtime_class(cluster, shape)
+        or _by_validation(template, shape)
+        or _by_resources(cluster, shape, pods)
+    )
+
+
+def admitted_shape(cluster: Cluster, controller: Controller) -> PodShape:
+    assert controller.template
+    return admit(cluster, controller.template, daemon=controller.kind == "DaemonSet")
+
+
+def conflicting(selector: Selector, imposed: Selector) -> Selector:
+    """The entries of a node selector that ask for another value than the imposed one."""
+    return tuple(entry for entry in selector if any(other.key == entry.key and other != entry for other in imposed))
+
+
+def _by_namespace(cluster: Cluster, template: PodShape) -> Refusal | None:
+    namespace = namespace_of(cluster, template)
+    if namespace.terminating:
+        return Refusal("NamespaceLifecycle")
+    if conflicting(template.node_selector, enforced_selector(cluster, namespace)):
+        return Refusal("PodNodeSelector")
+    return None
+
+
+def _by_priority_class(cluster: Cluster, template: PodShape) -> Refusal | None:
+    if not (name := template.priority_class):
+        return None
+    if not (found := find_priority_class(cluster, name)):
+        return None if "PriorityClass" in cluster.facts.unknown else Refusal("PriorityClass", "missing", name)
+    contradicts = template.priority not in (0, found.value) or (template.never_preempts and not found.never_preempts)
+    return Refusal("PriorityClass", "conflict") if contradicts and not found.flaw else None
+
+
+def _by_whitelist(cluster: Cluster, shape: PodShape) -> Refusal | None:
+    namespace = namespace_of(cluster, shape)
+    if outside_whitelist(namespace, shape) and enforces_tolerations(cluster, namespace):
+        return Refusal("PodTolerationRestriction")
+    return None
+
+
+def _by_runtime_class(cluster: Cluster, shape: PodShape) -> Refusal | None:
+    if not (name := shape.runtime_class):
+        return None
+    if not (found := cluster.objects.runtime_classes.get(name)):
+        return None if "RuntimeClass" in cluster.facts.unknown else Refusal("RuntimeClass", "missing", name)
+    return Refusal("RuntimeClass", "conflict") if conflicting(shape.node_selector, found.node_selector) else None
+
+
+def _by_validation(template: PodShape, shape: PodShape) -> Refusal | None:
+    if toleration_mistakes(template.tolerations):
+        return Refusal("Validation", details=("spec.tolerations",))
+    if breaches := requests_above_limits(shape):
+        return Refusal("Validation", breaches=breaches)
+    return None
+
+
+def _by_resources(cluster: Cluster, shape: PodShape, pods: int) -> Refusal | None:
+    if shape.knows_limits and (refusal := limit_range_refusal(cluster, shape) or unspecified_refusal(cluster, shape)):
+        return refusal
+    if not pods:
+        return None
+    return min(exceeded_quotas(cluster, shape, pods), key=pods_with_room, default=None)
