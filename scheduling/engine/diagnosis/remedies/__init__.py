@@ -1,0 +1,1 @@
+"""The fixes for a pod that the API server refuses."""
