@@ -2,16 +2,19 @@
 
 from heapq import nsmallest
 
+from django import forms
 from django.core.paginator import Page, Paginator
 from django.http import HttpRequest, HttpResponse
 
+from dashboard.services import succession
 from dashboard.services.diagnosing import find_exactly, full_diagnoses, narrowed
 from dashboard.services.exports import markdown
 from dashboard.services.scoped_cluster import ScopedCluster
 from dashboard.views.cluster_pages import cluster_page, render_page
 from dashboard.views.common import shows_all, waiting_first
-from dashboard.views.forms import ListForm
+from dashboard.views.forms import Flag, ListForm, Name, PageForm
 from scheduling.engine.audit.finding import Finding
+from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.workloads.grouping import Workload, pods_of
 from scheduling.models import Consequence
@@ -20,6 +23,14 @@ _MOST_PODS = 20
 _EVICTIONS_IN_A_PAGE = 10
 _MOST_GROUPS = 8
 _MOST_GROUPS_ON_REQUEST = 150
+_YOUNG_FOR_SECONDS = 1800
+
+
+class PodForm(PageForm):
+    own = Flag()  # its own diagnosis, even where it has been replaced
+    # What a copied link knows of the pod that it was about.
+    node = Name()
+    created = forms.IntegerField(required=False)
 
 
 @cluster_page
@@ -38,12 +49,22 @@ def group_limit(request: HttpRequest) -> int:
 
 
 def _page(request: HttpRequest, scoped: ScopedCluster, kind: str, subject: str) -> HttpResponse:
+    query = PodForm.read(request.GET)
     evictions = _evictions(request, scoped, kind, subject)
     context: dict[str, object] = {"kind": kind, "subject": subject, "evictions": evictions}
     pod_or_workload = find_exactly(scoped, kind, subject)
+    reference = ObjectRef.parse(subject)
+
+    replaced = None
+    if kind == "Pod" and not pod_or_workload:
+        last_node = evictions[0].node if evictions else query["node"]
+        replaced = succession.of_gone_pod(scoped, reference, last_node)
+    elif isinstance(pod_or_workload, Pod) and not query["own"]:
+        replaced = succession.of_present_pod(scoped, pod_or_workload)
+    if replaced:
+        return render_page(request, scoped, "replaced.html", context | {"succession": replaced})
     if not pod_or_workload:
-        name = ObjectRef.parse(subject).name
-        context["stem"] = name.rpartition("-")[0] or name
+        context["stem"] = reference.name.rpartition("-")[0] or reference.name
         return render_page(request, scoped, "gone.html", context, status=200 if evictions else 404)
 
     diagnoses = narrowed(scoped, full_diagnoses(scoped, pod_or_workload))
@@ -57,7 +78,19 @@ def _page(request: HttpRequest, scoped: ScopedCluster, kind: str, subject: str) 
     if isinstance(pod_or_workload, Workload):
         pods = pods_of(scoped.cluster, pod_or_workload)
         context |= {"pods": nsmallest(_MOST_PODS, pods, key=waiting_first), "pod_count": len(pods)}
+    elif _may_have_replaced_a_namesake(scoped, pod_or_workload, query["created"]):
+        context["pod_standing"] = succession.standing_of(pod_or_workload)
+        return render_page(request, scoped, "replaced/namesake.html", context)
     return render_page(request, scoped, "diagnosis.html", context)
+
+
+def _may_have_replaced_a_namesake(scoped: ScopedCluster, pod: Pod, created_then: int | None) -> bool:
+    """A copied link knows when its pod was made. Without one, any StatefulSet's young pod may have."""
+    if created_then:
+        return pod.created > created_then
+    owner = scoped.cluster.shape_of(pod).owner
+    is_young = 0 <= scoped.now - pod.created < _YOUNG_FOR_SECONDS
+    return is_young and owner is not None and owner.kind == "StatefulSet"
 
 
 def _evictions(request: HttpRequest, scoped: ScopedCluster, kind: str, subject: str) -> Page[Consequence]:

@@ -25,6 +25,7 @@ from dashboard.views.forms import DEFAULT_GUEST_DAYS, GUEST_DAYS, GuestLinkForm,
 from scheduling.engine.diagnosis.document import Diagnosis, for_viewer
 from scheduling.engine.errors import InputError
 from scheduling.engine.model.references import ObjectRef, WorkloadRef
+from scheduling.engine.workloads.successors import owner_by_name
 from scheduling.store import codec
 
 
@@ -94,13 +95,22 @@ def _context(request: HttpRequest, saved: PinnedDiagnosis, diagnoses: list[Diagn
 def pinned(request: HttpRequest, slug: str) -> HttpResponse:
     saved, scoped = _visible(viewer_of(request), slug)
     diagnoses = narrowed(scoped, codec.decode(saved.body, list[Diagnosis]))
-    present = WorkloadRef(saved.kind, saved.namespace, saved.name)
-    # A pod that is gone lives on in its workload.
-    if present.is_pod and present.subject not in scoped.cluster.objects.pods and diagnoses[0].workload:
-        present = WorkloadRef.parse(diagnoses[0].workload)
     context = _context(request, saved, diagnoses) | _guest_link_offer(slug)
-    context |= {"now_url": scoped.url_of(present.kind, present.subject), "url": _shareable(request, request.path)}
+    context |= {"now_url": _way_to_the_present(scoped, saved, diagnoses[0]), "url": _shareable(request, request.path)}
     return render_page(request, scoped, "pinned.html", context)
+
+
+def _way_to_the_present(scoped: ScopedCluster, saved: PinnedDiagnosis, then: Diagnosis) -> str:
+    """A pod's page says what has replaced it. Where its name does not lead there, it lives on in its workload."""
+    reference = ObjectRef(saved.namespace, saved.name)
+    if saved.kind != "Pod":
+        return scoped.url_of(saved.kind, reference.key)
+    if pod := scoped.cluster.objects.pods.get(reference.key):
+        return scoped.url("pod", reference.key, created=None if pod.created == then.created else then.created)
+    if owner_by_name(scoped.cluster, reference) or not then.workload:
+        return scoped.url("pod", reference.key, node=then.node)
+    workload = WorkloadRef.parse(then.workload)
+    return scoped.url_of(workload.kind, workload.subject)
 
 
 @require_POST

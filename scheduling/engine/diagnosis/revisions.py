@@ -8,6 +8,7 @@ from scheduling.engine.diagnosis.fixes.ranking import find_fixes
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
+from scheduling.engine.workloads.incoming import incoming_for_pod
 from scheduling.engine.workloads.replacements import changes_since, is_below_partition, newest_version
 from scheduling.engine.workloads.revisions import Revisions, revision_name, revisions_of
 
@@ -36,19 +37,29 @@ def with_revision(diagnosis: Diagnosis, evaluation: Evaluation) -> Diagnosis:
 def _fixes_for_old_pod(evaluation: Evaluation) -> list[Fix]:
     """A patch goes to the template, so what counts is how the newest revision fares."""
     cluster, incoming = evaluation.cluster, evaluation.incoming
-    own_shape = cluster.shape_of(incoming.pod)
     newest = newest_version(cluster, incoming.pod.shape)
-    revisions = revisions_of(cluster, own_shape)
-    if not revisions or newest is own_shape or newest is incoming.shape:
+    if newest is incoming.shape:
         return []
     of_newest = evaluate(cluster, replace(incoming, shape=newest))
-    if not of_newest.fits:
-        return [proposal.fix for proposal in find_fixes(of_newest)]
-    return [_move_to_newest(of_newest, revisions)]
+    if fix := _move_to(of_newest):
+        return [fix]
+    return [proposal.fix for proposal in find_fixes(of_newest)]
 
 
-def _move_to_newest(of_newest: Evaluation, revisions: Revisions) -> Fix:
+def move_to_newest(cluster: Cluster, pod: Pod) -> Fix | None:
+    """What gets an old revision's pod replaced. None unless the newest is scheduled differently, and fits."""
+    incoming = incoming_for_pod(cluster, pod)
+    newest = newest_version(cluster, pod.shape)
+    if newest is cluster.shape_of(pod):
+        return None
+    return _move_to(evaluate(cluster, replace(incoming, shape=newest)))
+
+
+def _move_to(of_newest: Evaluation) -> Fix | None:
     cluster, pod = of_newest.cluster, of_newest.incoming.pod
+    revisions = revisions_of(cluster, cluster.shape_of(pod))
+    if not (revisions and of_newest.fits):
+        return None
     owner = revisions.owner
     strategy = revisions.controller.rollout if revisions.controller else ""
     if strategy == "paused":

@@ -3,8 +3,6 @@
 Kubernetes' own numbers and hashes decide. Where a dump lacks them, the template does, and then age.
 """
 
-from collections import defaultdict
-
 from msgspec import Struct
 
 from scheduling.engine.indexes.owners import find_controller, owner_chain
@@ -17,6 +15,7 @@ from scheduling.engine.model.selectors import as_int64
 from scheduling.engine.workloads.additions import evident_additions, has_mutating_webhook, remade
 from scheduling.engine.workloads.differences import differences, lacks_part_of
 from scheduling.engine.workloads.grouping import workloads
+from scheduling.engine.workloads.replicas import owned_by
 
 _KINDS_WITH_REVISIONS = ("Deployment", "StatefulSet", "DaemonSet")
 _HASH_LABEL = "controller-revision-hash"
@@ -119,27 +118,16 @@ def _newest_name(cluster: Cluster, controller: Controller | None, names: list[st
         return _short(controller.revision)
     if controller and controller.kind == "DaemonSet" and not controller.revision:
         return ""  # its template may be newer than all of its pods
+    if controller and controller.revision:
+        return _highest([*names, controller.revision])
     if controller:
-        names = [*names, controller.revision or _highest(_replica_set_revisions(cluster).get(_key(controller), []))]
+        return _highest([replica_set.revision for replica_set in owned_by(cluster, controller)])
     return _highest(names)
 
 
 def _highest(names: list[str]) -> str:
     numbers = [number for number in map(as_int64, names) if number is not None]
     return str(max(numbers, default=""))
-
-
-def _key(controller: Controller) -> tuple[str, Owner]:
-    return controller.namespace, Owner(controller.kind, controller.name)
-
-
-@derived("controllers")
-def _replica_set_revisions(cluster: Cluster) -> dict[tuple[str, Owner], list[str]]:
-    revisions = defaultdict(list)
-    for controller in cluster.objects.controllers.values():
-        if controller.revision and controller.owner:
-            revisions[controller.namespace, controller.owner].append(controller.revision)
-    return dict(revisions)
 
 
 def _old_daemons(cluster: Cluster, controller: Controller | None, shapes: Shapes, generation: str) -> set[str]:
