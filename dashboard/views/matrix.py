@@ -172,11 +172,12 @@ def matrix_csv(request: HttpRequest, scoped: ScopedCluster) -> StreamingHttpResp
 
 
 def _csv_rows(lines: Iterator[Line], columns: list[engine.Column]) -> Iterator[list[str]]:
-    yield ["kind", "namespace", "name", "pods", *map(_csv_title, columns)]
+    yield ["kind", "namespace", "name", "pods", *map(_csv_title, columns), "revision"]
     for line in lines:
         row = line.row
         cells = [reading(engine.cell(row, column)).words for column in columns]
-        yield [row.kind, row.namespace, row.name, row.detail, *cells]
+        revision = row.revision.label if row.revision else ""
+        yield [row.kind, row.namespace, row.name, row.detail, *cells, revision]
 
 
 def _csv_title(column: engine.Column) -> str:

@@ -5,13 +5,14 @@ from html import unescape
 import pytest
 
 from tests.support import builders as b
+from tests.support import rollouts as r
 from tests.support import site
 from tests.support.site import TAINT, fragment, text_of
 
 
 def table(client, query=""):
     header, *rows = csv.reader(text_of(client.get(f"/c/prod/matrix.csv?{query}")).removeprefix("\ufeff").splitlines())
-    return {row[2]: dict(zip(header[4:], row[4:], strict=True)) for row in reversed(rows)}
+    return {row[2]: dict(zip(header[4:-1], row[4:-1], strict=True)) for row in reversed(rows)}
 
 
 def test_a_small_cluster_shows_every_pod_and_node_with_each_kind_of_cell(owner):
@@ -134,3 +135,15 @@ def test_the_matrix_of_a_past_time_has_the_taints_of_then(prod, owner):
 def test_a_bad_address_gets_a_sentence_in_the_page_and_in_the_fragment(prod, owner, query, status, words):
     for response in (owner.get(f"/c/prod/matrix/?{query}"), fragment(owner, f"/c/prod/matrix/?{query}", "grid")):
         assert (response.status_code, words in response.text) == (status, True)
+
+
+def test_a_rollouts_rows_are_labelled_on_the_page_in_the_panel_and_in_the_csv(owner):
+    revisions = [r.deployment(2, cpu="9"), r.replica_set("old", 1), r.replica_set("new", 2)]
+    site.store(b.node("n1"), revisions, r.web_pod("old", on="n1", cpu="1"), r.web_pod("new", cpu="9"))
+    assert 'title="old revision 1">old<' in owner.get("/c/prod/matrix/").text
+    panel = fragment(owner, "/c/prod/matrix/?row=Deployment/default/web&col=n1", "panel").text
+    assert "new revision 2" in panel
+    assert "requests cpu 9 instead of 1" in panel
+    header, *rows = csv.reader(text_of(owner.get("/c/prod/matrix.csv")).splitlines())
+    assert header[3:] == ["pods", "n1", "revision"]
+    assert [row[-1] for row in rows] == ["new revision 2", "old revision 1"]
