@@ -7,13 +7,15 @@ from msgspec import Struct
 from scheduling.engine.diagnosis.document import Cause, pod_names
 from scheduling.engine.diagnosis.intent import is_selection
 from scheduling.engine.diagnosis.nearest import nearest_groups
+from scheduling.engine.diagnosis.siblings import TooFewDomains, stalled_rollout, too_few_domains
+from scheduling.engine.indexes.pools import describe_nodes
 from scheduling.engine.model.node_sets import NodeSet, union
 from scheduling.engine.plugins.base import Evidence, Reason
 from scheduling.engine.plugins.evaluation import Evaluation, permanently_rejected
 from scheduling.engine.plugins.in_tree import scheduling_gates
 from scheduling.engine.plugins.in_tree.node_name import NodeName
 from scheduling.engine.plugins.in_tree.scheduling_gates import SchedulingGates
-from scheduling.engine.wording import sentence
+from scheduling.engine.wording import count, sentence
 
 Horizon = Literal["not now", "no current node"]
 
@@ -26,10 +28,13 @@ class Blame(Struct, frozen=True):
 def find_cause(evaluation: Evaluation, among: NodeSet | None = None) -> Cause | None:
     if not evaluation.cluster.names:
         return Cause(rule=NodeName.name, text="The cluster has no nodes.", horizon="no current node")
+    rollout = stalled_rollout(evaluation)
+    if rollout:
+        _, among = rollout
     blamed = blame(evaluation, among)
     if not blamed:
         return None
-    evidence = state_cause(evaluation, blamed)
+    evidence = _state_stalled_rollout(evaluation, blamed) if rollout else state_cause(evaluation, blamed)
     pods, pod_count = pod_names(evidence.pods)
     taint = blamed.reason.untolerated_taint
     return Cause(
@@ -72,6 +77,21 @@ def horizon(evaluation: Evaluation) -> Horizon:
 
 def state_cause(evaluation: Evaluation, blamed: Blame) -> Evidence:
     """The cause in one sentence."""
-    evidence = blamed.reason.evidence(evaluation.cluster, evaluation.incoming, blamed.nodes)
-    clause = blamed.reason.as_cause(evaluation.cluster, blamed.nodes, evidence.text)
-    return Evidence(sentence(clause), evidence.pods)
+    if shortage := too_few_domains(evaluation, blamed.reason):
+        return _state_too_few_domains(evaluation, shortage)
+    clause = blamed.reason.cause(evaluation.cluster, evaluation.incoming, blamed.nodes)
+    return Evidence(sentence(clause.text), clause.pods)
+
+
+def _state_stalled_rollout(evaluation: Evaluation, blamed: Blame) -> Evidence:
+    clause = blamed.reason.cause(evaluation.cluster, evaluation.incoming, blamed.nodes)
+    return Evidence(
+        f"The rollout is stalled, as the Deployment's own old pods are in the way: {clause.text}.", clause.pods
+    )
+
+
+def _state_too_few_domains(evaluation: Evaluation, shortage: TooFewDomains) -> Evidence:
+    rule = f"Its anti-affinity allows one replica in each {shortage.domain}"
+    figures = f"it needs {count(shortage.needed, shortage.domain)} and can use only {shortage.available:,}"
+    where = describe_nodes(evaluation.cluster, shortage.nodes)
+    return Evidence(f"{rule}, so {figures}: its other replicas already hold {where}.", shortage.replicas)

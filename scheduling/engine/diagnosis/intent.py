@@ -22,7 +22,7 @@ from scheduling.engine.model.node_sets import NO_NODES, NodeSet, is_subset
 from scheduling.engine.model.resources import is_extended
 from scheduling.engine.model.selectors import Requirement
 from scheduling.engine.model.taints import Taint, Toleration
-from scheduling.engine.plugins.base import Reason
+from scheduling.engine.plugins.base import Reason, is_daemon
 from scheduling.engine.plugins.evaluation import Evaluation
 from scheduling.engine.plugins.in_tree.taint_toleration import (
     repelling_taints,
@@ -134,20 +134,45 @@ def is_selection(reason: Reason) -> bool:
 
 def intended_nodes(evaluation: Evaluation) -> NodeSet:
     """Narrows the cluster by each sign of where the pod belongs, as long as some node remains."""
-    intended = evaluation.cluster.everywhere
-    for sign in _signs_of_intent(evaluation):
-        if narrowed := intended & sign:
-            intended = narrowed
-    return intended
+    return _narrowed(evaluation.cluster.everywhere, _signs_of_intent(evaluation))
+
+
+def is_kept_for_others(evaluation: Evaluation, taint: Taint, nodes: NodeSet) -> bool:
+    """Whether the taint dedicates these nodes to somebody, and nothing in the pod says that it is one of theirs."""
+    cluster, incoming = evaluation.cluster, evaluation.incoming
+    if is_daemon(incoming.shape) or taint.key in incoming.shape.requests or not _dedicates_a_pool(cluster, taint):
+        return False
+    guarded = guards(cluster, incoming.shape.tolerations)
+    own_node = cluster.bit.get(incoming.pod.node, NO_NODES)
+    if nodes & (guarded.hinted | own_node) or not nodes & guarded.other_teams:
+        return False
+    # Where all that the pod asks for has the taint, that is its place.
+    asked_for = _narrowed(cluster.everywhere, _signs_in_the_pod(evaluation))
+    return not is_subset(asked_for, nodes_by_taint(cluster)[taint])
+
+
+def _narrowed(nodes: NodeSet, signs: Iterator[NodeSet]) -> NodeSet:
+    for sign in signs:
+        if narrowed := nodes & sign:
+            nodes = narrowed
+    return nodes
 
 
 def _signs_of_intent(evaluation: Evaluation) -> Iterator[NodeSet]:
     """The nodes that each sign points to, strongest sign first."""
+    cluster, incoming = evaluation.cluster, evaluation.incoming
+    other_teams = guards(cluster, incoming.shape.tolerations).other_teams
+    yield from _signs_in_the_pod(evaluation)
+    yield (cluster.everywhere & ~other_teams) | _own_pool(cluster, incoming.pod.node)
+
+
+def _signs_in_the_pod(evaluation: Evaluation) -> Iterator[NodeSet]:
     cluster = evaluation.cluster
     guarded = guards(cluster, evaluation.incoming.shape.tolerations)
     own_node = cluster.bit.get(evaluation.incoming.pod.node, NO_NODES)
     ordinary = (cluster.everywhere & ~guarded.system) | own_node
 
+    yield cluster.bit.get(evaluation.incoming.pod.pin, NO_NODES)
     yield from _selected_nodes(evaluation)
     yield from _nodes_with_its_devices(evaluation)
     # A volume on a system node makes that node the pod's; a zone with only system nodes left does not.
@@ -155,7 +180,6 @@ def _signs_of_intent(evaluation: Evaluation) -> Iterator[NodeSet]:
     yield ordinary & ~evaluation.rejected_for(lambda reason: reason.seeks == "its volumes")
     yield ordinary & ~evaluation.rejected_for(lambda reason: reason.seeks == "other pods")
     yield ordinary
-    yield (cluster.everywhere & ~guarded.other_teams) | _own_pool(cluster, evaluation.incoming.pod.node)
 
 
 def _selected_nodes(evaluation: Evaluation) -> Iterator[NodeSet]:

@@ -11,11 +11,12 @@ from scheduling.engine.diagnosis.document import (
 from scheduling.engine.diagnosis.fixes.ranking import find_fixes
 from scheduling.engine.diagnosis.node_groups import fitting_nodes, known_taints, rejected_nodes
 from scheduling.engine.diagnosis.scheduler_message import first_failures
-from scheduling.engine.model.node_sets import NO_NODES
+from scheduling.engine.model.node_sets import NO_NODES, NodeSet
 from scheduling.engine.plugins.base import Unchecked
 from scheduling.engine.plugins.evaluation import Evaluation, verdict
+from scheduling.engine.plugins.in_tree.node_affinity import nodes_selected_by
 from scheduling.engine.simulation.provisioning import provisioning
-from scheduling.engine.workloads.daemon_sets import coverage_gaps
+from scheduling.engine.workloads.daemon_sets import coverage_gaps, repelling_targets
 
 
 class Placement(Struct, frozen=True):
@@ -27,9 +28,13 @@ def diagnose_placement(evaluation: Evaluation, kind: str, subject: str) -> Place
     cluster = evaluation.cluster
     is_daemon_set_template = kind == "DaemonSet" and not evaluation.incoming.pod.shape
     gaps = coverage_gaps(evaluation) if is_daemon_set_template else NO_NODES
-    if gaps or not evaluation.fits:
-        cause = find_cause(evaluation, among=gaps or None)
-        proposals = find_fixes(evaluation, among=gaps or None)
+    among = gaps
+    if gaps and (failing := _where_its_pods_fail(evaluation)):
+        # Pods that cannot start matter more than nodes that it was perhaps never meant for.
+        among, gaps = failing, NO_NODES
+    if among or not evaluation.fits:
+        cause = find_cause(evaluation, among=among or None)
+        proposals = find_fixes(evaluation, among=among or None)
     else:
         cause = None
         proposals = []
@@ -54,6 +59,12 @@ def diagnose_placement(evaluation: Evaluation, kind: str, subject: str) -> Place
         known_taints=known_taints(cluster, rejections, fitting),
     )
     return Placement(diagnosis, fixes_name_the_pod=any(proposal.names_the_pod for proposal in proposals))
+
+
+def _where_its_pods_fail(evaluation: Evaluation) -> NodeSet:
+    """The nodes for which a DaemonSet makes a pod that cannot run. While some fit, a full one is not counted."""
+    served = nodes_selected_by(evaluation.cluster, evaluation.incoming) & ~repelling_targets(evaluation)
+    return served & evaluation.rejected_even_empty if evaluation.fits else served
 
 
 def with_unchecked(diagnosis: Diagnosis, entry: Unchecked) -> Diagnosis:

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Collection
 from difflib import SequenceMatcher
+from fnmatch import fnmatchcase
 from typing import Literal
 
 from msgspec import Struct
 
-from scheduling.engine.indexes.node_index import nodes_by_taint, nodes_with_any_taint, taints_by_key
+from scheduling.engine.indexes.node_index import is_lasting, nodes_by_taint, nodes_with_any_taint, taints_by_key
 from scheduling.engine.model.catalogue import CONTROL_PLANE_KEYS, look_up
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.default_tolerations import is_added_by_kubernetes
@@ -18,6 +19,9 @@ Field = Literal["key", "value", "effect"]
 
 _DIGITS = re.compile("[0-9]+")
 _WAYS_TO_SAY_YES = {"true", "yes", "1", "present", "enabled", "exists"}
+_WAYS_TO_SAY_ANY = {"*", "all", "any", "exists"}
+# What documentation writes where the reader's own key belongs.
+_PLACEHOLDER = re.compile(r"((my|your|some|example)[-_]?)?(taint[-_]?)?key[-_]?([0-9]|name)?|<.*>|foo", re.IGNORECASE)
 
 
 class NearMiss(Struct, frozen=True):
@@ -25,6 +29,7 @@ class NearMiss(Struct, frozen=True):
     field: Field
     difference: str
     is_slip: bool  # it looks like a mistake, not like a toleration for some other taint
+    is_placeholder: bool = False  # its key stands for no taint in particular
 
 
 def looks_like(one: str, other: str) -> bool:
@@ -64,7 +69,7 @@ def near_miss(cluster: Cluster, tolerations: tuple[Toleration, ...], taint: Tain
         for toleration in _written_by_author(cluster, tolerations)
         if (miss := _compare(cluster, toleration, taint))
     ]
-    return min(misses, key=lambda miss: (not miss.is_slip, miss.field == "key"), default=None)
+    return min(misses, key=lambda miss: (not miss.is_slip, miss.is_placeholder, miss.field == "key"), default=None)
 
 
 @derived()
@@ -75,7 +80,9 @@ def _written_by_author(cluster: Cluster, tolerations: tuple[Toleration, ...]) ->
 def _compare(cluster: Cluster, toleration: Toleration, taint: Taint) -> NearMiss | None:
     if toleration.key not in ("", taint.key):
         difference = _mistyped_key(cluster, toleration.key, taint.key)
-        return NearMiss(toleration, "key", difference, is_slip=True) if difference else None
+        if difference:
+            return NearMiss(toleration, "key", difference, is_slip=True)
+        return _as_placeholder(cluster, toleration, taint)
     is_idle = bool(toleration.key) and not _has_other_use(cluster, toleration, taint)
     if not toleration.covers_value(taint):
         difference, is_slip = _value_difference(toleration, taint)
@@ -84,6 +91,18 @@ def _compare(cluster: Cluster, toleration: Toleration, taint: Taint) -> NearMiss
     if not toleration.covers_effect(taint):
         return NearMiss(toleration, "effect", "the effect differs", is_slip=is_idle)
     return None
+
+
+def _as_placeholder(cluster: Cluster, toleration: Toleration, taint: Taint) -> NearMiss | None:
+    """A key that was copied from documentation, or meant as a wildcard, is taken literally."""
+    key = toleration.key
+    is_pattern = "*" in key and fnmatchcase(taint.key, key)
+    if not (is_pattern or key.lower() in _WAYS_TO_SAY_ANY or _PLACEHOLDER.fullmatch(key)):
+        return None
+    if _is_real_key(cluster, key) or not is_lasting(cluster, taint):
+        return None
+    difference = f'that is no wildcard, and matches only a taint named "{key}"'
+    return NearMiss(toleration, "key", difference, is_slip=False, is_placeholder=True)
 
 
 def _has_other_use(cluster: Cluster, toleration: Toleration, taint: Taint) -> bool:
@@ -112,14 +131,17 @@ def slip_suspects(cluster: Cluster, toleration: Toleration) -> Collection[Taint]
 
 @derived("nodes", "node_pools")
 def _mistyped_key(cluster: Cluster, written: str, actual: str) -> str:
-    is_real_key = (
-        written in taints_by_key(cluster)
-        or any(taint.key == written for pool in cluster.objects.node_pools.values() for taint in pool.taints)
-        or look_up(Taint(written), cluster.policy.known_taints)
-    )
-    if is_real_key and not {written, actual} <= CONTROL_PLANE_KEYS:
+    if _is_real_key(cluster, written) and not {written, actual} <= CONTROL_PLANE_KEYS:
         return ""
     return key_difference(written, actual)
+
+
+def _is_real_key(cluster: Cluster, key: str) -> bool:
+    return (
+        key in taints_by_key(cluster)
+        or any(taint.key == key for pool in cluster.objects.node_pools.values() for taint in pool.taints)
+        or look_up(Taint(key), cluster.policy.known_taints) is not None
+    )
 
 
 def _value_difference(toleration: Toleration, taint: Taint) -> tuple[str, bool]:
@@ -130,6 +152,11 @@ def _value_difference(toleration: Toleration, taint: Taint) -> tuple[str, bool]:
     if not toleration.value:
         how = "with operator Equal and no value" if toleration.operator else "with no operator and no value"
         return f"{how} it matches only an empty value (Exists would match any)", True
+    if toleration.value.lower() in _WAYS_TO_SAY_ANY:
+        return (
+            f'that is no wildcard, and matches only the value "{toleration.value}" (operator Exists matches any)',
+            True,
+        )
     if not taint.value:
         return "the taint has no value", True
     if toleration.value.lower() == taint.value.lower():

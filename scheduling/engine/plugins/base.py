@@ -9,7 +9,7 @@ from scheduling.engine.indexes.pools import describe_nodes
 from scheduling.engine.model.cluster import Cluster, Version
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet
-from scheduling.engine.model.objects import Pod
+from scheduling.engine.model.objects import Pod, PodShape
 from scheduling.engine.model.taints import Taint
 from scheduling.engine.plugins.remedies import Remedy
 
@@ -27,7 +27,8 @@ class Reason(Struct, frozen=True):
     rule: ClassVar[str]  # its plugin's name
     message: ClassVar[str]  # kube-scheduler's words for it
     lasting_words: ClassVar[tuple[str, ...]] = ()  # in lower case: those that have outlived rewordings of the message
-    advice: ClassVar[str] = ""
+    advice: ClassVar[str] = ""  # it keeps what the pod asks for
+    daemon_advice: ClassVar[str] = ""  # in its place for a DaemonSet, to which another node is of no use
     crowding: ClassVar[bool] = False  # other pods cause it, so an empty node would not have it
     temporary: ClassVar[bool] = False  # it is expected to pass by itself
     before_filters: ClassVar[bool] = False  # the scheduler gives up in PreFilter, without counting nodes
@@ -42,6 +43,16 @@ class Reason(Struct, frozen=True):
     def as_cause(self, cluster: Cluster, nodes: NodeSet, evidence: str) -> str:
         """The evidence as a clause that can lead a diagnosis."""
         return evidence if self.before_filters else f"on {describe_nodes(cluster, nodes)}, {evidence}"
+
+    def cause(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
+        """The clause that leads a diagnosis. It may say more than what holds on these nodes."""
+        evidence = self.evidence(cluster, incoming, nodes)
+        return Evidence(self.as_cause(cluster, nodes, evidence.text), evidence.pods)
+
+    def advise(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> str:
+        if self.daemon_advice and is_daemon(incoming.shape):
+            return self.daemon_advice
+        return self.advice
 
     def remedy(self) -> Remedy | None:
         """None where no edit that podfit can check would lift it, and `advice` is all."""
@@ -69,6 +80,10 @@ class Reason(Struct, frozen=True):
         """Whether an item of a scheduler's message, of any version, stands for this reason."""
         text = text.lower()
         return text == self.scheduler_text(version).lower() or any(words in text for words in self.lasting_words)
+
+
+def is_daemon(shape: PodShape) -> bool:
+    return shape.owner is not None and shape.owner.kind == "DaemonSet"
 
 
 class Unchecked(Struct, frozen=True):

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from scheduling.engine.model.objects import PodTerm, Spread
 from scheduling.engine.model.selectors import NodeTerm, Requirement
 from scheduling.engine.model.taints import Taint
 
@@ -28,3 +29,17 @@ class EditNodeAffinity(Remedy, frozen=True):
 
 class LowerRequest(Remedy, frozen=True):
     resource: str
+
+
+class EditSpread(Remedy, frozen=True):
+    spread: Spread
+
+
+class CorrectTopologyKey(Remedy, frozen=True):
+    key: str
+
+
+class RunFewerReplicas(Remedy, frozen=True):
+    """Of use only where the pods that the term avoids are the workload's own."""
+
+    term: PodTerm

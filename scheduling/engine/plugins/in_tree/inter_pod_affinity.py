@@ -18,6 +18,7 @@ from scheduling.engine.model.objects import Pod, PodTerm
 from scheduling.engine.model.selectors import describe, matches
 from scheduling.engine.plugins.base import Evidence, Outcome, Reason, Rejection, Unchecked, outcome, unknown_kind
 from scheduling.engine.plugins.plugin import Plugin, Reads
+from scheduling.engine.plugins.remedies import Remedy, RunFewerReplicas
 
 _PodFinder = Callable[[Cluster, PodTerm], list[Pod]]
 _Label = tuple[str, str] | None
@@ -57,7 +58,8 @@ class NoCompanion(_AffinityReason, frozen=True):
 
 class AvoidsPod(_AffinityReason, frozen=True):
     message = "node(s) didn't match pod anti-affinity rules"
-    advice = "Add nodes, run fewer replicas, or make the anti-affinity preferred instead of required."
+    advice = "Add nodes, or run fewer of the pods that it must avoid."
+    daemon_advice = "Move the pods that it must avoid off its node."
     crowding = True
 
     term: PodTerm
@@ -68,10 +70,14 @@ class AvoidsPod(_AffinityReason, frozen=True):
         text = f"anti-affinity forbids {_describe_target(term)} in the same {term.topology_key}, and there is one"
         return Evidence(text, incoming.staying(pods))
 
+    def remedy(self) -> Remedy:
+        return RunFewerReplicas(self.term)
+
 
 class AvoidedByPod(_AffinityReason, frozen=True):
     message = "node(s) didn't satisfy existing pods anti-affinity rules"
     advice = "Add nodes, or change this pod's labels or the other pods' anti-affinity."
+    daemon_advice = "Change this pod's labels or the other pods' anti-affinity."
     crowding = True
 
     topology_key: str

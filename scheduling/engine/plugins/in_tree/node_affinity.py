@@ -7,7 +7,7 @@ from scheduling.engine.indexes.node_index import (
     nodes_with_label,
     values_among,
 )
-from scheduling.engine.indexes.pools import describe_nodes
+from scheduling.engine.indexes.pools import PROVIDER_LABELS, describe_nodes
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NodeSet
@@ -16,6 +16,8 @@ from scheduling.engine.plugins.base import Evidence, Outcome, Reason, Rejection,
 from scheduling.engine.plugins.plugin import Plugin, Reads
 from scheduling.engine.plugins.remedies import EditNodeAffinity, EditNodeSelector, Remedy
 from scheduling.engine.wording import listing
+
+_MOST_VALUES_NAMED = 6
 
 
 class NodeAffinity(Plugin):
@@ -34,7 +36,7 @@ class NodeAffinity(Plugin):
 class _NotSelected(Reason, frozen=True):
     rule = NodeAffinity.name
     message = "node(s) didn't match Pod's node affinity/selector"
-    advice = "Correct the pod's selector, or add a node with the labels that it asks for."
+    advice = "Add a node with the labels that it asks for, unless the selector is a mistake."
     lasting_words: ClassVar[tuple[str, ...]] = (
         "node selector",
         "pod's node affinity",
@@ -45,7 +47,33 @@ class _NotSelected(Reason, frozen=True):
     wants_another_node = True
 
     def as_cause(self, cluster: Cluster, nodes: NodeSet, evidence: str) -> str:
-        return f"no node has the labels that it asks for: on {describe_nodes(cluster, nodes)}, {evidence}"
+        return f"no node has all the labels that it asks for: on {describe_nodes(cluster, nodes)}, {evidence}"
+
+    def cause(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
+        missing = self._missing_labels(cluster)
+        if incoming.pod.pin and not missing:
+            # Other nodes may well have the labels, but they are not this pod's.
+            return Evidence(f"on {describe_nodes(cluster, nodes)}, {self.evidence(cluster, incoming, nodes).text}")
+        if not missing:
+            return super().cause(cluster, incoming, nodes)
+        keys = dict.fromkeys(requirement.key for requirement in missing)
+        values = [_existing_values(cluster, key) for key in keys if nodes_with_label(cluster, key)]
+        return Evidence("; ".join([f"no node has the label {_any_of(missing)}", *values]))
+
+    def advise(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> str:
+        missing = self._missing_labels(cluster)
+        if incoming.pod.pin:
+            return "Put the labels that it asks for on its node, if the DaemonSet is meant to run there."
+        if not missing:
+            return self.advice
+        add_one = f"Add a node with the label {_any_of(missing)}"
+        if all(_is_set_by_hand(requirement.key) for requirement in missing):
+            return f"{add_one}, or put the label on a node of that kind."
+        return f"{add_one}."
+
+    def _missing_labels(self, cluster: Cluster) -> list[Requirement]:
+        """Labels that no node at all has, where that alone explains the reason."""
+        return []
 
 
 class SelectorUnmet(_NotSelected, frozen=True):
@@ -56,6 +84,9 @@ class SelectorUnmet(_NotSelected, frozen=True):
 
     def remedy(self) -> Remedy:
         return EditNodeSelector(self.requirement)
+
+    def _missing_labels(self, cluster: Cluster) -> list[Requirement]:
+        return [self.requirement] if _is_on_no_node(cluster, self.requirement) else []
 
 
 class TermsUnmet(_NotSelected, frozen=True):
@@ -75,6 +106,15 @@ class TermsUnmet(_NotSelected, frozen=True):
     def remedy(self) -> Remedy:
         return EditNodeAffinity(self.terms)
 
+    def _missing_labels(self, cluster: Cluster) -> list[Requirement]:
+        missing = []
+        for term in self.terms:
+            of_term = [requirement for requirement in term.match_expressions if _is_on_no_node(cluster, requirement)]
+            if not of_term:
+                return []
+            missing.append(of_term[0])
+        return list(dict.fromkeys(missing))
+
 
 class NotNamed(_NotSelected, frozen=True):
     """The pod lists nodes by name, and the scheduler does not look at the others."""
@@ -90,6 +130,16 @@ class NotNamed(_NotSelected, frozen=True):
 
     def as_cause(self, cluster: Cluster, nodes: NodeSet, evidence: str) -> str:
         return evidence
+
+    def cause(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
+        if _has_lost_its_node(cluster, incoming):
+            return Evidence(f"node {incoming.pod.pin}, which the DaemonSet made this pod for, is not in this snapshot")
+        return self.evidence(cluster, incoming, nodes)
+
+    def advise(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> str:
+        if _has_lost_its_node(cluster, incoming):
+            return "If the node is gone, the pod is a leftover that can be deleted."
+        return "Name a node that can take the pod, or choose nodes by a label."
 
 
 class NamesConflict(_NotSelected, frozen=True):
@@ -141,3 +191,30 @@ def _label_here(cluster: Cluster, requirement: Requirement, nodes: NodeSet) -> s
         return "; no such label here"
     absent = ", or is absent" if nodes & ~nodes_with_label(cluster, requirement.key) else ""
     return f"; the label here is {listing(values, conjunction='or')}{absent}"
+
+
+def _has_lost_its_node(cluster: Cluster, incoming: IncomingPod) -> bool:
+    return bool(incoming.pod.pin) and incoming.pod.pin not in cluster.bit
+
+
+def _is_on_no_node(cluster: Cluster, requirement: Requirement) -> bool:
+    asks_for_a_label = requirement.operator in ("In", "Exists") and requirement.is_valid
+    return asks_for_a_label and not nodes_matching(cluster, requirement)
+
+
+def _any_of(requirements: list[Requirement]) -> str:
+    return listing(map(str, requirements), conjunction="or")
+
+
+def _existing_values(cluster: Cluster, key: str) -> str:
+    values = [value or '""' for value in values_among(cluster, key, cluster.everywhere)]
+    if len(values) == 1:
+        return f"the only value of {key} is {values[0]}"
+    return f"the values of {key} are {listing(values, most=_MOST_VALUES_NAMED)}"
+
+
+def _is_set_by_hand(key: str) -> bool:
+    """The kubelet and the provider set theirs from what the machine is."""
+    domain, _, _ = key.rpartition("/")
+    is_kubelets = domain.endswith("kubernetes.io") and not domain.startswith(("node-role.", "node-restriction."))
+    return not is_kubelets and key not in PROVIDER_LABELS

@@ -1,12 +1,17 @@
 from collections import defaultdict
+from collections.abc import Hashable
+from itertools import chain
 
 from scheduling.engine.indexes.nominations import nominees
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import ANY_ADDRESS, HostPort, Pod, PodShape
-from scheduling.engine.plugins.base import PASSES, Evidence, Outcome, Reason, outcome
+from scheduling.engine.plugins.base import PASSES, Evidence, Outcome, Reason, is_daemon, outcome
 from scheduling.engine.plugins.plugin import Plugin, Reads
+from scheduling.engine.wording import listing
+
+_MOST_PORTS_NAMED = 12
 
 
 class NodePorts(Plugin):
@@ -28,16 +33,56 @@ class NodePorts(Plugin):
 class PortTaken(Reason, frozen=True):
     rule = NodePorts.name
     message = "node(s) didn't have free ports for the requested pod ports"
-    advice = "Drop the hostPort or choose another, or add a node: each node can give a port to one pod."
+    advice = "Change one of the two: give this workload other host ports, or disable or move the one that holds them."
     crowding = True
 
     port: HostPort
 
     def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
-        holders = _holders(cluster, self.port)
-        bound = incoming.staying(pod for node in cluster.names_in(nodes) for pod in holders.get(node, ()))
-        waiting = [pod for pod in _nominated(cluster, incoming, self.port) if cluster.bit[pod.nominated] & nodes]
-        return Evidence(f"host port {self.port} is taken", bound + waiting)
+        return Evidence(f"host port {self.port} is taken", _holders_on(cluster, incoming, self.port, nodes))
+
+    def cause(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
+        holders = _holders_by_port(cluster, incoming, nodes)
+        ports = listing(map(str, holders), most=_MOST_PORTS_NAMED)
+        taken = f"host port {ports} is taken" if len(holders) == 1 else f"host ports {ports} are taken"
+        if _is_held_by_replicas(cluster, incoming, nodes):
+            taken += " by its own replicas"
+        if incoming.shape.host_network:
+            taken = f"the pod uses the host's network, where {taken}"
+        return Evidence(self.as_cause(cluster, nodes, taken), list(chain.from_iterable(holders.values())))
+
+    def advise(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> str:
+        if not _is_held_by_replicas(cluster, incoming, nodes):
+            return self.advice
+        if is_daemon(incoming.shape):
+            return "Its old pod must leave the node first: set maxSurge to 0 in the DaemonSet's update strategy."
+        return "A node can give a host port to only one replica: add nodes, or run fewer replicas."
+
+    def blocker(self) -> Hashable:
+        """All the ports that are taken on a node are one blocker."""
+        return type(self)
+
+
+def _holders_on(cluster: Cluster, incoming: IncomingPod, port: HostPort, nodes: NodeSet) -> list[Pod]:
+    holders = _holders(cluster, port)
+    bound = incoming.staying(pod for node in cluster.names_in(nodes) for pod in holders.get(node, ()))
+    waiting = [pod for pod in _nominated(cluster, incoming, port) if cluster.bit[pod.nominated] & nodes]
+    return bound + waiting
+
+
+def _holders_by_port(cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> dict[HostPort, list[Pod]]:
+    """Each of the pod's ports that is taken on some of these nodes."""
+    holders = {port: _holders_on(cluster, incoming, port, nodes) for port in _ports(cluster, incoming.shape)}
+    return {port: pods for port, pods in holders.items() if pods}
+
+
+def _is_held_by_replicas(cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> bool:
+    holders = chain.from_iterable(_holders_by_port(cluster, incoming, nodes).values())
+    shapes = [cluster.objects.shapes[digest] for digest in {pod.shape for pod in holders}]
+    own = incoming.shape
+    return own.owner is not None and all(
+        (shape.namespace, shape.owner) == (own.namespace, own.owner) for shape in shapes
+    )
 
 
 def _taken(cluster: Cluster, incoming: IncomingPod, port: HostPort) -> NodeSet:

@@ -63,7 +63,8 @@ class Shortage(Reason, frozen=True):
 
 
 class TooSmall(Shortage, frozen=True):
-    advice = "Add nodes that are large enough, or lower the request."
+    advice = "Add nodes that are large enough, unless the request is a mistake."
+    daemon_advice = "A DaemonSet's pod must fit its own node: use larger machines, unless the request is a mistake."
 
     def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         most = room.allocatable(cluster, self.resource).most_among(nodes)
@@ -78,6 +79,7 @@ class TooSmall(Shortage, frozen=True):
 
 class Full(Shortage, frozen=True):
     advice = "Add capacity, or wait for other pods to finish."
+    daemon_advice = "A DaemonSet's pod must fit its own node: move other pods off it."
     crowding = True
 
     def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
@@ -135,3 +137,13 @@ def most_free(cluster: Cluster, incoming: IncomingPod, resource: str, nodes: Nod
     vacated = [node for node in _nodes_given_back(incoming) if nodes & cluster.bit.get(node, NO_NODES)]
     free_on_vacated = [_free_on(cluster, incoming, ranking, resource, node) for node in vacated]
     return max([ranking.most_among(nodes), *free_on_vacated])
+
+
+def free_on_each(cluster: Cluster, incoming: IncomingPod, resource: str, nodes: NodeSet) -> list[int]:
+    """What each of these nodes has left of a resource for the incoming pod."""
+    ranking = _free(cluster, incoming, resource)
+    vacated = set(_nodes_given_back(incoming))
+    return [
+        _free_on(cluster, incoming, ranking, resource, node) if node in vacated else ranking.amounts[node]
+        for node in cluster.names_in(nodes)
+    ]

@@ -15,6 +15,7 @@ from scheduling.engine.plugins.base import PASSES, Evidence, Outcome, Reason, Re
 from scheduling.engine.plugins.in_tree import node_affinity
 from scheduling.engine.plugins.in_tree.taint_toleration import TaintToleration
 from scheduling.engine.plugins.plugin import Plugin, Reads
+from scheduling.engine.plugins.remedies import CorrectTopologyKey, EditSpread, Remedy
 from scheduling.engine.wording import count, listing
 
 _MESSAGE = "node(s) didn't match pod topology spread constraints"
@@ -43,14 +44,19 @@ class TopologyLabelMissing(Reason, frozen=True):
     def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         return Evidence(f"the pod spreads over {self.key}, and there is no such label here")
 
+    def cause(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
+        if nodes_with_label(cluster, self.key):
+            return super().cause(cluster, incoming, nodes)
+        return Evidence(f"no node has the label {self.key}, which the pod spreads over")
+
+    def remedy(self) -> Remedy:
+        return CorrectTopologyKey(self.key)
+
 
 class Skewed(Reason, frozen=True):
     rule = PodTopologySpread.name
     message = _MESSAGE
-    advice = (
-        "Make room in the emptiest domain, raise maxSkew, or set nodeTaintsPolicy: Honor so that domains which "
-        "the pod cannot use stop counting."
-    )
+    advice = "Add a node that the pod can use where the fewest of its kind run, or run fewer replicas."
     crowding = True
 
     spread: Spread
@@ -68,11 +74,20 @@ class Skewed(Reason, frozen=True):
             text += f"; {listing(unusable)} counts although the pod tolerates no node there"
         return Evidence(text)
 
+    def remedy(self) -> Remedy:
+        return EditSpread(self.spread)
+
 
 class _Tally(Struct):
     term: PodTerm
     eligible: NodeSet
     counts: Counter[str]  # only domains with a matching pod
+
+
+def pods_by_domain(cluster: Cluster, incoming: IncomingPod, spread: Spread) -> dict[str, int]:
+    """The pods that a constraint counts, in each domain that it counts."""
+    tally = _tally(cluster, incoming, spread)
+    return {value: tally.counts[value] for value in values_among(cluster, spread.topology_key, tally.eligible)}
 
 
 def _rejections(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection]:

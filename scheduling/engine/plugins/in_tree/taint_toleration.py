@@ -3,11 +3,12 @@ from collections import defaultdict
 from collections.abc import Hashable
 
 from scheduling.engine.indexes.near_miss import near_miss
-from scheduling.engine.indexes.node_index import catalogue_entry, nodes_by_taint, taints_by_key
-from scheduling.engine.indexes.pools import nodes_are
+from scheduling.engine.indexes.node_index import catalogue_entry, nodes_by_taint, nodes_with_any_taint, taints_by_key
+from scheduling.engine.indexes.pools import CONTROL_PLANE, nodes_are, pools
+from scheduling.engine.model.catalogue import CONTROL_PLANE_KEYS
 from scheduling.engine.model.cluster import Cluster, Version, derived
 from scheduling.engine.model.incoming_pod import IncomingPod
-from scheduling.engine.model.node_sets import NodeSet
+from scheduling.engine.model.node_sets import NO_NODES, NodeSet
 from scheduling.engine.model.taints import BLOCKING_EFFECTS, CORDON, NO_EXECUTE, Taint, Toleration
 from scheduling.engine.plugins.base import PASSES, Evidence, Outcome, Reason, Rejection, outcome
 from scheduling.engine.plugins.plugin import Plugin, Reads
@@ -71,6 +72,13 @@ class Untolerated(Reason, frozen=True):
     def as_cause(self, cluster: Cluster, nodes: NodeSet, evidence: str) -> str:
         return f"{nodes_are(cluster, nodes)} {evidence}"
 
+    def cause(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
+        cause = super().cause(cluster, incoming, nodes)
+        has_tried = near_miss(cluster, incoming.shape.tolerations, self.taint) is not None
+        if guards_the_only_nodes(cluster, self.taint) and not has_tried:
+            return Evidence(f"the cluster has only a control plane, and no worker: {cause.text}")
+        return cause
+
     def remedy(self) -> Remedy:
         return TolerateOrRemove(self.taint)
 
@@ -89,6 +97,15 @@ class Untolerated(Reason, frozen=True):
         if named := _NAMED_TAINT.search(text):
             return "taint" in text and named.groups() == (self.taint.key, self.taint.value)
         return "taint" in text
+
+
+def guards_the_only_nodes(cluster: Cluster, taint: Taint) -> bool:
+    """Whether the taint keeps pods off the control plane, in a cluster that has no other nodes."""
+    if not catalogue_entry(cluster, taint).system:
+        return False
+    guards = [each for each in nodes_by_taint(cluster) if each.key in CONTROL_PLANE_KEYS]
+    control_plane = pools(cluster).get(CONTROL_PLANE, NO_NODES) | nodes_with_any_taint(cluster, guards)
+    return control_plane == cluster.everywhere
 
 
 @derived("nodes")

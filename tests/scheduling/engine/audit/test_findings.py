@@ -54,7 +54,7 @@ FOUND = {
         "1 pod running now",
     ),
     "its only pool was tainted": ("stranded", [ML, with_pods(deployment("app"), "ml-1", "ml-2")], "2 pods running now"),
-    "its node lost a label": ("stranded", [WORKER, pod("app", on="w1", pool="x")], "No node has the labels"),
+    "its node lost a label": ("stranded", [WORKER, pod("app", on="w1", pool="x")], "No node has the label"),
     "one replica's node was tainted and the others have no room for it": (
         "stranded",
         [WORKER, node("w2", "x:NoSchedule"), with_pods(deployment("app", affinity=apart_from("app")), "w1", "w2")],

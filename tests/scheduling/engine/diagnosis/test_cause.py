@@ -69,13 +69,13 @@ INCIDENTS = {
     ),
     "a selector is mistyped": (
         [GENERAL, SEARCH, pod("app", "team", pool="serach")],
-        (LABELS, NEVER, "the label here is search"),
+        (LABELS, NEVER, "are general and search"),
     ),
     "its pool is scaled to zero": (
         [GENERAL, pod("app", "team=ml", pool="ml")],
-        (LABELS, NEVER, "No node has the labels"),
+        (LABELS, NEVER, "No node has the label eks.amazonaws.com/nodegroup=ml;"),
     ),
-    "there is only a control plane": ([pod("app")], (TAINT, NEVER, "Node cp is tainted")),
+    "there is only a control plane": ([pod("app")], (TAINT, NEVER, "only a control plane")),
     "a chart still tolerates master": (
         [GENERAL, pod("app", f"{ROLE}/master", affinity=node_affinity(f"{ROLE}/control-plane Exists"))],
         (TAINT, NEVER, "says master where the taint says control-plane"),
