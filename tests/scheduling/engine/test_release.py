@@ -97,7 +97,7 @@ def diagnoses(built, written):
 
 def test_a_rollout_that_would_stall_is_told_to_make_way():
     fix = diagnoses(FULL, manifest(deployment("app", cpu="3")))[0].fixes[0]
-    assert ("old pods are in the way" in fix.text, "maxUnavailable: 1" in fix.snippet, fix.commands) == (True, True, [])
+    assert ("an old pod leaves" in fix.text, "maxUnavailable: 1" in fix.snippet, fix.commands) == (True, True, [])
 
 
 @pytest.mark.parametrize(

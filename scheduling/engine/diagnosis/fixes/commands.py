@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Mapping
 
 from scheduling.engine.diagnosis.fixes.pod_spec import Json
 from scheduling.engine.indexes.node_index import nodes_by_label_value
@@ -34,7 +35,18 @@ def patch(cluster: Cluster, namespace: str, target: Owner, body: Json) -> str:
     return _kubectl(cluster, "-n", namespace, "patch", target.kind.lower(), target.name, "-p", _compact(body))
 
 
-def recreate(cluster: Cluster, namespace: str, target: Owner, spec: Json) -> str:
+def patch_pods(cluster: Cluster, namespace: str, names: list[str], body: Json) -> str:
+    return _kubectl(cluster, "-n", namespace, "patch", "pod", *names, "-p", _compact(body))
+
+
+def rename_topology_keys(cluster: Cluster, namespace: str, target: Owner, renamed: Mapping[str, str]) -> str:
+    pipeline = [*_read(cluster, namespace, target, renamed), _kubectl(cluster, "replace", "-f", "-")]
+    return " | ".join(pipeline)
+
+
+def recreate(
+    cluster: Cluster, namespace: str, target: Owner, spec: Json, renamed_keys: Mapping[str, str] | None = None
+) -> str:
     """Replaces a Job or a pod by a copy that has these changes to its pod's spec."""
     body: Json
     if target.kind == "Job":
@@ -44,19 +56,42 @@ def recreate(cluster: Cluster, namespace: str, target: Owner, spec: Json) -> str
     else:
         body = {"spec": spec | {"nodeName": None}}
     pipeline = [
-        _kubectl(cluster, "-n", namespace, "get", target.kind.lower(), target.name, "-o", "json"),
+        *_read(cluster, namespace, target, renamed_keys or {}),
         _kubectl(cluster, "patch", "--local", "-f", "-", "-o", "json", "-p", _compact(body)),
         _kubectl(cluster, "replace", "--force", "-f", "-"),
     ]
     return " | ".join(pipeline)
 
 
-def delete_pod(cluster: Cluster, namespace: str, name: str) -> str:
-    return _kubectl(cluster, "-n", namespace, "delete", "pod", name)
+def delete_pod(cluster: Cluster, namespace: str, *names: str) -> str:
+    return _kubectl(cluster, "-n", namespace, "delete", "pod", *names)
+
+
+def rerun_job(cluster: Cluster, namespace: str, job: str, cron_job: str) -> list[str]:
+    return [
+        _kubectl(cluster, "-n", namespace, "delete", "job", job),
+        _kubectl(cluster, "-n", namespace, "create", "job", job, f"--from=cronjob/{cron_job}"),
+    ]
+
+
+def scale(cluster: Cluster, namespace: str, target: Owner, replicas: int) -> str:
+    return _kubectl(cluster, "-n", namespace, "scale", target.kind.lower(), target.name, f"--replicas={replicas}")
+
+
+def create_priority_class(cluster: Cluster, name: str, value: int) -> str:
+    return _kubectl(cluster, "create", "priorityclass", name, f"--value={value}")
 
 
 def resume_rollout(cluster: Cluster, namespace: str, deployment: str) -> str:
     return _kubectl(cluster, "-n", namespace, "rollout", "resume", "deployment", deployment)
+
+
+def _read(cluster: Cluster, namespace: str, target: Owner, renamed_keys: Mapping[str, str]) -> list[str]:
+    """The start of a pipeline: the object as JSON, with these topology keys corrected."""
+    steps = [_kubectl(cluster, "-n", namespace, "get", target.kind.lower(), target.name, "-o", "json")]
+    for wrong, right in renamed_keys.items():
+        steps.append(shlex.join(["sed", f's#"topologyKey": "{wrong}"#"topologyKey": "{right}"#']))
+    return steps
 
 
 def _kubectl(cluster: Cluster, *words: str) -> str:

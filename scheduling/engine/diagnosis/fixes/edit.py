@@ -27,8 +27,10 @@ class Cost(IntEnum):
     UNCORDON = 2
     REMOVE_FORGOTTEN_TAINT = 2
     TOLERATE = 3
+    COUNT_USABLE_DOMAINS = 3
     WAIT_OR_REPAIR = 3
     LOWER_REQUEST = 5
+    LOOSEN_SPREAD = 5
     REMOVE_TAINT = 6
     DROP_REQUIREMENT = 7
     TOLERATE_SYSTEM_OR_FORGOTTEN_TAINT = 8
@@ -44,6 +46,7 @@ class Edit(Struct, frozen=True):
     by_hand: bool = False  # no command makes this change, so it can only be advice
     tolerates: Taint | None = None
     note: str = ""
+    gives_up: str = ""  # what the pod or the cluster then goes without; such an edit never leads
 
 
 # One edit for each blocker, so that several blockers get one combined fix.
@@ -54,6 +57,10 @@ def cost_of(plan: Plan) -> int:
     """An edit that lifts several reasons is paid for once."""
     costs = {edit.text: edit.cost for edit in plan}
     return sum(costs.values())
+
+
+def sacrifices(plan: Plan) -> list[str]:
+    return list(dict.fromkeys(edit.gives_up for edit in plan if edit.gives_up))
 
 
 def authored_shape(evaluation: Evaluation) -> PodShape:

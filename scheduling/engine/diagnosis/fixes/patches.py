@@ -5,13 +5,17 @@ from msgspec import Struct
 
 from scheduling.engine.diagnosis.fixes import commands, pod_spec
 from scheduling.engine.diagnosis.fixes.edit import live_template
+from scheduling.engine.diagnosis.fixes.follow_up import steps_after_patching
 from scheduling.engine.diagnosis.fixes.pod_spec import Json
+from scheduling.engine.diagnosis.siblings import waiting_pods
 from scheduling.engine.indexes.owners import POD_SPEC_PATHS, controllers_of, find_controller, owner_chain
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.default_tolerations import is_added_by_kubernetes, is_default
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.objects import Owner, PodShape
 from scheduling.engine.model.taints import Toleration
+
+_SCALABLE_KINDS = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController")
 
 
 class Patch(Struct):
@@ -36,17 +40,28 @@ def patch_owner(cluster: Cluster, incoming: IncomingPod, after: PodShape) -> Pat
     else:
         patch = _patch_live_object(cluster, incoming, after, target, spec)
         patch.notes += _ownership_notes(cluster, before, chain, target)
-    patch.snippet = pod_spec.snippet(target.kind, spec, after)
+    if spec:
+        patch.snippet = pod_spec.snippet(target.kind, spec, after)
     return patch
 
 
 def allow_unavailable(cluster: Cluster, incoming: IncomingPod, deployment: Owner) -> Patch:
-    body = {"spec": {"strategy": {"rollingUpdate": {"maxUnavailable": 1}}}}
+    body = {"spec": {"strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}}}
     patch = Patch(snippet=yaml.safe_dump(body), notes=["It then runs one replica short during each rollout."])
     if incoming.applied:
         patch.commands.append(commands.patch(cluster, incoming.pod.namespace, deployment, body))
+        controller = find_controller(cluster, incoming.pod.namespace, deployment)
+        if controller and controller.rollout == "paused":
+            patch.commands.append(commands.resume_rollout(cluster, incoming.pod.namespace, deployment.name))
         patch.notes += _ownership_notes(cluster, incoming.shape, [deployment], deployment)
     return patch
+
+
+def scale_down(cluster: Cluster, incoming: IncomingPod, owner: Owner, replicas: int) -> Patch:
+    if not incoming.applied or owner.kind not in _SCALABLE_KINDS:
+        return Patch()
+    command = commands.scale(cluster, incoming.pod.namespace, owner, replicas)
+    return Patch(commands=[command], notes=_ownership_notes(cluster, incoming.shape, [owner], owner))
 
 
 def _outermost_with_a_template(chain: list[Owner]) -> Owner | None:
@@ -63,55 +78,48 @@ def _authored_tolerations(cluster: Cluster, incoming: IncomingPod, target: Owner
 
 def _patch_live_object(cluster: Cluster, incoming: IncomingPod, after: PodShape, target: Owner, spec: Json) -> Patch:
     pod = incoming.pod
+    renamed_keys = pod_spec.renamed_topology_keys(incoming.shape, after)
     if target.kind not in ("Pod", "Job"):
-        return _patch_template(cluster, incoming, target, spec)
+        return _patch_template(cluster, incoming, target, spec, renamed_keys)
     # A pod that exists can gain tolerations, and nothing else.
-    can_patch_pod = bool(pod.shape) and spec.keys() == {"tolerations"}
+    can_patch_pod = bool(pod.shape) and spec.keys() == {"tolerations"} and not renamed_keys
     if target.kind == "Pod" and can_patch_pod:
         note = "A pod's tolerations can only be added to. Make the same edit where the pod comes from."
-        return _add_tolerations_to_pod(cluster, incoming, after, note)
+        return _add_tolerations_to_pods(cluster, incoming, after, note)
     if target.kind == "Job" and can_patch_pod and not pod.node:
-        note = "This patches the waiting pod. A Job's template is fixed: recreate the Job for later pods."
-        return _add_tolerations_to_pod(cluster, incoming, after, note)
+        note = "This patches the pods that wait. A Job's template is fixed: recreate the Job for later pods."
+        return _add_tolerations_to_pods(cluster, incoming, after, note)
     if target.kind == "Pod" and owner_chain(cluster, incoming.shape):
         return Patch()  # only its operator can make it anew
     return Patch(
-        commands=[commands.recreate(cluster, pod.namespace, target, spec)],
+        commands=[commands.recreate(cluster, pod.namespace, target, spec, renamed_keys)],
         notes=[f"This part of a {target.kind} cannot be changed, so the command deletes and recreates it."],
         names_the_pod=target.kind == "Pod",
     )
 
 
-def _add_tolerations_to_pod(cluster: Cluster, incoming: IncomingPod, after: PodShape, note: str) -> Patch:
-    present = incoming.shape.tolerations
+def _add_tolerations_to_pods(cluster: Cluster, incoming: IncomingPod, after: PodShape, note: str) -> Patch:
+    """To this pod, and to its owner's others that wait and are like it."""
+    pod, present = incoming.pod, incoming.shape.tolerations
     added = [toleration for toleration in after.tolerations if toleration not in present]
     body = pod_spec.within("Pod", pod_spec.tolerating([*present, *added]))
-    command = commands.patch(cluster, incoming.pod.namespace, Owner("Pod", incoming.pod.name), body)
-    return Patch(commands=[command], notes=[note], names_the_pod=True)
+    names = [other.name for other in waiting_pods(cluster, incoming.shape) if other.shape == pod.shape]
+    is_alone = pod.name not in names
+    command = commands.patch_pods(cluster, pod.namespace, [pod.name] if is_alone else names, body)
+    return Patch(commands=[command], notes=[note], names_the_pod=is_alone)
 
 
-def _patch_template(cluster: Cluster, incoming: IncomingPod, target: Owner, spec: Json) -> Patch:
-    """With a note on how the pods come to have the change."""
-    pod = incoming.pod
-    patch = Patch(commands=[commands.patch(cluster, pod.namespace, target, pod_spec.within(target.kind, spec))])
-    controller = find_controller(cluster, pod.namespace, target)
-    if target.kind == "CronJob":
-        note = "Only later runs get the change: delete the Job that is waiting."
-    elif controller and controller.rollout == "paused":
-        resume = commands.resume_rollout(cluster, pod.namespace, target.name)
-        note = f"The Deployment is paused, so nothing changes until you run: {resume}"
-    elif controller and controller.rollout == "OnDelete":
-        note = "Its update strategy is OnDelete, so a pod gets the change only once you delete it."
-    elif target.kind in ("ReplicaSet", "ReplicationController"):
-        note = f"A {target.kind} does not replace its pods by itself: delete them afterwards."
-    elif target.kind == "StatefulSet" and pod.shape and not pod.node:
-        delete = commands.delete_pod(cluster, pod.namespace, pod.name)
-        note = f"Patching the template restarts the pods, but a StatefulSet waits on a stuck one. Then run: {delete}"
-        patch.names_the_pod = True
-    else:
-        note = "Patching the template restarts the pods."
-    patch.notes.append(note)
-    return patch
+def _patch_template(
+    cluster: Cluster, incoming: IncomingPod, target: Owner, spec: Json, renamed_keys: dict[str, str]
+) -> Patch:
+    namespace = incoming.pod.namespace
+    edits = []
+    if renamed_keys:
+        edits.append(commands.rename_topology_keys(cluster, namespace, target, renamed_keys))
+    if spec:
+        edits.append(commands.patch(cluster, namespace, target, pod_spec.within(target.kind, spec)))
+    further_steps, note = steps_after_patching(cluster, incoming, target)
+    return Patch(commands=edits + further_steps, notes=[note])
 
 
 def _ownership_notes(cluster: Cluster, shape: PodShape, chain: list[Owner], target: Owner) -> list[str]:

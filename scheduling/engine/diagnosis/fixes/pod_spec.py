@@ -4,9 +4,11 @@ from typing import Any
 
 import msgspec
 import yaml
+from msgspec.structs import replace
 
+from scheduling.engine.indexes.near_miss import key_difference
 from scheduling.engine.indexes.owners import POD_SPEC_PATHS
-from scheduling.engine.model.objects import PodShape
+from scheduling.engine.model.objects import PodShape, Spread
 from scheduling.engine.model.taints import Toleration
 
 Json = dict[str, Any]
@@ -21,7 +23,26 @@ def spec_changes(before: PodShape, after: PodShape, authored: list[Toleration]) 
         spec["nodeSelector"] = _selector_changes(before, after)
     if after.node_terms != before.node_terms:
         spec["affinity"] = _node_affinity(after)
+    if constraints := _spread_changes(before, after):
+        spec["topologySpreadConstraints"] = constraints
+    if after.priority_class != before.priority_class:
+        # Admission refuses a pod whose own figures differ from its class's.
+        spec |= {"priorityClassName": after.priority_class, "priority": None, "preemptionPolicy": None}
     return spec | _request_changes(before, after)
+
+
+def renamed_topology_keys(before: PodShape, after: PodShape) -> dict[str, str]:
+    """No patch can say these: kubectl tells spread constraints apart by that key."""
+    old_keys = {spread.topology_key for spread in before.spread}
+    new_keys = {spread.topology_key for spread in after.spread}
+    dropped = [spread for spread in before.spread if spread.topology_key not in new_keys]
+    renamed = {}
+    for new in after.spread:
+        sources = [old for old in dropped if replace(old, topology_key=new.topology_key) == new]
+        if new.topology_key not in old_keys and sources:
+            source = max(sources, key=lambda old: bool(key_difference(old.topology_key, new.topology_key)))
+            renamed[source.topology_key] = new.topology_key
+    return renamed
 
 
 def tolerating(tolerations: list[Toleration]) -> Json:
@@ -66,6 +87,35 @@ def _node_affinity(shape: PodShape) -> Json:
     return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}}
 
 
+def _spread_changes(before: PodShape, after: PodShape) -> list[Json]:
+    """Only the fields that change. kubectl merges them in, so selectors and the other constraints stay as written."""
+    renamed = renamed_topology_keys(before, after)
+    by_key = {spread.topology_key: spread for spread in after.spread}
+    changes = []
+    for old in before.spread:
+        new = by_key.get(old.topology_key)
+        if new == old or old.topology_key in renamed:
+            continue
+        if new is None:
+            fields: Json = {"whenUnsatisfiable": "ScheduleAnyway", "minDomains": None}
+        else:
+            old_fields = _spread_fields(old)
+            fields = {name: value for name, value in _spread_fields(new).items() if value != old_fields[name]}
+            # Were this merged into a soft constraint with the same key, the API server would refuse the duplicate.
+            fields["whenUnsatisfiable"] = "DoNotSchedule"
+        changes.append({"topologyKey": old.topology_key, **fields})
+    return changes
+
+
+def _spread_fields(spread: Spread) -> Json:
+    return {
+        "maxSkew": spread.max_skew,
+        "minDomains": spread.min_domains,
+        "nodeTaintsPolicy": "Honor" if spread.honours_taints else "Ignore",
+        "nodeAffinityPolicy": "Honor" if spread.honours_affinity else "Ignore",
+    }
+
+
 def _request_changes(before: PodShape, after: PodShape) -> Json:
     spec: Json = {}
     for old, new in zip(before.containers, after.containers, strict=True):
@@ -89,6 +139,8 @@ def _without_nulls(body: Json) -> Json:
     for field, value in body.items():
         if isinstance(value, dict):
             kept[field] = _without_nulls(value)
+        elif isinstance(value, list):
+            kept[field] = [_without_nulls(item) if isinstance(item, dict) else item for item in value]
         elif value is not None:
             kept[field] = value
     return kept

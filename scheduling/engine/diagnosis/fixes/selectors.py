@@ -12,6 +12,7 @@ from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import PodShape
 from scheduling.engine.model.selectors import NodeTerm, Requirement
+from scheduling.engine.plugins.base import is_daemon
 from scheduling.engine.plugins.evaluation import Evaluation
 from scheduling.engine.plugins.in_tree import node_affinity
 
@@ -24,8 +25,7 @@ def edits_for_selector(evaluation: Evaluation, requirement: Requirement, nodes: 
         yield Edit(text, Cost.CORRECT_A_SLIP, _selecting(drop=requirement, add=right))
     else:
         text = f"drop {requirement} from the nodeSelector"
-        note = "Do so only if the pod does not need what that label stands for."
-        yield Edit(text, Cost.DROP_REQUIREMENT, _selecting(drop=requirement), note=note)
+        yield Edit(text, Cost.DROP_REQUIREMENT, _selecting(drop=requirement), gives_up=_meaning_of(requirement))
 
 
 def edits_for_affinity(evaluation: Evaluation, terms: tuple[NodeTerm, ...], nodes: NodeSet) -> Iterator[Edit]:
@@ -43,14 +43,15 @@ def edits_for_affinity(evaluation: Evaluation, terms: tuple[NodeTerm, ...], node
         if right:
             yield Edit(f"correct {wrong} to {right} in the node affinity", Cost.CORRECT_A_SLIP, edit_shape)
         else:
-            yield Edit(f"drop {wrong} from the node affinity", Cost.DROP_REQUIREMENT, edit_shape)
+            text = f"drop {wrong} from the node affinity"
+            yield Edit(text, Cost.DROP_REQUIREMENT, edit_shape, gives_up=_meaning_of(wrong))
 
 
 def steering(evaluation: Evaluation, plan: Plan, nodes: NodeSet) -> Edit | None:
     """A toleration permits and does not attract: a selector that keeps the pod to the tainted nodes."""
     cluster, shape = evaluation.cluster, evaluation.incoming.shape
     taint = next((edit.tolerates for edit in plan if edit.tolerates), None)
-    if taint is None or (shape.owner and shape.owner.kind == "DaemonSet"):
+    if taint is None or is_daemon(shape):
         return None
     untainted = cluster.everywhere & ~nodes_by_taint(cluster)[taint]
     if not untainted & node_affinity.nodes_selected_by(cluster, evaluation.incoming):
@@ -66,6 +67,12 @@ def steering(evaluation: Evaluation, plan: Plan, nodes: NodeSet) -> Edit | None:
             note = "A toleration only permits: the selector keeps the pod on these nodes."
             return Edit(f"select {requirement}", Cost.STEER, _selecting(add=requirement), note=note)
     return None
+
+
+def _meaning_of(requirement: Requirement) -> str:
+    if requirement.operator in ("NotIn", "DoesNotExist"):
+        return f"keeping off the nodes that it avoids by {requirement.key}"
+    return f"whatever it needs {requirement.key} for"
 
 
 def _is_met(cluster: Cluster, requirement: Requirement, nodes: NodeSet) -> bool:

@@ -5,16 +5,17 @@ from collections.abc import Callable, Iterator
 from msgspec.structs import replace
 
 from scheduling.engine.diagnosis.fixes.edit import Cost, Edit, describe_targets
-from scheduling.engine.diagnosis.intent import nodes_with_forgotten_taint
-from scheduling.engine.indexes.near_miss import near_miss
+from scheduling.engine.diagnosis.intent import is_kept_for_others, nodes_with_forgotten_taint
+from scheduling.engine.indexes.near_miss import NearMiss, near_miss
 from scheduling.engine.indexes.node_index import catalogue_entry, cordoned_nodes, nodes_by_taint
-from scheduling.engine.indexes.pools import KARPENTER_LABEL, PROVIDER_LABELS, pool_by_node, pools
+from scheduling.engine.indexes.pools import KARPENTER_LABEL, PROVIDER_LABELS, describe_nodes, pool_by_node, pools
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.node_sets import NodeSet, is_subset
 from scheduling.engine.model.objects import Node, PodShape
 from scheduling.engine.model.taints import CORDON, Taint, Toleration
+from scheduling.engine.plugins.base import is_daemon
 from scheduling.engine.plugins.evaluation import Evaluation
-from scheduling.engine.plugins.in_tree.taint_toleration import tolerated_taints
+from scheduling.engine.plugins.in_tree.taint_toleration import guards_the_only_nodes, tolerated_taints
 
 
 def uncordon(cluster: Cluster, nodes: NodeSet) -> Edit:
@@ -39,7 +40,8 @@ def edits_for_taint(evaluation: Evaluation, taint: Taint, nodes: NodeSet) -> Ite
     if clears_by_itself:
         yield _wait_or_repair(cluster, taint, nodes)
     elif entry.tolerable and not entry.automatic:
-        yield from _remove(cluster, taint, nodes)
+        for removal in _remove(cluster, taint, nodes):
+            yield replace(removal, gives_up=_reservation(evaluation, taint, nodes))
 
 
 def catalogue_advice(cluster: Cluster, taint: Taint) -> str:
@@ -50,27 +52,39 @@ def catalogue_advice(cluster: Cluster, taint: Taint) -> str:
 def _tolerate(evaluation: Evaluation, taint: Taint, nodes: NodeSet) -> Edit:
     cluster = evaluation.cluster
     right = Toleration.of(taint)
-    mistyped = _mistyped_toleration(evaluation, taint)
+    miss = _useless_toleration(evaluation, taint)
+    wrong = miss.toleration if miss else None
 
     def edit_shape(shape: PodShape) -> PodShape:
-        kept = [toleration for toleration in shape.tolerations if toleration != mistyped]
+        kept = [toleration for toleration in shape.tolerations if toleration != wrong]
         return replace(shape, tolerations=(*kept, right))
 
-    if mistyped:
-        text = f"correct the toleration {mistyped} to {right}"
-        cost = Cost.CORRECT_A_SLIP
-    else:
-        text = f"add a toleration for {taint}"
-        is_unwise = catalogue_entry(cluster, taint).system or _looks_forgotten(cluster, taint, nodes)
-        cost = Cost.TOLERATE_SYSTEM_OR_FORGOTTEN_TAINT if is_unwise else Cost.TOLERATE
-    return Edit(text, cost, edit_shape, tolerates=taint, note=catalogue_advice(cluster, taint))
+    note = catalogue_advice(cluster, taint)
+    if miss:
+        if miss.is_placeholder:
+            note = "To tolerate every taint, a toleration has operator Exists and no key at all."
+        text = f"correct the toleration {wrong} to {right}"
+        return Edit(text, Cost.CORRECT_A_SLIP, edit_shape, tolerates=taint, note=note)
+    is_unwise = catalogue_entry(cluster, taint).system or _looks_forgotten(cluster, taint, nodes)
+    cost = Cost.TOLERATE_SYSTEM_OR_FORGOTTEN_TAINT if is_unwise else Cost.TOLERATE
+    gives_up = _reservation(evaluation, taint, nodes)
+    if guards_the_only_nodes(cluster, taint) and not is_daemon(evaluation.incoming.shape):
+        gives_up = "keeping it off the control plane once there are workers"
+    return Edit(f"add a toleration for {taint}", cost, edit_shape, tolerates=taint, note=note, gives_up=gives_up)
 
 
-def _mistyped_toleration(evaluation: Evaluation, taint: Taint) -> Toleration | None:
-    """One that nearly matches this taint, and is of no use for any other."""
+def _reservation(evaluation: Evaluation, taint: Taint, nodes: NodeSet) -> str:
+    """What is given up by letting the pod onto these nodes, if they are somebody else's."""
+    if not is_kept_for_others(evaluation, taint, nodes):
+        return ""
+    return f"keeping {describe_nodes(evaluation.cluster, nodes)} for the workloads that it is set aside for"
+
+
+def _useless_toleration(evaluation: Evaluation, taint: Taint) -> NearMiss | None:
+    """One that was meant to match this taint, and is of no use for any other."""
     miss = near_miss(evaluation.cluster, evaluation.incoming.shape.tolerations, taint)
-    if miss and miss.is_slip and not tolerated_taints(evaluation.cluster, (miss.toleration,)):
-        return miss.toleration
+    if miss and (miss.is_slip or miss.is_placeholder) and not tolerated_taints(evaluation.cluster, (miss.toleration,)):
+        return miss
     return None
 
 
@@ -95,7 +109,7 @@ def _remove(cluster: Cluster, taint: Taint, nodes: NodeSet) -> Iterator[Edit]:
         note = "Taken off a node by hand, the taint would come back."
         text = f"remove {taint} from {source}"
         yield Edit(text, Cost.REDEFINE_POOL, edit_node=_without(taint), by_hand=True, note=note)
-    elif not catalogue_entry(cluster, taint).system or nodes_by_taint(cluster)[taint] == cluster.everywhere:
+    elif not catalogue_entry(cluster, taint).system or _leaves_no_node(cluster, taint):
         yield Edit(
             f"remove the taint {taint} from {describe_targets(cluster, nodes)}",
             Cost.REMOVE_FORGOTTEN_TAINT if _looks_forgotten(cluster, taint, nodes) else Cost.REMOVE_TAINT,
@@ -103,6 +117,10 @@ def _remove(cluster: Cluster, taint: Taint, nodes: NodeSet) -> Iterator[Edit]:
             node_command=("taint", f"{taint}-"),
             note="That opens the way to every other pod too. If the node's pool declares the taint, change it there.",
         )
+
+
+def _leaves_no_node(cluster: Cluster, taint: Taint) -> bool:
+    return nodes_by_taint(cluster)[taint] == cluster.everywhere or guards_the_only_nodes(cluster, taint)
 
 
 def _declared_by(cluster: Cluster, taint: Taint, nodes: NodeSet) -> str:

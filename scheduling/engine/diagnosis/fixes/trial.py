@@ -8,15 +8,16 @@ from msgspec.structs import replace
 from scheduling.engine.admission.defaults import admit
 from scheduling.engine.diagnosis.document import Fix
 from scheduling.engine.diagnosis.fixes import commands
-from scheduling.engine.diagnosis.fixes.edit import Plan, live_template
+from scheduling.engine.diagnosis.fixes.edit import Plan, live_template, sacrifices
 from scheduling.engine.diagnosis.fixes.patches import patch_owner
+from scheduling.engine.diagnosis.fixes.spread import Keyed
 from scheduling.engine.indexes.pools import describe_nodes, pools, pools_in
 from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NodeSet, union
 from scheduling.engine.model.objects import PodShape
+from scheduling.engine.plugins.base import is_daemon
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
-from scheduling.engine.plugins.in_tree.node_affinity import NodeAffinity
-from scheduling.engine.plugins.in_tree.node_resources_fit import NodeResourcesFit
 from scheduling.engine.wording import listing, sentence
 
 _MOST_EDITS_NAMED = 9
@@ -72,20 +73,49 @@ def _edited_cluster(cluster: Cluster, plan: Plan, targets: NodeSet) -> Cluster:
 
 def _opened_nodes(evaluation: Evaluation, plan: Plan, shape: PodShape, targets: NodeSet) -> NodeSet:
     cluster, incoming = evaluation.cluster, evaluation.incoming
-    after = evaluate(_edited_cluster(cluster, plan, targets), replace(incoming, shape=shape))
+    edited_cluster = _edited_cluster(cluster, plan, targets)
+    after = evaluate(edited_cluster, replace(incoming, shape=shape))
     opened = after.fits & ~evaluation.fits
     if shape != incoming.shape and (template := live_template(cluster, incoming)):
         # The patch goes to the template, which may have come to ask for more since this pod was made from it.
-        successor = replace(incoming, shape=admit(cluster, _edited_shape(template, plan), daemon=False))
-        opened &= evaluate(cluster, successor, (NodeAffinity, NodeResourcesFit)).fits
+        opened &= evaluate(edited_cluster, _successor(cluster, incoming, template, plan)).fits
     return opened
 
 
+def _successor(cluster: Cluster, incoming: IncomingPod, template: PodShape, plan: Plan) -> IncomingPod:
+    """The pod that the patched template would make in this one's place."""
+    own = incoming.shape
+    like_a_pod = replace(
+        template,
+        owner=own.owner,
+        labels=own.labels | template.labels,
+        priority=own.priority,
+        spread=_with_label_keys(template.spread, own.spread),
+        anti_affinity=_with_label_keys(template.anti_affinity, own.anti_affinity),
+    )
+    return replace(incoming, shape=admit(cluster, _edited_shape(like_a_pod, plan), daemon=is_daemon(own)))
+
+
+def _with_label_keys(written: tuple[Keyed, ...], of_the_pod: tuple[Keyed, ...]) -> tuple[Keyed, ...]:
+    """A template lacks the labels that its controller adds, so its matchLabelKeys show only in the pod's selectors."""
+    terms = []
+    for term in written:
+        for own in of_the_pod:
+            if own.topology_key == term.topology_key and set(term.selector or ()) < set(own.selector or ()):
+                terms.append(replace(term, selector=own.selector))
+                break
+        else:
+            terms.append(term)
+    return tuple(terms)
+
+
 def _describe(plan: Plan, remaining: list[str]) -> str:
-    text = sentence(listing(_distinct(edit.text for edit in plan), _MOST_EDITS_NAMED))
+    text = listing(_distinct(edit.text for edit in plan), _MOST_EDITS_NAMED)
+    if lost := sacrifices(plan):
+        text += f", which gives up {listing(lost, _MOST_EDITS_NAMED)}"
     if remaining:
-        return " ".join([text, "That alone is not enough.", *_distinct(remaining)])
-    return text
+        text += "; that alone is not enough"
+    return " ".join([sentence(text), *_distinct(remaining)])
 
 
 def _node_commands(cluster: Cluster, plan: Plan, targets: NodeSet) -> list[str]:

@@ -64,11 +64,11 @@ def test_a_workload_has_a_diagnosis_for_each_way_its_pods_differ(objects, expect
 
 
 @pytest.mark.parametrize(("owner", "command"), [(job, "patch pod"), (stateful_set, "delete pod")])
-def test_pods_that_share_a_diagnosis_each_get_a_fix_with_their_own_name(owner, command):
+def test_pods_that_share_a_diagnosis_get_one_fix_for_them_all(owner, command):
     built = cluster(node("n1", "team=ml:NoSchedule"), with_pods(owner("app"), None, None))
     pods = [built.objects.pods["default/app-0"], built.objects.pods["default/app-1"]]
 
     first, second = (diagnosis.fixes[0] for diagnosis in diagnose_pods(built, pods, NOW))
 
-    assert f"{command} app-0" in " ".join(first.commands + first.notes)
-    assert f"{command} app-1" in " ".join(second.commands + second.notes)
+    assert f"{command} app-0 app-1" in first.commands[-1]
+    assert first == second

@@ -29,6 +29,7 @@ ROLE = "node-role.kubernetes.io"
 ML = nodes("ml", 2, "team=ml:NoSchedule")
 SMALL = nodes("small", 2, cpu="1")
 DOWN = ["node.kubernetes.io/not-ready:NoSchedule", "node.kubernetes.io/not-ready:NoExecute"]
+LARGER_NODES = "Add nodes that are large enough, unless the request is a mistake."
 
 BEST = {
     "a slip is corrected": ([ML, pod("app", "team=ML")], "Correct the toleration team=ML to team=ml:NoSchedule."),
@@ -59,17 +60,13 @@ BEST = {
     ),
     "arm64 is no typo for amd64": (
         [node("w1", labels={"kubernetes.io/arch": "amd64"}), pod("app", selector={"kubernetes.io/arch": "arm64"})],
-        "Drop kubernetes.io/arch=arm64 from the nodeSelector.",
+        "Add a node with the label kubernetes.io/arch=arm64.",
     ),
     "master is corrected in an affinity": (
         [node("cp", labels={f"{ROLE}/control-plane": ""}), pod("app", affinity=node_affinity(f"{ROLE}/master Exists"))],
         f"Correct {ROLE}/master to {ROLE}/control-plane in the node affinity.",
     ),
-    "a request is lowered": (
-        [SMALL, pod("app", cpu="1500m")],
-        "Lower the cpu request of container main from 1500m to 1.",
-    ),
-    "but not to a fraction": ([SMALL, pod("app", cpu="8")], "Add nodes that are large enough, or lower the request."),
+    "larger nodes come before a lower request": ([SMALL, pod("app", cpu="1500m")], LARGER_NODES),
     "an uncordon comes before a lower request": (
         [SMALL, node("w1", unschedulable=True), pod("other", on="w1", cpu="1"), pod("app", cpu="2")],
         "Uncordon node w1.",
@@ -91,13 +88,16 @@ BEST = {
         "Wait for Karpenter to provision a node in ml; if none comes, look at its limits and Events.",
     ),
     "two blockers get one fix": (
+        [ML, pod("app", "team=ML", pool="ML")],
+        f"Correct the toleration team=ML to team=ml:NoSchedule and correct the nodeSelector {POOL}=ML to {POOL}=ml.",
+    ),
+    "a slip is corrected without cutting the request": (
         [ML, pod("app", "team=ML", cpu="5")],
-        "Correct the toleration team=ML to team=ml:NoSchedule and lower the cpu request of container main from 5 to 4.",
+        f"Correct the toleration team=ML to team=ml:NoSchedule; that alone is not enough. {LARGER_NODES}",
     ),
     "half a fix says that it is half": (
         [node("g", "gpu:NoSchedule", has={GPU: "1"}), pod("app", needs={GPU: "2"})],
-        "Add a toleration for gpu:NoSchedule. That alone is not enough. Add nodes that are large enough, or lower the "
-        "request.",
+        f"Add a toleration for gpu:NoSchedule; that alone is not enough. {LARGER_NODES}",
     ),
 }
 
@@ -128,19 +128,19 @@ def test_a_nodes_state_is_neither_tolerated_nor_removed(taint):
 
 
 def test_other_teams_pools_are_not_offered():
-    assert [fix.opens for fix in explain(SMALL, ML, pod("app", cpu="2")).fixes] == [["small-1", "small-2"], []]
+    assert [fix.opens for fix in explain(SMALL, ML, pod("app", cpu="2")).fixes] == [[], ["small-1", "small-2"]]
 
 
 def test_a_toleration_is_also_offered_with_a_selector():
     fixes = explain(ML, nodes("web", 1, "team=web:NoSchedule"), pod("app")).fixes
-    assert fixes[1].text == f"Add a toleration for team=ml:NoSchedule and select {POOL}=ml."
+    assert fixes[2].text.startswith(f"Add a toleration for team=ml:NoSchedule and select {POOL}=ml, which gives up")
 
 
 def test_a_fix_says_when_it_opens_other_pools_too():
     large = nodes("large", 2, cpu="2")
     busy = [pod(f"on-{n}", on=f"large-{n}", cpu="1") for n in (1, 2)]
-    fix = explain(large, busy, SMALL, pod("app", cpu="2")).fixes[0]
-    assert "This opens more than the intended pool: also pool large." in fix.notes
+    fix = explain(large, busy, SMALL, pod("app", cpu="2")).fixes[1]
+    assert "This opens more than the intended pool: also pool small." in fix.notes
 
 
 def test_a_declared_taint_is_changed_at_its_pool():
@@ -151,7 +151,7 @@ def test_a_declared_taint_is_changed_at_its_pool():
 
 OWNERS = {
     "a Deployment": (deployment("app"), "deployment app", "restarts the pods"),
-    "a StatefulSet": (stateful_set("app"), "statefulset app", "kubectl -n default delete pod app-0"),
+    "a StatefulSet": (stateful_set("app"), "statefulset app", "waits on a stuck one"),
     "a Job": (job("app"), "pod app-0", "recreate the Job"),
     "a CronJob": (cron_job("app"), "cronjob app", "Only later runs"),
     "Helm's": (
@@ -184,14 +184,14 @@ def test_a_patch_keeps_the_templates_tolerations_and_names_the_context():
 
 
 def test_a_snippet_shows_the_whole_selector():
-    fix = explain(SMALL, pod("app", pool="small", selector={"disk": "ssd"})).fixes[0]
+    fix = explain(SMALL, pod("app", pool="small", selector={"disk": "ssd"})).fixes[1]
     assert yaml.safe_load(fix.snippet) == {"spec": {"nodeSelector": {POOL: "small"}}}
 
 
 def test_an_injected_container_is_not_patched():
     app = with_pods(deployment("app", cpu="500m"), None)
     app[-1]["spec"]["containers"] = [container("main", {"cpu": "500m"}), container("proxy", {"cpu": "700m"})]
-    assert "container main from 500m to 300m" in explain(SMALL, app, name="app-0").fixes[0].text
+    assert "container main from 500m to 300m" in explain(SMALL, app, name="app-0").fixes[1].text
 
 
 def test_a_runtime_classes_selector_is_not_dropped():
@@ -201,7 +201,7 @@ def test_a_runtime_classes_selector_is_not_dropped():
 
 
 def test_a_static_pod_is_edited_on_its_node():
-    fix = explain(SMALL, pod("app", on="small-1", cpu="2", owner="Node/small-1")).fixes[0]
+    fix = explain(SMALL, pod("app", on="small-1", cpu="2", owner="Node/small-1")).fixes[1]
     assert (fix.commands, fix.notes[-1]) == ([], "Make this edit in the manifest on node small-1.")
 
 
@@ -214,7 +214,7 @@ def test_a_patch_promises_nothing_that_a_newer_template_rules_out():
     ("owner", "words"),
     [
         (stateful_set("app", spec={"updateStrategy": {"type": "OnDelete"}}), "only once you delete it"),
-        (deployment("app", spec={"paused": True}), "kubectl -n default rollout resume deployment app"),
+        (deployment("app", spec={"paused": True}), "is paused"),
     ],
 )
 def test_a_workload_that_will_not_roll_out_by_itself_says_so(owner, words):
@@ -226,10 +226,9 @@ def test_a_rollout_that_its_own_old_pods_block_is_told_to_make_way():
         with_pods(deployment("app", cpu="4"), "n1"),
         with_pods(deployment("app", cpu="3"), "n1", None, revision="b"),
     )
-    fix = explain(node("n1"), old, new[1], new[3], name="app-1").fixes[0]
-    assert fix.commands == [
-        """kubectl -n default patch deployment app -p '{"spec":{"strategy":{"rollingUpdate":{"maxUnavailable":1}}}}'"""
-    ]
+    fix = explain(node("n1"), old[1:], new[:2], new[3], name="app-1").fixes[0]
+    strategy = """{"spec":{"strategy":{"rollingUpdate":{"maxSurge":0,"maxUnavailable":1}}}}"""
+    assert fix.commands == [f"kubectl -n default patch deployment app -p '{strategy}'"]
 
 
 def test_a_request_with_no_unit_is_queried():
