@@ -60,6 +60,17 @@ def needs_caution(diagnosis: Diagnosis) -> bool:
     return diagnosis.cause is not None and diagnosis.verdict != "blocked"
 
 
+def in_brief(diagnosis: Diagnosis) -> str:
+    """Whom a folded diagnosis speaks for, and how they stand."""
+    if not diagnosis.pod:
+        return "The pods that its template would make"
+    pods = count(diagnosis.pod_count, f"{diagnosis.state} pod")
+    if not diagnosis.node:
+        return pods
+    outlook = {"blocked": "could not", "unknown": "may be able to", "fits": "could"}[diagnosis.verdict]
+    return f"{pods}, which {outlook} come back"
+
+
 def revision_note(diagnosis: Diagnosis) -> str:
     revision = diagnosis.revision
     if not revision or not revision.differences:

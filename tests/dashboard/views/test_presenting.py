@@ -75,3 +75,8 @@ def test_markdown_leads_with_the_workload_and_labels_each_revision():
     assert standing == "Deployment default/train: 0 of 2 ready, 2 Pending."
     assert answer.startswith("**New revision 7:** No node fits.")
     assert answer.endswith("What the new revision changes: it drops the toleration gpu.")
+
+
+def test_a_second_card_is_folded_into_a_line_that_says_whom_it_is_about(prod, owner):
+    page = owner.get("/c/prod/workloads/Deployment/shop/checkout/").text
+    assert "1 running pod, which could not come back" in page.partition('class="card other-pods"')[2]
