@@ -51,7 +51,7 @@ def test_a_restored_database_has_the_same_history_and_pinned_diagnoses(engine, t
         (tmp_path / name).mkdir()
         return Deployment(tmp_path / name, database_url=postgres and postgres.create_database())
 
-    for name, tainted in (("before", False), ("after", True)):
+    for name, tainted in (("before", False), ("after", True), ("later", False)):
         (tmp_path / f"{name}.json").write_text(b.dump_text(two_teams(tainted=tainted)))
     with new_site("old") as old:
         old.podfit("snapshot", "--cluster=prod", "--from", tmp_path / "before.json").check_returncode()
@@ -68,6 +68,8 @@ def test_a_restored_database_has_the_same_history_and_pinned_diagnoses(engine, t
         run(restore, tmp_path, **new.environment)
         web = new.web("--cluster=prod", "--from", tmp_path / "after.json")
         assert kept(signed_in(web), web, link) == (history, diagnosis)
+        assert new.cluster("prod")["head"] == 2
+        new.podfit("snapshot", "--cluster=prod", "--from", tmp_path / "later.json").check_returncode()
         assert new.cluster("prod")["head"] == 3
 
 
