@@ -31,7 +31,6 @@ from dashboard.services.lost_taints import lost_taints
 from dashboard.services.previewing import preview_for
 from dashboard.services.scoped_cluster import ScopedCluster, viewer_of
 from dashboard.services.times import parse_time
-from scheduling.engine.diagnosis.diagnose import diagnose_pods
 from scheduling.engine.errors import InputError
 from scheduling.engine.model.selectors import parse_selector
 from scheduling.models import Consequence, Snapshot
@@ -159,7 +158,7 @@ def _summary(scoped: ScopedCluster) -> ClusterSummary:
 
 @api.get("/clusters/{cluster}/explain", summary="As podfit explain", openapi_extra=_returns(ExplanationPage))
 def explain(request: HttpRequest, cluster: str, query: Query[ExplainQuery]) -> HttpResponse:
-    """Diagnoses each name (POD or KIND/NAME), or with none every unscheduled pod, now or at a past time."""
+    """Diagnoses each name (POD or KIND/NAME), or with none every refused workload and unscheduled pod."""
     _refuse_unknown_parameters(request, query)
     scoped = _scoped_cluster(request, cluster, query.at)
     if query.name:
@@ -171,11 +170,11 @@ def explain(request: HttpRequest, cluster: str, query: Query[ExplainQuery]) -> H
     def is_asked_for(namespace: str) -> bool:
         return scoped.scope.sees(namespace) and query.namespace in ("", namespace)
 
-    pods = subjects.unscheduled_pods(scoped.cluster, is_asked_for, parse_selector(query.selector))
+    waiting = subjects.waiting_subjects(scoped.cluster, is_asked_for, parse_selector(query.selector))
     most_diagnoses = max(1, _NODE_NAMES_IN_A_PAGE // max(1, scoped.node_count))
     query.limit = min(query.limit, most_diagnoses)
-    diagnoses = narrowed(scoped, diagnose_pods(scoped.cluster, query.window(pods), scoped.now))
-    return _json(ExplanationPage(diagnoses, scoped.freshness, _next(request, query, len(pods))))
+    diagnoses = narrowed(scoped, subjects.diagnose_waiting(scoped.cluster, query.window(waiting), scoped.now))
+    return _json(ExplanationPage(diagnoses, scoped.freshness, _next(request, query, len(waiting))))
 
 
 @api.get("/clusters/{cluster}/history", summary="As podfit history", openapi_extra=_returns(HistoryPage))

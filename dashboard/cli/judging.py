@@ -35,7 +35,7 @@ _NODE_WORDS = ("node", "nodes", "no")
 def explain(flags: CommonFlags, names: tuple[str, ...], manifests: tuple[str, ...], selector: str) -> None:
     """Say where pods can run, why every other node refuses them, and what to change.
 
-    With no name, it explains every unscheduled pod.
+    With no name, it explains every unscheduled pod, and every workload whose pods are refused.
 
     \b
     Examples:
@@ -45,9 +45,8 @@ def explain(flags: CommonFlags, names: tuple[str, ...], manifests: tuple[str, ..
     """
     from dashboard.cli.printing.common import print_all_clear, print_json_with
     from dashboard.cli.printing.diagnoses import print_diagnoses, print_unscheduled
-    from dashboard.services import subjects
+    from dashboard.services import shortfalls, subjects
     from dashboard.services.json_shapes import Explanation
-    from scheduling.engine.diagnosis.diagnose import diagnose_pods
     from scheduling.engine.diagnosis.document import for_viewer
     from scheduling.engine.model.selectors import parse_selector
     from scheduling.engine.release import diagnose_manifest, first_mistakes
@@ -72,12 +71,13 @@ def explain(flags: CommonFlags, names: tuple[str, ...], manifests: tuple[str, ..
         flags.check_namespace(cluster)
     for name in subjects.with_kinds(names):
         diagnoses += subjects.diagnose(cluster, flags.find(cluster, name), now)
+    caveats = flags.caveats(cluster)
     if not (names or manifests):
-        pods = subjects.unscheduled_pods(cluster, flags.reports, requirements)
-        diagnoses = diagnose_pods(cluster, pods, now)
+        waiting = subjects.waiting_subjects(cluster, flags.reports, requirements)
+        diagnoses = subjects.diagnose_waiting(cluster, waiting, now)
+        caveats += shortfalls.caveats(subjects.short_of_pods(cluster, flags.reports, requirements))
     diagnoses = [for_viewer(diagnosis) for diagnosis in diagnoses]
 
-    caveats = flags.caveats(cluster)
     if flags.output == "json":
         print_json_with(Explanation(diagnoses), caveats=caveats, mistakes=mistakes)
     elif names or manifests:

@@ -24,7 +24,7 @@ class _Clusters(Collector):
         age = gauge("snapshot_age_seconds", "Since the newest snapshot.")
         failing = gauge("collection_failing", "1 where the last collection failed.")
         failures = CounterMetricFamily("podfit_collection_failures", "Collections that failed.", labels=["cluster"])
-        blocked = gauge("blocked_workloads", "Workloads with a Pending pod that no node fits.")
+        blocked = gauge("blocked_workloads", "Workloads with a pod that no node fits, or that is refused.")
         stranded = gauge("stranded_workloads", "Workloads that run now and could not come back.")
         findings = gauge("findings", "Audit findings that are not muted.", "id", "severity")
         for stored in StoredCluster.objects.filter(source=StoredCluster.Source.LIVE):

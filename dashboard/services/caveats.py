@@ -3,6 +3,7 @@
 import time
 
 from dashboard.services.scoped_cluster import ScopedCluster
+from dashboard.services.shortfalls import of_suspended, of_unexplained
 from scheduling.engine.indexes.unreadable import Unreadable
 from scheduling.engine.wording import count, duration
 
@@ -41,6 +42,12 @@ def of_workloads(scoped: ScopedCluster) -> list[str]:
         clauses.append(f"{count(unchecked, 'workload')} could not be fully checked")
     if without_node := _visible_total(scoped, scoped.assessment.without_node):
         clauses.append(f"a new pod of {count(without_node, 'workload')} would fit no node just now")
+    if refused_next := _visible_total(scoped, scoped.assessment.refused_next):
+        clauses.append(f"a new pod of {count(refused_next, 'workload')} would be refused")
+    if short := _visible_total(scoped, scoped.assessment.short):
+        clauses.append(of_unexplained(short))
+    if suspended := _visible_total(scoped, scoped.assessment.suspended):
+        clauses.append(of_suspended(suspended))
     return clauses
 
 

@@ -15,8 +15,9 @@ from dashboard.services import freshness
 from dashboard.services.freshness import stamp
 from dashboard.services.json_shapes import Freshness
 from dashboard.services.mutes import Mutes
-from scheduling.engine.audit.assessment import Assessment, Stuck, Trouble
+from scheduling.engine.audit.assessment import Assessment, Trouble
 from scheduling.engine.audit.finding import Finding
+from scheduling.engine.audit.stuck import Stuck
 from scheduling.engine.diagnosis.document import with_pod_names
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.wording import moment
@@ -149,7 +150,7 @@ class ScopedCluster:
     def stuck(self) -> list[Stuck]:
         """The blocked first, and of those the latest, since that is what someone has just been paged for."""
         visible = [stuck for stuck in self.assessment.stuck if self.scope.sees(stuck.namespace)]
-        return sorted(visible, key=lambda stuck: (not stuck.blocked, -stuck.since))
+        return sorted(visible, key=lambda stuck: (not stuck.blocked, not stuck.is_workload, -stuck.since))
 
     @cached_property
     def trouble(self) -> dict[str, Trouble]:

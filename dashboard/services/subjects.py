@@ -6,15 +6,17 @@ from typing import NamedTuple
 
 from scheduling.engine.diagnosis.diagnose import diagnose_pods, diagnose_workload
 from scheduling.engine.diagnosis.document import Diagnosis
+from scheduling.engine.diagnosis.standing import Standing, short_workloads
+from scheduling.engine.diagnosis.unmade_pods import diagnose_unmade
 from scheduling.engine.errors import InputError
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.controllers import Controller
 from scheduling.engine.model.incoming_pod import labels_of
 from scheduling.engine.model.objects import Pod
-from scheduling.engine.model.references import ObjectRef
+from scheduling.engine.model.references import ObjectRef, WorkloadRef
 from scheduling.engine.model.selectors import Selector, matches
 from scheduling.engine.wording import listing
-from scheduling.engine.workloads.grouping import Workload, find_workload, workloads
+from scheduling.engine.workloads.grouping import Workload, find_workload, workload_of, workloads
 
 _SHORT_NAMES = {
     "Pod": "po",
@@ -48,6 +50,28 @@ def unscheduled_pods(cluster: Cluster, may_see: Callable[[str], bool], selector:
     pods = [pod for pod in cluster.pods_on("") if pod.unscheduled and may_see(pod.namespace)]
     selected = [pod for pod in pods if matches(selector, labels_of(pod, cluster.shape_of(pod)))]
     return sorted(selected, key=lambda pod: pod.key)
+
+
+def short_of_pods(cluster: Cluster, may_see: Callable[[str], bool], selector: Selector = ()) -> list[Standing]:
+    """The selector is tried on the pods that they would make."""
+    standings = []
+    for standing in short_workloads(cluster):
+        template = standing.controller.template if standing.controller else None
+        if template and may_see(standing.workload.namespace) and matches(selector, template.labels):
+            standings.append(standing)
+    return standings
+
+
+def waiting_subjects(cluster: Cluster, may_see: Callable[[str], bool], selector: Selector) -> list[Standing | Pod]:
+    """What `explain` tells of when it is given no name."""
+    blocked = [standing for standing in short_of_pods(cluster, may_see, selector) if standing.is_blocked]
+    return [*blocked, *unscheduled_pods(cluster, may_see, selector)]
+
+
+def diagnose_waiting(cluster: Cluster, waiting: list[Standing | Pod], now: float) -> list[Diagnosis]:
+    of_workloads = [diagnose_unmade(cluster, subject) for subject in waiting if isinstance(subject, Standing)]
+    pods = [subject for subject in waiting if isinstance(subject, Pod)]
+    return [*filter(None, of_workloads), *diagnose_pods(cluster, pods, now)]
 
 
 def namespaces_of(cluster: Cluster) -> set[str]:
@@ -99,11 +123,25 @@ def _named(cluster: Cluster, reading: _Reading, name: str) -> Iterator[Pod | Wor
         for workload in workloads(cluster).values():
             if workload.name == name and workload.kind != "Pod" and reading.namespace in ("", workload.namespace):
                 yield workload
+        # These have no pods, and are not among the workloads.
+        for controller in cluster.objects.controllers.values():
+            if controller.name == name and controller.template and reading.namespace in ("", controller.namespace):
+                yield workload_of(cluster, controller)
     elif reading.kind != "Pod":
         namespaces = {reading.namespace} if reading.namespace else _namespaces_with_workload(cluster, name)
         for namespace in namespaces:
             if of_kind := find_workload(cluster, reading.kind, namespace, name):
                 yield of_kind
+            elif owner := _owner_of_link(cluster, WorkloadRef(reading.kind, namespace, name)):
+                yield owner
+
+
+def _owner_of_link(cluster: Cluster, reference: WorkloadRef) -> Workload | None:
+    """A FailedCreate Event names a ReplicaSet or a Job that has no pod. Its owner has the template."""
+    link = cluster.objects.controllers.get(reference.key)
+    if not (link and link.owner and link.is_a_link) or link.replicas == 0:
+        return None
+    return find_workload(cluster, link.owner.kind, link.namespace, link.owner.name)
 
 
 def _pods_named(cluster: Cluster, namespace: str, name: str) -> list[Pod]:
@@ -158,6 +196,10 @@ def _why_not_found(cluster: Cluster, text: str, name: str, namespace: str, may_s
             owner = cluster.shape_of(pod).owner
             if owner and owner.name == name:
                 return f"{owner.kind} {name} has only finished pods: name one, such as {pod.key}."
+    for job in cluster.objects.controllers.values():
+        is_named = (job.kind, job.name) == ("Job", name) and namespace in ("", job.namespace)
+        if is_named and job.replicas == 0 and may_see(job.namespace):
+            return f"Job {name} has finished, and none of its pods is left."
     if name.endswith((".yaml", ".yml", ".json")):
         return f"There is no pod or workload {text}. To judge a file, pass it with -f."
     where = f" in namespace {namespace}" if namespace else ""

@@ -20,6 +20,7 @@ from scheduling.sources.files.dumps import DUMP_COMMAND, Dump
 class FleetRow(NamedTuple):
     scoped: ScopedCluster
     waiting_pods: int
+    refused: int
     stranded: int
     findings: int
 
@@ -45,6 +46,7 @@ def _fleet_row(scoped: ScopedCluster) -> FleetRow:
     return FleetRow(
         scoped,
         waiting_pods=sum(stuck.pod_count for stuck in scoped.stuck),
+        refused=sum(stuck.is_workload for stuck in scoped.stuck),
         stranded=sum(finding.id == "stranded" for finding in findings),
         findings=len(findings),
     )

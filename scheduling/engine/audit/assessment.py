@@ -1,7 +1,6 @@
 """Every workload against every node: what is stuck, and what the audit finds."""
 
 from collections import Counter
-from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
@@ -9,8 +8,8 @@ from msgspec import Struct
 from scheduling.engine.audit.checks import CLUSTER_CHECKS, WORKLOAD_CHECKS
 from scheduling.engine.audit.finding import SEVERITIES, Clock, Finding
 from scheduling.engine.audit.placement import stranded_pods
-from scheduling.engine.diagnosis.cause import find_cause, gate_cause
-from scheduling.engine.diagnosis.document import Cause
+from scheduling.engine.audit.stuck import Stuck, stuck_pods, stuck_workloads
+from scheduling.engine.diagnosis.standing import makers_of_pods, next_refusal, short_workloads
 from scheduling.engine.indexes.unreadable import Unreadable, unreadable_objects
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.node_sets import NO_NODES
@@ -21,19 +20,6 @@ from scheduling.engine.workloads.judging import Judged, judge
 
 Trouble = Literal["blocked", "waiting", "stranded", "gap"]
 _TROUBLE_OF_FINDING: dict[str, Trouble] = {"stranded": "stranded", "daemonset-gap": "gap"}
-
-
-class Stuck(Struct):
-    """A workload's unscheduled pods that share a cause."""
-
-    kind: str
-    namespace: str
-    name: str
-    pod: str
-    pod_count: int
-    since: int
-    blocked: bool
-    cause: Cause
 
 
 class Assessment(Struct):
@@ -47,6 +33,10 @@ class Assessment(Struct):
     unchecked: dict[str, int] = {}
     without_node: dict[str, int] = {}  # no node fits just now, as when all that would are starting up
     unreadable: list[Unreadable] = []
+    # Counts by namespace too, of workloads that are not stuck.
+    short: dict[str, int] = {}  # it lacks pods, and podfit cannot see why
+    suspended: dict[str, int] = {}  # a Job that waits to be let go
+    refused_next: dict[str, int] = {}  # the API server would refuse its next pod
 
     def trouble(self) -> dict[str, Trouble]:
         """The workloads that need a look, worst first."""
@@ -64,14 +54,14 @@ class Assessment(Struct):
 def assess(cluster: Cluster, clock: Clock) -> Assessment:
     clock = Clock(cluster.facts.made_at or clock.now, clock.first_seen)
     findings = [finding for check in CLUSTER_CHECKS for finding in check(cluster, clock)]
-    stuck: list[Stuck] = []
+    stuck = list(stuck_workloads(cluster))
     workload_counts: Counter[str] = Counter()
     pod_counts: Counter[str] = Counter()
     unchecked: Counter[str] = Counter()
     without_node: Counter[str] = Counter()
     for workload in workloads(cluster).values():
         judged = judge(cluster, workload)
-        stuck += _stuck(workload, judged)
+        stuck += stuck_pods(workload, judged, clock.now)
         for check in WORKLOAD_CHECKS:
             findings += check(cluster, workload, judged)
         workload_counts[workload.namespace] += 1
@@ -80,6 +70,7 @@ def assess(cluster: Cluster, clock: Clock) -> Assessment:
             unchecked[workload.namespace] += 1
         if workload.kind != "DaemonSet" and any(map(_lacks_a_node_unreported, judged)):
             without_node[workload.namespace] += 1
+    unblocked = [standing for standing in short_workloads(cluster) if not standing.is_blocked]
     return Assessment(
         stuck=sorted(stuck, key=lambda entry: (not entry.blocked, entry.since, entry.namespace, entry.pod)),
         findings=_most_severe_first(findings),
@@ -90,7 +81,23 @@ def assess(cluster: Cluster, clock: Clock) -> Assessment:
         unchecked=dict(unchecked),
         without_node=dict(without_node),
         unreadable=unreadable_objects(cluster),
+        short=dict(Counter(standing.workload.namespace for standing in unblocked if standing.is_unexplained)),
+        suspended=dict(Counter(standing.workload.namespace for standing in unblocked if standing.has_held_job)),
+        refused_next=_count_refused_next(cluster),
     )
+
+
+def _count_refused_next(cluster: Cluster) -> dict[str, int]:
+    told_of = {standing.workload.key for standing in short_workloads(cluster) if standing.is_blocked or standing.hold}
+    counts: Counter[str] = Counter()
+    for controller in makers_of_pods(cluster):
+        is_over = controller.kind == "Job" and controller.replicas == 0
+        if is_over or controller.key in told_of:
+            continue
+        upcoming = next_refusal(cluster, controller)
+        if upcoming and not upcoming.spares_replacements:
+            counts[controller.namespace] += 1
+    return dict(counts)
 
 
 def _most_severe_first(findings: list[Finding]) -> list[Finding]:
@@ -118,42 +125,3 @@ def _lacks_a_node_unreported(judged: Judged) -> bool:
         return False
     is_on_virtual_node = evaluation.cluster.bit.get(pod.node, NO_NODES) & virtual_nodes(evaluation.cluster)
     return not (is_on_virtual_node or stranded_pods(judged))
-
-
-def _stuck(workload: Workload, judged: list[Judged]) -> Iterator[Stuck]:
-    by_cause: dict[tuple[str, str | None], Stuck] = {}
-    for part in judged:
-        first_pod = part.evaluation.incoming.pod
-        if not (first_pod.shape and first_pod.unscheduled):
-            continue
-        cause = _cause(part)
-        since = min(pod.created for pod in part.pods)
-        if entry := by_cause.get((cause.rule, cause.taint)):
-            entry.pod_count += len(part.pods)
-            entry.since = min(entry.since, since)
-        else:
-            by_cause[cause.rule, cause.taint] = Stuck(
-                kind=workload.kind,
-                namespace=workload.namespace,
-                name=workload.name,
-                pod=first_pod.name,
-                pod_count=len(part.pods),
-                since=since,
-                blocked=not part.evaluation.fits,
-                cause=cause,
-            )
-    yield from by_cause.values()
-
-
-def _cause(judged: Judged) -> Cause:
-    evaluation = judged.evaluation
-    if gates := evaluation.incoming.shape.gates:
-        return gate_cause(gates)
-    if not evaluation.fits and (cause := find_cause(evaluation)):
-        return cause
-    if evaluation.is_in_doubt:
-        doubt = evaluation.unchecked[-1]
-        return Cause(rule=doubt.rule, text=doubt.text)
-    if evaluation.incoming.pod.refusal:
-        return Cause(rule="Scheduler", text="The scheduler refused it, although podfit finds a node that fits.")
-    return Cause(rule="Scheduler", text="A node fits, and no scheduler has placed it yet.")

@@ -5,15 +5,17 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from scheduling.engine.diagnosis.cases import distinct_cases
-from scheduling.engine.diagnosis.document import (
-    Diagnosis,
-    Replicas,
-)
+from scheduling.engine.diagnosis.document import Diagnosis
 from scheduling.engine.diagnosis.fixes.ranking import find_fixes
+from scheduling.engine.diagnosis.holds import as_released, hold_on_pod
 from scheduling.engine.diagnosis.placement import Placement, diagnose_placement, with_unchecked
 from scheduling.engine.diagnosis.pod_status import with_pod_status
+from scheduling.engine.diagnosis.revisions import with_revision
 from scheduling.engine.diagnosis.roots.finders import with_root_cause
+from scheduling.engine.diagnosis.standing import Standing, standing_of
+from scheduling.engine.diagnosis.unmade_pods import diagnose_unmade, with_standing
 from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.plugins.base import Unchecked
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
@@ -21,28 +23,39 @@ from scheduling.engine.plugins.in_tree.node_affinity import NodeAffinity
 from scheduling.engine.workloads.grouping import Workload, controller_of, counted_workload
 from scheduling.engine.workloads.incoming import incoming_for_pod
 from scheduling.engine.workloads.judging import Judged, judge, scheduling_key
-from scheduling.engine.workloads.replicas import headcount, is_ready
 
 _MOST_DIAGNOSES_OF_A_WORKLOAD = 6
 
 
 def diagnose_pods(cluster: Cluster, pods: Iterable[Pod], now: float) -> list[Diagnosis]:
     placements: dict[object, Placement] = {}
-    replicas: dict[str, Replicas] = {}
+    standings: dict[str, Standing] = {}
     diagnoses = []
     for pod in pods:
-        evaluation = evaluate(cluster, incoming_for_pod(cluster, pod))
+        evaluation = _evaluate_as_released(cluster, incoming_for_pod(cluster, pod))
         key = _sharing_key(pod, evaluation)
         if key not in placements:
             placements[key] = diagnose_placement(evaluation, "Pod", pod.key)
         diagnosis = _addressed_to(pod, placements[key], evaluation)
         diagnosis = with_pod_status(diagnosis, evaluation, now)
+        diagnosis = _followed_back(diagnosis, evaluation, now)
         if workload := counted_workload(cluster, evaluation.incoming.shape):
-            if workload.key not in replicas:
-                replicas[workload.key] = _replicas(cluster, workload)
-            diagnosis = replace(diagnosis, replicas=replicas[workload.key])
-        diagnoses.append(with_root_cause(diagnosis, evaluation, now))
+            if workload.key not in standings:
+                standings[workload.key] = standing_of(cluster, workload)
+            diagnosis = with_standing(diagnosis, cluster, standings[workload.key])
+        diagnoses.append(diagnosis)
     return diagnoses
+
+
+def _evaluate_as_released(cluster: Cluster, incoming: IncomingPod) -> Evaluation:
+    """A queue gives a gated pod its flavor's selector and tolerations before the scheduler sees it."""
+    return evaluate(cluster, as_released(incoming, hold_on_pod(cluster, incoming)))
+
+
+def _followed_back(diagnosis: Diagnosis, evaluation: Evaluation, now: float) -> Diagnosis:
+    if diagnosis.state == "finished":
+        return diagnosis
+    return with_root_cause(with_revision(diagnosis, evaluation), evaluation, now)
 
 
 def _sharing_key(pod: Pod, evaluation: Evaluation) -> object:
@@ -63,20 +76,30 @@ def diagnose_workload(cluster: Cluster, workload: Workload, now: float) -> list[
     """One diagnosis for each way in which its pods differ, worst first."""
     if workload.kind == "Pod":
         return diagnose_pods(cluster, [cluster.objects.pods[workload.subject]], now)
+    standing = standing_of(cluster, workload)
     cases = distinct_cases(judge(cluster, workload))
+    unmade = diagnose_unmade(cluster, standing)
+    if unmade:
+        # Its template has been judged, and "a replacement fits" would contradict that diagnosis.
+        cases = [case for case in cases if _has_trouble_of_its_own(case)]
     diagnoses = [_diagnose_case(workload, case, now) for case in cases[:_MOST_DIAGNOSES_OF_A_WORKLOAD]]
-    replicas = _replicas(cluster, workload)
-    return [replace(diagnosis, replicas=replicas) for diagnosis in diagnoses]
+    if unmade:
+        diagnoses.insert(0, unmade)
+    elif diagnoses:
+        # What holds for the whole workload is said once.
+        diagnoses[0] = with_standing(diagnoses[0], cluster, standing)
+    return [replace(diagnosis, replicas=standing.replicas) for diagnosis in diagnoses]
 
 
-def _replicas(cluster: Cluster, workload: Workload) -> Replicas:
-    counted = headcount(cluster, workload)
-    pending = sum(pod.phase == "Pending" for pod in counted.pods)
-    return Replicas(counted.wanted, sum(map(is_ready, counted.pods)), pending, counted.missing)
+def _has_trouble_of_its_own(case: Judged) -> bool:
+    pod = case.evaluation.incoming.pod
+    return bool(pod.shape) and not (pod.node and case.evaluation.fits)
 
 
 def _diagnose_case(workload: Workload, case: Judged, now: float) -> Diagnosis:
     evaluation = case.evaluation
+    if evaluation.incoming.shape.gates:
+        evaluation = _evaluate_as_released(evaluation.cluster, evaluation.incoming)
     diagnosis = diagnose_placement(evaluation, workload.kind, workload.subject).diagnosis
     is_template = not evaluation.incoming.pod.shape
     if not is_template:
@@ -84,5 +107,5 @@ def _diagnose_case(workload: Workload, case: Judged, now: float) -> Diagnosis:
     elif not controller_of(evaluation.cluster, workload):
         text = "The DaemonSet's template is not in this snapshot, and its pods do not keep its node affinity."
         diagnosis = with_unchecked(diagnosis, Unchecked(NodeAffinity.name, text))
-    diagnosis = with_root_cause(diagnosis, evaluation, now)
+    diagnosis = _followed_back(diagnosis, evaluation, now)
     return replace(diagnosis, workload=workload.key, pod_count=len(case.pods))

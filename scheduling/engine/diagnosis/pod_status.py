@@ -8,7 +8,9 @@ from scheduling.engine.diagnosis.document import (
     Diagnosis,
     State,
 )
+from scheduling.engine.diagnosis.holds import hold_on_pod
 from scheduling.engine.diagnosis.placement import with_unchecked
+from scheduling.engine.diagnosis.unmade_pods import with_hold
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.objects import Condition, Pod
 from scheduling.engine.plugins.base import Unchecked
@@ -36,6 +38,8 @@ def with_pod_status(diagnosis: Diagnosis, evaluation: Evaluation, now: float) ->
         dumped_at=cluster.facts.made_at,
         workload=workload_key(cluster, pod, evaluation.incoming.shape),
     )
+    if pod.finished:
+        diagnosis = replace(diagnosis, fixes=[])
     if pod.node:
         return _as_placed(diagnosis, evaluation)
     diagnosis.notes = list(pod_notes.notes_on_unscheduled(evaluation, now))
@@ -53,6 +57,8 @@ def _as_placed(diagnosis: Diagnosis, evaluation: Evaluation) -> Diagnosis:
 
 
 def _as_gated(diagnosis: Diagnosis, evaluation: Evaluation) -> Diagnosis:
+    if hold := hold_on_pod(evaluation.cluster, evaluation.incoming):
+        return replace(with_hold(diagnosis, hold), headline=headlines.of_held("Gated", evaluation, hold))
     notes = list(diagnosis.notes)
     if diagnosis.cause:
         notes.append(f"After the gate: {diagnosis.cause.text}")

@@ -79,6 +79,12 @@ def workload_of(cluster: Cluster, controller: Controller) -> Workload:
     return Workload(controller.kind, controller.namespace, controller.name, shapes)
 
 
+def pods_made_by(cluster: Cluster, namespace: str, owner: Owner) -> list[Pod]:
+    """The finished ones too."""
+    digests = _shapes_by_inner_owner(cluster, namespace).get(owner, ())
+    return [pod for digest in digests for pod in cluster.pods_by_shape[digest].values()]
+
+
 @derived("pods", "controllers")
 def _shapes_by_inner_owner(cluster: Cluster, namespace: str) -> dict[Owner, tuple[str, ...]]:
     """Each shape is under every one of its owners."""

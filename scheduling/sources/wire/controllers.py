@@ -15,6 +15,8 @@ from scheduling.sources.wire.refusals import to_refusal
 _LONGEST_REVISION = 100
 _LONGEST_LABEL_VALUE = 63
 _JOB_CONTROLLER = "kubernetes.io/job-controller"
+# The second is a Deployment's, whose very ReplicaSet is refused.
+_REFUSED = (("ReplicaFailure", "True", "FailedCreate"), ("Progressing", "False", "ReplicaSetCreateError"))
 _AGENT_BY_FOLDER: dict[str, controllers_model.NodeAgent] = {
     "/device-plugins": "device plugin",
     "/plugins_registry": "CSI driver",
@@ -155,7 +157,7 @@ def _revision(controller: Controller) -> str:
 
 def _refusal(status: ControllerStatus) -> Refusal | None:
     for condition in status.conditions:
-        if (condition.type, condition.status, condition.reason) == ("ReplicaFailure", "True", "FailedCreate"):
+        if (condition.type, condition.status, condition.reason) in _REFUSED:
             return to_refusal(condition.message)
     return None
 

@@ -84,7 +84,14 @@ NODE = Kind("Node", "v1", "nodes", "nodes", nodes.Node, nodes.to_node, required=
 POD = Kind("Pod", "v1", "pods", "pods", pods.Pod, None, namespaced=True, required=True)
 NAMESPACE = Kind("Namespace", "v1", "namespaces", "namespaces", Object, admission.to_namespace)
 NODE_POOL = Kind(
-    "NodePool", "karpenter.sh/v1", "nodepools", "node_pools", nodes.NodePool, nodes.to_node_pool, advisory=True, add_on=True
+    "NodePool",
+    "karpenter.sh/v1",
+    "nodepools",
+    "node_pools",
+    nodes.NodePool,
+    nodes.to_node_pool,
+    advisory=True,
+    add_on=True,
 )
 
 KINDS = {

@@ -96,7 +96,9 @@ def test_bad_usage_is_exit_code_2_and_nothing_on_stdout(on_shop, line, cause):
 
 def test_pods_that_wait_for_one_reason_are_told_of_once(on_shop):
     text = on_shop("explain").stdout
-    assert text.startswith("Pod shop/checkout-0 and 1 more like it: blocked")
+    assert text.startswith(
+        "Deployment shop/checkout: 0 ready, 2 Pending\nPod shop/checkout-0 and 1 more like it: blocked"
+    )
     assert "checkout-1" not in text
     assert "Pod shop/checkout-1: blocked" in on_shop("explain -v").stdout
 

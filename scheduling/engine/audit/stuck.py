@@ -1,0 +1,140 @@
+"""What the Overview lists: pods that wait or cannot run, and workloads that cannot make theirs."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from scheduling.engine.diagnosis.cause import find_cause, gate_cause
+from scheduling.engine.diagnosis.document import Cause, Replicas, State
+from scheduling.engine.diagnosis.headlines import foreign_scheduler
+from scheduling.engine.diagnosis.holds import hold_on_pod
+from scheduling.engine.diagnosis.pod_status import pod_state
+from scheduling.engine.diagnosis.refusals import explain_refusal
+from scheduling.engine.diagnosis.roots.finders import find_root
+from scheduling.engine.diagnosis.standing import short_workloads
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.objects import Pod
+from scheduling.engine.plugins.evaluation import Evaluation, evaluate
+from scheduling.engine.plugins.in_tree.scheduler_name import SchedulerName
+from scheduling.engine.workloads.grouping import Workload
+from scheduling.engine.workloads.incoming import incoming_for_pod
+from scheduling.engine.workloads.judging import Judged
+
+
+class Stuck(Struct):
+    """A workload's pods that share a cause or, with no pod, the workload itself."""
+
+    kind: str
+    namespace: str
+    name: str
+    pod: str
+    pod_count: int
+    since: int
+    blocked: bool
+    cause: Cause
+    state: State = "unscheduled"
+    fits: bool = False  # some node passes the filters
+    replicas: Replicas | None = None  # only with no pod
+
+    @property
+    def is_workload(self) -> bool:
+        return not self.pod
+
+
+def stuck_workloads(cluster: Cluster) -> Iterator[Stuck]:
+    for standing in short_workloads(cluster):
+        state: State
+        if standing.hold and standing.hold.blocks:
+            state, cause = "suspended", standing.hold.cause
+        elif standing.controller and standing.refusal is not None:
+            state, cause = "refused", explain_refusal(cluster, standing.controller, standing.refusal).cause
+        else:
+            continue
+        workload = standing.workload
+        yield Stuck(
+            kind=workload.kind,
+            namespace=workload.namespace,
+            name=workload.name,
+            pod="",
+            pod_count=0,
+            since=0,
+            blocked=True,
+            cause=cause,
+            state=state,
+            replicas=standing.replicas,
+        )
+
+
+class _Trouble(NamedTuple):
+    evaluation: Evaluation
+    pods: list[Pod]
+    cause: Cause
+    blocked: bool
+
+
+def stuck_pods(workload: Workload, judged: list[Judged], now: float) -> Iterator[Stuck]:
+    by_cause: dict[tuple[str, str | None, bool], Stuck] = {}
+    for evaluation, pods, cause, blocked in _troubles(judged, now):
+        since = min(pod.created for pod in pods)
+        if entry := by_cause.get((cause.rule, cause.taint, blocked)):
+            entry.pod_count += len(pods)
+            entry.since = min(entry.since, since)
+            continue
+        by_cause[cause.rule, cause.taint, blocked] = Stuck(
+            kind=workload.kind,
+            namespace=workload.namespace,
+            name=workload.name,
+            pod=evaluation.incoming.pod.name,
+            pod_count=len(pods),
+            since=since,
+            blocked=blocked,
+            cause=cause,
+            state=pod_state(evaluation.cluster, evaluation.incoming.pod),
+            fits=bool(evaluation.fits),
+        )
+    yield from by_cause.values()
+
+
+def _troubles(judged: list[Judged], now: float) -> Iterator[_Trouble]:
+    for part in judged:
+        first_pod = part.evaluation.incoming.pod
+        if first_pod.shape and first_pod.unscheduled:
+            yield _of_unscheduled(part, now)
+        elif down := [pod for pod in part.pods if pod.node and (pod.ready is False or pod.phase == "Pending")]:
+            yield from _of_placed(part.evaluation.cluster, down, now)
+
+
+def _of_unscheduled(part: Judged, now: float) -> _Trouble:
+    evaluation = part.evaluation
+    if hold := hold_on_pod(evaluation.cluster, evaluation.incoming):
+        return _Trouble(evaluation, part.pods, hold.cause, hold.blocks)
+    blocked = not evaluation.fits
+    if gates := evaluation.incoming.shape.gates:
+        return _Trouble(evaluation, part.pods, gate_cause(gates), blocked)
+    cause = find_cause(evaluation) if blocked else None
+    if root := find_root(evaluation, cause, now):
+        return _Trouble(evaluation, part.pods, root.cause, blocked or bool(root.headline))
+    return _Trouble(evaluation, part.pods, cause or _why_it_still_waits(evaluation), blocked)
+
+
+def _of_placed(cluster: Cluster, down: list[Pod], now: float) -> Iterator[_Trouble]:
+    """A pod that has a node is stuck only where a root says that it cannot run there."""
+    for pod in sorted(down, key=lambda pod: pod.name):
+        if pod.terminating:
+            continue
+        evaluation = evaluate(cluster, incoming_for_pod(cluster, pod))
+        root = find_root(evaluation, None if evaluation.fits else find_cause(evaluation), now)
+        if root and root.headline:
+            yield _Trouble(evaluation, [pod], root.cause, blocked=True)
+
+
+def _why_it_still_waits(evaluation: Evaluation) -> Cause:
+    if evaluation.is_in_doubt:
+        doubt = evaluation.unchecked[-1]
+        return Cause(rule=doubt.rule, text=doubt.text)
+    if scheduler := foreign_scheduler(evaluation):
+        return Cause(rule=SchedulerName.name, text=f"A node fits, and the scheduler {scheduler} has not placed it.")
+    if evaluation.incoming.pod.refusal:
+        return Cause(rule="Scheduler", text="The scheduler refused it, although podfit finds a node that fits.")
+    return Cause(rule="Scheduler", text="A node fits, and no scheduler has placed it yet.")
