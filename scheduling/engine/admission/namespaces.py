@@ -50,7 +50,9 @@ def sets_tolerations(namespace: Namespace) -> bool:
 
 
 def enforces_tolerations(cluster: Cluster, namespace: Namespace) -> bool:
-    return sets_tolerations(namespace) and _adds_tolerations(cluster)
+    if not (sets_tolerations(namespace) or _all_tolerate_memory_pressure(cluster)):
+        return False
+    return _adds_tolerations(cluster)
 
 
 def outside_whitelist(namespace: Namespace, shape: PodShape) -> list[Toleration]:
@@ -72,6 +74,15 @@ def _adds_selectors(cluster: Cluster) -> bool:
             if expected - {*template.node_selector, *from_class}:
                 return True
     return False
+
+
+@derived("pods")
+def _all_tolerate_memory_pressure(cluster: Cluster) -> bool:
+    """Where the plugin is off, one of the first few pods settles this."""
+    return all(
+        any(covers(toleration, _MEMORY_PRESSURE) for toleration in shape.tolerations) or is_best_effort(shape)
+        for shape in cluster.objects.shapes.values()
+    )
 
 
 @derived("pods", "controllers", "namespaces")

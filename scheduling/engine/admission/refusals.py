@@ -1,5 +1,6 @@
 """Whether the API server would refuse a template's pod. The checks are in its own order."""
 
+from scheduling.engine.admission.amounts import pod_requests
 from scheduling.engine.admission.defaults import admit
 from scheduling.engine.admission.limit_ranges import limit_range_refusal, requests_above_limits
 from scheduling.engine.admission.manifest_lint import toleration_mistakes
@@ -15,7 +16,10 @@ from scheduling.engine.model.admission import Refusal
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.controllers import Controller
 from scheduling.engine.model.objects import PodShape
+from scheduling.engine.model.resources import container_millis
 from scheduling.engine.model.selectors import Selector
+
+POD_REQUESTS = "spec.resources.requests"
 
 
 def predicted_refusal(cluster: Cluster, controller: Controller, pods: int = 1) -> Refusal | None:
@@ -82,7 +86,18 @@ def _by_validation(template: PodShape, shape: PodShape) -> Refusal | None:
         return Refusal("Validation", details=("spec.tolerations",))
     if breaches := requests_above_limits(shape):
         return Refusal("Validation", breaches=breaches)
+    if _outgrows_pod_requests(template, shape):
+        return Refusal("Validation", details=(POD_REQUESTS,))
     return None
+
+
+def _outgrows_pod_requests(template: PodShape, shape: PodShape) -> bool:
+    """Under pod-level limits, the pod's requests are fixed at its containers' sum before any defaults are added."""
+    fixed = pod_requests(template) if template.pod_limit_millis else template.pod_request_millis
+    if not fixed:
+        return False
+    total = container_millis(shape.containers)
+    return any(total.get(resource, 0) > fixed[resource] for resource in ("cpu", "memory") if resource in fixed)
 
 
 def _by_resources(cluster: Cluster, shape: PodShape, pods: int) -> Refusal | None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from difflib import get_close_matches
 
 from scheduling.engine.admission.manifest_lint import toleration_mistakes
-from scheduling.engine.admission.refusals import conflicting
+from scheduling.engine.admission.refusals import POD_REQUESTS, conflicting
 from scheduling.engine.diagnosis.document import Fix
 from scheduling.engine.diagnosis.fixes.pod_spec import Json
 from scheduling.engine.diagnosis.remedies import resources
@@ -152,6 +152,8 @@ def _invalid(refused: Refused) -> list[Fix]:
     if template and toleration_mistakes(template.tolerations):
         show = refused.in_namespace("edit", refused.controller.kind.lower(), refused.controller.name)
         return [Fix("Correct that toleration in the template.", [show])]
+    if POD_REQUESTS in refused.refusal.details:
+        return [Fix("Set the pod's own requests to at least its containers' sum, with any LimitRange's defaults.")]
     return resources.for_bounds(refused) if refused.refusal.breaches else _read_the_message(refused)
 
 
