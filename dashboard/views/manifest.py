@@ -72,7 +72,9 @@ def _troubles(judgement: Judgement) -> list[str]:
     judged = count(len(judgement.diagnoses), "workload")
     if judgement.mistakes:
         clauses.append(f"the manifest has {count(len(judgement.mistakes), 'mistake')}, so part of it is not judged")
-    if blocked := sum(diagnosis.verdict == "blocked" for diagnosis in judgement.diagnoses):
+    if refused := sum(diagnosis.state == "refused" for diagnosis in judgement.diagnoses):
+        clauses.append(f"{refused} of {judged} would have pods refused")
+    if blocked := sum(diagnosis.verdict == "blocked" for diagnosis in judgement.diagnoses) - refused:
         clauses.append(f"{blocked} of {judged} would fit on no node")
     if short := sum(diagnosis.replicas_left_over > 0 for diagnosis in judgement.diagnoses):
         clauses.append(f"{short} of {judged} would have replicas left Pending")

@@ -1,27 +1,29 @@
 """Judges workloads that have not been applied yet."""
 
-from collections.abc import Iterator
-
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from scheduling.engine.diagnosis.document import Diagnosis
+from scheduling.engine.admission.quotas import pods_with_room, with_charges, without_charges
+from scheduling.engine.admission.refusals import admitted_shape, predicted_refusal
+from scheduling.engine.admission.supporting import with_supporting
+from scheduling.engine.admission.unchecked import unchecked_by_admission
+from scheduling.engine.diagnosis.document import Cause, Diagnosis, Fix
 from scheduling.engine.diagnosis.placement import diagnose_placement, with_unchecked
+from scheduling.engine.diagnosis.refusals import explain_refusal
+from scheduling.engine.model.admission import Refusal
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.controllers import Controller
-from scheduling.engine.model.delta import Delta, Objects
+from scheduling.engine.model.delta import Objects
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.references import ObjectRef, WorkloadRef
-from scheduling.engine.plugins.base import Unchecked, unknown_kind
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
 from scheduling.engine.simulation.packing import Batch, unplaced_pods
-from scheduling.engine.wording import count, listing
+from scheduling.engine.wording import count
 from scheduling.engine.workloads.grouping import pods_of, workloads
 from scheduling.engine.workloads.incoming import incoming_for_template
 from scheduling.engine.workloads.rollouts import Scale
 
-_ADMISSION = "Admission"
 _MOST_MISTAKES = 50
 _MOST_REPLICAS = 1_000_000
 
@@ -49,20 +51,25 @@ def first_mistakes(mistakes: list[str]) -> list[str]:
 def diagnose_manifest(cluster: Cluster, manifest: Manifest) -> Judgement:
     """Each workload replaces any of the same name, whose pods are taken off their nodes."""
     existing = workloads(cluster)
-    supporting = Objects(runtime_classes=manifest.supporting.runtime_classes, namespaces=manifest.supporting.namespaces)
-    cluster = cluster.apply(Delta(supporting))
+    cluster = with_supporting(cluster, manifest.supporting)
     new_claims = manifest.supporting.claims.keys() - cluster.objects.claims.keys()
     # Two that differ are both judged even under one name, as Jobs with a generateName are both created.
     distinct = {msgspec.msgpack.encode(controller): controller for controller in manifest.workloads}
+    keys = [_reference(controller).key for controller in distinct.values()]
+    old_pods = {key: pods_of(cluster, existing[key]) if key in existing else [] for key in keys}
+    # The workloads share what their quotas have left once all the old pods are gone.
+    charged = without_charges(cluster, [pod for pods in old_pods.values() for pod in pods])
     judgement = Judgement(diagnoses=[], mistakes=list(manifest.mistakes))
-    for controller in distinct.values():
-        if refusal := _refusal(cluster, controller):
-            judgement.mistakes.append(refusal)
-            continue
-        key = _reference(controller).key
-        old_pods = pods_of(cluster, existing[key]) if key in existing else []
+    for key, controller in zip(keys, distinct.values(), strict=True):
         scale = manifest.scales.get(key, Scale())
-        judgement.diagnoses.append(_diagnose(cluster, _with_future_claims(controller, new_claims), scale, old_pods))
+        diagnosis = _diagnose(cluster, _with_future_claims(controller, new_claims), scale, old_pods[key])
+        wanted = _wanted_pods(controller, scale, diagnosis, old_pods[key])
+        if refusal := predicted_refusal(charged, controller, wanted):
+            diagnosis = _refused(charged, controller, diagnosis, refusal, wanted)
+        else:
+            diagnosis = _with_stall_on_quota(cluster, controller, diagnosis, scale, old_pods[key])
+        charged = with_charges(charged, admitted_shape(cluster, controller), _admitted_pods(refusal, wanted))
+        judgement.diagnoses.append(diagnosis)
     return judgement
 
 
@@ -98,7 +105,8 @@ def _diagnose(cluster: Cluster, controller: Controller, scale: Scale, old_pods: 
     if left_over := _replicas_left_over(evaluation, replicas, running):
         diagnosis.replicas_left_over = left_over
         diagnosis.headline += f" Only {replicas - left_over:,} of its {replicas:,} replicas would find a place."
-    for entry in _unchecked(cluster, controller):
+    assert controller.template
+    for entry in unchecked_by_admission(cluster, controller.template):
         diagnosis = with_unchecked(diagnosis, entry)
     return diagnosis
 
@@ -129,41 +137,64 @@ def _replicas_left_over(evaluation: Evaluation, replicas: int, running: list[Pod
     return len(list(unplaced_pods(evaluation.cluster, [batch], gone=running)))
 
 
-def _refusal(cluster: Cluster, controller: Controller) -> str:
-    """Why admission would refuse its pods, if it would."""
-    assert controller.template
-    name = controller.template.runtime_class
-    if not name:
-        return ""
-    subject = f"{controller.kind} {controller.name}"
-    if runtime_class := cluster.objects.runtime_classes.get(name):
-        for authored in controller.template.node_selector:
-            for imposed in runtime_class.node_selector:
-                if imposed.key == authored.key and imposed != authored:
-                    return (
-                        f"{subject} selects {authored}, but its RuntimeClass {name} selects {imposed}, "
-                        "so its pods would be refused: drop that entry from the nodeSelector."
-                    )
-    elif "RuntimeClass" not in cluster.facts.unknown:
-        return (
-            f"{subject} names the RuntimeClass {name}, which does not exist, "
-            "so its pods would be refused: create it, or correct the name."
-        )
-    return ""
+def _wanted_pods(controller: Controller, scale: Scale, diagnosis: Diagnosis, old_pods: list[Pod]) -> int:
+    if controller.kind == "DaemonSet":
+        return len(diagnosis.fits)
+    # With no number of its own it keeps the one that an autoscaler gave it.
+    if scale.replicas is None and controller.kind in ("Deployment", "StatefulSet"):
+        return max(1, sum(not pod.terminating for pod in old_pods))
+    for number in (scale.replicas, controller.replicas):
+        if number is not None:
+            return max(0, min(number, _MOST_REPLICAS))
+    return 1
 
 
-def _unchecked(cluster: Cluster, controller: Controller) -> Iterator[Unchecked]:
-    assert controller.template
-    runtime_class = controller.template.runtime_class
-    is_missing = bool(runtime_class) and runtime_class not in cluster.objects.runtime_classes
-    if is_missing and (unknown := unknown_kind(cluster, _ADMISSION, "RuntimeClass")):
-        yield unknown
-    if why := cluster.facts.unknown.get("MutatingWebhookConfiguration"):
-        yield Unchecked(
-            _ADMISSION, f"A mutating webhook could change the pod, and podfit cannot tell if there is one: {why}."
-        )
-    elif hooks := sorted(name for name, hook in cluster.objects.webhooks.items() if hook.mutates_pods):
-        yield Unchecked(_ADMISSION, f"The mutating webhook {listing(hooks)} could change the pod.")
-    compares_numbers = any(toleration.operator in ("Gt", "Lt") for toleration in controller.template.tolerations)
-    if compares_numbers and cluster.version < (1, 35):
-        yield Unchecked(_ADMISSION, "Tolerations with Gt or Lt need Kubernetes 1.35 and a feature gate.")
+def _admitted_pods(refusal: Refusal | None, wanted: int) -> int:
+    return pods_with_room(refusal) if refusal else wanted
+
+
+def _refused(
+    cluster: Cluster, controller: Controller, diagnosis: Diagnosis, refusal: Refusal, wanted: int
+) -> Diagnosis:
+    if admitted := _admitted_pods(refusal, wanted):
+        headline = f"Only {admitted:,} of its {wanted:,} pods would be created."
+    else:
+        headline = "The API server would refuse its pods."
+    root = explain_refusal(cluster, controller, refusal, missing=wanted, applied=False)
+    return _blocked(diagnosis, headline, root.cause, root.fixes())
+
+
+def _with_stall_on_quota(
+    cluster: Cluster, controller: Controller, diagnosis: Diagnosis, scale: Scale, old_pods: list[Pod]
+) -> Diagnosis:
+    """All the new pods may be within the quota, and the first still not be beside the old ones."""
+    keeps_old_pods = controller.kind == "Deployment" and scale.keeps_old_pods(len(old_pods))
+    if not (keeps_old_pods and (refusal := predicted_refusal(cluster, controller))):
+        return diagnosis
+    if not _changes_the_template(cluster, controller):
+        note = f"If this starts a rollout, it will stall: the quota {refusal.name} has no room for an extra pod."
+        return replace(diagnosis, notes=[*diagnosis.notes, note])
+    root = explain_refusal(cluster, controller, refusal, missing=1, applied=False)
+    make_way = Fix(
+        "Set maxUnavailable: 1, so that an old pod makes way first.", notes=["Make this edit in the manifest."]
+    )
+    headline = "Its rollout would stall: a new pod would be refused while the old ones run."
+    return _blocked(diagnosis, headline, root.cause, [make_way, *root.fixes()])
+
+
+def _blocked(diagnosis: Diagnosis, headline: str, cause: Cause, fixes: list[Fix]) -> Diagnosis:
+    """The refusal leads. Where the pod would also find no node, that is still said."""
+    notes = diagnosis.notes
+    if diagnosis.cause or diagnosis.replicas_left_over:
+        notes = [f"Once admitted: {diagnosis.headline}", *notes]
+    return replace(
+        diagnosis,
+        verdict="blocked",
+        state="refused",
+        headline=headline,
+        cause=cause,
+        fixes=[*fixes, *diagnosis.fixes],
+        notes=notes,
+        fits=[],
+        fitting=[],
+    )

@@ -8,6 +8,7 @@ from scheduling.engine.admission.manifest_lint import toleration_mistakes
 from scheduling.engine.admission.namespaces import namespace_of, outside_whitelist
 from scheduling.engine.admission.quotas import unspecified_by_container
 from scheduling.engine.admission.refusals import conflicting
+from scheduling.engine.admission.unchecked import RULE
 from scheduling.engine.diagnosis.document import Cause
 from scheduling.engine.diagnosis.remedies.choosing import remedies
 from scheduling.engine.diagnosis.remedies.refused import Refused
@@ -18,7 +19,6 @@ from scheduling.engine.model.controllers import Controller
 from scheduling.engine.model.selectors import describe
 from scheduling.engine.wording import listing
 
-RULE = "Admission"
 _MOST_NAMED = 6
 _BOUNDS = {
     "min": "at least {allowed} of {resource}",

@@ -23,7 +23,14 @@ from scheduling.sources.wire.intake import Intake, Progress, convert, read_in_pa
 from scheduling.sources.wire.kinds import KINDS, POD, Kind, find_kind
 
 # What else in a manifest bears on where its pods can go.
-_SUPPORTING_KINDS = ("RuntimeClass", "PersistentVolumeClaim", "Namespace")
+_SUPPORTING_KINDS = (
+    "RuntimeClass",
+    "PersistentVolumeClaim",
+    "Namespace",
+    "ResourceQuota",
+    "LimitRange",
+    "PriorityClass",
+)
 _CLAIM = KINDS["PersistentVolumeClaim"]
 _MOST_BROKEN_DOCUMENTS = 10
 

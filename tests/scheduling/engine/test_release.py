@@ -86,9 +86,8 @@ def test_a_fix_is_an_edit_of_the_file():
 )
 def test_what_runtime_class_admission_refuses_is_refused(spec, words):
     judgement = diagnose_manifest(cluster(node("n1"), KATA), manifest(deployment("app", **spec), deployment("fine")))
-    [mistake] = judgement.mistakes
-    assert words in mistake
-    assert [each.subject for each in judgement.diagnoses] == ["default/fine"]
+    assert [each.verdict for each in judgement.diagnoses] == ["blocked", "fits"]
+    assert words in judgement.diagnoses[0].cause.text
 
 
 def diagnoses(built, written):

@@ -1,0 +1,39 @@
+"""A manifest's own namespaces, classes, quotas and limit ranges, applied to the cluster before its workloads."""
+
+from msgspec.structs import replace
+
+from scheduling.engine.model.admission import Namespace, ResourceQuota
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.delta import Delta, Objects
+
+
+def with_supporting(cluster: Cluster, brought: Objects) -> Cluster:
+    live = cluster.objects
+    objects = Objects(
+        namespaces={name: _namespace(each, live.namespaces.get(name)) for name, each in brought.namespaces.items()},
+        quotas={key: _quota(each, live.quotas.get(key)) for key, each in brought.quotas.items()},
+        runtime_classes=brought.runtime_classes,
+        limit_ranges=brought.limit_ranges,
+        priority_classes=brought.priority_classes,
+    )
+    return cluster.apply(Delta(objects))
+
+
+def _namespace(written: Namespace, live: Namespace | None) -> Namespace:
+    """Applying it keeps the labels and annotations that others have set."""
+    if not live:
+        return written
+    selecting = written if written.selector_annotation else live
+    return replace(
+        live,
+        labels=live.labels | written.labels,
+        node_selector=selecting.node_selector,
+        selector_annotation=selecting.selector_annotation,
+        default_tolerations=written.default_tolerations or live.default_tolerations,
+        toleration_whitelist=written.toleration_whitelist or live.toleration_whitelist,
+    )
+
+
+def _quota(written: ResourceQuota, live: ResourceQuota | None) -> ResourceQuota:
+    """A status in the manifest is not applied."""
+    return replace(written, used=live.used if live and live.scopes == written.scopes else {})
