@@ -13,7 +13,7 @@ from scheduling.engine.model.objects import Owner, Pod, PodShape
 from scheduling.engine.model.selectors import Selector, matches
 from scheduling.engine.workloads.differences import is_daemon
 from scheduling.engine.workloads.grouping import Workload, controller_of, pods_of, workloads
-from scheduling.engine.workloads.replacements import newest_version, next_shape, replacement_shape
+from scheduling.engine.workloads.replacements import newest_version, next_shape, replacement_claims, replacement_shape
 
 
 def incoming_for_pod(cluster: Cluster, pod: Pod) -> IncomingPod:
@@ -23,15 +23,17 @@ def incoming_for_pod(cluster: Cluster, pod: Pod) -> IncomingPod:
         return IncomingPod(pod, shape)
     if pod.static:
         return IncomingPod(pod, shape, _making_way(pod), node_name=pod.node)
-    return incoming_for_replacement(cluster, pod)
+    return _incoming_for_replacement(cluster, pod)
 
 
-def incoming_for_replacement(cluster: Cluster, pod: Pod) -> IncomingPod:
-    """The pod that its controller would make now. It keeps this one's name and claims."""
+def _incoming_for_replacement(cluster: Cluster, pod: Pod) -> IncomingPod:
+    """The pod that its controller would make now. It goes by this one's name."""
     leaving = _making_way(pod)
     shape = replacement_shape(cluster, pod)
     if shape is not cluster.shape_of(pod) and is_daemon(shape):
         pod = replace(pod, pin=pod.pin or pod.node)
+    if (claims := replacement_claims(cluster, pod)) is not pod.claims:
+        pod = replace(pod, claims=claims)
     if _any_template_names_a_node(cluster) and (template := template_of(cluster, shape)):
         return IncomingPod(pod, shape, leaving, node_name=template.node_name)
     return IncomingPod(pod, shape, leaving)

@@ -80,7 +80,7 @@ def _split_by_partition(cluster: Cluster, pods: list[Pod]) -> list[list[Pod]]:
     """A StatefulSet's pods of one revision can have replacements of two."""
     shape = cluster.shape_of(pods[0])
     is_stateful = shape.owner is not None and shape.owner.kind == "StatefulSet"
-    if not is_stateful or next_shape(cluster, pods[0].shape) is shape:
+    if len(pods) == 1 or not is_stateful or next_shape(cluster, pods[0].shape) is shape:
         return [pods]
     parts = defaultdict(list)
     for pod in pods:

@@ -6,7 +6,7 @@ from scheduling.engine.indexes.owners import find_controller, shapes_by_namespac
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.controllers import Controller
 from scheduling.engine.model.delta import Objects
-from scheduling.engine.model.objects import Pod, PodShape
+from scheduling.engine.model.objects import ClaimUse, Pod, PodShape
 from scheduling.engine.model.selectors import as_int64
 from scheduling.engine.workloads.additions import (
     Additions,
@@ -19,6 +19,9 @@ from scheduling.engine.workloads.additions import (
 from scheduling.engine.workloads.differences import differences, is_daemon
 from scheduling.engine.workloads.revisions import Revisions, is_surely_newest, revisions_of
 
+# These make each replacement from their newest template, whatever their update strategy.
+_REMAKING_KINDS = ("StatefulSet", "DaemonSet")
+
 
 def replacement_shape(cluster: Cluster, pod: Pod) -> PodShape:
     """The pod's very own shape, unless its replacement would be scheduled differently."""
@@ -27,6 +30,19 @@ def replacement_shape(cluster: Cluster, pod: Pod) -> PodShape:
     if shape is not own and is_below_partition(cluster, pod):
         return own
     return shape
+
+
+def replacement_claims(cluster: Cluster, pod: Pod) -> tuple[ClaimUse, ...]:
+    """The pod's very own, unless its StatefulSet's or DaemonSet's template has come to name another."""
+    shape = cluster.shape_of(pod)
+    if not (shape.owner and shape.owner.kind in _REMAKING_KINDS):
+        return pod.claims
+    maker = _maker(cluster, shape)
+    named = [use for use in maker.claims if not use.future] if maker else []
+    if all(use in pod.claims for use in named) or is_below_partition(cluster, pod):
+        return pod.claims
+    made_for_it = [use for use in pod.claims if use.ephemeral or use.name.endswith(f"-{pod.name}")]
+    return tuple(dict.fromkeys([*named, *made_for_it]))
 
 
 def next_shape(cluster: Cluster, digest: str) -> PodShape:
@@ -46,7 +62,7 @@ def _may_have_moved_on(cluster: Cluster, shape: PodShape, maker: Controller) -> 
     # An old ReplicaSet replaces its own pods, in a paused or stuck rollout too, until it is scaled down.
     if maker.kind == "ReplicaSet":
         return maker.replicas == 0
-    return maker.kind in ("StatefulSet", "DaemonSet") and not is_surely_newest(cluster, shape, maker)
+    return maker.kind in _REMAKING_KINDS and not is_surely_newest(cluster, shape, maker)
 
 
 def is_below_partition(cluster: Cluster, pod: Pod) -> bool:
