@@ -9,6 +9,7 @@ from scheduling.engine.diagnosis.refusals import explain_refusal
 from tests.support import admission_builders as a
 from tests.support import builders as b
 from tests.support.control_plane import ControlPlane
+from tests.support.policies import ADMISSION, PODS, SECRET, WITH_SECRETS, echoing_policy, is_refused, only_in
 from tests.support.processes import clean_environment, free_port, wait_until
 from tests.support.random_admission import admission_plane, compare, prepare
 
