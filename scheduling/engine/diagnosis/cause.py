@@ -85,9 +85,7 @@ def state_cause(evaluation: Evaluation, blamed: Blame) -> Evidence:
 
 def _state_stalled_rollout(evaluation: Evaluation, blamed: Blame) -> Evidence:
     clause = blamed.reason.cause(evaluation.cluster, evaluation.incoming, blamed.nodes)
-    return Evidence(
-        f"The rollout is stalled, as the Deployment's own old pods are in the way: {clause.text}.", clause.pods
-    )
+    return Evidence(f"The rollout is stalled, as its own old pods are in the way: {clause.text}.", clause.pods)
 
 
 def _state_too_few_domains(evaluation: Evaluation, shortage: TooFewDomains) -> Evidence:

@@ -3,16 +3,17 @@
 from collections import defaultdict
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from scheduling.engine.indexes.node_index import HOSTNAME, values_among
 from scheduling.engine.indexes.owners import find_controller
 from scheduling.engine.indexes.pod_index import count_by_domain, placed_matches
 from scheduling.engine.model.cluster import Cluster, derived
-from scheduling.engine.model.incoming_pod import IncomingPod
+from scheduling.engine.model.incoming_pod import IncomingPod, by_node
 from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import Owner, Pod, PodShape, PodTerm
 from scheduling.engine.plugins.base import Reason, is_daemon
-from scheduling.engine.plugins.evaluation import Evaluation
+from scheduling.engine.plugins.evaluation import Evaluation, evaluate
 from scheduling.engine.plugins.remedies import RunFewerReplicas
 from scheduling.engine.workloads.grouping import top_owner
 from scheduling.engine.workloads.revisions import revisions_of
@@ -63,13 +64,29 @@ def _waiting_by_owner(cluster: Cluster) -> dict[tuple[str, Owner | None], list[P
 
 
 def stalled_rollout(evaluation: Evaluation) -> tuple[Owner, NodeSet] | None:
-    """The Deployment whose old pods keep this new one out, and the nodes that they hold."""
+    """The workload whose old pods keep this new one out, and the nodes that they hold."""
+    if is_daemon(evaluation.incoming.shape):
+        return _held_by_its_predecessor(evaluation)
     held = held_by_other_revisions(evaluation)
     if not held:
         return None
     revisions = revisions_of(evaluation.cluster, evaluation.incoming.shape)
     is_old = revisions is not None and evaluation.incoming.pod.shape in revisions.old
     return None if is_old else held
+
+
+def _held_by_its_predecessor(evaluation: Evaluation) -> tuple[Owner, NodeSet] | None:
+    """Only with maxSurge does a DaemonSet make a second pod for a node."""
+    cluster, incoming = evaluation.cluster, evaluation.incoming
+    pod, owner = incoming.pod, incoming.shape.owner
+    if evaluation.fits or pod.node or not (pod.pin and owner):
+        return None
+    neighbours = [other for other in cluster.pods_on(pod.pin) if other.namespace == pod.namespace]
+    old = [other for other in neighbours if cluster.shape_of(other).owner == owner and not other.terminating]
+    if not (leaving := by_node(old)):
+        return None
+    nodes = evaluate(cluster, replace(incoming, leaving=leaving)).fits
+    return (owner, nodes) if nodes else None
 
 
 def too_few_domains(evaluation: Evaluation, reason: Reason) -> TooFewDomains | None:

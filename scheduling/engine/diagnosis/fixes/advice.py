@@ -45,8 +45,8 @@ def make_way_for_rollout(evaluation: Evaluation) -> Fix | None:
     held = stalled_rollout(evaluation)
     if not held:
         return None
-    deployment, nodes = held
-    patch = allow_unavailable(evaluation.cluster, evaluation.incoming, deployment)
+    owner, nodes = held
+    patch = allow_unavailable(evaluation.cluster, evaluation.incoming, owner)
     text = "Change the strategy to maxSurge 0 and maxUnavailable 1, so that an old pod leaves before a new one starts."
     notes = [f"That should open {describe_nodes(evaluation.cluster, nodes)}.", *patch.notes]
     return Fix(text, patch.commands, snippet=patch.snippet, notes=notes)

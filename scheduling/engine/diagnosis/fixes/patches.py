@@ -45,15 +45,17 @@ def patch_owner(cluster: Cluster, incoming: IncomingPod, after: PodShape) -> Pat
     return patch
 
 
-def allow_unavailable(cluster: Cluster, incoming: IncomingPod, deployment: Owner) -> Patch:
-    body = {"spec": {"strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}}}
-    patch = Patch(snippet=yaml.safe_dump(body), notes=["It then runs one replica short during each rollout."])
+def allow_unavailable(cluster: Cluster, incoming: IncomingPod, owner: Owner) -> Patch:
+    namespace = incoming.pod.namespace
+    strategy = "updateStrategy" if owner.kind == "DaemonSet" else "strategy"
+    body = {"spec": {strategy: {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}}}
+    patch = Patch(snippet=yaml.safe_dump(body), notes=["It then runs one pod short during each rollout."])
     if incoming.applied:
-        patch.commands.append(commands.patch(cluster, incoming.pod.namespace, deployment, body))
-        controller = find_controller(cluster, incoming.pod.namespace, deployment)
+        patch.commands.append(commands.patch(cluster, namespace, owner, body))
+        controller = find_controller(cluster, namespace, owner)
         if controller and controller.rollout == "paused":
-            patch.commands.append(commands.resume_rollout(cluster, incoming.pod.namespace, deployment.name))
-        patch.notes += _ownership_notes(cluster, incoming.shape, [deployment], deployment)
+            patch.commands.append(commands.resume_rollout(cluster, namespace, owner.name))
+        patch.notes += _ownership_notes(cluster, incoming.shape, owner_chain(cluster, incoming.shape), owner)
     return patch
 
 

@@ -55,7 +55,7 @@ class PortTaken(Reason, frozen=True):
         if not _is_held_by_replicas(cluster, incoming, nodes):
             return self.advice
         if is_daemon(incoming.shape):
-            return "Its old pod must leave the node first: set maxSurge to 0 in the DaemonSet's update strategy."
+            return "The DaemonSet's old pod must leave the node first."
         return "A node can give a host port to only one replica: add nodes, or run fewer replicas."
 
     def blocker(self) -> Hashable:
