@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from scheduling.engine.admission.amounts import ONE, has_pod_level_resources, is_best_effort, pod_limits, pod_requests
+from scheduling.engine.indexes.owners import shapes_by_namespace
 from scheduling.engine.model.admission import Millis, Overrun, Refusal, ResourceQuota
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.delta import Delta, Objects
@@ -92,17 +93,9 @@ def used_of(cluster: Cluster, namespace: str, name: str) -> Millis:
 
 @derived("pods", "quotas")
 def _counted(cluster: Cluster, namespace: str, name: str) -> Millis:
-    digests = _shapes_by_namespace(cluster).get(namespace, [])
+    digests = shapes_by_namespace(cluster).get(namespace, [])
     pods = [pod for digest in digests for pod in cluster.pods_by_shape[digest].values()]
     return _charged(cluster, quotas_in(cluster, namespace)[name], pods)
-
-
-@derived("pods")
-def _shapes_by_namespace(cluster: Cluster) -> dict[str, list[str]]:
-    digests = defaultdict(list)
-    for digest, shape in cluster.objects.shapes.items():
-        digests[shape.namespace].append(digest)
-    return dict(digests)
 
 
 def _charged(cluster: Cluster, quota: ResourceQuota, pods: Iterable[Pod]) -> Counter[str]:
