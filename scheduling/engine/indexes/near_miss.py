@@ -97,12 +97,18 @@ def _as_placeholder(cluster: Cluster, toleration: Toleration, taint: Taint) -> N
     """A key that was copied from documentation, or meant as a wildcard, is taken literally."""
     key = toleration.key
     is_pattern = "*" in key and fnmatchcase(taint.key, key)
-    if not (is_pattern or key.lower() in _WAYS_TO_SAY_ANY or _PLACEHOLDER.fullmatch(key)):
+    if not (is_pattern or _stands_for_any_key(key)):
         return None
     if _is_real_key(cluster, key) or not is_lasting(cluster, taint):
         return None
     difference = f'that is no wildcard, and matches only a taint named "{key}"'
-    return NearMiss(toleration, "key", difference, is_slip=False, is_placeholder=True)
+    # With a value too, it is an example left in place, and says nothing of where the pod should go.
+    was_meant_for_any = toleration.operator == "Exists" or is_pattern
+    return NearMiss(toleration, "key", difference, is_slip=was_meant_for_any, is_placeholder=True)
+
+
+def _stands_for_any_key(key: str) -> bool:
+    return key.lower() in _WAYS_TO_SAY_ANY or _PLACEHOLDER.fullmatch(key) is not None
 
 
 def _has_other_use(cluster: Cluster, toleration: Toleration, taint: Taint) -> bool:
@@ -124,6 +130,8 @@ def slip_suspects(cluster: Cluster, toleration: Toleration) -> Collection[Taint]
     if is_added_by_kubernetes(toleration) or not toleration.key:
         return ()
     nodes = _nodes_matched(cluster, toleration)
+    if not nodes and _stands_for_any_key(toleration.key):
+        return ()  # it points to no taint in particular
     if nodes and toleration.key not in CONTROL_PLANE_KEYS:
         return cluster.first_in(nodes).taints
     return nodes_by_taint(cluster)

@@ -8,7 +8,7 @@ from scheduling.engine.diagnosis.diagnose import diagnose_workload
 from scheduling.engine.diagnosis.fixes.repeats import without_repeats
 from scheduling.engine.workloads.grouping import workloads
 from tests.support import builders as b
-from tests.support.questions import explain, table
+from tests.support.questions import audit, explain, table
 
 ROLE = "node-role.kubernetes.io"
 ML = b.nodes("ml", 2, "team=ml:NoSchedule", cpu="16")
@@ -105,6 +105,18 @@ REPORTS = {
         "Correct the toleration",
     ),
     "the manual's example": (ML, b.pod("app", "key1=value1:NoSchedule"), 'named "key1"', "Correct the toleration"),
+    "a would-be wildcard, and the untainted nodes are too small": (
+        [WEB, ML],
+        b.pod("app", "key", cpu="8"),
+        'matches only a taint named "key"',
+        "Correct the toleration key",
+    ),
+    "an example left in place is no ticket to another team's pool": (
+        [WEB, ML],
+        b.pod("app", "key=value:NoSchedule", cpu="8"),
+        "On pool web",
+        "Add nodes that are large enough",
+    ),
     "a real taint called key": (
         [b.node("n1", "key:NoSchedule", "pci:NoSchedule")],
         b.pod("app", "key"),
@@ -325,6 +337,19 @@ def test_a_daemon_set_that_outgrew_its_nodes_is_not_sent_to_another_teams():
     assert diagnosis.cause.text.startswith("On pool web, the pod needs 5 cpu")
     assert "taint" not in diagnosis.headline
     assert not any("toleration" in fix.text for fix in diagnosis.fixes)
+
+
+def test_a_daemon_set_with_a_would_be_wildcard_was_meant_for_the_control_plane_too():
+    built = b.cluster(WEB, b.node("cp", CONTROL_PLANE), b.daemon_set("app", "key"))
+    [diagnosis] = diagnose_workload(built, workloads(built)["DaemonSet/default/app"], b.NOW)
+
+    assert 'matches only a taint named "key"' in diagnosis.cause.text
+    assert diagnosis.fixes[0].opens == ["cp"]
+
+
+def test_a_workload_that_runs_is_not_told_to_tolerate_every_taint_for_its_would_be_wildcard():
+    findings = audit(WEB, ML, ADS, b.with_pods(b.deployment("app", "key"), "web-1"))
+    assert "near-miss" not in [finding.id for finding in findings]
 
 
 def test_a_lone_control_plane_is_next_told_to_get_a_worker():
