@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from dashboard.services import presenting
 from dashboard.services.diagnosing import full_diagnoses, narrowed
 from dashboard.services.scoped_cluster import ScopedCluster
 from scheduling.engine.diagnosis.document import Diagnosis, Fix
@@ -40,7 +41,8 @@ class Succession(Struct):
         if diagnosis.verdict == "blocked" and not diagnosis.node:
             return "blocked"
         is_sound = diagnosis.verdict == "fits" or diagnosis.state == "finished"
-        is_short = bool(diagnosis.replicas and diagnosis.replicas.missing)
+        standing = presenting.standing(diagnosis)
+        is_short = standing is not None and standing.is_short
         return "fits" if is_sound and not is_short and self.well_count == self.pod_count else "caution"
 
 

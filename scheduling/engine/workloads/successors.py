@@ -31,8 +31,11 @@ def owner_by_name(cluster: Cluster, pod: ObjectRef) -> Owner | None:
     """The controller that gives its pods such names. It needs no history, so it answers however long after."""
     for kind, pattern in _POD_NAMES:
         match = pattern.fullmatch(pod.name)
-        if match and find_controller(cluster, pod.namespace, Owner(kind, match[1])):
-            return Owner(kind, match[1])
+        controller = find_controller(cluster, pod.namespace, Owner(kind, match[1])) if match else None
+        if controller and controller.owner and kind == "ReplicaSet":
+            return controller.owner
+        if controller:
+            return Owner(kind, controller.name)
     if len(pod.name) == _LONGEST_GENERATED_NAME:
         return _owner_of_shortened_name(cluster, pod)
     return None

@@ -29,6 +29,14 @@ def test_a_successor_that_is_stuck_too_gives_its_own_cause(owner):
     assert "requests cpu 9 instead of none" in words(page)
 
 
+def test_a_ready_successor_is_not_green_while_its_workload_is_short(owner):
+    short = [r.deployment(2, TAINT, spec={"replicas": 2}), r.replica_set(OLD, 1), r.replica_set(NEW, 2)]
+    site.store(NODES, short, r.web_pod(OLD, suffix="bbbbb"), r.web_pod(NEW, TAINT, on="n1", status=r.READY))
+    page = owner.get(OLD_PAGE)
+    assert "1 of 2 ready, 1 Pending" in words(page)
+    assert "answer caution" in page.text
+
+
 def test_a_terminating_pod_is_not_called_blocked(owner):
     site.store(FIXED, r.terminating(r.web_pod(OLD)), r.web_pod(NEW, TAINT, on="n1", age=5, status=r.READY))
     page = owner.get(OLD_PAGE)
