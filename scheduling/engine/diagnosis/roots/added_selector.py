@@ -18,6 +18,9 @@ from scheduling.engine.model.selectors import Selector, describe
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
 from scheduling.engine.plugins.in_tree.node_affinity import NodeAffinity
 from scheduling.engine.wording import listing
+from scheduling.engine.workloads.revisions import revisions_of
+
+_KINDS_THAT_KEEP_OLD_PODS = ("CronJob", "ReplicaSet", "ReplicationController")
 
 
 class _Addition(Struct, frozen=True):
@@ -35,7 +38,9 @@ def find(evaluation: Evaluation, cause: Cause | None, now: float) -> Root | None
     shape = evaluation.incoming.shape
     authored = tuple(entry for entry in shape.node_selector if entry not in addition.selector)
     without = evaluate(evaluation.cluster, replace(evaluation.incoming, shape=replace(shape, node_selector=authored)))
-    origin = f"The selector {describe(addition.selector)} is not in the template: {addition.origin}."
+    has_template = live_template(evaluation.cluster, evaluation.incoming) is not None
+    finding = "is not in the template" if has_template else "comes from admission"
+    origin = f"The selector {describe(addition.selector)} {finding}: {addition.origin}."
     if _selected(evaluation):
         # What is wrong on the selected nodes stays the cause. This only says why it is held to them.
         is_confined = without.fits and not addition.runtime_class
@@ -73,12 +78,18 @@ def _addition(evaluation: Evaluation) -> _Addition | None:
         return _Addition(added, f"its RuntimeClass {shape.runtime_class} adds it", runtime_class=shape.runtime_class)
     if not (template and candidates) or _may_predate_the_template(evaluation):
         return None
-    return _unattributed(evaluation, candidates)
+    addition = _unattributed(evaluation, candidates)
+    if controllers_of(cluster, shape)[-1].kind in _KINDS_THAT_KEEP_OLD_PODS:
+        return replace(addition, origin=f"unless the pod is older than the template, {addition.origin}")
+    return addition
 
 
 def _may_predate_the_template(evaluation: Evaluation) -> bool:
-    controllers = controllers_of(evaluation.cluster, evaluation.incoming.shape)
-    return any(controller.rollout or controller.partition for controller in controllers)
+    cluster, incoming = evaluation.cluster, evaluation.incoming
+    if any(controller.rollout or controller.partition for controller in controllers_of(cluster, incoming.shape)):
+        return True
+    revisions = revisions_of(cluster, incoming.shape)
+    return revisions is not None and incoming.pod.shape in revisions.old
 
 
 def _unattributed(evaluation: Evaluation, added: Selector) -> _Addition:
@@ -116,9 +127,10 @@ def _fixes(without: Evaluation, addition: _Addition) -> list[Fix]:
             [kubectl(cluster, "annotate", "--overwrite", "namespace", pod.namespace, f"{addition.annotation}=")],
             notes=[f"Every later pod in {pod.namespace} is then free to run on nodes without {selector}."],
         )
-        if pod.shape and without.incoming.shape.owner and not pod.node:
-            fix.commands.append(commands.delete_pod(cluster, pod.namespace, pod.name))
-            fix.notes.append("A waiting pod keeps its selector, so delete each one for its controller to make it anew.")
+        if pod.shape and without.incoming.shape.owner and pod.unscheduled:
+            waiting = sorted(each.name for each in cluster.pods_by_shape[pod.shape].values() if each.unscheduled)
+            fix.commands.append(commands.delete_pod(cluster, pod.namespace, *waiting))
+            fix.notes.append("A waiting pod keeps its selector, so it is deleted for its controller to make it anew.")
     else:
         fix = Fix(
             f"Exempt this workload from the webhook or policy that adds {selector}, and then delete its waiting pods.",

@@ -81,3 +81,9 @@ def test_what_is_wrong_on_the_selected_nodes_stays_the_cause():
 )
 def test_admission_is_not_blamed_without_cause(objects):
     assert root_of(b.node("n1"), objects) is None
+
+
+def test_a_pod_of_an_old_revision_had_the_selector_from_its_own_template():
+    *_, old = b.with_pods(b.stateful_set("app", selector=ADDED), None)
+    old["metadata"]["labels"] = {"app": "app", "controller-revision-hash": "app-aaa"}
+    assert root_of(b.node("n1"), b.stateful_set("app") | {"status": {"updateRevision": "app-bbb"}}, old) is None
