@@ -12,10 +12,11 @@ from scheduling.engine.admission.namespaces import (
 )
 from scheduling.engine.admission.priority import find_priority_class
 from scheduling.engine.admission.quotas import exceeded_quotas, pods_with_room, unspecified_refusal
+from scheduling.engine.indexes.owners import find_controller, owner_chain, shapes_by_namespace
 from scheduling.engine.model.admission import Refusal
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.controllers import Controller
-from scheduling.engine.model.objects import PodShape
+from scheduling.engine.model.objects import Owner, PodShape
 from scheduling.engine.model.resources import container_millis
 from scheduling.engine.model.selectors import Selector
 
@@ -34,7 +35,7 @@ def predicted_refusal(cluster: Cluster, controller: Controller, pods: int = 1) -
         or _by_whitelist(cluster, shape)
         or _by_runtime_class(cluster, shape)
         or _by_validation(template, shape)
-        or _by_resources(cluster, shape, pods)
+        or _by_resources(cluster, controller, shape, pods)
     )
 
 
@@ -100,9 +101,33 @@ def _outgrows_pod_requests(template: PodShape, shape: PodShape) -> bool:
     return any(total.get(resource, 0) > fixed[resource] for resource in ("cpu", "memory") if resource in fixed)
 
 
-def _by_resources(cluster: Cluster, shape: PodShape, pods: int) -> Refusal | None:
-    if shape.knows_limits and (refusal := limit_range_refusal(cluster, shape) or unspecified_refusal(cluster, shape)):
-        return refusal
+def _by_resources(cluster: Cluster, controller: Controller, shape: PodShape, pods: int) -> Refusal | None:
+    if shape.knows_limits:
+        refusal = limit_range_refusal(cluster, shape) or unspecified_refusal(cluster, shape)
+        if refusal and not _webhook_fills_in_resources(cluster, controller):
+            return refusal
     if not pods:
         return None
     return min(exceeded_quotas(cluster, shape, pods), key=pods_with_room, default=None)
+
+
+def _webhook_fills_in_resources(cluster: Cluster, controller: Controller) -> bool:
+    """Whether there is one, and the workload's pods have requests or limits that its stored template would not get."""
+    owner = Owner(controller.kind, controller.name)
+    stored = find_controller(cluster, controller.namespace, owner)
+    if not (stored and stored.template and any(hook.mutates_pods for hook in cluster.objects.webhooks.values())):
+        return False
+    expected = _specified(admitted_shape(cluster, stored))
+    shapes = (cluster.objects.shapes[digest] for digest in shapes_by_namespace(cluster).get(controller.namespace, []))
+    given = {entry for shape in shapes if owner in owner_chain(cluster, shape) for entry in _specified(shape)}
+    # An injected container's own resources say nothing of the others'.
+    written = {container.name for container in stored.template.containers}
+    return any(container in written for container, _, _ in given - expected)
+
+
+def _specified(shape: PodShape) -> set[tuple[str, str, str]]:
+    specified = set()
+    for container in shape.containers:
+        specified |= {(container.name, "request", resource) for resource in container.request_millis}
+        specified |= {(container.name, "limit", resource) for resource in container.limit_millis or {}}
+    return specified

@@ -1,10 +1,13 @@
 """What rests on podfit's own judgement. tests/differential/test_refusals.py holds the rest to the real API server."""
 
+from typing import get_args
+
 import pytest
 from msgspec.structs import replace
 
 from scheduling.engine.admission.refusals import admitted_shape, predicted_refusal
 from scheduling.engine.diagnosis.refusals import explain_refusal
+from scheduling.engine.model.admission import Problem, Refusal, Refuser
 from scheduling.engine.model.selectors import describe
 from scheduling.sources.wire.refusals import to_refusal
 from tests.support import admission_builders as a
@@ -78,3 +81,21 @@ def test_a_quota_that_has_been_raised_is_not_raised_again():
 def test_a_limit_too_large_to_count_leaves_the_pod_readable():
     _, app = app_in(b.deployment("app", containers=[a.sized(requests={"memory": "1Gi"}, limits={"memory": "1e30"})]))
     assert app.template.requests == {"memory": 2**30}
+
+
+@pytest.mark.parametrize(("container", "is_refused"), [("main", False), ("injected", True)])
+def test_limits_that_a_webhook_is_seen_to_fill_in_are_not_missed(container, is_refused):
+    hooks = [{"rules": [{"resources": ["pods"]}]}]
+    hook = b.resource("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "sizer", webhooks=hooks)
+    *owners, pod = b.with_pods(b.deployment("app"), "n1")
+    pod["spec"]["containers"] = [a.sized(container, limits={"cpu": "1"})]
+    refusal = predicted_refusal(*app_in(a.quota("team", {"limits.cpu": "4"}), hook, owners, pod))
+    assert (refusal is not None) == is_refused
+
+
+@pytest.mark.parametrize("by", get_args(Refuser))
+def test_every_refusal_has_a_cause_and_a_fix_even_with_no_template(by):
+    built, app = app_in(b.deployment("app"))
+    for problem in get_args(Problem):
+        root = explain_refusal(built, replace(app, template=None), Refusal(by, problem, "it"))
+        assert (root.cause.text.endswith("."), bool(root.fixes())) == (True, True)
