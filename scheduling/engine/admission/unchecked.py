@@ -18,7 +18,7 @@ from scheduling.engine.plugins.base import Unchecked, unknown_kind
 from scheduling.engine.wording import listing
 
 RULE = "Admission"
-_ENFORCE = "pod-security.kubernetes.io/enforce"
+POD_SECURITY_LABEL = "pod-security.kubernetes.io/enforce"
 
 
 def unchecked_by_admission(cluster: Cluster, template: PodShape) -> list[Unchecked]:
@@ -55,7 +55,7 @@ def _of_limits(cluster: Cluster, template: PodShape) -> Iterator[str]:
 def _of_namespace(cluster: Cluster, template: PodShape) -> Iterator[str]:
     namespace = namespace_of(cluster, template)
     subject = f"The namespace {template.namespace}"
-    if (level := namespace.labels.get(_ENFORCE)) in ("baseline", "restricted"):
+    if (level := namespace.labels.get(POD_SECURITY_LABEL)) in ("baseline", "restricted"):
         yield f"{subject} enforces the Pod Security level {level}, which podfit has not checked."
     if namespace.node_selector and not enforced_selector(cluster, namespace):
         yield f"{subject} adds the selector {describe(namespace.node_selector)} if the PodNodeSelector plugin is on."

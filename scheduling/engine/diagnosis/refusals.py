@@ -95,7 +95,8 @@ def _pod_security(refused: Refused) -> str:
 
 
 def _constraints(refused: Refused) -> str:
-    text = "No security context constraint that its service account may use allows the pod"
+    kind = "PodSecurityPolicy" if refused.refusal.by == "PodSecurityPolicy" else "security context constraint"
+    text = f"No {kind} that its service account may use allows the pod"
     fields = listing(refused.refusal.details, _MOST_NAMED)
     return f"{text}, because of its {fields}." if fields else f"{text}."
 
@@ -108,6 +109,8 @@ def _policy(refused: Refused) -> str:
 
 def _webhook(refused: Refused) -> str:
     refusal = refused.refusal
+    if refusal.problem == "timeout":
+        return f"The API server timed out on its {refusal.refused}, most likely waiting for an admission webhook."
     if refusal.problem == "unreachable":
         return f"The API server cannot reach the webhook {refusal.name}, and admits no {refusal.refused} without it."
     return f"The admission webhook {refusal.name} denies the {refusal.refused}."
@@ -178,6 +181,7 @@ _SENTENCES: dict[Refuser, Callable[[Refused], str]] = {
     "ResourceQuota": _quota,
     "LimitRange": _limit_range,
     "PodSecurity": _pod_security,
+    "PodSecurityPolicy": _constraints,
     "SecurityContextConstraints": _constraints,
     "ValidatingAdmissionPolicy": _policy,
     "Webhook": _webhook,

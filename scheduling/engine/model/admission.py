@@ -12,6 +12,7 @@ Refuser = Literal[
     "ResourceQuota",
     "LimitRange",
     "PodSecurity",
+    "PodSecurityPolicy",
     "SecurityContextConstraints",
     "ValidatingAdmissionPolicy",
     "Webhook",
@@ -23,7 +24,7 @@ Refuser = Literal[
     "PodNodeSelector",
     "PodTolerationRestriction",
 ]
-Problem = Literal["", "exceeded", "unspecified", "uncounted", "missing", "conflict", "unreachable"]
+Problem = Literal["", "exceeded", "unspecified", "uncounted", "missing", "conflict", "unreachable", "timeout"]
 
 
 class Namespace(Resource, frozen=True):

@@ -1,5 +1,6 @@
 """What objects of every kind have in common, as the API serves them."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from hashlib import blake2b
 from typing import Annotated, TypeVar
@@ -150,7 +151,7 @@ def to_millis(quantities: Quantities) -> dict[str, int]:
     return amounts
 
 
-def to_capped_millis(quantities: Quantities) -> dict[str, int]:
+def to_capped_millis(quantities: Mapping[str, Quantity]) -> dict[str, int]:
     """For limits and quotas, which the scheduler never counts, so that no amount is too large."""
     return {resource: min(parse_millis(quantity), _MOST_MILLIS) for resource, quantity in quantities.items()}
 

@@ -23,7 +23,7 @@ _AMOUNTS = rf"{_RESOURCE}={_QUANTITY}(?:, ?{_RESOURCE}={_QUANTITY})*"
 _QUOTED = re.compile(r'"(?:\\.|[^"\\])*(?:"|\\?$)', re.DOTALL)
 # What the event recorder, the controller and the API server put before the reason.
 _PREAMBLE = re.compile(
-    r"\s*(?:\(combined from similar events\): )?"
+    r"(?:\(combined from similar events\): )?"
     r"(?:Error creating(?: pods?| (?P<job>job))?: "
     r"|[Cc]reate (?:(?P<claim>Claim) \S+ for )?Pod \S+ in StatefulSet \S+ failed error: )?"
     r"(?:Internal error occurred: )?"
@@ -31,7 +31,7 @@ _PREAMBLE = re.compile(
 )
 _BOUND = re.compile(
     rf"(?P<bound>[Mm]in|[Mm]ax)imum (?P<resource>{_RESOURCE}) usage per (?P<per>Container|Pod|PersistentVolumeClaim) "
-    rf"is (?P<allowed>{_QUANTITY})(?:, but |\. +No )(?P<of>request|limit) is (?:(?P<actual>{_QUANTITY})|specified)"
+    rf"is (?P<allowed>{_QUANTITY})(?:, but |\. No )(?P<of>request|limit) is (?:(?P<actual>{_QUANTITY})|specified)"
 )
 _RATIO = re.compile(
     rf"(?P<resource>{_RESOURCE}) max limit to request (?P<bound>ratio) per (?P<per>Container|Pod) "
@@ -77,9 +77,10 @@ _Reader = Callable[[re.Match[str]], Refusal]
 
 
 def to_refusal(message: str) -> Refusal:
+    message = " ".join(message[:_LONGEST_MESSAGE].split())
     preamble = _PREAMBLE.match(message)
     assert preamble  # every part of it is optional
-    refusal = _read(message[preamble.end() : _LONGEST_MESSAGE])
+    refusal = _read(message[preamble.end() :])
     if preamble["claim"]:
         return replace(refusal, refused="claim")
     if preamble["job"]:
@@ -163,8 +164,8 @@ def _pod_security(match: re.Match[str]) -> Refusal:
     return Refusal("PodSecurity", name=match["name"], details=tuple(checks))
 
 
-def _constraints(match: re.Match[str]) -> Refusal:
-    return Refusal("SecurityContextConstraints", details=_distinct(_CONSTRAINED_FIELDS.findall(match.string)))
+def _constraints(by: Refuser) -> _Reader:
+    return lambda match: Refusal(by, details=_distinct(_CONSTRAINED_FIELDS.findall(match.string)))
 
 
 def _policy(match: re.Match[str]) -> Refusal:
@@ -190,15 +191,17 @@ _FORMS: dict[str, _Reader] = {
     rf"insufficient quota to consume: (?P<resources>{_RESOURCE}(?:,{_RESOURCE})*)": _missing_resources,
     rf"\[?(?:[Mm]..imum {_RESOURCE} usage|{_RESOURCE} max limit to request ratio) per ": _limit_range,
     r'violates PodSecurity "(?P<name>(?:baseline|restricted)(?::latest|:v1\.[0-9]{1,3})?)"': _pod_security,
-    r"unable to validate against any security context constraint": _constraints,
+    r"unable to validate against any security context constraint": _constraints("SecurityContextConstraints"),
+    r"unable to validate against any pod security policy|PodSecurityPolicy: ": _constraints("PodSecurityPolicy"),
+    r"Timeout: request did not complete within ": _named("Webhook", "timeout"),
     rf"ValidatingAdmissionPolicy '(?P<name>{_NAME})'(?: with binding '(?P<binding>{_NAME})')? denied": _policy,
     rf'admission webhook "(?P<name>{_NAME})" denied the request': _named("Webhook"),
     rf'failed calling (?:admission )?webhook "(?P<name>{_NAME})"': _named("Webhook", "unreachable"),
     rf"no PriorityClass with name (?P<name>{_NAME}) was found": _named("PriorityClass", "missing"),
     r"the (?:integer value of priority|string value of PreemptionPolicy) ": _named("PriorityClass", "conflict"),
-    rf'pod rejected: RuntimeClass "(?P<name>{_NAME})" not found': _named("RuntimeClass", "missing"),
+    rf'(?:pod rejected: )?RuntimeClass "(?P<name>{_NAME})" not found': _named("RuntimeClass", "missing"),
     r"conflict: runtimeClass\.scheduling\.nodeSelector": _named("RuntimeClass", "conflict"),
-    rf'error looking up service account {_NAME}/(?P<name>{_NAME}): serviceaccounts? "{_NAME}" not found': (
+    rf'(?:error looking up service account \S+ )?serviceaccounts? "(?P<name>{_NAME})" not found': (
         _named("ServiceAccount", "missing")
     ),
     r'[\w.]+ "[^"]*" is invalid: ': _invalid,

@@ -53,6 +53,14 @@ MESSAGES = {
         'Error creating: admission webhook "check.example.com" denied the request: no',
         Refusal("Webhook", name="check.example.com"),
     ),
+    "a PodSecurityPolicy, folded over lines": (
+        f"{FORBIDDEN}PodSecurityPolicy: unable to\n  admit pod: [spec.hostNetwork: Invalid value: true]",
+        Refusal("PodSecurityPolicy", details=("hostNetwork",)),
+    ),
+    "a timeout": (
+        "Error creating: Timeout: request did not complete within requested timeout 34s",
+        Refusal("Webhook", "timeout"),
+    ),
     "anything else": ("Error creating: etcdserver: request timed out", Refusal()),
     "nothing": ("", Refusal()),
 }

@@ -1,16 +1,19 @@
 """The remedies for each kind of refusal. Those for quotas and limit ranges are in `resources`."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from difflib import get_close_matches
 
 from scheduling.engine.admission.manifest_lint import toleration_mistakes
 from scheduling.engine.admission.refusals import POD_REQUESTS, conflicting
+from scheduling.engine.admission.unchecked import POD_SECURITY_LABEL
 from scheduling.engine.diagnosis.document import Fix
 from scheduling.engine.diagnosis.fixes.pod_spec import Json
 from scheduling.engine.diagnosis.remedies import resources
 from scheduling.engine.diagnosis.remedies.refused import Refused
 from scheduling.engine.model.admission import Refuser
 from scheduling.engine.model.namespace_annotations import TOLERATION_WHITELIST
+from scheduling.engine.model.objects import PodShape
 from scheduling.engine.model.selectors import describe
 
 _WEBHOOK_KINDS = "validatingwebhookconfigurations,mutatingwebhookconfigurations"
@@ -38,31 +41,36 @@ def _read_the_message(refused: Refused) -> list[Fix]:
 def _pod_security(refused: Refused) -> list[Fix]:
     checks = refused.refusal.details
     template = refused.controller.template
-    label = refused.kubectl(
-        "label", "--overwrite", "namespace", refused.namespace, "pod-security.kubernetes.io/enforce=privileged"
+    lacks_only_settings = bool(checks) and set(checks) <= _SECURITY_SETTINGS.keys()
+    if template and lacks_only_settings:
+        meet = _add_security_settings(refused, template)
+    else:
+        text = "Change the pod to pass those checks. The full message names the containers."
+        meet = Fix(text, [refused.full_message()])
+    level = "baseline" if lacks_only_settings and refused.refusal.name.startswith("restricted") else "privileged"
+    lower = Fix(
+        f"If the pod needs those rights, move it to a namespace that allows them, or lower the level to {level}.",
+        [refused.kubectl("label", "--overwrite", "namespace", refused.namespace, f"{POD_SECURITY_LABEL}={level}")],
+        notes=[f"That lowers it for every pod in {refused.namespace}."],
     )
-    exempt = Fix(
-        "If the pod needs those rights, run it in a namespace that allows them, or lift the level here.",
-        [label],
-        notes=[f"That lifts Pod Security for every pod in {refused.namespace}."],
-    )
-    if not (template and checks and set(checks) <= _SECURITY_SETTINGS.keys()):
-        meet = Fix(
-            "Change the pod to pass those checks. The full message names the containers.", [refused.full_message()]
-        )
-        return [meet, exempt]
+    return [meet, lower]
+
+
+def _add_security_settings(refused: Refused, template: PodShape) -> Fix:
     spec: Json = {}
     for container in template.containers:
-        context = {name: value for check in checks for name, value in _SECURITY_SETTINGS[check].items()}
+        context: Json = {}
+        for check in refused.refusal.details:
+            context |= deepcopy(_SECURITY_SETTINGS[check])  # YAML would write a shared value as an alias
         field = "containers" if container.role == "app" else "initContainers"
         spec.setdefault(field, []).append({"name": container.name, "securityContext": context})
-    meet = refused.edit("Give each container the securityContext that the level asks for.", spec)
-    meet.notes.insert(0, "The image must be able to run that way: as a user other than root, with no capabilities.")
-    return [meet, exempt]
+    fix = refused.edit("Give each container the securityContext that the level asks for.", spec)
+    fix.notes.insert(0, "The image must be able to run that way: as a user other than root, with no capabilities.")
+    return fix
 
 
 def _constraints(refused: Refused) -> list[Fix]:
-    text = "Drop those settings from the pod, or let its service account use a constraint that allows them."
+    text = "Drop those settings from the pod, or let its service account use a policy or constraint that allows them."
     return [Fix(text, [refused.full_message()])]
 
 
@@ -74,7 +82,7 @@ def _policy(refused: Refused) -> list[Fix]:
 
 
 def _webhook(refused: Refused) -> list[Fix]:
-    if refused.refusal.problem != "unreachable":
+    if refused.refusal.problem not in ("unreachable", "timeout"):
         return _read_the_message(refused)
     show = refused.kubectl("get", _WEBHOOK_KINDS, "-o", _WEBHOOK_COLUMNS)
     text = "Bring back the Service behind the webhook or, if it was uninstalled, delete the configuration that is left."
@@ -166,6 +174,7 @@ _REMEDIES: dict[Refuser, Callable[[Refused], list[Fix]]] = {
     "ResourceQuota": resources.for_quota,
     "LimitRange": resources.for_bounds,
     "PodSecurity": _pod_security,
+    "PodSecurityPolicy": _constraints,
     "SecurityContextConstraints": _constraints,
     "ValidatingAdmissionPolicy": _policy,
     "Webhook": _webhook,

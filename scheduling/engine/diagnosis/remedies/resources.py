@@ -54,7 +54,7 @@ def _raise_quotas(refused: Refused) -> Fix:
     room = count(pods, f"more {refused.refusal.refused}")
     if not changes:
         return Fix(f"The quota has since gained room for {room}. {_RETRY}")
-    notes = [_RETRY] if refused.applied else []
+    notes = [_RETRY if refused.applied else "If the manifest has the quota, make this edit there."]
     if refused.controller.kind == "Deployment":
         notes.append("A rollout needs room for its extra pods on top of that.")
     return Fix(f"Raise {', and '.join(changes)}, to make room for {room}.", patches, notes=notes)
