@@ -6,9 +6,9 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from scheduling.engine.history.node_memory import Departed, Memory, Newcomer, Vanished
+from scheduling.engine.history.node_memory import Applied, Departed, Memory, Newcomer, Vanished
 from scheduling.engine.history.pool_succession import forget_old_pools, machine_of, missed_by_successors
-from scheduling.engine.history.taint_purpose import came_after_the_pods, has_no_known_purpose
+from scheduling.engine.history.taint_purpose import came_after_the_pods, has_no_known_purpose, speaks_of_retiring
 from scheduling.engine.history.unreadable_taints import has_unreadable_taints
 from scheduling.engine.indexes.node_index import catalogue_entry, is_lasting
 from scheduling.engine.indexes.pools import NO_POOL, is_most_of_pool, pool_of
@@ -30,6 +30,7 @@ class TaintDifference(Struct, frozen=True):
     kind: ChangeKind
     taint: Taint
     previous: Taint | None = None
+    since: float | None = None  # where it is reported late
 
 
 def is_same_node(old: Node | None, new: Node | None) -> bool:
@@ -73,9 +74,8 @@ class ChangeFinder:
     def step(self, pairs: list[NodePair], now: float) -> list[TaintDifference]:
         """Edits come first, so that a taint just taken off a pool is not missed on the nodes that join it."""
         self._now = now
-        self._end_trials()
+        changes = list(self._end_trials())
         forget_old_pools(self._memory, now)
-        changes: list[TaintDifference] = []
         for old, new in pairs:
             if old and new and is_same_node(old, new):
                 changes += self._edited(old, new)
@@ -177,9 +177,20 @@ class ChangeFinder:
         """It was put on running nodes, and only keeps pods off them: their replacements are meant to lack it."""
         if not has_no_known_purpose(self._cluster, taint):
             return False
-        if taint not in self._memory.applied.get(pool, ()) and came_after_the_pods(self._cluster, pool, taint):
-            _note(self._memory.applied, pool, taint)
-        return taint in self._memory.applied.get(pool, ())
+        if not self._applied(pool, taint) and came_after_the_pods(self._cluster, pool, taint):
+            self._note_applied(pool, taint)
+        applied = self._applied(pool, taint)
+        if not applied:
+            return False
+        # One that has stood for longer than an upgrade takes was put there to stay.
+        return speaks_of_retiring(taint) or self._now - applied.at < _LONGEST_UPGRADE_SECONDS
+
+    def _applied(self, pool: str, taint: Taint) -> Applied | None:
+        return next((each for each in self._memory.applied.get(pool, ()) if each.taint == taint), None)
+
+    def _note_applied(self, pool: str, taint: Taint) -> None:
+        others = [each for each in self._memory.applied.get(pool, ()) if each.taint != taint]
+        self._memory.applied[pool] = [*others, Applied(taint, self._now)][-_MOST_NOTED_FOR_A_POOL:]
 
     def _left(self, node: Node, expected: list[Taint]) -> None:
         memory = self._memory
@@ -215,9 +226,11 @@ class ChangeFinder:
             trial_ends=self._now + LONGEST_START_UP_SECONDS,
         )
         if pool in memory.applied:
-            memory.applied[pool] = [taint for taint in memory.applied[pool] if taint not in node.taints]
-        familiar = (*inherited, *usual, *born_with, *memory.start_up.get(pool, ()))
-        yield from (TaintDifference(node, "added", taint) for taint in node.taints if taint not in familiar)
+            memory.applied[pool] = [each for each in memory.applied[pool] if each.taint not in node.taints]
+        unusual = _without(node.taints, inherited, usual, born_with)
+        known_for_start_up = memory.start_up.get(pool, ())
+        memory.newcomers[node.name].held_back = [taint for taint in unusual if taint in known_for_start_up]
+        yield from (TaintDifference(node, "added", taint) for taint in _without(unusual, known_for_start_up))
 
     def _enter(self, pool: str) -> None:
         """Call it just before a node is counted in the pool."""
@@ -236,11 +249,20 @@ class ChangeFinder:
         keepers = tally.carriers[taint] - on_trial
         return keepers <= 0 or not is_most_of_pool(keepers, tally.size - on_trial)
 
-    def _end_trials(self) -> None:
+    def is_any_trial_over(self, now: float) -> bool:
+        return any(newcomer.is_trial_over(now) for newcomer in self._memory.newcomers.values())
+
+    def _end_trials(self) -> Iterator[TaintDifference]:
+        """What was taken for a start-up taint and is still there is news after all."""
         for name, newcomer in list(self._memory.newcomers.items()):
-            if newcomer.on_trial and newcomer.trial_ends < self._now:
-                newcomer.on_trial = []
-                self._forget_if_settled(name)
+            if not newcomer.is_trial_over(self._now):
+                continue
+            joined_at = newcomer.trial_ends - LONGEST_START_UP_SECONDS
+            for taint in newcomer.held_back:
+                yield TaintDifference(self.nodes[name], "added", taint, since=joined_at)
+            newcomer.on_trial = []
+            newcomer.held_back = []
+            self._forget_if_settled(name)
 
     def _replaced_pools(self) -> Iterator[TaintDifference]:
         for node, taints in missed_by_successors(self._memory, self.nodes.values(), self._pool):
@@ -265,7 +287,7 @@ class ChangeFinder:
         added = _without(new.taints, old.taints, newcomer.expected, newcomer.born_with)
         for taint in added:
             if taint not in newcomer.lost and self._is_new_to(pool, taint):
-                _note(self._memory.applied, pool, taint)
+                self._note_applied(pool, taint)
         self._update(old, new)
         self._note_edits(pool, removed + added)
         if removed or started:
@@ -323,7 +345,7 @@ class ChangeFinder:
                 taint for taint in newcomer.expected if taint not in removed or self._is_carried_in(pool, taint)
             ]
         if applied := self._memory.applied.get(pool):
-            self._memory.applied[pool] = [taint for taint in applied if self._is_carried_in(pool, taint)]
+            self._memory.applied[pool] = [each for each in applied if self._is_carried_in(pool, each.taint)]
 
     def _settle(self, node: Node) -> Iterator[TaintDifference]:
         """Closes what is no longer open about a newcomer. What it lacks once it is Ready is lost."""
@@ -331,6 +353,7 @@ class ChangeFinder:
             return
         newcomer.born_with = [taint for taint in newcomer.born_with if taint in node.taints]
         newcomer.on_trial = [taint for taint in newcomer.on_trial if taint in node.taints]
+        newcomer.held_back = [taint for taint in newcomer.held_back if taint in node.taints]
         newcomer.lost = [taint for taint in newcomer.lost if taint not in node.taints]
         newcomer.expected = [taint for taint in newcomer.expected if taint not in node.taints]
         if node.ready and not has_unreadable_taints(node):

@@ -1,4 +1,6 @@
-"""What a taint that the catalogue lacks is for, going by the pods."""
+"""What a taint that the catalogue lacks is for, going by its words and by the pods."""
+
+import re
 
 from scheduling.engine.indexes.node_index import catalogue_entry
 from scheduling.engine.indexes.pools import pools
@@ -7,10 +9,21 @@ from scheduling.engine.model.node_sets import NO_NODES
 from scheduling.engine.model.taints import Taint, first_match
 from scheduling.engine.workloads.grouping import workloads
 
+_RESERVING_WORDS = re.compile(r"dedicat|reserv|exclusiv|isolat|tenant", re.IGNORECASE)
+_RETIRING_WORDS = re.compile(r"retir|decommission|deprecat|drain|cordon|maintenance|migrat|upgrad", re.IGNORECASE)
+
 
 def has_no_known_purpose(cluster: Cluster, taint: Taint) -> bool:
-    """It is not in the catalogue, and reserves its nodes for no workload."""
-    return not catalogue_entry(cluster, taint).key and taint.key not in _keys_that_workloads_tolerate(cluster)
+    """It is not in the catalogue, and nothing shows that it reserves its nodes."""
+    if catalogue_entry(cluster, taint).key:
+        return False
+    if _RESERVING_WORDS.search(taint.key):
+        return False
+    return taint.key not in _keys_that_workloads_tolerate(cluster)
+
+
+def speaks_of_retiring(taint: Taint) -> bool:
+    return bool(_RETIRING_WORDS.search(f"{taint.key} {taint.value}"))
 
 
 @derived("pods", "controllers")

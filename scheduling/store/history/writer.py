@@ -1,7 +1,7 @@
 """Works out what some steps add to the taint history, and then writes it."""
 
 from collections.abc import Container
-from datetime import datetime
+from datetime import UTC, datetime
 
 from scheduling.engine.audit.finding import Sightings
 from scheduling.engine.history.node_memory import Memory
@@ -44,7 +44,7 @@ class HistoryWriter:
         seen_at = self._stored.seen_at
         for step in self._steps:
             pairs = self._node_pairs(finder, step)
-            if not (pairs or step.lists_nodes):
+            if not (pairs or step.lists_nodes or finder.is_any_trial_over(step.at.timestamp())):
                 continue
             after = _unwatched_since(step, seen_at)
             if after and (step.follows_break or step.at - after > actions.longest_poll()):
@@ -74,6 +74,8 @@ class HistoryWriter:
         return pairs
 
     def _row(self, change: TaintDifference, at: datetime, after: datetime | None) -> TaintChange:
+        if change.since is not None:
+            after = datetime.fromtimestamp(change.since, UTC)
         return TaintChange(
             cluster=self._stored,
             node=change.node.name,

@@ -18,18 +18,18 @@ def gpu(number, *taints, **more):
     return node(f"gpu-{number}", *taints, pool="gpu", **more)
 
 
-def changes(*history):
+def changes(*history, seconds_apart=0):
     """It must make no difference whether each state is a snapshot, or all are steps of one."""
     states = [cluster(each) for each in history]
 
     def reported(*, in_one_snapshot):
         memory, found = Memory(), []
         finder = ChangeFinder(states[0], memory)
-        for before, after in pairwise(states):
+        for number, (before, after) in enumerate(pairwise(states)):
             finder = finder if in_one_snapshot else ChangeFinder(before, memory)
             old, new = before.objects.nodes, after.objects.nodes
             pairs = [(old.get(name), new.get(name)) for name in sorted(old | new) if old.get(name) != new.get(name)]
-            for change in finder.step(pairs, 0):
+            for change in finder.step(pairs, number * seconds_apart):
                 origin = f" from {change.previous}" if change.previous else ""
                 found.append(f"{change.node.name} {change.kind} {change.taint}{origin}")
         return found
@@ -209,3 +209,23 @@ CASES = {
 @pytest.mark.parametrize(("history", "expected"), CASES.values(), ids=CASES)
 def test_changes(history, expected):
     assert changes(*history) == expected
+
+
+@pytest.mark.parametrize(
+    ("taint", "days", "is_lost"),
+    [
+        ("dedicated=pci:NoSchedule", 0, True),
+        ("zone=secure:NoSchedule", 0, False),
+        ("zone=secure:NoSchedule", 11, True),
+        (RETIRING, 11, False),
+    ],
+)
+def test_a_taint_set_by_hand_is_lost_in_an_upgrade_unless_it_was_for_retiring_the_nodes(taint, days, is_lost):
+    found = changes([gpu(1)], [gpu(1, taint)], [gpu(2)], seconds_apart=days * DAY)
+    assert (f"gpu-2 lost {taint}" in found) == is_lost
+
+
+def test_a_reserving_taint_taken_off_a_fresh_pool_is_no_start_up_taint():
+    taint = "dedicated=pci:NoSchedule"
+    found = changes([node("m")], [node("m"), gpu(1, taint)], [node("m"), gpu(1)])
+    assert found == [f"gpu-1 added {taint}", f"gpu-1 removed {taint}"]

@@ -3,7 +3,7 @@ import pytest
 from scheduling.models import Action, TaintChange, TaintSpan
 from scheduling.store import recording
 from tests.scheduling.store.recorder import START, Recorder, second, with_uid
-from tests.support.builders import HOUR, cluster, node, nodes
+from tests.support.builders import HOUR, cluster, node, nodes, pod
 
 PCI, OTHER = "dedicated=pci:NoSchedule", "dedicated=other:NoExecute"
 
@@ -48,13 +48,28 @@ def test_a_start_up_taint_that_the_catalogue_lacks_leaves_no_entry(store, pool):
     assert store.actions() == []
 
 
+def test_a_start_up_taint_that_stays_is_reported_though_it_went_from_an_earlier_node(store):
+    hold = "hold=true:NoSchedule"
+    store.list(nodes("web", 1))
+    store.watch([nodes("web", 1), node("web-2", hold, pool="web")], nodes("web", 2))
+    stuck = [nodes("web", 2), node("web-3", hold, pool="web")]
+    store.watch(stuck)
+    joined_at = store.now
+    assert store.changes() == []
+    store.watch([stuck, pod("any")], after=HOUR)
+    store.watch(stuck, after=HOUR)
+    assert store.changes() == [("web-3", "added", hold)]
+    assert TaintChange.objects.get().after == joined_at
+
+
 def test_a_taint_that_a_node_joined_with_and_kept_for_long_is_no_start_up_taint(store):
+    hold = "hold=true:NoSchedule"
     store.list(node("n1"))
-    store.watch([node("n1"), node("n2", PCI), node("n3", PCI)])
-    store.watch([node("n1"), node("n2"), node("n3", PCI)])
+    store.watch([node("n1"), node("n2", hold), node("n3", hold)])
+    store.watch([node("n1"), node("n2"), node("n3", hold)])
     store.watch([node("n1"), node("n2"), node("n3")], after=HOUR)
-    assert store.changes() == [("n3", "added", PCI), ("n3", "removed", PCI)]
-    assert store.actions() == [("added", PCI, 1, 1), ("removed", PCI, 1, 1)]
+    assert store.changes() == [("n3", "added", hold), ("n3", "removed", hold)]
+    assert store.actions() == [("added", hold, 1, 1), ("removed", hold, 1, 1)]
 
 
 def test_the_last_list_writer_is_the_manager_of_the_taints(store):
