@@ -104,6 +104,8 @@ def manage_user(request: HttpRequest, pk: int) -> HttpResponse:
 @_one_change_at_a_time
 def disable_user(request: HttpRequest, pk: int) -> HttpResponse:
     user = _another_account(request, pk)
+    if not submissions.receive(request).is_first:
+        return redirect("access")
     accounts.disable(user)
     notify(request, f"{account_label(user)} is disabled. Its sessions, tokens and links have ended for good.")
     return redirect("access")
@@ -113,6 +115,8 @@ def disable_user(request: HttpRequest, pk: int) -> HttpResponse:
 @_one_change_at_a_time
 def enable_user(request: HttpRequest, pk: int) -> HttpResponse:
     user = _another_account(request, pk)
+    if not submissions.receive(request).is_first:
+        return redirect("access")
     accounts.enable(user)
     notify(request, f"{account_label(user)} can sign in.")
     return redirect("access")

@@ -64,6 +64,15 @@ def test_enabling_brings_nothing_back(person, owner, disabled_by):
     assert site.signed_in(User.objects.get(pk=person.user.pk)).get("/c/prod/").status_code == 200
 
 
+@pytest.mark.parametrize(("first", "then", "is_active"), [("enable", "disable", False), ("disable", "enable", True)])
+def test_a_form_sent_again_does_not_undo_a_later_one(person, owner, first, then, is_active):
+    form = site.form_on(owner, person.page)
+    owner.post(f"{person.page}{first}/", form)
+    owner.post(f"{person.page}{then}/")
+    assert owner.post(f"{person.page}{first}/", form).status_code == 302
+    assert User.objects.get(pk=person.user.pk).is_active == is_active
+
+
 def test_enabling_an_enabled_account_ends_nothing(person, owner):
     assert owner.post(f"{person.page}enable/").status_code == 302
     assert len(person.ways_in()) == 4
