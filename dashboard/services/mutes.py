@@ -1,5 +1,7 @@
 """Which findings an administrator has muted."""
 
+import hashlib
+
 from dashboard.models import Mute
 from scheduling.engine.audit.finding import Finding
 from scheduling.models import StoredCluster
@@ -20,6 +22,11 @@ class Mutes:
         """Those that hide none of these findings, and would hide theirs if it came back."""
         in_use = {finding.key for finding in findings if self.covering(finding)}
         return [mute for key, mute in sorted(self._by_key.items()) if key not in in_use]
+
+
+def incident_of(finding: Finding) -> str:
+    """A form carries it, so that nobody mutes an incident that began after their page was drawn."""
+    return hashlib.sha256(repr(finding.particulars).encode()).hexdigest()
 
 
 def bind_unbound_mutes(**_: object) -> None:

@@ -1,17 +1,21 @@
 from collections import Counter
 
+from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
+from dashboard.access import submissions
 from dashboard.access.scope import display_name
 from dashboard.models import Mute
 from dashboard.services import caveats
+from dashboard.services.mutes import incident_of
 from dashboard.services.scoped_cluster import ScopedCluster
 from dashboard.views.cluster_pages import cluster_page, render_page
 from dashboard.views.common import for_administrators, page_of
 from dashboard.views.forms import AuditForm, MuteForm
+from scheduling.engine.audit.finding import Finding
 from scheduling.engine.errors import InputError
 
 _LONGEST_NOTE = 500
@@ -31,7 +35,7 @@ def audit(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
     context = {
         "caveats": caveats.of_workloads(scoped) + caveats.of_muted(len(muted)),
         "page": page,
-        "rows": [(scoped.with_pod_names(finding), scoped.mutes.covering(finding)) for finding in page],
+        "rows": [_row(scoped, finding) for finding in page],
         "counts": list(Counter(finding.id for finding in active).items()),
         "total": len(active),
         "muted_count": len(muted),
@@ -41,23 +45,32 @@ def audit(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
     return render_page(request, scoped, "audit.html", context)
 
 
+def _row(scoped: ScopedCluster, finding: Finding) -> tuple[Finding, str, Mute | None]:
+    return scoped.with_pod_names(finding), incident_of(finding), scoped.mutes.covering(finding)
+
+
 @require_POST
 @cluster_page
 @for_administrators
 def mute(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
     """Mutes with a note, and unmutes without one. Either is safe to send twice."""
     form = MuteForm.read(request.POST)
-    if form["note"] is None:
-        Mute.objects.filter(cluster=scoped.stored, finding=form["finding"]).delete()
-    else:
-        _mute(scoped, form["finding"], form["note"].strip())
+    with transaction.atomic():
+        if not submissions.receive(request).is_first:
+            return redirect(scoped.url("audit"))
+        if form["note"] is None:
+            Mute.objects.filter(cluster=scoped.stored, finding=form["finding"]).delete()
+        else:
+            _mute(scoped, form["finding"], form["note"].strip(), form["incident"])
     return redirect(scoped.url("audit"))
 
 
-def _mute(scoped: ScopedCluster, key: str, note: str) -> None:
+def _mute(scoped: ScopedCluster, key: str, note: str, incident_shown: str) -> None:
     finding = next((finding for finding in scoped.assessment.findings if finding.key == key), None)
     if not finding:
         raise Http404("That finding is gone.")
+    if incident_shown and incident_shown != incident_of(finding):
+        raise InputError("That finding has changed since it was shown, so it was not muted. Look at the audit again.")
     if not (0 < len(note) <= _LONGEST_NOTE and note.isprintable()):
         raise InputError(f"Say why it is muted, in one line of at most {_LONGEST_NOTE} characters.")
     if scoped.mutes.covering(finding):

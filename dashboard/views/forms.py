@@ -218,6 +218,7 @@ class AuditForm(PageForm):
 
 class MuteForm(PageForm):
     finding = Name()
+    incident = Text()
     note = Verbatim()
 
 

@@ -1,6 +1,7 @@
 from dashboard.models import Mute
 from tests.support import builders as b
 from tests.support import site
+from tests.support.pages import filled_in
 
 KEY = "stranded Deployment/shop/checkout"
 
@@ -75,3 +76,23 @@ def test_muting_and_unmuting_are_safe_to_send_twice(prod, owner):
     for form, left in (({"finding": KEY, "note": "why"}, 1), ({"finding": KEY}, 0)):
         assert [owner.post("/c/prod/audit/mute/", form).status_code for _ in range(2)] == [302, 302]
         assert Mute.objects.count() == left
+
+
+def test_a_form_mutes_only_the_incident_that_it_showed(owner):
+    def form_as_shown():
+        return filled_in(owner.get("/c/prod/audit/"), "finding", "incident") | {"note": "Node a is a canary"}
+
+    store_pool("a")
+    form = form_as_shown()
+    store_pool("a", "b")
+    assert "has changed since it was shown" in owner.post("/c/prod/audit/mute/", form).text
+    assert finding_ids(owner) == ["pool-drift"]
+    owner.post("/c/prod/audit/mute/", form_as_shown())
+    assert finding_ids(owner) == []
+
+
+def test_a_mute_that_is_sent_again_does_not_undo_a_later_unmute(prod, owner):
+    form = site.form_on(owner, "/c/prod/audit/") | {"finding": KEY, "note": "why"}
+    for sent in (form, {"finding": KEY}, form):
+        owner.post("/c/prod/audit/mute/", sent)
+    assert not Mute.objects.exists()
