@@ -9,7 +9,7 @@ from scheduling.engine.audit.checks import CLUSTER_CHECKS, WORKLOAD_CHECKS
 from scheduling.engine.audit.finding import SEVERITIES, Clock, Finding
 from scheduling.engine.audit.placement import stranded_pods
 from scheduling.engine.audit.stuck import Stuck, stuck_pods, stuck_workloads
-from scheduling.engine.diagnosis.standing import makers_of_pods, next_refusal, short_workloads
+from scheduling.engine.diagnosis.standing import refused_next, short_workloads
 from scheduling.engine.indexes.unreadable import Unreadable, unreadable_objects
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.node_sets import NO_NODES
@@ -83,21 +83,8 @@ def assess(cluster: Cluster, clock: Clock) -> Assessment:
         unreadable=unreadable_objects(cluster),
         short=dict(Counter(standing.workload.namespace for standing in unblocked if standing.is_unexplained)),
         suspended=dict(Counter(standing.workload.namespace for standing in unblocked if standing.has_held_job)),
-        refused_next=_count_refused_next(cluster),
+        refused_next=dict(Counter(controller.namespace for controller in refused_next(cluster))),
     )
-
-
-def _count_refused_next(cluster: Cluster) -> dict[str, int]:
-    told_of = {standing.workload.key for standing in short_workloads(cluster) if standing.is_blocked or standing.hold}
-    counts: Counter[str] = Counter()
-    for controller in makers_of_pods(cluster):
-        is_over = controller.kind == "Job" and controller.replicas == 0
-        if is_over or controller.key in told_of:
-            continue
-        upcoming = next_refusal(cluster, controller)
-        if upcoming and not upcoming.spares_replacements:
-            counts[controller.namespace] += 1
-    return dict(counts)
 
 
 def _most_severe_first(findings: list[Finding]) -> list[Finding]:

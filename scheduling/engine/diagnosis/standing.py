@@ -12,6 +12,7 @@ from scheduling.engine.model.admission import Refusal
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.controllers import Controller
 from scheduling.engine.model.delta import Objects
+from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.workloads.failed_creates import current_failure, has_failed_before
 from scheduling.engine.workloads.grouping import Workload, controller_of, workload_of
 from scheduling.engine.workloads.incoming import incoming_for_template
@@ -94,7 +95,36 @@ def next_refusal(cluster: Cluster, controller: Controller) -> NextRefusal | None
     return NextRefusal(refusal, spares_replacements=has_pods and is_just_full)
 
 
-def makers_of_pods(cluster: Cluster) -> Iterator[Controller]:
+def refused_next(cluster: Cluster) -> Iterator[Controller]:
+    """Those that lack no pod yet, and could not replace one or make their next."""
+    told_of = {standing.workload.key for standing in short_workloads(cluster) if standing.is_blocked or standing.hold}
+    for controller in _makers_of_pods(cluster):
+        is_over = controller.kind == "Job" and controller.replicas == 0
+        if is_over or not _is_guarded(cluster, controller) or controller.key in told_of:
+            continue
+        upcoming = next_refusal(cluster, controller)
+        if upcoming and not upcoming.spares_replacements:
+            yield controller
+
+
+def _is_guarded(cluster: Cluster, controller: Controller) -> bool:
+    """Whether anything that can change under a workload has a say in its pods. Admitting every template is slow."""
+    template = controller.template
+    names_a_class = bool(template and (template.priority_class or template.runtime_class))
+    return names_a_class or controller.namespace in _guarded_namespaces(cluster)
+
+
+@derived("namespaces", "quotas", "limit_ranges")
+def _guarded_namespaces(cluster: Cluster) -> set[str]:
+    objects = cluster.objects
+    names = {ObjectRef.parse(key).namespace for key in (*objects.quotas, *objects.limit_ranges)}
+    for name, namespace in objects.namespaces.items():
+        if namespace.terminating or namespace.node_selector or namespace.toleration_whitelist:
+            names.add(name)
+    return names
+
+
+def _makers_of_pods(cluster: Cluster) -> Iterator[Controller]:
     controllers = cluster.objects.controllers.values()
     return (controller for controller in controllers if controller.template and not controller.is_a_link)
 
@@ -103,7 +133,7 @@ def makers_of_pods(cluster: Cluster) -> Iterator[Controller]:
 def short_workloads(cluster: Cluster) -> list[Standing]:
     """Those that are refused, are held or lack pods, in order of namespace and name."""
     standings = []
-    for controller in makers_of_pods(cluster):
+    for controller in _makers_of_pods(cluster):
         workload = workload_of(cluster, controller)
         if _is_plainly_whole(cluster, controller, workload):
             continue
@@ -115,11 +145,11 @@ def short_workloads(cluster: Cluster) -> list[Standing]:
 
 def _is_plainly_whole(cluster: Cluster, controller: Controller, workload: Workload) -> bool:
     """Spares nearly every workload a look at its pods."""
-    if controller.replicas is None or controller.suspended or has_failed_before(cluster, controller):
+    if controller.kind in ("DaemonSet", "CronJob") or controller.suspended or has_failed_before(cluster, controller):
         return False
     inactive = _inactive_pods_by_shape(cluster)
     active = sum(len(cluster.pods_by_shape[digest]) - inactive[digest] for digest in workload.shapes)
-    return active >= controller.replicas
+    return active >= (controller.replicas or 0)
 
 
 @derived("pods")
