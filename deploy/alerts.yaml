@@ -30,7 +30,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "Workloads in {{ $labels.cluster }} with a Pending pod that no node fits: {{ $value }}."
+          summary: "Workloads in {{ $labels.cluster }} with a pod that no node fits, or that is refused: {{ $value }}."
       - alert: PodfitWorkloadsStranded
         expr: max by (cluster) (podfit_stranded_workloads) > 0
         for: 30m

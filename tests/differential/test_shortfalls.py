@@ -63,7 +63,7 @@ EXPECTED = {f"{workload['metadata']['namespace']}/app": rule for rule, workload 
 
 @pytest.fixture(scope="module")
 def plane(shared_plane):
-    shared_plane.create_all([b.node("n1"), kueue.SPOT_NODE, *NAMESPACES])
+    shared_plane.create_all([b.node("n1"), kueue.SPOT_NODE, b.pod("other", on="n1"), *NAMESPACES])
     shared_plane.create_all(GUARDS)
     shared_plane.start_controllers(CONTROLLERS)
     wait_until(lambda: shared_plane.get(shared_plane.path_of(GUARDS[0]))["status"].get("used"), "the quota's count")
