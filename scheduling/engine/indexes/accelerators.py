@@ -18,12 +18,16 @@ _LABELS = (
 )
 
 
+def is_accelerator(resource: str) -> bool:
+    return bool(_RESOURCE.search(resource))
+
+
 def offered_accelerators(node: Node) -> list[str]:
-    return [resource for resource, amount in node.allocatable.items() if amount and _RESOURCE.search(resource)]
+    return [resource for resource, amount in node.allocatable.items() if amount and is_accelerator(resource)]
 
 
 def asks_for_accelerator(shape: PodShape) -> bool:
-    return shape.claims_devices or any(_RESOURCE.search(resource) for resource in shape.requests)
+    return shape.claims_devices or any(map(is_accelerator, shape.requests))
 
 
 def _has_accelerator(node: Node) -> bool:
@@ -35,3 +39,8 @@ def _has_accelerator(node: Node) -> bool:
 @derived()
 def nodes_with_accelerators(cluster: Cluster) -> NodeSet:
     return cluster.node_set(name for name, node in cluster.objects.nodes.items() if _has_accelerator(node))
+
+
+@derived()
+def nodes_offering_accelerators(cluster: Cluster) -> NodeSet:
+    return cluster.node_set(name for name, node in cluster.objects.nodes.items() if offered_accelerators(node))

@@ -33,6 +33,8 @@ class Claim(Resource, frozen=True):
     terminating: bool = False
     uid: str = ""
     owner_uid: str = ""
+    created: int = 0
+    declines_class: bool = False  # its storageClassName is "", so it gets no default either
 
     @property
     def bound(self) -> bool:
@@ -60,10 +62,16 @@ class StorageClass(Resource, frozen=True):
     provisioner: str = ""
     waits_for_pod: bool = False
     topologies: tuple[NodeTerm, ...] = ()
+    is_default: bool | None = None  # None where the snapshot does not say
+
+    @property
+    def provisions(self) -> bool:
+        return self.provisioner not in ("", "kubernetes.io/no-provisioner")
 
 
 class CsiNode(Resource, frozen=True):
     limits: dict[str, int] = {}
+    drivers: tuple[str, ...] | None = None  # None where the snapshot does not say
 
 
 class CsiDriver(Resource, frozen=True):

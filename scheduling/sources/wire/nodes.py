@@ -1,16 +1,19 @@
 """Nodes, and the NodePools that make them."""
 
+import re
 from datetime import datetime
 
 from msgspec import field
 
 from scheduling.engine.errors import InputError
 from scheduling.engine.model import objects
+from scheduling.engine.model.known_agents import NO_NETWORK_PLUGIN
 from scheduling.engine.model.quantity import in_scheduler_units
 from scheduling.engine.model.selectors import Requirement, Selector
 from scheduling.engine.model.taints import EFFECTS, Taint
 from scheduling.sources.wire.common import Condition, Metadata, Object, Quantities, Wire, check_length, epoch, to_millis
 
+_NO_NETWORK = re.compile("NetworkPluginNotReady|network plugin is not ready|cni plugin not initialized")
 _PROBLEMS = ("MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable")
 _MOST_DIGITS = 18  # that always fit in 64 bits
 
@@ -89,6 +92,13 @@ def _is_problem(condition: Condition) -> bool:
     return condition.type in _PROBLEMS and condition.status == "True"
 
 
+def _problem(condition: Condition) -> objects.Condition:
+    """The kubelet gives the container runtime's reason only within its message."""
+    lacks_network = _NO_NETWORK.search(condition.message)
+    reason = NO_NETWORK_PLUGIN if lacks_network else condition.reason
+    return objects.Condition(condition.status, reason, since=epoch(condition.last_transition_time))
+
+
 def _taint_list_writer(meta: NodeMetadata) -> str:
     """The field manager that wrote spec.taints last."""
     writers = [entry for entry in meta.managed_fields if entry.owns_taints]
@@ -118,13 +128,7 @@ def to_node(node: Node) -> objects.Node:
         taint_list_writer=_taint_list_writer(meta),
         unschedulable=node.spec.unschedulable,
         ready=any(map(_says_ready, status.conditions)),
-        problems={
-            condition.type: objects.Condition(
-                condition.status, condition.reason, since=epoch(condition.last_transition_time)
-            )
-            for condition in status.conditions
-            if _is_problem(condition)
-        },
+        problems={condition.type: _problem(condition) for condition in status.conditions if _is_problem(condition)},
         kubelet_version=status.node_info.kubelet_version,
     )
 

@@ -6,14 +6,17 @@ from scheduling.engine.model import storage
 from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.model.selectors import NodeTerm, Requirement
 from scheduling.sources.wire.common import (
+    Annotations,
     Int32,
     LabelSelector,
+    Metadata,
     NodeSelector,
     Object,
     Quantities,
     Quantity,
     Wire,
     disguised,
+    epoch,
     to_bytes,
     to_selector,
 )
@@ -26,7 +29,7 @@ class Status(Wire):
 
 class ClaimSpec(Wire):
     volume_name: str = ""
-    storage_class_name: str = ""
+    storage_class_name: str | None = None
     access_modes: tuple[str, ...] = ()
     resources: Resources = field(default_factory=Resources)
     volume_mode: str = ""
@@ -50,7 +53,7 @@ def to_claim(claim: Claim) -> storage.Claim:
     return storage.Claim(
         volume=spec.volume_name,
         bind_completed=meta.annotations.bind_completed is not None,
-        storage_class=_class_name(claim, spec.storage_class_name),
+        storage_class=_class_name(claim, spec.storage_class_name or ""),
         access_modes=spec.access_modes,
         size=None if size is None else to_bytes(size),
         block_mode=spec.volume_mode == "Block",
@@ -61,6 +64,8 @@ def to_claim(claim: Claim) -> storage.Claim:
         terminating=meta.deletion_timestamp is not None,
         uid=meta.uid,
         owner_uid=meta.controller.uid if meta.controller else "",
+        created=epoch(meta.creation_timestamp),
+        declines_class=spec.storage_class_name == "",
     )
 
 
@@ -132,7 +137,17 @@ class TopologyTerm(Wire):
     match_label_expressions: tuple[TopologyRequirement, ...] = ()
 
 
+class ClassAnnotations(Annotations):
+    is_default: str = field(default="", name="storageclass.kubernetes.io/is-default-class")
+    is_beta_default: str = field(default="", name="storageclass.beta.kubernetes.io/is-default-class")
+
+
+class ClassMetadata(Metadata):
+    annotations: ClassAnnotations = field(default_factory=ClassAnnotations)
+
+
 class StorageClass(Object):
+    metadata: ClassMetadata = field(default_factory=ClassMetadata)
     provisioner: str = ""
     volume_binding_mode: str = ""
     allowed_topologies: tuple[TopologyTerm, ...] = ()
@@ -143,8 +158,13 @@ def _node_term(term: TopologyTerm) -> NodeTerm:
 
 
 def to_storage_class(item: StorageClass) -> storage.StorageClass:
-    topologies = tuple(map(_node_term, item.allowed_topologies))
-    return storage.StorageClass(item.provisioner, item.volume_binding_mode == "WaitForFirstConsumer", topologies)
+    annotations = item.metadata.annotations
+    return storage.StorageClass(
+        provisioner=item.provisioner,
+        waits_for_pod=item.volume_binding_mode == "WaitForFirstConsumer",
+        topologies=tuple(map(_node_term, item.allowed_topologies)),
+        is_default="true" in (annotations.is_default, annotations.is_beta_default),
+    )
 
 
 class Allowance(Wire):
@@ -167,7 +187,8 @@ class CsiNode(Object):
 def to_csi_node(item: CsiNode) -> storage.CsiNode:
     drivers = item.spec.drivers or ()
     return storage.CsiNode(
-        {driver.name: driver.allocatable.count for driver in drivers if driver.allocatable.count is not None}
+        limits={driver.name: driver.allocatable.count for driver in drivers if driver.allocatable.count is not None},
+        drivers=tuple(sorted(driver.name for driver in drivers)),
     )
 
 

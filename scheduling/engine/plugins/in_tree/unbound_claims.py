@@ -16,7 +16,6 @@ from scheduling.engine.plugins.base import Evidence, Reason, Rejection, Unchecke
 from scheduling.engine.plugins.in_tree.claims import nodes_reaching
 
 VOLUME_BINDING = "VolumeBinding"
-_NO_PROVISIONER = ("", "kubernetes.io/no-provisioner")
 
 
 class BindingReason(Reason, frozen=True):
@@ -132,7 +131,7 @@ def _is_on_offer(volume: Volume, claim: Claim) -> bool:
 
 def _provision(cluster: Cluster, name: str, claim: Claim) -> Iterator[Rejection | Unchecked]:
     storage_class = cluster.objects.storage_classes[claim.storage_class]
-    if storage_class.provisioner in _NO_PROVISIONER:
+    if not storage_class.provisions:
         yield NoVolumeToBind(name, f"none matches, and class {claim.storage_class} provisions none"), cluster.everywhere
         return
     if storage_class.topologies:

@@ -5,7 +5,7 @@ from scheduling.engine.model.cluster import Cluster, Version, derived
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NodeSet, union
 from scheduling.engine.model.selectors import Requirement
-from scheduling.engine.model.storage import ZONE_LABELS
+from scheduling.engine.model.storage import ZONE_LABELS, Volume
 from scheduling.engine.plugins.base import PASSES, Evidence, Outcome, Reason, Rejection, outcome
 from scheduling.engine.plugins.in_tree.claims import existing_claims
 from scheduling.engine.plugins.plugin import Plugin, Reads
@@ -58,15 +58,21 @@ def _rejections(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection]:
         if not (volume := cluster.objects.volumes.get(claim.volume)):
             yield ZoneUnknowable(claim.volume), cluster.everywhere
             continue
-        for key in ZONE_LABELS:
-            zones = tuple(zone.strip() for zone in volume.labels.get(key, "").split("__"))
-            if all(zones):  # a label that is missing, or has an empty part, is passed over
-                yield WrongZone(use.name, Requirement(key, "In", zones)), _outside(cluster, key, zones)
+        for requirement in zone_requirements(volume):
+            yield WrongZone(use.name, requirement), nodes_outside(cluster, requirement)
+
+
+def zone_requirements(volume: Volume) -> Iterator[Requirement]:
+    for key in ZONE_LABELS:
+        zones = tuple(zone.strip() for zone in volume.labels.get(key, "").split("__"))
+        if all(zones):  # a label that is missing, or has an empty part, is passed over
+            yield Requirement(key, "In", zones)
 
 
 @derived()
-def _outside(cluster: Cluster, key: str, zones: tuple[str, ...]) -> NodeSet:
+def nodes_outside(cluster: Cluster, requirement: Requirement) -> NodeSet:
+    key, zones = requirement.key, requirement.values
     zoned = union(nodes_with_label(cluster, label) for label in ZONE_LABELS)
-    by_label = nodes_matching(cluster, Requirement(key, "In", zones))
+    by_label = nodes_matching(cluster, requirement)
     by_stand_in = nodes_matching(cluster, Requirement(ZONE_LABELS[key], "In", zones)) & ~nodes_with_label(cluster, key)
     return zoned & ~(by_label | by_stand_in)
