@@ -17,6 +17,13 @@ _RETRY_SECONDS = 300
 _HEAD = re.compile(r"0/(?P<node_count>[0-9]{1,9}) nodes are available: ")
 _ITEM = re.compile(r"(?P<count>[0-9]{1,9}) (?P<text>.+)", re.DOTALL)
 _BETWEEN_ITEMS = re.compile(r", (?=[0-9]+ )")
+_PLUGIN_ERROR = re.compile(r'running (?:(?P<stage>\w{1,30}) plugin "(?P<plugin>\w{1,63})"|"(?P<filter>\w{1,63})" )')
+# Each message of the scheduler's own plugins has one of these, and an extender's is its author's.
+_OWN_WORDS = re.compile(
+    r"insufficient |too many pods|taint|unschedulable|affinity|node selector|topology spread|free ports"
+    r"|persistent ?volume|volume zone|volume count|free storage|available disk",
+    re.IGNORECASE,
+)
 # From this version on, the message counts the nodes that a plugin ruled out before the filters ran.
 _COUNTS_NARROWED_NODES = (1, 32)
 
@@ -92,11 +99,26 @@ def compare(evaluation: Evaluation, refusal: Condition, now: float) -> Scheduler
     difference = _unmatched_count(message, counts) or sign_of_age or _nodes_that_would_do(evaluation)
     if not difference:
         return SchedulerView(refusal.message, refusal.since, "agrees", "The scheduler and podfit agree.", counts)
-    text = (
-        f"The scheduler and podfit differ: {difference}. Either the cluster has changed since its last try, or it uses "
-        "something that podfit cannot see, such as an extender, another plugin or a profile's added affinity."
-    )
+    text = _error(refusal) or f"The scheduler and podfit differ: {difference}. {_why_they_may_differ(counts)}"
     return SchedulerView(refusal.message, refusal.since, "differs", text, counts)
+
+
+def _error(refusal: Condition) -> str:
+    """An error is no verdict on the nodes, so there is nothing to differ about."""
+    if error := _PLUGIN_ERROR.search(refusal.message):
+        plugin = error["plugin"] or error["filter"]
+        return f"The scheduler's last try ended in an error of its {plugin} plugin, at {error['stage'] or 'Filter'}."
+    if refusal.reason == "SchedulerError":
+        return "The scheduler's last try ended in an error, which says nothing about the nodes."
+    return ""
+
+
+def _why_they_may_differ(counts: list[MessageCount]) -> str:
+    changed = "Either the cluster has changed since its last try"
+    disputed = [item for item in counts if _is_unmatched(item)] or counts
+    if all(_OWN_WORDS.search(item.text) for item in disputed):
+        return f"{changed}, or this snapshot lacks something that the scheduler sees."
+    return f"{changed}, or it uses something that podfit cannot see, such as an extender or another plugin."
 
 
 def _unmatched_count(message: Message, counts: list[MessageCount]) -> str:

@@ -62,6 +62,8 @@ DISAGREEMENTS = {
     "another number of nodes": ("0/1 nodes are available: 1 Too many pods.", DAY, "stale", "fits", "speaks of 1 node"),
     "an empty cluster": ("no nodes available to schedule pods", DAY, "stale", "fits", "speaks of 0 nodes"),
     "a plugin that podfit lacks": (f"{HEAD}3 node(s) failed the licence check.", DAY, "differs", "unknown", "extender"),
+    "a known plugin's error": ('running PreBind plugin "VolumeBinding": late', DAY, "differs", "unknown", "at PreBind"),
+    "a known plugin's count": (f"{HEAD}3 Insufficient cpu.", DAY, "differs", "unknown", "snapshot lacks something"),
     "an error": ("running PreBind plugin: timed out", DAY, "differs", "unknown", "finds no such problem"),
 }
 
