@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from scheduling.engine.audit import nodes, placement, tolerations
+from scheduling.engine.audit import nodes, placement, stuck_taints, tolerations
 from scheduling.engine.audit.finding import Clock, Finding
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.workloads.grouping import Workload
@@ -17,7 +17,9 @@ WORKLOAD_CHECKS: tuple[Callable[[Cluster, Workload, list[Judged]], Iterator[Find
     tolerations.not_steered,
 )
 CLUSTER_CHECKS: tuple[Callable[[Cluster, Clock], Iterator[Finding]], ...] = (
-    nodes.stuck_taint,
+    stuck_taints.stuck_taint,
+    stuck_taints.start_up_agent,
+    stuck_taints.start_up_taint_as_lasting,
     nodes.unguarded_pool,
     nodes.pool_drift,
 )

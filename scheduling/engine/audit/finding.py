@@ -13,6 +13,7 @@ FindingId = Literal[
     "stranded",
     "daemonset-gap",
     "stuck-taint",
+    "startup-taint",
     "blanket-toleration",
     "eviction-loop",
     "near-miss",

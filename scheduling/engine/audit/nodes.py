@@ -1,15 +1,11 @@
 """Findings about nodes and pools."""
 
-import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from scheduling.engine.audit.finding import Clock, Finding
 from scheduling.engine.diagnosis.document import pod_names
 from scheduling.engine.indexes.accelerators import asks_for_accelerator, nodes_with_accelerators
 from scheduling.engine.indexes.node_index import (
-    catalogue_entry,
-    cordoned_nodes,
     is_lasting,
     nodes_by_taint,
     nodes_with_any_taint,
@@ -17,66 +13,11 @@ from scheduling.engine.indexes.node_index import (
 from scheduling.engine.indexes.pools import NO_POOL, describe_nodes, is_most_of_pool, pool_by_node, pools, pools_in
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet, is_subset, union
-from scheduling.engine.model.objects import Node, Pod
-from scheduling.engine.model.taints import CORDON, Taint
+from scheduling.engine.model.objects import Pod
+from scheduling.engine.model.taints import Taint
 from scheduling.engine.plugins.in_tree.node_affinity import nodes_selected_by
-from scheduling.engine.wording import count, duration, listing, moment
+from scheduling.engine.wording import count, listing
 from scheduling.engine.workloads.incoming import incoming_for_pod
-
-_EPOCH_SECONDS = re.compile("[0-9]{9,10}")
-
-
-class _Onset(NamedTuple):
-    """When a taint came, and how that is known."""
-
-    time: float
-    source: str
-
-
-def stuck_taint(cluster: Cluster, clock: Clock) -> Iterator[Finding]:
-    for taint, nodes in _transient_taints(cluster).items():
-        what = "It has been cordoned" if taint == CORDON else f"{taint.key} should pass, but has stayed"
-        for node in cluster.nodes_in(nodes):
-            onset = _onset(cluster, clock, node, taint)
-            age = clock.now - onset.time
-            if age > cluster.policy.stuck_after_seconds:
-                yield Finding(
-                    id="stuck-taint",
-                    severity="medium" if taint.blocks else "low",
-                    kind="Node",
-                    subject=node.name,
-                    taint=taint.key,
-                    text=f"{what} for {duration(age)}, going by {onset.source}.",
-                    remedy=catalogue_entry(cluster, taint).remedy,
-                    particulars=[f"since {moment(onset.time)}"],
-                )
-
-
-def _transient_taints(cluster: Cluster) -> dict[Taint, NodeSet]:
-    """A cordon counts as one, with or without its taint."""
-    carriers = nodes_by_taint(cluster)
-    transient = {taint: nodes for taint, nodes in carriers.items() if catalogue_entry(cluster, taint).transient}
-    transient[CORDON] = carriers.get(CORDON, NO_NODES) | cordoned_nodes(cluster)
-    return transient
-
-
-def _onset(cluster: Cluster, clock: Clock, node: Node, taint: Taint) -> _Onset:
-    """Goes by the best evidence that there is. With none, the taint counts as new."""
-    entry = catalogue_entry(cluster, taint)
-    if time_added := node.tainted_at.get(str(taint)):
-        return _Onset(time_added, "its timeAdded")
-    if entry.timestamp_value and _EPOCH_SECONDS.fullmatch(taint.value) and int(taint.value):
-        return _Onset(int(taint.value), "its value")
-    problem = node.problems.get(entry.condition)
-    if problem and problem.since:
-        return _Onset(problem.since, f"the {entry.condition} condition")
-    first_seen, was_already_there = clock.first_seen.get((node.name, str(taint)), (0, False))
-    if first_seen and not was_already_there:
-        return _Onset(first_seen, "the history")
-    was_never_ready = entry.condition == "Ready" and not node.ready
-    if node.created and (entry.from_start or was_never_ready):
-        return _Onset(node.created, "the node's age")
-    return _Onset(first_seen or clock.now, "when podfit first looked")
 
 
 def unguarded_pool(cluster: Cluster, clock: Clock) -> Iterator[Finding]:

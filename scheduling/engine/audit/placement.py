@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from scheduling.engine.audit.finding import Finding, workload_finding
 from scheduling.engine.diagnosis import cause
+from scheduling.engine.diagnosis.roots import tied_volume
 from scheduling.engine.indexes.node_index import is_lasting
 from scheduling.engine.indexes.pools import describe_nodes
 from scheduling.engine.model.cluster import Cluster
@@ -41,7 +42,10 @@ def stranded(cluster: Cluster, workload: Workload, judged: list[Judged]) -> Iter
         return
     pods = [pod for part in parts for pod in stranded_pods(part)]
     state = "running now" if all(pod.phase == "Running" for pod in pods) else "with a node now"
-    text = f"{count(len(pods), 'pod')} {state} could not come back. {cause.state_cause(evaluation, blamed).text}"
+    why = cause.state_cause(evaluation, blamed).text
+    if tied := tied_volume.explain(evaluation):
+        why = tied.cause.text
+    text = f"{count(len(pods), 'pod')} {state} could not come back. {why}"
     node_pools = admitting_pools(cluster, evaluation.incoming)
     if node_pools:
         text += f" A node could be provisioned in {listing(node_pools, conjunction='or')}."

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from scheduling.engine.audit.finding import Finding, workload_finding
 from scheduling.engine.diagnosis.intent import dedicated_taints
+from scheduling.engine.diagnosis.roots import under_pressure, wrong_platform
 from scheduling.engine.indexes.near_miss import NearMiss, near_miss, slip_suspects
 from scheduling.engine.indexes.node_index import (
     is_lasting,
@@ -32,6 +33,9 @@ def _evaluations(judged: list[Judged]) -> list[Evaluation]:
 
 
 def blanket_toleration(cluster: Cluster, workload: Workload, judged: list[Judged]) -> Iterator[Finding]:
+    if harm := _blanket_onto_wrong_platform(cluster, workload) or _blanket_into_pressure(cluster, workload, judged):
+        yield harm
+        return
     if workload.kind == "DaemonSet":
         return
     for evaluation in _evaluations(judged):
@@ -45,6 +49,29 @@ def blanket_toleration(cluster: Cluster, workload: Workload, judged: list[Judged
                 text = f"It tolerates every {taints}, so it can land on cordoned and reserved nodes."
             remedy = "Tolerate only the taints that it needs, by key."
             yield workload_finding(workload, "blanket-toleration", "medium", text, remedy, particulars=[toleration])
+
+
+def _blanket_onto_wrong_platform(cluster: Cluster, workload: Workload) -> Finding | None:
+    # Only a dump tells the time here, so in a live cluster a pod that is merely slow to start does not count.
+    for astray in wrong_platform.pods_astray(cluster, workload.key, cluster.facts.made_at):
+        if astray.taints:
+            text = str(astray)
+            remedy = f"Add the nodeSelector {astray.platform.selector}, or tolerate only the taints that it needs."
+            return workload_finding(workload, "blanket-toleration", "high", text, remedy, particulars=astray.taints)
+    return None
+
+
+def _blanket_into_pressure(cluster: Cluster, workload: Workload, judged: list[Judged]) -> Finding | None:
+    loop = under_pressure.loops(cluster).get(workload.key)
+    if not loop:
+        return None
+    for evaluation in _evaluations(judged):
+        toleration = loop.toleration_in(evaluation.incoming.shape)
+        if toleration and not toleration.key and not evaluation.incoming.node_name:
+            text = loop.describe(toleration)
+            remedy = f"Narrow its tolerations to the keys that it needs, leaving out {loop.taint.key}."
+            return workload_finding(workload, "blanket-toleration", "high", text, remedy, particulars=[loop.taint])
+    return None
 
 
 def _is_harmful_blanket(cluster: Cluster, incoming: IncomingPod, blanket: Toleration) -> bool:

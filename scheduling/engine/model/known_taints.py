@@ -46,14 +46,14 @@ def _condition(name: str, condition: str, meaning: str, remedy: str) -> KnownTai
 
 
 def start_up(key: str, agent: str) -> KnownTaint:
-    remedy = f"Wait for {agent} to start on the node; if it does not, look at its pod there."
-    return replace(_transient(key, agent, f"The node is waiting for {agent}.", remedy), from_start=True)
+    meaning = f"A new node has it until {agent} has set the node up."
+    return replace(_transient(key, agent, meaning, f"If it stays, look at the pod of {agent}."), from_start=True)
 
 
 def _leaving(
     key: str, owner: str, meaning: str = "The node is being taken away.", *, timestamp_value: bool = False
 ) -> KnownTaint:
-    remedy = f"Wait for other capacity; if the node stays, check {owner}."
+    remedy = f"Its pods need other capacity; if the node stays, check {owner}."
     return replace(_transient(key, owner, meaning, remedy, timestamp_value=timestamp_value), leaving=True)
 
 
@@ -112,7 +112,7 @@ BUILT_IN = (
         "status-taint.cluster-autoscaler.kubernetes.io/*",
         "a status agent",
         "The node is out of use for now.",
-        "Wait for the agent that set it to take it off.",
+        "If it stays, check the agent that set it.",
     ),
     _leaving("karpenter.sh/disrupt*", "Karpenter"),
     start_up("karpenter.sh/unregistered", "Karpenter"),
@@ -145,14 +145,21 @@ BUILT_IN = (
         automatic=True,
         virtual=True,
     ),
-    _transient("UpdateInProgress", "OpenShift's machine config operator", "The node awaits an update.", "Wait for it."),
+    _transient(
+        "UpdateInProgress",
+        "OpenShift's machine config operator",
+        "The node awaits an update.",
+        "If it stays, check its MachineConfigPool.",
+    ),
     start_up("node.cilium.io/agent-not-ready", "Cilium"),
     start_up("cni.istio.io/not-ready", "Istio's CNI agent"),
     start_up("*.csi.*/agent-not-ready", "the CSI driver"),
     _leaving("aws-node-termination-handler/*", "the AWS node termination handler"),
     start_up("node.cluster.x-k8s.io/uninitialized", "Cluster API"),
     _leaving("node.cluster.x-k8s.io/outdated-revision", "Cluster API", "A rollout is about to replace the node."),
-    _transient("weave.works/kured-node-reboot", "kured", "The node awaits a reboot.", "Wait for the reboot."),
+    _transient(
+        "weave.works/kured-node-reboot", "kured", "The node awaits a reboot.", "If it stays, check kured's lock."
+    ),
     # Other agents name their start-up taints after those above.
     start_up("*/*not-ready", "its start-up agent"),
     start_up("*/uninitialized", "its start-up agent"),

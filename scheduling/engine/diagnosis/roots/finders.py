@@ -3,10 +3,33 @@
 from msgspec.structs import replace
 
 from scheduling.engine.diagnosis.document import Cause, Diagnosis
+from scheduling.engine.diagnosis.roots import (
+    added_selector,
+    missing_device,
+    missing_driver,
+    missing_label,
+    pool_taint,
+    stuck_taint,
+    tied_volume,
+    unbound_claim,
+    under_pressure,
+    wrong_platform,
+)
 from scheduling.engine.diagnosis.roots.root import Finder, Root
 from scheduling.engine.plugins.evaluation import Evaluation
 
-_FINDERS: tuple[Finder, ...] = ()
+_FINDERS: tuple[Finder, ...] = (
+    wrong_platform.find,
+    under_pressure.find,
+    missing_driver.find,
+    unbound_claim.find,
+    tied_volume.beside(stuck_taint.find),
+    tied_volume.beside(missing_device.find),
+    tied_volume.beside(missing_label.find),
+    added_selector.find,
+    tied_volume.find,
+    pool_taint.find,
+)
 
 
 def find_root(evaluation: Evaluation, cause: Cause | None, now: float) -> Root | None:
@@ -17,13 +40,19 @@ def find_root(evaluation: Evaluation, cause: Cause | None, now: float) -> Root |
 
 
 def with_root_cause(diagnosis: Diagnosis, evaluation: Evaluation, now: float) -> Diagnosis:
+    now = evaluation.cluster.facts.made_at or now
     if diagnosis.state in ("gated", "finished"):
         return diagnosis
-    root = find_root(evaluation, diagnosis.cause, evaluation.cluster.facts.made_at or now)
+    root = find_root(evaluation, diagnosis.cause, now)
     if not root:
         return diagnosis
     other_fixes = diagnosis.fixes if root.keeps_other_fixes else []
     diagnosis = replace(diagnosis, cause=root.cause, fixes=[*root.fixes(), *other_fixes])
-    if root.headline:
-        return replace(diagnosis, verdict="blocked", headline=root.headline)
-    return diagnosis
+    return _blocked_after_all(diagnosis, root.headline) if root.headline else diagnosis
+
+
+def _blocked_after_all(diagnosis: Diagnosis, headline: str) -> Diagnosis:
+    """The root explains why the scheduler failed with a pod that passes the filters, so that is no longer a doubt."""
+    dispute = diagnosis.scheduler.text if diagnosis.scheduler else None
+    unchecked = [entry for entry in diagnosis.unchecked if entry.text != dispute]
+    return replace(diagnosis, verdict="blocked", headline=headline, unchecked=unchecked)

@@ -98,7 +98,7 @@ INCIDENTS = {
     ),
     "the volume's zone has only the control plane left": (
         [GENERAL, claim("data", "pv"), volume("pv", f"{ZONE} In c"), pod("app", claims=["data"])],
-        ("VolumeBinding", NEVER, f"only from {ZONE}=c"),
+        ("VolumeBinding", NEVER, "zone c, which has no worker"),
     ),
     "the volume's zone is full": (
         [

@@ -74,7 +74,7 @@ EVERYWHERE = {
     ),
     "no such class": (
         [WAITING],
-        "Claim data has no volume, and its storage class fast does not exist.",
+        "Claim data has no volume: its storage class fast does not exist.",
         "no current node",
     ),
     "no volume": ([claim("data", "pv")], "Its PersistentVolume pv does not exist.", "no current node"),

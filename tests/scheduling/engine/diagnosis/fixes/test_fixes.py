@@ -77,7 +77,7 @@ BEST = {
     ),
     "a node that is going away is not waited for": (
         [node("w1", "karpenter.sh/disrupted:NoSchedule"), pod("app")],
-        "The node is being taken away. Wait for other capacity; if the node stays, check Karpenter.",
+        "The node is being taken away. Its pods need other capacity; if the node stays, check Karpenter.",
     ),
     "a Fargate node has its advice": (
         [node("f1", "eks.amazonaws.com/compute-type=fargate:NoSchedule"), pod("app")],
@@ -197,7 +197,7 @@ def test_an_injected_container_is_not_patched():
 def test_a_runtime_classes_selector_is_not_dropped():
     runtime = resource("node.k8s.io/v1", "RuntimeClass", "kata", scheduling={"nodeSelector": {"kata": "yes"}})
     fixes = explain(SMALL, runtime, pod("app", selector={"kata": "yes"}, runtimeClassName="kata")).fixes
-    assert [fix.checked for fix in fixes] == [False]
+    assert [fix.checked for fix in fixes] == [False, False]
 
 
 def test_a_static_pod_is_edited_on_its_node():
