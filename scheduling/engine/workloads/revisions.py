@@ -66,7 +66,7 @@ def revisions_of(cluster: Cluster, shape: PodShape) -> Revisions | None:
 def is_surely_newest(cluster: Cluster, shape: PodShape, controller: Controller) -> bool:
     """A quick test for a StatefulSet's or DaemonSet's pod, which nearly all pass."""
     name = revision_name(cluster, shape)
-    if name and controller.revision:
+    if name and controller.revision and not controller.is_unobserved:
         return name == _short(controller.revision)
     is_labelled = bool(_identity(shape))
     return not (is_labelled or _predates_template(cluster, shape, controller))
@@ -115,7 +115,7 @@ def _revisions(cluster: Cluster, namespace: str, owner: Owner, top: Owner) -> Re
 def _newest_name(cluster: Cluster, controller: Controller | None, names: list[str]) -> str:
     """A rollback gives the earlier revision a new number, so the highest is always the newest."""
     if controller and controller.kind == "StatefulSet":
-        return _short(controller.revision)
+        return "" if controller.is_unobserved else _short(controller.revision)
     if controller and controller.kind == "DaemonSet" and not controller.revision:
         return ""  # its template may be newer than all of its pods
     if controller and controller.revision:
