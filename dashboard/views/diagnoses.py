@@ -14,6 +14,7 @@ from dashboard.views.cluster_pages import cluster_page, render_page
 from dashboard.views.common import shows_all, waiting_first
 from dashboard.views.forms import Flag, ListForm, Name, PageForm
 from scheduling.engine.audit.finding import Finding
+from scheduling.engine.diagnosis.revisions import revision_of
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.workloads.grouping import Workload, pods_of
@@ -88,6 +89,9 @@ def _may_have_replaced_a_namesake(scoped: ScopedCluster, pod: Pod, created_then:
     """A copied link knows when its pod was made. Without one, any StatefulSet's young pod may have."""
     if created_then:
         return pod.created > created_then
+    revision = revision_of(scoped.cluster, pod)
+    if revision and not revision.is_newest:
+        return False
     owner = scoped.cluster.shape_of(pod).owner
     is_young = 0 <= scoped.now - pod.created < _YOUNG_FOR_SECONDS
     return is_young and owner is not None and owner.kind == "StatefulSet"
