@@ -58,7 +58,7 @@ def _judge(scoped: ScopedCluster, text: str, namespace: str, note_skipped: Calla
     # Judging a pod in a namespace tells of the claims and pods there.
     if not all(scoped.scope.sees(workload.namespace) for workload in contents.workloads):
         raise InputError("The manifest has a workload outside your namespaces.")
-    return diagnose_manifest(scoped.cluster, contents)
+    return diagnose_manifest(scoped.cluster, contents, scoped.now)
 
 
 def _worst_first(diagnosis: Diagnosis) -> tuple[bool, ...]:

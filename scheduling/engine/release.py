@@ -11,6 +11,7 @@ from scheduling.engine.admission.unchecked import unchecked_by_admission
 from scheduling.engine.diagnosis.document import Cause, Diagnosis, Fix
 from scheduling.engine.diagnosis.placement import diagnose_placement, with_unchecked
 from scheduling.engine.diagnosis.refusals import explain_refusal
+from scheduling.engine.diagnosis.roots.finders import with_root_cause
 from scheduling.engine.model.admission import Refusal
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.controllers import Controller
@@ -48,7 +49,7 @@ def first_mistakes(mistakes: list[str]) -> list[str]:
     return first
 
 
-def diagnose_manifest(cluster: Cluster, manifest: Manifest) -> Judgement:
+def diagnose_manifest(cluster: Cluster, manifest: Manifest, now: float = 0) -> Judgement:
     """Each workload replaces any of the same name, whose pods are taken off their nodes."""
     existing = workloads(cluster)
     cluster = with_supporting(cluster, manifest.supporting)
@@ -62,7 +63,7 @@ def diagnose_manifest(cluster: Cluster, manifest: Manifest) -> Judgement:
     judgement = Judgement(diagnoses=[], mistakes=list(manifest.mistakes))
     for key, controller in zip(keys, distinct.values(), strict=True):
         scale = manifest.scales.get(key, Scale())
-        diagnosis = _diagnose(cluster, _with_future_claims(controller, new_claims), scale, old_pods[key])
+        diagnosis = _diagnose(cluster, _with_future_claims(controller, new_claims), scale, old_pods[key], now)
         wanted = _wanted_pods(controller, scale, diagnosis, old_pods[key])
         if refusal := predicted_refusal(charged, controller, wanted):
             diagnosis = _refused(charged, controller, diagnosis, refusal, wanted)
@@ -86,7 +87,7 @@ def _with_future_claims(controller: Controller, new_claims: set[str]) -> Control
     return replace(controller, claims=tuple(claims))
 
 
-def _diagnose(cluster: Cluster, controller: Controller, scale: Scale, old_pods: list[Pod]) -> Diagnosis:
+def _diagnose(cluster: Cluster, controller: Controller, scale: Scale, old_pods: list[Pod], now: float) -> Diagnosis:
     """One pod may fit where a rollout cannot start, or the other replicas cannot follow."""
     incoming = incoming_for_template(cluster, controller, old_pods)
     evaluation = evaluate(cluster, replace(incoming, applied=False))
@@ -100,6 +101,7 @@ def _diagnose(cluster: Cluster, controller: Controller, scale: Scale, old_pods: 
                 "If this starts a rollout, it will stall: no new pod fits beside the old. Set maxUnavailable: 1."
             )
     diagnosis = diagnose_placement(evaluation, controller.kind, _reference(controller).subject).diagnosis
+    diagnosis = with_root_cause(diagnosis, evaluation, now)
     diagnosis.notes = notes
     replicas = min(scale.replicas or 1, _MOST_REPLICAS)
     if left_over := _replicas_left_over(evaluation, replicas, running):

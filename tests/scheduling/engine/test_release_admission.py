@@ -68,3 +68,9 @@ def test_a_refusal_does_not_hide_that_no_node_would_take_the_pod():
 def test_quotas_that_were_not_read_are_unchecked():
     [diagnosis] = judged([], [app(1)], unknown={"ResourceQuota": "it is forbidden"})
     assert (diagnosis.verdict, "ResourceQuota" in diagnosis.unchecked[0].text) == ("unknown", True)
+
+
+def test_a_selector_from_the_namespace_is_named_as_such():
+    project = a.annotated_namespace("default", {"openshift.io/node-selector": "tier=apps"})
+    [diagnosis] = judged([project], [app(1)])
+    assert diagnosis.cause.text.startswith("The selector tier=apps comes from admission")
