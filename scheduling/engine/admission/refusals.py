@@ -2,7 +2,7 @@
 
 from scheduling.engine.admission.amounts import pod_requests
 from scheduling.engine.admission.defaults import admit
-from scheduling.engine.admission.limit_ranges import limit_range_refusal, requests_above_limits
+from scheduling.engine.admission.limit_ranges import limit_range_refusal, limit_ranges_in, requests_above_limits
 from scheduling.engine.admission.manifest_lint import toleration_mistakes
 from scheduling.engine.admission.namespaces import (
     enforced_selector,
@@ -11,7 +11,7 @@ from scheduling.engine.admission.namespaces import (
     outside_whitelist,
 )
 from scheduling.engine.admission.priority import find_priority_class
-from scheduling.engine.admission.quotas import exceeded_quotas, pods_with_room, unspecified_refusal
+from scheduling.engine.admission.quotas import exceeded_quotas, pods_with_room, quotas_in, unspecified_refusal
 from scheduling.engine.indexes.owners import find_controller, owner_chain, shapes_by_namespace
 from scheduling.engine.model.admission import Refusal
 from scheduling.engine.model.cluster import Cluster
@@ -28,11 +28,13 @@ def predicted_refusal(cluster: Cluster, controller: Controller, pods: int = 1) -
     template = controller.template
     if not template or template.flaw or controller.flaw:
         return None
+    if refusal := _by_namespace(cluster, template) or _by_priority_class(cluster, template):
+        return refusal
+    if not _is_restricted(cluster, template):
+        return _by_validation(template, template)
     shape = admitted_shape(cluster, controller)
     return (
-        _by_namespace(cluster, template)
-        or _by_priority_class(cluster, template)
-        or _by_whitelist(cluster, shape)
+        _by_whitelist(cluster, shape)
         or _by_runtime_class(cluster, shape)
         or _by_validation(template, shape)
         or _by_resources(cluster, controller, shape, pods)
@@ -47,6 +49,16 @@ def admitted_shape(cluster: Cluster, controller: Controller) -> PodShape:
 def conflicting(selector: Selector, imposed: Selector) -> Selector:
     """The entries of a node selector that ask for another value than the imposed one."""
     return tuple(entry for entry in selector if any(other.key == entry.key and other != entry for other in imposed))
+
+
+def _is_restricted(cluster: Cluster, template: PodShape) -> bool:
+    """Whether anything judges the admitted pod. Every workload is asked about, and most need not be admitted."""
+    return bool(
+        template.runtime_class
+        or quotas_in(cluster, template.namespace)
+        or limit_ranges_in(cluster, template.namespace)
+        or namespace_of(cluster, template).toleration_whitelist
+    )
 
 
 def _by_namespace(cluster: Cluster, template: PodShape) -> Refusal | None:
