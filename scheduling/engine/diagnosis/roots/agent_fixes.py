@@ -69,19 +69,19 @@ def _describe_change(right: Toleration, mistaken: Toleration | None) -> str:
 def _mistaken_toleration(evaluation: Evaluation, taint: Taint) -> Toleration | None:
     """One that was meant for this taint, and is of no use for any other."""
     miss = near_miss(evaluation.cluster, evaluation.incoming.shape.tolerations, taint)
-    if miss and miss.is_slip and not tolerated_taints(evaluation.cluster, (miss.toleration,)):
+    if miss and (miss.is_slip or miss.is_placeholder) and not tolerated_taints(evaluation.cluster, (miss.toleration,)):
         return miss.toleration
     return None
 
 
 def schedule(evaluation: Evaluation, agent: WorkloadRef) -> list[Fix]:
     """The best fix of the agent's own Pending pod."""
-    fixes = []
-    for proposal in find_fixes(evaluation)[:1]:
+    for proposal in find_fixes(evaluation):
         fix = proposal.fix
-        notes = [*fix.notes, f"This is about the {agent.kind}'s pod. podfit cannot see what that will then do."]
-        fixes.append(replace(fix, text=f"For {title(agent)}: {fix.text}", notes=notes, patches=agent.key))
-    return fixes
+        if not fix.patches:  # a fix can hide only one workload's name
+            notes = [*fix.notes, f"This is about the {agent.kind}'s pod. podfit cannot see what that will then do."]
+            return [replace(fix, text=f"For {title(agent)}: {fix.text}", notes=notes, patches=agent.key)]
+    return inspect(evaluation.cluster, agent, evaluation.incoming.pod)
 
 
 def inspect(cluster: Cluster, agent: WorkloadRef, pod: Pod | None) -> list[Fix]:

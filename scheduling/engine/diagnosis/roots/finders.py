@@ -44,6 +44,8 @@ def with_root_cause(diagnosis: Diagnosis, evaluation: Evaluation, now: float) ->
     if diagnosis.state in ("gated", "finished"):
         return diagnosis
     root = find_root(evaluation, diagnosis.cause, now)
+    if not (root or diagnosis.cause) and diagnosis.kind != "Pod":
+        root = wrong_platform.find_in_workload(evaluation, now) or under_pressure.find_in_workload(evaluation, now)
     if not root:
         return diagnosis
     other_fixes = diagnosis.fixes if root.keeps_other_fixes else []

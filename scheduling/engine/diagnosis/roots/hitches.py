@@ -6,7 +6,7 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from scheduling.engine.diagnosis.cause import find_cause
+from scheduling.engine.diagnosis.cause import Horizon, find_cause
 from scheduling.engine.diagnosis.document import Cause, Fix
 from scheduling.engine.diagnosis.roots import agent_fixes
 from scheduling.engine.diagnosis.roots.agent_fixes import title
@@ -18,14 +18,14 @@ from scheduling.engine.diagnosis.roots.agents import (
     pods_by_node,
     requirements_of,
 )
-from scheduling.engine.diagnosis.roots.root import Root, as_clause
+from scheduling.engine.diagnosis.roots.root import Root, as_clause, open_but_for
 from scheduling.engine.indexes.near_miss import near_miss
 from scheduling.engine.indexes.node_index import is_lasting, nodes_matching, nodes_with_label
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet, union
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.taints import Taint
-from scheduling.engine.plugins.evaluation import Evaluation, evaluate
+from scheduling.engine.plugins.evaluation import Evaluation, evaluate, is_transient_taint
 from scheduling.engine.plugins.in_tree.node_affinity import nodes_selected_by
 from scheduling.engine.wording import listing, sentence
 from scheduling.engine.workloads.grouping import Workload, controller_of, pods_of
@@ -51,6 +51,10 @@ class Hitch(Struct, frozen=True, kw_only=True):
     @property
     def is_up(self) -> bool:
         return self.pod is not None and is_up(self.pod)
+
+    @property
+    def horizon(self) -> Horizon:
+        return "no current node" if self.is_lasting else "not now"
 
     def in_plain_words(self, role: str) -> str:
         """A clause that names no workload."""
@@ -158,7 +162,15 @@ def _absent(cluster: Cluster, agent: Workload, nodes: NodeSet) -> Hitch:
         state = "has no pod in this snapshot"
     fixes = partial(agent_fixes.inspect, cluster, agent, None)
     is_for_good = is_refused or is_switched_off
-    return Hitch(agent=agent, nodes=nodes, state=state, plain_state=state, fixes=fixes, is_lasting=is_for_good)
+    return Hitch(
+        agent=agent,
+        nodes=nodes,
+        state=state,
+        plain_state=state,
+        fixes=fixes,
+        is_lasting=is_for_good,
+        is_guess=not is_for_good,  # a dump may lack the pod
+    )
 
 
 def _pod_hitch(cluster: Cluster, agent: Workload, pod: Pod, nodes: NodeSet, clears: Taint | None) -> Hitch:
@@ -187,10 +199,8 @@ def _pod_hitch(cluster: Cluster, agent: Workload, pod: Pod, nodes: NodeSet, clea
 def _unscheduled(cluster: Cluster, agent: Workload, pod: Pod, nodes: NodeSet, clears: Taint | None) -> Hitch:
     evaluation = evaluate(cluster, incoming_for_pod(cluster, pod))
     own_node = cluster.bit.get(pod.pin, NO_NODES)
-    if clears and not evaluation.fits:
-        carriers = evaluation.untolerated_taints.get(clears, NO_NODES)
-        if shut_out := carriers & nodes_selected_by(cluster, evaluation.incoming):
-            return replace(_repelled(evaluation, agent, shut_out, clears), nodes=nodes, pod=pod)
+    if clears and (shut_out := _shut_out_of(evaluation, clears)):
+        return replace(_repelled(evaluation, agent, shut_out, clears), nodes=nodes, pod=pod)
     cause = None if evaluation.fits else find_cause(evaluation, among=own_node or None)
     if not cause:
         why = ""
@@ -208,6 +218,17 @@ def _unscheduled(cluster: Cluster, agent: Workload, pod: Pod, nodes: NodeSet, cl
         plain_remedy="Apply a fix from that pod's diagnosis.",
         is_lasting=cause is not None,
     )
+
+
+def _shut_out_of(evaluation: Evaluation, clears: Taint) -> NodeSet:
+    """The nodes that an agent is kept off by the state that they are in, which may pass only once it runs."""
+    cluster = evaluation.cluster
+    if evaluation.fits:
+        return NO_NODES
+    if otherwise_open := open_but_for(evaluation, partial(is_transient_taint, cluster)):
+        return otherwise_open & union(evaluation.untolerated_taints.values())
+    carriers = evaluation.untolerated_taints.get(clears, NO_NODES)
+    return carriers & nodes_selected_by(cluster, evaluation.incoming)
 
 
 def root_of(hitch: Hitch, cause: Cause, symptom: str, role: str, headline: str = "") -> Root:

@@ -27,7 +27,7 @@ def find(evaluation: Evaluation, cause: Cause | None, now: float) -> Root | None
         if hitch := _hitch(cluster, driver, nodes):
             lack = nodes_do(cluster, hitch.nodes, "lack", "lacks")
             symptom = f"{lack} the CSI driver {driver}, which claim {use.name} needs"
-            cause = Cause(rule=VOLUME_BINDING, text="", horizon="no current node" if hitch.is_lasting else "not now")
+            cause = Cause(rule=VOLUME_BINDING, text="", horizon=hitch.horizon)
             return root_of(hitch, cause, symptom, "its node plugin", _headline(evaluation))
     return None
 
@@ -45,7 +45,8 @@ def _nodes_in_question(evaluation: Evaluation, claim: Claim) -> NodeSet:
     if pod.node:
         return cluster.bit.get(pod.node, NO_NODES)
     if evaluation.fits:
-        return evaluation.fits
+        chosen = NO_NODES if claim.volume else cluster.bit.get(claim.selected_node, NO_NODES)
+        return chosen or evaluation.fits
     if volume := cluster.objects.volumes.get(claim.volume):
         usable = open_but_for(evaluation, lambda reason: reason.seeks == "its volumes")
         return usable & _nodes_without_topology(cluster, volume)

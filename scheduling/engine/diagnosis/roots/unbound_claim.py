@@ -44,7 +44,10 @@ class _Unbound(Struct, frozen=True):
     @property
     def is_asked_for(self) -> bool:
         """Whether a volume should be on its way. A late-binding claim gets none until its pod has a node."""
-        return not self.is_late or bool(self.claim.selected_node or (self.evaluation.fits and self.event))
+        if not self.is_late or self.claim.selected_node:
+            return True
+        was_tried = self.event or self.evaluation.incoming.pod.refusal
+        return bool(self.evaluation.fits and was_tried)
 
 
 def find(evaluation: Evaluation, cause: Cause | None, now: float) -> Root | None:
@@ -117,7 +120,8 @@ def _no_driver(unbound: _Unbound) -> Root | None:
     if not unbound.storage_class or has_a_match(cluster, unbound.ref, unbound.claim):
         return None
     driver = csi_drivers.provisioner_of(unbound.storage_class)
-    if not (unbound.is_asked_for and csi_drivers.is_on_no_node(cluster, driver)):
+    is_bound_to_fail = bool(unbound.evaluation.fits) and driver not in csi_drivers.known_drivers(cluster)
+    if not (csi_drivers.is_on_no_node(cluster, driver) and (unbound.is_asked_for or is_bound_to_fail)):
         return None
     why = f"its class {unbound.claim.storage_class} needs the CSI driver {driver}, which no node has"
     if others := csi_drivers.registered_drivers(cluster):

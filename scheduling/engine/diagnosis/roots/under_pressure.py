@@ -15,12 +15,12 @@ from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet
 from scheduling.engine.model.objects import PodShape
 from scheduling.engine.model.taints import Taint, Toleration, first_match
+from scheduling.engine.plugins.base import is_daemon
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
 from scheduling.engine.plugins.in_tree.taint_toleration import TaintToleration
 from scheduling.engine.workloads.grouping import workload_key
 
 _PRESSURES = ("DiskPressure", "MemoryPressure", "PIDPressure")
-_FEWEST_EVICTIONS = 2
 
 
 class Loop(Struct, frozen=True):
@@ -52,32 +52,54 @@ def loops(cluster: Cluster) -> dict[str, Loop]:
     for taint, nodes in _pressure_taints(cluster).items():
         for node in cluster.names_in(nodes):
             for workload, evictions in _evictions_on(cluster, node).items():
-                if evictions >= _FEWEST_EVICTIONS:
-                    found[workload].append(Loop(node, taint, evictions))
+                found[workload].append(Loop(node, taint, evictions))
     return {workload: max(each, key=lambda loop: loop.evictions) for workload, each in found.items()}
 
 
-def _evictions_on(cluster: Cluster, node: str) -> Counter[str]:
-    evictions: Counter[str] = Counter()
+def _evictions_on(cluster: Cluster, node: str) -> dict[str, int]:
+    """Of the workloads that have had a pod evicted there, and another sent there too."""
+    evicted: Counter[str] = Counter()
+    sent: Counter[str] = Counter()
     for pod in cluster.pods_on(node):
         shape = cluster.shape_of(pod)
-        if pod.failure == "Evicted" and shape.owner and shape.owner.kind != "DaemonSet":
-            evictions[workload_key(cluster, pod, shape)] += 1
-    return evictions
+        if shape.owner and not is_daemon(shape) and (pod.failure == "Evicted" or pod.phase == "Pending"):
+            workload = workload_key(cluster, pod, shape)
+            sent[workload] += 1
+            if pod.finished:
+                evicted[workload] += 1
+    return {workload: evictions for workload, evictions in evicted.items() if sent[workload] > 1}
 
 
 def find(evaluation: Evaluation, cause: Cause | None, now: float) -> Root | None:
+    pod = evaluation.incoming.pod
+    loop = None if is_up(pod) else _loop(evaluation)
+    if not loop or pod.node not in ("", loop.node):
+        return None
+    root = _root(evaluation, loop)
+    if root and pod.node:
+        return replace(root, headline=f"Placed on {loop.node}, whose kubelet keeps evicting its pods.")
+    return root
+
+
+def find_in_workload(evaluation: Evaluation, now: float) -> Root | None:
+    """The pod that speaks for a workload may be well while its others are evicted."""
+    loop = _loop(evaluation)
+    return _root(evaluation, loop) if loop else None
+
+
+def _loop(evaluation: Evaluation) -> Loop | None:
     cluster, incoming = evaluation.cluster, evaluation.incoming
-    pod = incoming.pod
-    if not _pressure_taints(cluster) or is_up(pod) or incoming.node_name:
+    if not loops(cluster) or incoming.node_name:
         return None
-    loop = loops(cluster).get(workload_key(cluster, pod, incoming.shape))
-    toleration = loop.toleration_in(incoming.shape) if loop else None
-    if not (loop and toleration and evaluation.fits & cluster.bit[loop.node]) or pod.node not in ("", loop.node):
+    return loops(cluster).get(workload_key(cluster, incoming.pod, incoming.shape))
+
+
+def _root(evaluation: Evaluation, loop: Loop) -> Root | None:
+    toleration = loop.toleration_in(evaluation.incoming.shape)
+    if not (toleration and evaluation.fits & evaluation.cluster.bit[loop.node]):
         return None
-    headline = f"Placed on {loop.node}, whose kubelet keeps evicting its pods." if pod.node else ""
     cause = Cause(rule=TaintToleration.name, text=loop.describe(toleration), taint=str(loop.taint))
-    return Root(cause, partial(_narrow, evaluation, loop), headline=headline)
+    return Root(cause, partial(_narrow, evaluation, loop))
 
 
 def _narrow(evaluation: Evaluation, loop: Loop) -> list[Fix]:

@@ -24,6 +24,7 @@ from scheduling.engine.workloads.grouping import workload_key
 from scheduling.engine.workloads.incoming import incoming_for_pod
 
 _OS = "kubernetes.io/os"
+_OLD_OS = "beta.kubernetes.io/os"
 _ARCH = "kubernetes.io/arch"
 _IMAGE_WILL_NOT_RUN = (
     "ImagePullBackOff",
@@ -73,9 +74,10 @@ def _proper(name: str) -> str:
 def _platforms(cluster: Cluster) -> list[Platform]:
     """Windows beside Linux, and an architecture whose nodes are all tainted beside one whose nodes are not."""
     platforms = []
-    systems = nodes_by_label_value(cluster, _OS)
-    if "windows" in systems and "linux" in systems:
-        platforms.append(Platform(_OS, "windows", "linux", systems["windows"]))
+    for label in (_OS, _OLD_OS):
+        windows = nodes_by_label_value(cluster, label).get("windows", NO_NODES)
+        if windows and windows != cluster.everywhere and not platforms:
+            platforms.append(Platform(label, "windows", "linux", windows))
     guards = [taint for taint in nodes_by_taint(cluster) if taint.blocks and is_lasting(cluster, taint)]
     guarded = nodes_with_any_taint(cluster, guards)
     architectures = nodes_by_label_value(cluster, _ARCH)
@@ -100,7 +102,7 @@ def _failing_by_workload(cluster: Cluster) -> dict[str, list[Astray]]:
 
 
 def _astray(cluster: Cluster, pod: Pod, platform: Platform) -> Astray | None:
-    is_failing = pod.waiting in _IMAGE_WILL_NOT_RUN or (pod.phase == "Pending" and platform.label == _OS)
+    is_failing = pod.waiting in _IMAGE_WILL_NOT_RUN or (pod.phase == "Pending" and platform.label != _ARCH)
     if not is_failing or pod.static or pod.terminating:
         return None
     shape = cluster.shape_of(pod)
@@ -127,17 +129,31 @@ def _may_yet_start(pod: Pod, now: float) -> bool:
 
 
 def find(evaluation: Evaluation, cause: Cause | None, now: float) -> Root | None:
-    cluster, pod = evaluation.cluster, evaluation.incoming.pod
-    is_template = not pod.shape
-    if not _platforms(cluster) or is_up(pod) or (is_template and cause):
+    pod = evaluation.incoming.pod
+    if not pod.node or is_up(pod):
         return None
-    for astray in pods_astray(cluster, workload_key(cluster, pod, evaluation.incoming.shape), now):
-        if is_template or astray.pod == pod:
-            rule = TaintToleration.name if astray.taints else NodeAffinity.name
-            headline = "" if is_template else f"Placed on {pod.node}, where it cannot start."
-            fixes = partial(_select_the_usual, evaluation, astray.platform)
-            return Root(Cause(rule=rule, text=str(astray)), fixes, headline=headline)
+    for astray in _siblings_astray(evaluation, now):
+        if astray.pod == pod:
+            return replace(_root(evaluation, astray), headline=f"Placed on {pod.node}, where it cannot start.")
     return None
+
+
+def find_in_workload(evaluation: Evaluation, now: float) -> Root | None:
+    """The pod or template that speaks for a workload may be well while another of its pods is astray."""
+    astray = _siblings_astray(evaluation, now)
+    return _root(evaluation, astray[0]) if astray else None
+
+
+def _siblings_astray(evaluation: Evaluation, now: float) -> list[Astray]:
+    cluster, incoming = evaluation.cluster, evaluation.incoming
+    if not _platforms(cluster):
+        return []
+    return pods_astray(cluster, workload_key(cluster, incoming.pod, incoming.shape), now)
+
+
+def _root(evaluation: Evaluation, astray: Astray) -> Root:
+    rule = TaintToleration.name if astray.taints else NodeAffinity.name
+    return Root(Cause(rule=rule, text=str(astray)), partial(_select_the_usual, evaluation, astray.platform))
 
 
 def _select_the_usual(evaluation: Evaluation, platform: Platform) -> list[Fix]:

@@ -1,7 +1,9 @@
 import pytest
 
+from scheduling.engine.diagnosis.diagnose import diagnose_workload
+from scheduling.engine.workloads.grouping import workloads
 from tests.support.agents import agent, waiting
-from tests.support.builders import MINUTE, deployment, node, pod, with_pods
+from tests.support.builders import MINUTE, NOW, cluster, deployment, node, pod, with_pods
 from tests.support.questions import audit, explain, table
 
 OS, ARCH = "kubernetes.io/os", "kubernetes.io/arch"
@@ -84,3 +86,12 @@ NO_LOOP = {
 def test_there_is_no_loop(objects):
     assert explain(objects, name="app-2").cause is None
     assert all(finding.severity != "high" for finding in audit(objects))
+
+
+def test_a_workload_is_told_of_its_pod_on_windows_although_its_first_is_well():
+    *others, astray = with_pods(deployment("app", "*"), "linux-1", "win-1")
+    built = cluster(NODES, others, {**astray, "status": NO_IMAGE})
+    [diagnosis] = diagnose_workload(built, workloads(built)["Deployment/default/app"], NOW)
+
+    assert "onto the Windows node win-1" in diagnosis.cause.text
+    assert "patch deployment app" in diagnosis.fixes[0].commands[0]

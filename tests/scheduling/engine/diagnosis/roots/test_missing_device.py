@@ -136,3 +136,19 @@ def test_a_label_that_the_pod_selects_is_followed_to_its_labeller(label, name, o
 def test_a_label_that_people_set_has_no_labeller(label):
     others = [LOGS, agent("nfd-worker", on=["general-1"]), agent("eks-pod-identity-agent", on=["general-1"])]
     assert explain(GENERAL, ML, others, pod("app", "dedicated", selector={label: "x"})).cause.behind == ""
+
+
+def test_a_plugin_that_crashes_for_want_of_the_driver_is_followed_to_its_installer():
+    plugin = agent("nvidia-device-plugin", "*", down=["ml-1"])
+    diagnosis = explain(GENERAL, ML, plugin, agent("nvidia-driver-installer"), app())
+
+    assert diagnosis.cause.behind == "DaemonSet/system/nvidia-driver-installer"
+    assert "probably" in diagnosis.cause.text
+
+
+def test_hardware_with_no_plugin_at_all_is_not_answered_with_more_nodes():
+    diagnosis = explain(node("n1", labels={"gpu": "true"}), LOGS, app())
+
+    assert "finds no device plugin" in diagnosis.cause.text
+    assert "install its driver and device plugin" in diagnosis.fixes[0].text
+    assert "device plugin" not in explain(node("n1", labels={"gpu": "false"}), app()).cause.text

@@ -155,3 +155,12 @@ POOLS = {
 @pytest.mark.parametrize("pools", **table(POOLS))
 def test_a_pool_that_does_not_hold_the_pod_back_is_not_blamed(pools):
     assert "under taints" not in explain(FULL, pools, pod("app", cpu="2")).cause.text
+
+
+def test_a_controller_behind_another_passing_taint_is_let_past_that_one():
+    unready = stuck(CLOUD, "node.kubernetes.io/not-ready:NoSchedule")
+    controller = with_pods(deployment("cloud-controller-manager", CLOUD, namespace="system"), None)
+    diagnosis = explain(unready, controller, pod("app"))
+
+    assert "tolerate node.kubernetes.io/not-ready" in diagnosis.fixes[0].text
+    assert (diagnosis.fixes[0].checked, says_wait(diagnosis)) == (True, False)

@@ -233,3 +233,11 @@ def test_a_stranded_pods_finding_gives_the_tie():
     findings = audit(N1, node("n2", "team=a:NoSchedule"), claim("data", "pv"), ON_N2, database)
 
     assert "ties it to node n2" in findings[0].text
+
+
+def test_the_node_chosen_for_a_claim_counts_even_in_a_dump_with_no_volumes():
+    storage = [selected("data-1", storageClassName="fast"), storage_class("fast", "csi.acme.io")]
+    app = pod("app", "dedicated", claims=["data"])
+    diagnosis = explain(N1, DATA, PLUGIN, storage, app, unknown={"PersistentVolume": "the dump has none"})
+
+    assert diagnosis.cause.behind == "DaemonSet/system/acme-csi-node"
