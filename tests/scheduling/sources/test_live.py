@@ -9,6 +9,7 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from msgspec.structs import replace
 
 from scheduling.engine.errors import InputError
 from scheduling.sources.files.dumps import DUMP_COMMAND, Dump
@@ -137,7 +138,8 @@ def test_small_pages_give_the_same_cluster_and_only_get_is_sent(plane, proxy, mo
     assert facts.version.startswith("v1.")
     assert len(list(filter(later_pages("pods"), proxy.requests))) == 2
     assert {each.method for each in proxy.requests} == {"GET"}
-    assert {each.path for each in proxy.requests} == {"/version", *(kind.path for kind in KINDS.values())}
+    older = [replace(kind, api_version=kind.older_version) for kind in KINDS.values() if kind.older_version]
+    assert {each.path for each in proxy.requests} == {"/version", *(kind.path for kind in (*KINDS.values(), *older))}
 
 
 def test_replica_sets_and_jobs_are_listed_without_their_specs(plane, proxy):
@@ -189,6 +191,9 @@ def test_kubectls_files_give_what_the_live_cluster_gives(plane, output, tmp_path
         return dump.objects
 
     advised = read(plane.kubectl(*DUMP_COMMAND.split()[1:-3], output, "--show-managed-fields"))
+    # Only the metadata of ReplicaSets is listed.
+    replica_set = "ReplicaSet/default/web-5d8f7c9b6"
+    advised.controllers[replica_set] = replace(advised.controllers[replica_set], replicas=None)
     for table in ("nodes", "pods", "shapes", "controllers", "namespaces", "claims", "storage_classes"):
         assert advised.table(table) == live.table(table)
     appended = [plane.kubectl("get", *what.split(), "-o", output) for what in ("nodes", "pv", "pods -A", "node gpu-1")]
