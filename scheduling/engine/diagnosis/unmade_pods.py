@@ -80,10 +80,15 @@ def with_hold(diagnosis: Diagnosis, hold: Hold) -> Diagnosis:
     if hold.blocks:
         return replace(diagnosis, verdict="blocked", cause=hold.cause, fixes=hold.fixes(), notes=notes)
     fixes = hold.fixes()
-    if diagnosis.cause:
-        notes.append(f"Once it is released: {diagnosis.cause.text}")
-        if diagnosis.cause.horizon == "no current node":
-            fixes += diagnosis.fixes
+    if not diagnosis.cause:
+        return replace(diagnosis, verdict="unknown", cause=hold.cause, fixes=fixes, notes=notes)
+    fits_no_current_node = diagnosis.cause.horizon == "no current node"
+    if fits_no_current_node and not hold.holder:
+        # No queue will give it tolerations, so resuming it would only leave its pods Pending.
+        return replace(diagnosis, fixes=[*diagnosis.fixes, *fixes], notes=[*notes, hold.cause.text])
+    notes.append(f"Once it is released: {diagnosis.cause.anonymous or diagnosis.cause.text}")
+    if fits_no_current_node:
+        fixes += diagnosis.fixes
     return replace(diagnosis, verdict="unknown", cause=hold.cause, fixes=fixes, notes=notes)
 
 

@@ -127,3 +127,9 @@ def test_a_pod_behind_kueues_gate_is_judged_with_its_flavor(tolerations, verdict
     assert (diagnosis.state, diagnosis.verdict, diagnosis.fits) == ("gated", verdict, fits)
     assert diagnosis.headline.startswith("Gated, and held by Kueue")
     assert ("waits its turn" in diagnosis.cause.text) == (verdict == "unknown")
+
+
+def test_resuming_does_not_lead_where_no_node_could_take_the_job():
+    [diagnosis], _ = ask(b.job("app", spec=SUSPENDED, selector={"kind": "spot"}), SPOT_NODE)
+    assert (diagnosis.verdict, diagnosis.state, diagnosis.cause.taint) == ("blocked", "suspended", SPOT)
+    assert '"suspend":false' in diagnosis.fixes[-1].commands[0]
