@@ -75,7 +75,8 @@ def explain(flags: CommonFlags, names: tuple[str, ...], manifests: tuple[str, ..
     if not (names or manifests):
         waiting = subjects.waiting_subjects(cluster, flags.reports, requirements)
         diagnoses = subjects.diagnose_waiting(cluster, waiting, now)
-        caveats += shortfalls.caveats(subjects.short_of_pods(cluster, flags.reports, requirements))
+        short = subjects.short_of_pods(cluster, flags.reports, requirements)
+        caveats += shortfalls.caveats(short, subjects.placed_in_vain(cluster, flags.reports, requirements, now))
     diagnoses = [for_viewer(diagnosis) for diagnosis in diagnoses]
 
     if flags.output == "json":

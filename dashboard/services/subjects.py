@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from scheduling.engine.diagnosis.diagnose import diagnose_pods, diagnose_workload
 from scheduling.engine.diagnosis.document import Diagnosis
+from scheduling.engine.diagnosis.down_pods import unable_to_run
 from scheduling.engine.diagnosis.standing import Standing, short_workloads
 from scheduling.engine.diagnosis.unmade_pods import diagnose_unmade
 from scheduling.engine.errors import InputError
@@ -60,6 +61,18 @@ def short_of_pods(cluster: Cluster, may_see: Callable[[str], bool], selector: Se
         if template and may_see(standing.workload.namespace) and matches(selector, template.labels):
             standings.append(standing)
     return standings
+
+
+def placed_in_vain(cluster: Cluster, may_see: Callable[[str], bool], selector: Selector, now: float) -> list[Pod]:
+    """The pods that have a node and cannot run there."""
+    found = []
+    for digest, shape in cluster.objects.shapes.items():
+        if may_see(shape.namespace):
+            pods = [pod for pod in cluster.pods_by_shape[digest].values() if not pod.finished]
+            for evaluation, _ in unable_to_run(cluster, pods, cluster.facts.made_at or now):
+                found.append(evaluation.incoming.pod)
+    selected = [pod for pod in found if matches(selector, labels_of(pod, cluster.shape_of(pod)))]
+    return sorted(selected, key=lambda pod: pod.key)
 
 
 def waiting_subjects(cluster: Cluster, may_see: Callable[[str], bool], selector: Selector) -> list[Standing | Pod]:

@@ -59,6 +59,12 @@ def test_an_all_clear_tells_of_workloads_that_are_short_or_suspended(explain):
     assert "1 Job is suspended" in said
 
 
+def test_an_all_clear_tells_of_a_pod_that_will_never_start(explain):
+    bypassing = b.pod("mail", on="n1", claims=["data"], status={"phase": "Pending"})
+    result = explain([bypassing, b.claim("data", storageClassName="late"), b.storage_class("late")], "-o", "json")
+    assert "1 placed pod cannot run (default/mail)" in json.loads(result.stdout)["caveats"]
+
+
 def test_a_completed_job_is_said_to_have_finished(explain):
     done = b.job("once") | {"status": {"conditions": [{"type": "Complete", "status": "True"}]}}
     assert "Job once has finished" in explain([done], "job/once").stderr

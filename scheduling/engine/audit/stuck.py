@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from scheduling.engine.diagnosis.cause import find_cause, gate_cause
 from scheduling.engine.diagnosis.document import Cause, Replicas, State
+from scheduling.engine.diagnosis.down_pods import unable_to_run
 from scheduling.engine.diagnosis.headlines import foreign_scheduler
 from scheduling.engine.diagnosis.holds import hold_on_pod
 from scheduling.engine.diagnosis.pod_status import pod_state
@@ -15,10 +16,9 @@ from scheduling.engine.diagnosis.roots.finders import find_root
 from scheduling.engine.diagnosis.standing import short_workloads
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.objects import Pod
-from scheduling.engine.plugins.evaluation import Evaluation, evaluate
+from scheduling.engine.plugins.evaluation import Evaluation
 from scheduling.engine.plugins.in_tree.scheduler_name import SchedulerName
 from scheduling.engine.workloads.grouping import Workload
-from scheduling.engine.workloads.incoming import incoming_for_pod
 from scheduling.engine.workloads.judging import Judged
 
 
@@ -101,8 +101,9 @@ def _troubles(judged: list[Judged], now: float) -> Iterator[_Trouble]:
         first_pod = part.evaluation.incoming.pod
         if first_pod.shape and first_pod.unscheduled:
             yield _of_unscheduled(part, now)
-        elif down := [pod for pod in part.pods if pod.node and (pod.ready is False or pod.phase == "Pending")]:
-            yield from _of_placed(part.evaluation.cluster, down, now)
+            continue
+        for evaluation, root in unable_to_run(part.evaluation.cluster, part.pods, now):
+            yield _Trouble(evaluation, [evaluation.incoming.pod], root.cause, blocked=True)
 
 
 def _of_unscheduled(part: Judged, now: float) -> _Trouble:
@@ -116,17 +117,6 @@ def _of_unscheduled(part: Judged, now: float) -> _Trouble:
     if root := find_root(evaluation, cause, now):
         return _Trouble(evaluation, part.pods, root.cause, blocked or bool(root.headline))
     return _Trouble(evaluation, part.pods, cause or _why_it_still_waits(evaluation), blocked)
-
-
-def _of_placed(cluster: Cluster, down: list[Pod], now: float) -> Iterator[_Trouble]:
-    """A pod that has a node is stuck only where a root says that it cannot run there."""
-    for pod in sorted(down, key=lambda pod: pod.name):
-        if pod.terminating:
-            continue
-        evaluation = evaluate(cluster, incoming_for_pod(cluster, pod))
-        root = find_root(evaluation, None if evaluation.fits else find_cause(evaluation), now)
-        if root and root.headline:
-            yield _Trouble(evaluation, [pod], root.cause, blocked=True)
 
 
 def _why_it_still_waits(evaluation: Evaluation) -> Cause:

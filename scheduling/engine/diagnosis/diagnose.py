@@ -6,7 +6,9 @@ from msgspec.structs import replace
 
 from scheduling.engine.diagnosis.cases import distinct_cases
 from scheduling.engine.diagnosis.document import Diagnosis
+from scheduling.engine.diagnosis.down_pods import unable_to_run
 from scheduling.engine.diagnosis.fixes.ranking import find_fixes
+from scheduling.engine.diagnosis.fixes.repeats import without_repeats
 from scheduling.engine.diagnosis.holds import as_released, hold_on_pod
 from scheduling.engine.diagnosis.placement import Placement, diagnose_placement, with_unchecked
 from scheduling.engine.diagnosis.pod_status import with_pod_status
@@ -55,7 +57,8 @@ def _evaluate_as_released(cluster: Cluster, incoming: IncomingPod) -> Evaluation
 def _followed_back(diagnosis: Diagnosis, evaluation: Evaluation, now: float) -> Diagnosis:
     if diagnosis.state == "finished":
         return diagnosis
-    return with_root_cause(with_revision(diagnosis, evaluation), evaluation, now)
+    diagnosis = with_revision(diagnosis, evaluation)
+    return without_repeats(with_root_cause(diagnosis, evaluation, now))
 
 
 def _sharing_key(pod: Pod, evaluation: Evaluation) -> object:
@@ -82,6 +85,7 @@ def diagnose_workload(cluster: Cluster, workload: Workload, now: float) -> list[
     if unmade:
         # Its template has been judged, and "a replacement fits" would contradict that diagnosis.
         cases = [case for case in cases if _has_trouble_of_its_own(case)]
+    cases = _led_by_pods_that_cannot_run(cluster, cases, now)
     diagnoses = [_diagnose_case(workload, case, now) for case in cases[:_MOST_DIAGNOSES_OF_A_WORKLOAD]]
     if unmade:
         diagnoses.insert(0, unmade)
@@ -89,6 +93,26 @@ def diagnose_workload(cluster: Cluster, workload: Workload, now: float) -> list[
         # What holds for the whole workload is said once.
         diagnoses[0] = with_standing(diagnoses[0], cluster, standing)
     return [replace(diagnosis, replicas=standing.replicas) for diagnosis in diagnoses]
+
+
+def _led_by_pods_that_cannot_run(cluster: Cluster, cases: list[Judged], now: float) -> list[Judged]:
+    """A sibling that runs well must not speak for them."""
+    leading = []
+    others = []
+    for case in cases:
+        is_template = not case.evaluation.incoming.pod.shape
+        stuck = [evaluation for evaluation, _ in unable_to_run(cluster, case.pods, cluster.facts.made_at or now)]
+        if not stuck:
+            others.append(case)
+            continue
+        stuck_pods = {evaluation.incoming.pod.key: evaluation.incoming.pod for evaluation in stuck}
+        leading.append(Judged(stuck[0], list(stuck_pods.values())))
+        if is_template:
+            leading.insert(0, case)  # a DaemonSet's, which stays first
+        elif rest := [pod for pod in case.pods if pod.key not in stuck_pods]:
+            first = min(rest, key=lambda pod: pod.name)
+            others.append(Judged(evaluate(cluster, incoming_for_pod(cluster, first)), rest))
+    return leading + others
 
 
 def _has_trouble_of_its_own(case: Judged) -> bool:

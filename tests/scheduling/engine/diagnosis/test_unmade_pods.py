@@ -183,3 +183,14 @@ def test_a_foreign_scheduler_is_named_in_the_headline_and_on_the_overview():
     [diagnosis] = diagnose_pods(cluster, cluster.objects.pods.values(), b.NOW)
     assert diagnosis.headline.startswith("It is left to the scheduler gang. By the default scheduler's rules 1 of 1")
     assert "the scheduler gang" in assess(cluster, Clock(b.NOW)).stuck[0].cause.text
+
+
+def test_a_pod_that_cannot_run_on_its_node_leads_its_workload_and_is_on_the_overview():
+    objects = b.with_pods(b.deployment("app", spec={"replicas": 2}), "n1")
+    owned = {"owner": "ReplicaSet/app-5d8f7c9b6", "labels": objects[-1]["metadata"]["labels"]}
+    bypassing = b.pod("app-9", on="n1", claims=["data"], status={"phase": "Pending"}, **owned)
+    diagnoses, assessment = ask(objects, bypassing, b.claim("data", storageClassName="late"), b.storage_class("late"))
+    assert [(each.pod, each.verdict) for each in diagnoses] == [("default/app-9", "blocked"), ("default/app-0", "fits")]
+    assert [(stuck.pod, stuck.blocked, stuck.cause) for stuck in assessment.stuck] == [
+        ("app-9", True, diagnoses[0].cause)
+    ]

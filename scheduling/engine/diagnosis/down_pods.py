@@ -1,0 +1,27 @@
+"""Pods that have a node and cannot run there, although no filter objects."""
+
+from collections.abc import Iterator
+
+from scheduling.engine.diagnosis.roots.finders import find_root
+from scheduling.engine.diagnosis.roots.root import Root
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.objects import Pod
+from scheduling.engine.plugins.evaluation import Evaluation, evaluate
+from scheduling.engine.workloads.incoming import incoming_for_pod
+
+# An outage takes thousands of pods down at once, for reasons that no finder knows.
+_MOST_TRIED_IN_VAIN = 20
+
+
+def unable_to_run(cluster: Cluster, pods: list[Pod], now: float) -> Iterator[tuple[Evaluation, Root]]:
+    down = [pod for pod in pods if (pod.ready is False or pod.phase == "Pending") and pod.node and not pod.terminating]
+    tried_in_vain = 0
+    for pod in sorted(down, key=lambda pod: (pod.phase != "Pending", pod.name)):
+        evaluation = evaluate(cluster, incoming_for_pod(cluster, pod))
+        root = find_root(evaluation, None, now)
+        if root and root.headline:
+            yield evaluation, root
+            continue
+        tried_in_vain += 1
+        if tried_in_vain == _MOST_TRIED_IN_VAIN:
+            return
