@@ -187,8 +187,10 @@ def _with_stall_on_quota(
 def _blocked(diagnosis: Diagnosis, headline: str, cause: Cause, fixes: list[Fix]) -> Diagnosis:
     """The refusal leads. Where the pod would also find no node, that is still said."""
     notes = diagnosis.notes
-    if diagnosis.cause or diagnosis.replicas_left_over:
-        notes = [f"Once admitted: {diagnosis.headline}", *notes]
+    if diagnosis.cause:
+        notes = [f"Once it is admitted: {diagnosis.cause.anonymous or diagnosis.cause.text}", *notes]
+    elif diagnosis.replicas_left_over:
+        notes = [f"Once they are admitted, {diagnosis.replicas_left_over:,} would find no node.", *notes]
     return replace(
         diagnosis,
         verdict="blocked",
@@ -197,6 +199,4 @@ def _blocked(diagnosis: Diagnosis, headline: str, cause: Cause, fixes: list[Fix]
         cause=cause,
         fixes=[*fixes, *diagnosis.fixes],
         notes=notes,
-        fits=[],
-        fitting=[],
     )

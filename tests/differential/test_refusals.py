@@ -64,18 +64,19 @@ REMEDIED = {
             a.limit_range("bounds", "maximum", max={"memory": "1Gi"}),
             app("maximum", containers=[a.sized(limits={"memory": "2Gi"})]),
         ],
-        "The LimitRange bounds allows at most 1Gi of memory per Container, but its limit is 2Gi.",
+        "The LimitRange bounds allows no more memory than 1Gi per Container, but the limit here is 2Gi.",
     ),
     "ratio": (
         [
             a.limit_range("bounds", "ratio", maxLimitRequestRatio={"cpu": "2"}),
             app("ratio", containers=[a.sized(requests={"cpu": "100m"}, limits={"cpu": "1"})]),
         ],
-        "The LimitRange bounds allows a cpu limit of at most 2 times the request per Container, but its ratio is 10.",
+        "The LimitRange bounds allows a cpu limit of at most 2 times the request per Container, "
+        "but the ratio here is 10.",
     ),
     "default-limit": (
         [a.limit_range("bounds", "default-limit", default={"cpu": "500m"}), app("default-limit", cpu="1")],
-        "A container requests 1 of cpu, which is above its limit of 500m, the default of the LimitRange bounds.",
+        "A container's cpu request of 1 is above its limit of 500m, the default of the LimitRange bounds.",
     ),
     "restricted": (
         [app("restricted")],

@@ -6,7 +6,7 @@ from functools import partial
 from scheduling.engine.admission.amounts import quantity
 from scheduling.engine.admission.manifest_lint import toleration_mistakes
 from scheduling.engine.admission.namespaces import namespace_of, outside_whitelist
-from scheduling.engine.admission.quotas import unspecified_by_container
+from scheduling.engine.admission.quotas import pods_with_room, unspecified_by_container
 from scheduling.engine.admission.refusals import conflicting
 from scheduling.engine.admission.unchecked import RULE
 from scheduling.engine.diagnosis.document import Cause
@@ -17,12 +17,12 @@ from scheduling.engine.model.admission import Breach, Overrun, Refusal, Refuser
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.controllers import Controller
 from scheduling.engine.model.selectors import describe
-from scheduling.engine.wording import listing
+from scheduling.engine.wording import count, listing
 
 _MOST_NAMED = 6
 _BOUNDS = {
-    "min": "at least {allowed} of {resource}",
-    "max": "at most {allowed} of {resource}",
+    "min": "no less {resource} than {allowed}",
+    "max": "no more {resource} than {allowed}",
     "ratio": "a {resource} limit of at most {allowed} times the request",
 }
 
@@ -54,6 +54,8 @@ def _quota(refused: Refused) -> str:
     if not refusal.overruns:
         return f"{quota} has no room for another {refusal.refused}."
     figures = "; ".join(_overrun(overrun, refusal.refused) for overrun in refusal.overruns)
+    if room := pods_with_room(refusal):
+        return f"{quota} has room for only {count(room, f'more {refusal.refused}')}: {figures}."
     return f"{quota} has too little left: {figures}."
 
 
@@ -78,7 +80,9 @@ def _breach(breach: Breach) -> str:
     allowed = _figure(breach, breach.allowed) if breach.bound != "ratio" else f"{breach.allowed / 1000:g}"
     bound = _BOUNDS[breach.bound].format(allowed=allowed, resource=breach.resource)
     found = (
-        f"no {breach.of} is set" if breach.actual is None else f"its {breach.of} is {_figure(breach, breach.actual)}"
+        f"no {breach.of} is set"
+        if breach.actual is None
+        else f"the {breach.of} here is {_figure(breach, breach.actual)}"
     )
     return f"{bound} per {breach.per}, but {found}"
 
@@ -164,7 +168,7 @@ def _invalid(refused: Refused) -> str:
         limit = _figure(breach, breach.allowed)
         name = refused.limit_range_name
         source = f", the default of the LimitRange {name}" if name else ""
-        return f"A container requests {request} of {breach.resource}, which is above its limit of {limit}{source}."
+        return f"A container's {breach.resource} request of {request} is above its limit of {limit}{source}."
     fields = listing(refusal.details)
     return f"Its {refusal.refused} is invalid at {fields}." if fields else f"Its {refusal.refused} is invalid."
 

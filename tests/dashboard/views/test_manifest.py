@@ -56,3 +56,8 @@ def test_a_mistake_leaves_the_other_workloads_their_verdicts(prod, owner):
 def test_a_workload_that_is_unknown_earns_no_tick(prod, owner):
     response = paste(owner, b.deployment("batch", schedulerName="volcano"))
     assert heading(response) == "▲ No workload is known to be blocked, but 1 workload could not be fully checked"
+
+
+def test_a_refused_workload_is_not_said_to_fit_no_node(prod, owner):
+    page = paste(owner, b.deployment("fine"), b.deployment("classy", priorityClassName="absent")).text
+    assert ("1 of 2 workloads would have pods refused" in page, "would fit on no node" in page) == (True, False)

@@ -55,6 +55,7 @@ def test_the_verdict(live, written, verdicts):
 def test_a_quota_is_raised_for_all_the_replicas():
     [diagnosis] = judged([QUOTA], [app(6)])
     assert (diagnosis.state, diagnosis.headline) == ("refused", "Only 4 of its 6 pods would be created.")
+    assert "has room for only 4 more pods" in diagnosis.cause.text
     assert diagnosis.fixes[0].commands == [
         """kubectl -n default patch resourcequota team -p '{"spec":{"hard":{"requests.cpu":"6"}}}'"""
     ]
@@ -62,7 +63,7 @@ def test_a_quota_is_raised_for_all_the_replicas():
 
 def test_a_refusal_does_not_hide_that_no_node_would_take_the_pod():
     [diagnosis] = judged([], [b.pod("app", priorityClassName="high", pool="none")])
-    assert (diagnosis.cause.rule, diagnosis.notes[0].startswith("Once admitted")) == ("PriorityClass", True)
+    assert (diagnosis.cause.rule, diagnosis.notes[0].startswith("Once it is admitted")) == ("PriorityClass", True)
 
 
 def test_quotas_that_were_not_read_are_unchecked():
