@@ -153,7 +153,7 @@ def to_millis(quantities: Quantities) -> dict[str, int]:
 
 def to_capped_millis(quantities: Mapping[str, Quantity]) -> dict[str, int]:
     """For limits and quotas, which the scheduler never counts, so that no amount is too large."""
-    return {resource: min(parse_millis(quantity), _MOST_MILLIS) for resource, quantity in quantities.items()}
+    return {resource: max(0, min(parse_millis(quantity), _MOST_MILLIS)) for resource, quantity in quantities.items()}
 
 
 def check_length(what: str, *texts: str) -> None:

@@ -99,3 +99,13 @@ def test_every_refusal_has_a_cause_and_a_fix_even_with_no_template(by):
     for problem in get_args(Problem):
         root = explain_refusal(built, replace(app, template=None), Refusal(by, problem, "it"))
         assert (root.cause.text.endswith("."), bool(root.fixes())) == (True, True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['[{"tolerationSeconds": 1' + "0" * 30 + "}]", '[{"a": ' + "[" * 100_000],
+    ids=["seconds past 64 bits", "deep nesting"],
+)
+def test_an_annotation_that_kubernetes_could_not_read_leaves_the_namespace_whole(text):
+    namespace = b.cluster(b.node("n1"), a.annotated_namespace("shop", {a.WHITELIST: text})).objects.namespaces["shop"]
+    assert (namespace.flaw, namespace.toleration_whitelist) == (None, ())
