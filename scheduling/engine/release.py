@@ -16,7 +16,7 @@ from scheduling.engine.model.admission import Refusal
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.controllers import Controller
 from scheduling.engine.model.delta import Objects
-from scheduling.engine.model.objects import Pod
+from scheduling.engine.model.objects import Pod, PodShape
 from scheduling.engine.model.references import ObjectRef, WorkloadRef
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
 from scheduling.engine.simulation.packing import Batch, unplaced_pods
@@ -125,7 +125,24 @@ def _stalled_rollout(
 
 def _changes_the_template(cluster: Cluster, controller: Controller) -> bool:
     live = cluster.objects.controllers.get(_reference(controller).key)
-    return live is not None and live.template != controller.template
+    if not (live and live.template and controller.template):
+        return False
+    if live.template.knows_limits:
+        return live.template != controller.template
+    return live.template != _as_in_older_snapshots(controller.template)
+
+
+def _as_in_older_snapshots(template: PodShape) -> PodShape:
+    """Without the fields that a snapshot lacks if it lacks limits."""
+    return replace(
+        template,
+        containers=tuple(replace(container, limit_millis=None) for container in template.containers),
+        priority_class="",
+        needs_cluster_dns=False,
+        pod_limit_millis={},
+        has_deadline=False,
+        has_cross_namespace_affinity=False,
+    )
 
 
 def _replicas_left_over(evaluation: Evaluation, replicas: int, running: list[Pod]) -> int:

@@ -1,5 +1,7 @@
 import pytest
+from msgspec.structs import replace
 
+from scheduling.engine.model.delta import Delta, Objects
 from scheduling.engine.release import diagnose_manifest
 from tests.support import admission_builders as a
 from tests.support import builders as b
@@ -28,6 +30,7 @@ VERDICTS = {
     "two workloads share it": ([QUOTA], [app(3), app(3, name="other")], ["fits", "blocked"]),
     "no replicas need none": ([a.quota("team", {"pods": "0"})], [app(0)], ["fits"]),
     "a DaemonSet has a pod on each node": ([QUOTA], [b.daemon_set("app", cpu="2")], ["blocked"]),
+    "a Job has as many as run at once": ([QUOTA], [b.job("app", cpu="1", spec={"parallelism": 5})], ["blocked"]),
     "a rollout has no room to surge": ([QUOTA, RUNNING], [app(3, "1100m")], ["blocked"]),
     "which Recreate does not need": ([QUOTA, RUNNING], [app(3, "1100m", **RECREATE)], ["fits"]),
     "the manifest brings the quota": ([RUNNING], [QUOTA, app(2, name="other")], ["blocked"]),
@@ -75,3 +78,13 @@ def test_a_selector_from_the_namespace_is_named_as_such():
     project = a.annotated_namespace("default", {"openshift.io/node-selector": "tier=apps"})
     [diagnosis] = judged([project], [app(1)])
     assert diagnosis.cause.text.startswith("The selector tier=apps comes from admission")
+
+
+def test_what_an_older_snapshot_lacks_is_no_change_of_the_template():
+    built = b.cluster(b.node("n1"), b.with_pods(app(1, "4"), "n1"))
+    live = built.objects.controllers["Deployment/default/app"]
+    containers = tuple(replace(each, limit_millis=None) for each in live.template.containers)
+    older = replace(live, template=replace(live.template, containers=containers, needs_cluster_dns=False))
+    built = built.apply(Delta(Objects(controllers={"Deployment/default/app": older})))
+    verdicts = [diagnose_manifest(built, manifest(app(1, cpu))).diagnoses[0].verdict for cpu in ("4", "3")]
+    assert verdicts == ["fits", "blocked"]
