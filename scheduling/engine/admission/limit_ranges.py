@@ -1,30 +1,25 @@
 """The LimitRanger admission plugin: it fills in requests and limits, and then holds them to its bounds."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from scheduling.engine.admission.amounts import ONE, pod_limits, pod_requests
+from scheduling.engine.admission.by_namespace import by_namespace
 from scheduling.engine.model.admission import Breach, LimitRange, Limits, Millis, Refusal
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.objects import PodShape
-from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.model.resources import total_requests
 
 
 def limit_ranges_in(cluster: Cluster, namespace: str) -> dict[str, LimitRange]:
     """By name."""
-    return _by_namespace(cluster).get(namespace, {})
+    return _grouped(cluster).get(namespace, {})
 
 
 @derived("limit_ranges")
-def _by_namespace(cluster: Cluster) -> dict[str, dict[str, LimitRange]]:
-    grouped: dict[str, dict[str, LimitRange]] = defaultdict(dict)
-    for key, limit_range in sorted(cluster.objects.limit_ranges.items()):
-        reference = ObjectRef.parse(key)
-        grouped[reference.namespace][reference.name] = limit_range
-    return dict(grouped)
+def _grouped(cluster: Cluster) -> dict[str, dict[str, LimitRange]]:
+    return by_namespace(cluster.objects.limit_ranges)
 
 
 def with_default_resources(cluster: Cluster, shape: PodShape) -> PodShape:

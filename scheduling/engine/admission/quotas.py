@@ -1,11 +1,12 @@
 """The ResourceQuota admission plugin, as far as it counts pods."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
 from scheduling.engine.admission.amounts import ONE, has_pod_level_resources, is_best_effort, pod_limits, pod_requests
+from scheduling.engine.admission.by_namespace import by_namespace
 from scheduling.engine.indexes.owners import shapes_by_namespace
 from scheduling.engine.model.admission import Millis, Overrun, Refusal, ResourceQuota
 from scheduling.engine.model.cluster import Cluster, derived
@@ -22,16 +23,12 @@ _MUST_BE_SPECIFIED = ("cpu", "limits.cpu", "limits.memory", "memory", "requests.
 
 def quotas_in(cluster: Cluster, namespace: str) -> dict[str, ResourceQuota]:
     """By name."""
-    return _by_namespace(cluster).get(namespace, {})
+    return _grouped(cluster).get(namespace, {})
 
 
 @derived("quotas")
-def _by_namespace(cluster: Cluster) -> dict[str, dict[str, ResourceQuota]]:
-    grouped: dict[str, dict[str, ResourceQuota]] = defaultdict(dict)
-    for key, quota in sorted(cluster.objects.quotas.items()):
-        reference = ObjectRef.parse(key)
-        grouped[reference.namespace][reference.name] = quota
-    return dict(grouped)
+def _grouped(cluster: Cluster) -> dict[str, dict[str, ResourceQuota]]:
+    return by_namespace(cluster.objects.quotas)
 
 
 def quotas_over(cluster: Cluster, shape: PodShape) -> dict[str, ResourceQuota]:
