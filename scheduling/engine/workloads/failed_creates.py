@@ -25,7 +25,8 @@ def current_failure(cluster: Cluster, controller: Controller, counted: Headcount
     if controller.is_unobserved or controller.replicas == 0:
         return None
     if controller.kind == "Deployment":
-        return _of_deployment(cluster, controller)
+        is_well = bool(counted.pods) and not (counted.missing or has_failed_before(cluster, controller))
+        return None if is_well else _of_deployment(cluster, controller)
     if controller.kind == "CronJob":
         return _of_cron_job(cluster, controller)
     # An Event comes first: a condition keeps the message of the first failure.

@@ -11,7 +11,6 @@ from scheduling.engine.model.controllers import Controller
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet
 from scheduling.engine.model.objects import Pod, PodShape
-from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.plugins.evaluation import evaluate_taints
 from scheduling.engine.plugins.in_tree.node_affinity import nodes_selected_by
 from scheduling.engine.workloads.grouping import Workload, controller_of, pods_of
@@ -78,13 +77,14 @@ def _nodes_wanting_a_daemon(cluster: Cluster, template: PodShape) -> NodeSet:
 
 def owned_by(cluster: Cluster, controller: Controller) -> list[Controller]:
     """A Deployment's ReplicaSets, or a CronJob's Jobs."""
-    return _by_owner(cluster).get(controller.key, [])
+    return _by_owner(cluster, controller.kind).get((controller.namespace, controller.name), [])
 
 
 @derived("controllers")
-def _by_owner(cluster: Cluster) -> dict[str, list[Controller]]:
+def _by_owner(cluster: Cluster, kind: str) -> dict[tuple[str, str], list[Controller]]:
+    """By the namespace and name of their owners of this kind."""
     by_owner = defaultdict(list)
     for controller in cluster.objects.controllers.values():
-        if owner := controller.owner:
-            by_owner[WorkloadRef(owner.kind, controller.namespace, owner.name).key].append(controller)
+        if controller.owner and controller.owner.kind == kind:
+            by_owner[controller.namespace, controller.owner.name].append(controller)
     return dict(by_owner)
