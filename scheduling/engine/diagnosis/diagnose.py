@@ -22,6 +22,7 @@ from scheduling.engine.model.objects import Pod
 from scheduling.engine.plugins.base import Unchecked
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
 from scheduling.engine.plugins.in_tree.node_affinity import NodeAffinity
+from scheduling.engine.workloads.daemon_sets import coverage_gaps
 from scheduling.engine.workloads.grouping import Workload, controller_of, counted_workload
 from scheduling.engine.workloads.incoming import incoming_for_pod
 from scheduling.engine.workloads.judging import Judged, judge, scheduling_key
@@ -96,7 +97,7 @@ def diagnose_workload(cluster: Cluster, workload: Workload, now: float) -> list[
 
 
 def _led_by_pods_that_cannot_run(cluster: Cluster, cases: list[Judged], now: float) -> list[Judged]:
-    """A sibling that runs well must not speak for them."""
+    """A sibling that runs well must not speak for them, and keeps its case only for trouble of its own."""
     leading = []
     others = []
     for case in cases:
@@ -107,9 +108,10 @@ def _led_by_pods_that_cannot_run(cluster: Cluster, cases: list[Judged], now: flo
             continue
         stuck_pods = {evaluation.incoming.pod.key: evaluation.incoming.pod for evaluation in stuck}
         leading.append(Judged(stuck[0], list(stuck_pods.values())))
-        if is_template:
-            leading.insert(0, case)  # a DaemonSet's, which stays first
-        elif rest := [pod for pod in case.pods if pod.key not in stuck_pods]:
+        rest = [pod for pod in case.pods if pod.key not in stuck_pods]
+        if is_template and coverage_gaps(case.evaluation):
+            others.append(case)
+        elif rest and not (is_template or case.evaluation.fits):
             first = min(rest, key=lambda pod: pod.name)
             others.append(Judged(evaluate(cluster, incoming_for_pod(cluster, first)), rest))
     return leading + others

@@ -190,7 +190,7 @@ def test_a_pod_that_cannot_run_on_its_node_leads_its_workload_and_is_on_the_over
     owned = {"owner": "ReplicaSet/app-5d8f7c9b6", "labels": objects[-1]["metadata"]["labels"]}
     bypassing = b.pod("app-9", on="n1", claims=["data"], status={"phase": "Pending"}, **owned)
     diagnoses, assessment = ask(objects, bypassing, b.claim("data", storageClassName="late"), b.storage_class("late"))
-    assert [(each.pod, each.verdict) for each in diagnoses] == [("default/app-9", "blocked"), ("default/app-0", "fits")]
+    assert [(each.pod, each.verdict) for each in diagnoses] == [("default/app-9", "blocked")]
     assert [(stuck.pod, stuck.blocked, stuck.cause) for stuck in assessment.stuck] == [
         ("app-9", True, diagnoses[0].cause)
     ]
