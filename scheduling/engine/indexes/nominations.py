@@ -1,13 +1,23 @@
 """Unbound pods for which the scheduler holds room on a node."""
 
 from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.fork import Fork, Move, kept_up
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.objects import Pod
 
 
-@derived("pods")
+def _is_nominated(cluster: Cluster, pod: Pod) -> bool:
+    return not pod.node and pod.nominated in cluster.bit and not pod.finished
+
+
+def _follow_nominated(fork: Fork, pods: list[Pod], move: Move) -> None:
+    if _is_nominated(fork, move.pod):
+        move.apply_to(pods)
+
+
+@kept_up(_follow_nominated)
 def nominated_pods(cluster: Cluster) -> list[Pod]:
-    return [pod for pod in cluster.pods_on("") if pod.nominated in cluster.bit and not pod.finished]
+    return [pod for pod in cluster.pods_on("") if _is_nominated(cluster, pod)]
 
 
 @derived("pods")

@@ -12,7 +12,7 @@ from scheduling.engine.model.selectors import Selector, matches
 NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
 
 
-@derived("pods")
+@derived("shapes")
 def _shapes_by_namespace(cluster: Cluster) -> dict[str, list[str]]:
     by_namespace = defaultdict(list)
     for digest, shape in cluster.objects.shapes.items():
@@ -24,7 +24,7 @@ def namespaces_with_pods(cluster: Cluster) -> Iterable[str]:
     return _shapes_by_namespace(cluster).keys()
 
 
-@derived("pods")
+@derived("shapes")
 def _shapes_by_value(cluster: Cluster, namespace: str, key: str) -> dict[str | None, list[str]]:
     by_value = defaultdict(list)
     for digest in _shapes_by_namespace(cluster).get(namespace, ()):
@@ -87,7 +87,7 @@ def placed_matches(cluster: Cluster, term: PodTerm) -> list[Pod]:
         pod
         for namespace in namespaces
         for pod in _pods_in_namespace(cluster, namespace, term.selector)
-        if pod.node in cluster.bit and not pod.finished
+        if cluster.takes_a_place(pod)
     ]
 
 

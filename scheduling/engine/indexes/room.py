@@ -1,6 +1,6 @@
 """How much of each resource every node has left."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import accumulate
@@ -8,6 +8,7 @@ from operator import or_
 
 from scheduling.engine.indexes.nominations import nominees_from
 from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.fork import Fork, Move, kept_up
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet, is_subset
 from scheduling.engine.model.objects import Pod, Resources
 
@@ -20,12 +21,25 @@ class Ranking:
         for name, amount in amounts.items():
             by_amount[amount] |= cluster.bit[name]
         self.amounts = amounts
+        self._bit = cluster.bit
         self._steps = sorted(by_amount)
         # For each step the nodes that have less than it, and at the end all of them.
         self._below = list(accumulate((by_amount[step] for step in self._steps), or_, initial=NO_NODES))
 
     def below(self, amount: int) -> NodeSet:
         return self._below[bisect_left(self._steps, amount)]
+
+    def change(self, node: str, by: int) -> None:
+        before = self.amounts[node]
+        after = self.amounts[node] = before + by
+        position = bisect_left(self._steps, after)
+        if position == len(self._steps) or self._steps[position] != after:
+            self._steps.insert(position, after)
+            self._below.insert(position, self._below[position])
+        low, high = sorted((before, after))
+        # The node has changed sides at just the steps that it crossed.
+        for crossed in range(bisect_right(self._steps, low), bisect_right(self._steps, high)):
+            self._below[crossed] ^= self._bit[node]
 
     def most_among(self, nodes: NodeSet) -> int:
         first_above_all = bisect_left(self._below, True, key=lambda below: is_subset(nodes, below))
@@ -44,7 +58,15 @@ def reserved_by(cluster: Cluster, nominees: Iterable[Pod]) -> dict[str, Resource
     return {node: cluster.held_by(pods) for node, pods in by_node.items()}
 
 
-@derived("pods")
+def _follow_free(fork: Fork, ranking: Ranking, move: Move, resource: str, nominees_of_priority: int | None) -> None:
+    pod = move.pod
+    is_counted_nominee = nominees_of_priority is not None and fork.shape_of(pod).priority >= nominees_of_priority
+    node = pod.node or (pod.nominated if is_counted_nominee else "")
+    if node in ranking.amounts:
+        ranking.change(node, -move.step * fork.held_by([pod]).get(resource, 0))
+
+
+@kept_up(_follow_free)
 def free(cluster: Cluster, resource: str, nominees_of_priority: int | None) -> Ranking:
     """What is left beside the bound pods, and beside nominated pods of at least that priority."""
     amounts = dict(allocatable(cluster, resource).amounts)

@@ -59,16 +59,16 @@ class Cluster:
         after.facts = delta.facts or self.facts
         changed = delta.changed_tables()
         if changed & {"pods", "shapes"}:
-            changed.add("pods")
+            changed |= {"pods", "shapes"}
             after._index_pods(self, delta)
         if delta.facts or self._changes_layout(delta):
             after._index_nodes()
             after.cache = {}
         else:
-            after.cache = self._cache_without(changed)
+            after.cache = self.cache_without(changed)
         return after
 
-    def _cache_without(self, changed_tables: set[str]) -> _Cache:
+    def cache_without(self, changed_tables: set[str]) -> _Cache:
         cache = self.cache.copy()  # another thread may be adding to it
         return {
             (function, tables): answers
@@ -105,6 +105,9 @@ class Cluster:
         self.pods_by_node, touched = _reindexed(before.pods_by_node, "node", old, delta.put.pods)
         self.objects.shapes = {key: self.objects.shapes[key] for key in self.pods_by_shape}
         self.used = before.used | {node: self.held_by(self.pods_on(node)) for node in touched if node}
+
+    def takes_a_place(self, pod: Pod) -> bool:
+        return pod.node in self.bit and not pod.finished
 
     def shape_of(self, pod: Pod) -> PodShape:
         return self.objects.shapes[pod.shape]
@@ -174,6 +177,7 @@ def derived(*tables: str) -> Callable[[Callable[Concatenate[Cluster, P], T]], Ca
     """Caches a function of a cluster and hashable arguments, until one of these tables changes.
 
     Node names, labels and sizes, and the cluster's facts, need no mention: a change to them drops every answer.
+    One that reads "shapes" and not "pods" outlives a fork's moves, where a shape may have no pods.
     """
 
     if misnamed := set(tables) - set(Objects.__struct_fields__):

@@ -4,9 +4,11 @@ from enum import Flag, auto
 from typing import ClassVar
 
 from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.fork import Fork
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NodeSet
-from scheduling.engine.plugins.base import Outcome, Rejection
+from scheduling.engine.plugins.base import PASSES, Outcome, Rejection
+from scheduling.engine.plugins.scores import Scores
 
 
 class Reads(Flag):
@@ -29,6 +31,7 @@ class Plugin:
     meaning: ClassVar[str]  # shown wherever its name is
     position: ClassVar[int]  # in the scheduler's order, which decides what its message says
     reads: ClassVar[Reads] = Reads.NOTHING
+    weight: ClassVar[int] = 0  # of its score in the default profile, if it has one
     runs_in_scheduler: ClassVar[bool] = True
     runs_in_kubelet: ClassVar[bool] = False  # so it also judges a pod with spec.nodeName
     # Where podfit sees all that the plugin does, a message that has these words and another count is out of date.
@@ -37,7 +40,16 @@ class Plugin:
     @staticmethod
     def filter(cluster: Cluster, incoming: IncomingPod) -> Outcome:
         """It runs for every workload, so it must not loop over nodes: put that in a `@derived` function."""
-        raise NotImplementedError
+        return PASSES
+
+    @staticmethod
+    def score(cluster: Cluster, incoming: IncomingPod, fitting: NodeSet) -> Scores:
+        """From 0 to 100 for each of these nodes, or nothing where it skips the pod."""
+        return {}
+
+    @staticmethod
+    def reserve(fork: Fork, incoming: IncomingPod, node: str) -> None:
+        """Takes whatever the pod uses up on its way to this node, beyond its own place there."""
 
     @staticmethod
     def reported(cluster: Cluster, outcome: Outcome, nodes: NodeSet) -> list[Rejection]:

@@ -1,19 +1,20 @@
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from scheduling.engine.indexes.node_index import label_values, nodes_by_label_value, nodes_with_label, values_among
+from scheduling.engine.indexes.domain_counts import DomainCounts
+from scheduling.engine.indexes.node_index import label_values, nodes_with_label, values_among
 from scheduling.engine.indexes.nominations import nominees
 from scheduling.engine.indexes.pod_index import (
     NAMESPACE_NAME_LABEL,
-    count_by_domain,
     leaving_matches,
     placed_matches,
     term_matches,
     term_matches_pod,
 )
 from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.fork import Fork, Move, kept_up
 from scheduling.engine.model.incoming_pod import IncomingPod
-from scheduling.engine.model.node_sets import NO_NODES, NodeSet, union
+from scheduling.engine.model.node_sets import NO_NODES, NodeSet
 from scheduling.engine.model.objects import Pod, PodTerm
 from scheduling.engine.model.selectors import describe, matches
 from scheduling.engine.plugins.base import Evidence, Outcome, Reason, Rejection, Unchecked, outcome, unknown_kind
@@ -119,7 +120,7 @@ def _affinity(cluster: Cluster, incoming: IncomingPod) -> list[Rejection]:
     terms = _as_read(cluster, incoming.shape.affinity)
     gone = leaving_matches(cluster, incoming, terms)
     term_by_key = {term.topology_key: term for term in terms}
-    allowed = {key: _occupied(cluster, key, _match_counts(cluster, terms, key), gone) for key in term_by_key}
+    allowed = {key: _match_counts(cluster, terms, key).without(gone).occupied for key in term_by_key}
     is_first = not any(allowed.values()) and all(
         term_matches(cluster, term, incoming.shape.namespace, incoming.labels) for term in terms
     )
@@ -132,7 +133,7 @@ def _anti_affinity(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejectio
     for term in _as_read(cluster, incoming.shape.anti_affinity):
         if _is_decidable(cluster, term):
             counts = _match_counts(cluster, (term,), term.topology_key)
-            occupied = _occupied(cluster, term.topology_key, counts, leaving_matches(cluster, incoming, [term]))
+            occupied = counts.without(leaving_matches(cluster, incoming, [term])).occupied
             reserved = _reserved(cluster, term, _nominated_matches(cluster, incoming, term))
             yield AvoidsPod(term), occupied | reserved
 
@@ -140,14 +141,14 @@ def _anti_affinity(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejectio
 def _others_anti_affinity(cluster: Cluster, incoming: IncomingPod, terms: list[PodTerm]) -> Iterator[Rejection]:
     # The scheduler skips this whole plugin, nominated pods and all, unless a term of the pod or a placed one applies.
     has_own_terms = incoming.shape.affinity or incoming.shape.anti_affinity
-    if not (has_own_terms or any(_holder_counts(cluster, term) for term in terms)):
+    if not (has_own_terms or any(_holder_counts(cluster, term).occupied for term in terms)):
         return
     by_key: dict[str, NodeSet] = defaultdict(int)
     for term in terms:
         if _is_decidable(cluster, term):
             key = term.topology_key
             gone = _leaving_holders(cluster, incoming, term)
-            by_key[key] |= _occupied(cluster, key, _holder_counts(cluster, term), gone)
+            by_key[key] |= _holder_counts(cluster, term).without(gone).occupied
             by_key[key] |= _reserved(cluster, term, _nominated_holders(cluster, incoming, term))
     for key in sorted(by_key):
         yield AvoidedByPod(key), by_key[key]
@@ -181,22 +182,17 @@ def _with_nominated_companion(cluster: Cluster, incoming: IncomingPod) -> NodeSe
     return nodes
 
 
-@derived("pods", "namespaces")
-def _match_counts(cluster: Cluster, terms: tuple[PodTerm, ...], key: str) -> Counter[str]:
+def _follow_matches(fork: Fork, counts: DomainCounts, move: Move, terms: tuple[PodTerm, ...], key: str) -> None:
+    if fork.takes_a_place(move.pod) and all(term_matches_pod(fork, term, move.pod) for term in terms):
+        counts.change(move.pod.node, move.step)
+
+
+@kept_up(_follow_matches, "namespaces")
+def _match_counts(cluster: Cluster, terms: tuple[PodTerm, ...], key: str) -> DomainCounts:
     pods = placed_matches(cluster, terms[0])
     for term in terms[1:]:
         pods = [pod for pod in pods if term_matches_pod(cluster, term, pod)]
-    return count_by_domain(cluster, key, pods)
-
-
-def _occupied(cluster: Cluster, key: str, counts: Counter[str], gone: list[Pod]) -> NodeSet:
-    """The nodes of the domains that still have one of the counted pods once these have gone."""
-    by_value = nodes_by_label_value(cluster, key)
-    occupied = union(map(by_value.__getitem__, counts))
-    for value, leaving in count_by_domain(cluster, key, gone).items():
-        if leaving == counts[value]:
-            occupied &= ~by_value[value]
-    return occupied
+    return DomainCounts(cluster, key, pods)
 
 
 def _reserved(cluster: Cluster, term: PodTerm, pods: Iterable[Pod]) -> NodeSet:
@@ -215,7 +211,7 @@ def _leaving_holders(cluster: Cluster, incoming: IncomingPod, term: PodTerm) -> 
     return [pod for pods in incoming.leaving.values() for pod in pods if term in cluster.shape_of(pod).anti_affinity]
 
 
-@derived("pods")
+@derived("shapes")
 def _shapes_by_term(cluster: Cluster) -> dict[PodTerm, list[str]]:
     by_term = defaultdict(list)
     for digest, shape in cluster.objects.shapes.items():
@@ -225,7 +221,7 @@ def _shapes_by_term(cluster: Cluster) -> dict[PodTerm, list[str]]:
     return dict(by_term)
 
 
-@derived("pods")
+@derived("shapes")
 def _terms_by_label(cluster: Cluster) -> dict[tuple[str | None, _Label], list[PodTerm]]:
     """Every anti-affinity term, filed under a namespace and a label that its targets must have (None: any)."""
     index = defaultdict(list)
@@ -277,13 +273,18 @@ def _holders(cluster: Cluster, term: PodTerm) -> list[Pod]:
         pod
         for digest in _shapes_by_term(cluster)[term]
         for pod in cluster.pods_by_shape[digest].values()
-        if pod.node in cluster.bit and not pod.finished
+        if cluster.takes_a_place(pod)
     ]
 
 
-@derived("pods")
-def _holder_counts(cluster: Cluster, term: PodTerm) -> Counter[str]:
-    return count_by_domain(cluster, term.topology_key, _holders(cluster, term))
+def _follow_holders(fork: Fork, counts: DomainCounts, move: Move, term: PodTerm) -> None:
+    if fork.takes_a_place(move.pod) and term in fork.shape_of(move.pod).anti_affinity:
+        counts.change(move.pod.node, move.step)
+
+
+@kept_up(_follow_holders)
+def _holder_counts(cluster: Cluster, term: PodTerm) -> DomainCounts:
+    return DomainCounts(cluster, term.topology_key, _holders(cluster, term))
 
 
 def _describe_target(term: PodTerm) -> str:

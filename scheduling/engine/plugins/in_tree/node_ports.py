@@ -104,7 +104,7 @@ def _conflicts(cluster: Cluster, shape: PodShape, requested: HostPort) -> bool:
     )
 
 
-@derived("pods")
+@derived("shapes")
 def _shapes_by_port(cluster: Cluster) -> dict[int, set[str]]:
     by_port = defaultdict(set)
     for digest, shape in cluster.objects.shapes.items():

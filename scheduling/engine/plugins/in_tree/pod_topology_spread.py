@@ -3,13 +3,15 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from scheduling.engine.indexes.node_index import label_values, nodes_by_label_value, nodes_with_label, values_among
+from scheduling.engine.indexes.domain_counts import DomainCounts
+from scheduling.engine.indexes.node_index import nodes_by_label_value, nodes_with_label, values_among
 from scheduling.engine.indexes.nominations import nominees
-from scheduling.engine.indexes.pod_index import count_by_domain, leaving_matches, placed_matches, term_matches_pod
-from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.indexes.pod_index import leaving_matches, placed_matches, term_matches_pod
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.fork import Fork, Move, kept_up
 from scheduling.engine.model.incoming_pod import IncomingPod
-from scheduling.engine.model.node_sets import NodeSet, is_subset, union
-from scheduling.engine.model.objects import PodTerm, Spread
+from scheduling.engine.model.node_sets import NodeSet, is_subset
+from scheduling.engine.model.objects import Pod, PodTerm, Spread
 from scheduling.engine.model.selectors import matches
 from scheduling.engine.plugins.base import PASSES, Evidence, Outcome, Reason, Rejection, outcome
 from scheduling.engine.plugins.in_tree import node_affinity
@@ -65,8 +67,8 @@ class Skewed(Reason, frozen=True):
         spread = self.spread
         tally = _tally(cluster, incoming, spread)
         eligible = values_among(cluster, spread.topology_key, tally.eligible)
-        empty = _first_empty(eligible, tally.counts)
-        counts = _describe_counts(tally.counts, empty, len(eligible))
+        empty = _first_empty(eligible, tally.counts.by_domain)
+        counts = _describe_counts(tally.counts.by_domain, empty, len(eligible))
         text = f"one more pod here would exceed maxSkew {spread.max_skew} over {spread.topology_key} ({counts})"
         if len(eligible) < spread.min_domains:
             text += f", as minDomains is {spread.min_domains} and there are {count(len(eligible), 'domain')}"
@@ -81,13 +83,15 @@ class Skewed(Reason, frozen=True):
 class _Tally(Struct):
     term: PodTerm
     eligible: NodeSet
-    counts: Counter[str]  # only domains with a matching pod
+    counts: DomainCounts
 
 
 def pods_by_domain(cluster: Cluster, incoming: IncomingPod, spread: Spread) -> dict[str, int]:
     """The pods that a constraint counts, in each domain that it counts."""
     tally = _tally(cluster, incoming, spread)
-    return {value: tally.counts[value] for value in values_among(cluster, spread.topology_key, tally.eligible)}
+    return {
+        value: tally.counts.by_domain[value] for value in values_among(cluster, spread.topology_key, tally.eligible)
+    }
 
 
 def _rejections(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection]:
@@ -102,12 +106,11 @@ def _skewed(cluster: Cluster, incoming: IncomingPod, spread: Spread) -> NodeSet:
     counts_itself = spread.selector is not None and matches(spread.selector, incoming.labels)
     allowance = spread.max_skew - 1 if counts_itself else spread.max_skew
     ceiling = _minimum(cluster, spread, tally.eligible, tally.counts) + allowance
-    by_value = nodes_by_label_value(cluster, spread.topology_key)
-    skewed = union(by_value[value] for value, pods in tally.counts.items() if pods > ceiling)
+    skewed = tally.counts.above(ceiling)
     for node, pods in _nominees_by_node(cluster, incoming, tally.term).items():
-        value = label_values(cluster, spread.topology_key)[node]
-        counts = tally.counts + Counter({value: pods})
-        if counts[value] > _minimum(cluster, spread, tally.eligible, counts) + allowance:
+        counts = tally.counts.copy()
+        counts.change(node, pods)
+        if counts.above(_minimum(cluster, spread, tally.eligible, counts) + allowance) & cluster.bit[node]:
             skewed |= cluster.bit[node]
     return skewed
 
@@ -139,29 +142,33 @@ def _tally(cluster: Cluster, incoming: IncomingPod, spread: Spread) -> _Tally:
         eligible &= ~TaintToleration.filter(cluster, incoming).rejected
     term = PodTerm(spread.topology_key, spread.selector, (incoming.shape.namespace,))
     if not spread.selector:
-        return _Tally(term, eligible, Counter())
-    counts = _counts(cluster, term, eligible)
-    leaving = leaving_matches(cluster, incoming, [term])
-    if gone := [pod for pod in leaving if not pod.terminating and cluster.bit[pod.node] & eligible]:
-        counts = counts.copy()
-        for value, pods in count_by_domain(cluster, term.topology_key, gone).items():
-            if left := counts.pop(value) - pods:
-                counts[value] = left
-    return _Tally(term, eligible, counts)
+        return _Tally(term, eligible, DomainCounts(cluster, spread.topology_key))
+    gone = [pod for pod in leaving_matches(cluster, incoming, [term]) if _is_counted(cluster, pod, eligible)]
+    return _Tally(term, eligible, _counts(cluster, term, eligible).without(gone))
 
 
-@derived("pods", "namespaces")
-def _counts(cluster: Cluster, term: PodTerm, eligible: NodeSet) -> Counter[str]:
-    pods = [pod for pod in placed_matches(cluster, term) if not pod.terminating and cluster.bit[pod.node] & eligible]
-    return count_by_domain(cluster, term.topology_key, pods)
+def _is_counted(cluster: Cluster, pod: Pod, eligible: NodeSet) -> bool:
+    return not pod.terminating and bool(cluster.bit[pod.node] & eligible)
 
 
-def _minimum(cluster: Cluster, spread: Spread, eligible: NodeSet, counts: Counter[str]) -> int:
+def _follow_counts(fork: Fork, counts: DomainCounts, move: Move, term: PodTerm, eligible: NodeSet) -> None:
+    pod = move.pod
+    if fork.takes_a_place(pod) and term_matches_pod(fork, term, pod) and _is_counted(fork, pod, eligible):
+        counts.change(pod.node, move.step)
+
+
+@kept_up(_follow_counts, "namespaces")
+def _counts(cluster: Cluster, term: PodTerm, eligible: NodeSet) -> DomainCounts:
+    pods = [pod for pod in placed_matches(cluster, term) if _is_counted(cluster, pod, eligible)]
+    return DomainCounts(cluster, term.topology_key, pods)
+
+
+def _minimum(cluster: Cluster, spread: Spread, eligible: NodeSet, counts: DomainCounts) -> int:
     total = len(values_among(cluster, spread.topology_key, eligible))
-    has_empty_domain = len(counts) < total
+    has_empty_domain = len(counts.by_domain) < total
     if has_empty_domain or total < spread.min_domains:
         return 0
-    return min(counts.values(), default=0)
+    return min(counts.nodes_by_count, default=0)
 
 
 def _first_empty(domains: list[str], counts: Counter[str]) -> list[str]:

@@ -1,0 +1,154 @@
+"""A private copy of a cluster that changes in place, a pod at a time, and the answers that keep up with it."""
+
+from collections.abc import Callable, Iterable
+from copy import copy
+from functools import wraps
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+
+from msgspec import Struct
+
+from scheduling.engine.model.cluster import Cluster, PodIndex, derived
+from scheduling.engine.model.delta import Delta
+from scheduling.engine.model.objects import Pod, PodShape
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+# Most answers are worked out afresh in less time than it takes to follow this many moves.
+_MOST_MOVES_FOLLOWED = 500
+
+
+class Move(NamedTuple):
+    pod: Pod
+    step: int  # 1 where it came, -1 where it went
+
+    def apply_to(self, pods: list[Pod]) -> None:
+        if self.step > 0:
+            pods.append(self.pod)
+        else:
+            pods.remove(self.pod)
+
+
+class _Kept(Struct):
+    answer: Any
+    moves_followed: int
+
+
+class Fork(Cluster):
+    """What is read from it holds only until its next change: take `frozen()` for anything that must last."""
+
+    def __init__(self, base: Cluster) -> None:
+        self.__dict__.update(_with_own_tables(base).__dict__)
+        self.moves: list[Move] = []
+        self.kept: dict[tuple[object, frozenset[str]], dict[Any, _Kept]] = {}
+        self._copied: set[tuple[int, str]] = set()  # the entries of the pod indexes that are no longer shared
+        # Answers about pods are not shared, so that this fork's own can be changed in place.
+        self.cache = base.cache_without({"pods"})
+
+    def add_shapes(self, shapes: Iterable[PodShape]) -> list[str]:
+        """Returns their digests. A new shape drops every answer about shapes, so add many at once."""
+        by_digest = [(shape.digest(), shape) for shape in shapes]
+        new = {digest: shape for digest, shape in by_digest if digest not in self.objects.shapes}
+        if new:
+            self.objects.shapes.update(new)
+            self.pods_by_shape.update({digest: {} for digest in new})
+            self.cache = self.cache_without({"shapes"})
+        return [digest for digest, _ in by_digest]
+
+    def add_pod(self, pod: Pod) -> None:
+        """It takes the place of any pod of its name. Its shape must have been added."""
+        key = pod.key
+        if key in self.objects.pods:
+            self.remove_pod(key)
+        self.objects.pods[key] = pod
+        self._own(self.pods_by_shape, pod.shape)[key] = pod
+        self._own(self.pods_by_node, pod.node)[key] = pod
+        self._record(Move(pod, 1))
+
+    def remove_pod(self, key: str) -> Pod:
+        pod = self.objects.pods.pop(key)
+        del self._own(self.pods_by_shape, pod.shape)[key]
+        del self._own(self.pods_by_node, pod.node)[key]
+        self._record(Move(pod, -1))
+        return pod
+
+    def put(self, table: str, objects: dict[str, Any]) -> None:
+        """Adds or replaces objects other than nodes and pods, such as the claims that a new pod brings."""
+        setattr(self.objects, table, self.objects.table(table) | objects)
+        self.cache = self.cache_without({table})
+        self.kept = {(function, tables): kept for (function, tables), kept in self.kept.items() if table not in tables}
+
+    def frozen(self) -> Cluster:
+        """The cluster as it stands, which later changes to this fork leave alone."""
+        cluster = _with_own_tables(self)
+        cluster.pods_by_shape = {digest: pods for digest, pods in self.pods_by_shape.items() if pods}
+        cluster.pods_by_node = {node: pods for node, pods in self.pods_by_node.items() if pods}
+        cluster.objects.shapes = {digest: self.objects.shapes[digest] for digest in cluster.pods_by_shape}
+        cluster.cache = self.cache_without({"pods", "shapes"})
+        self._copied.clear()
+        return cluster
+
+    def apply(self, delta: Delta) -> Cluster:
+        return self.frozen().apply(delta)
+
+    def _own(self, index: PodIndex, entry: str) -> dict[str, Pod]:
+        if (id(index), entry) not in self._copied:
+            self._copied.add((id(index), entry))
+            index[entry] = dict(index.get(entry, {}))
+        return index[entry]
+
+    def _record(self, move: Move) -> None:
+        self.moves.append(move)
+        self.cache = self.cache_without({"pods"})
+        if not move.pod.node:
+            return
+        used = dict(self.used.get(move.pod.node, {}))
+        for resource, amount in self.held_by([move.pod]).items():
+            used[resource] = used.get(resource, 0) + move.step * amount
+        self.used[move.pod.node] = used
+
+
+def _with_own_tables(source: Cluster) -> Cluster:
+    """A copy in which the tables that a fork changes in place are not shared."""
+    cluster = Cluster()
+    cluster.__dict__.update({name: getattr(source, name) for name in cluster.__dict__})
+    cluster.objects = copy(source.objects)
+    cluster.objects.pods = dict(source.objects.pods)
+    cluster.objects.shapes = dict(source.objects.shapes)
+    cluster.pods_by_shape = dict(source.pods_by_shape)
+    cluster.pods_by_node = dict(source.pods_by_node)
+    cluster.used = dict(source.used)
+    return cluster
+
+
+def kept_up(
+    follow: Callable[..., None], *tables: str
+) -> Callable[[Callable[Concatenate[Cluster, P], T]], Callable[Concatenate[Cluster, P], T]]:
+    """Like `@derived("pods", *tables)`, but in a fork the answer follows each move, as upstream's AddPod does.
+
+    `follow(fork, answer, move, *arguments)` changes the answer in place. It may be called several moves late, so it
+    reads of pods only the move. The function must return an object of its own, and take no keyword arguments.
+    """
+
+    def decorate(function: Callable[Concatenate[Cluster, P], T]) -> Callable[Concatenate[Cluster, P], T]:
+        cached = derived("pods", *tables)(function)
+        key = (function, frozenset(tables))
+
+        @wraps(function)
+        def current(cluster: Cluster, /, *args: P.args, **kwargs: P.kwargs) -> T:
+            if not isinstance(cluster, Fork):
+                return cached(cluster, *args, **kwargs)
+            moves = cluster.moves
+            answers = cluster.kept.setdefault(key, {})
+            kept = answers.get(args)
+            if kept is None or len(moves) - kept.moves_followed > _MOST_MOVES_FOLLOWED:
+                kept = answers[args] = _Kept(function(cluster, *args, **kwargs), len(moves))
+            for move in moves[kept.moves_followed :]:
+                follow(cluster, kept.answer, move, *args)
+            kept.moves_followed = len(moves)
+            answer: T = kept.answer
+            return answer
+
+        return current
+
+    return decorate
