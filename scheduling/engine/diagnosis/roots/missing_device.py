@@ -5,6 +5,7 @@ import re
 from scheduling.engine.diagnosis.document import Cause, Fix
 from scheduling.engine.diagnosis.intent import dedicated_taints
 from scheduling.engine.diagnosis.roots.agents import Suspect, daemon_sets, nodes_wanted_by, provider_of
+from scheduling.engine.diagnosis.roots.elsewhere import with_other_nodes
 from scheduling.engine.diagnosis.roots.hitches import Hitch, hitch_on, root_of
 from scheduling.engine.diagnosis.roots.names import shared_words
 from scheduling.engine.diagnosis.roots.root import EVERY_TABLE, Root, nodes_do, open_but_for
@@ -40,9 +41,11 @@ def _root(evaluation: Evaluation, resource: str) -> Root | None:
     cluster = evaluation.cluster
     usable = open_but_for(evaluation, lambda reason: reason.remedy() == LowerRequest(resource))
     lacking = usable & _nodes_without(cluster, resource)
+    offering = usable & _nodes_with(cluster, resource)
     if marked := lacking & _nodes_made_for(cluster, resource):
-        return _of_marked_nodes(evaluation, resource, marked)
-    if usable & _nodes_with(cluster, resource):
+        root = _of_marked_nodes(evaluation, resource, marked)
+        return with_other_nodes(root, evaluation, offering) if root else None
+    if offering:
         return None
     hitch = _hitch_without_a_sign(evaluation, resource, lacking)
     # A plugin that runs, and finds nothing on a node with no sign of the hardware, is right.

@@ -1,12 +1,15 @@
 """A taint that should pass by itself, and has outlived its time or waits on itself."""
 
+from collections.abc import Iterator
 from functools import partial
 
 from msgspec.structs import replace
 
 from scheduling.engine.diagnosis.document import Cause, Fix
 from scheduling.engine.diagnosis.fixes import commands
+from scheduling.engine.diagnosis.intent import intended_nodes
 from scheduling.engine.diagnosis.roots.clearing import awaits_an_agent, clearing_hitch, is_overdue, lacks_network
+from scheduling.engine.diagnosis.roots.elsewhere import with_other_nodes
 from scheduling.engine.diagnosis.roots.hitches import root_of
 from scheduling.engine.diagnosis.roots.onset import onset_of
 from scheduling.engine.diagnosis.roots.root import Root, nodes_do, open_but_for
@@ -25,16 +28,26 @@ def find(evaluation: Evaluation, cause: Cause | None, now: float) -> Root | None
     cluster = evaluation.cluster
     if evaluation.fits or not cause or not transiently_tainted(cluster):
         return None
-    usable = open_but_for(evaluation, partial(is_transient_taint, cluster))
-    roots = []
-    for taint, carriers in evaluation.untolerated_taints.items():
-        nodes = carriers & usable
-        if not nodes and str(taint) == cause.taint:
-            nodes = carriers
-        if nodes and catalogue_entry(cluster, taint).transient and (root := _root(cluster, taint, nodes, now)):
-            roots.append(root)
+    roots = [root for taint, nodes in _suspects(evaluation, cause) if (root := _root(cluster, taint, nodes, now))]
+    if not roots:
+        return None
     # Of several taints, one whose agent is found says the most.
-    return max(roots, key=lambda root: (bool(root.cause.behind), root.cause.horizon != "not now"), default=None)
+    root = max(roots, key=lambda root: (bool(root.cause.behind), root.cause.horizon != "not now"))
+    return with_other_nodes(root, evaluation, intended_nodes(evaluation) & ~transiently_tainted(cluster))
+
+
+def _suspects(evaluation: Evaluation, cause: Cause) -> Iterator[tuple[Taint, NodeSet]]:
+    """The taint of the cause, and those on nodes that would otherwise take the pod and are meant to stay."""
+    cluster = evaluation.cluster
+    usable = open_but_for(evaluation, partial(is_transient_taint, cluster))
+    for taint, carriers in evaluation.untolerated_taints.items():
+        entry = catalogue_entry(cluster, taint)
+        if not entry.transient:
+            continue
+        if str(taint) == cause.taint:
+            yield taint, (carriers & usable) or carriers
+        elif carriers & usable and not entry.leaving:
+            yield taint, carriers & usable
 
 
 def _root(cluster: Cluster, taint: Taint, nodes: NodeSet, now: float) -> Root | None:

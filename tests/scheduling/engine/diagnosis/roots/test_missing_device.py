@@ -152,3 +152,11 @@ def test_hardware_with_no_plugin_at_all_is_not_answered_with_more_nodes():
     assert "finds no device plugin" in diagnosis.cause.text
     assert "install its driver and device plugin" in diagnosis.fixes[0].text
     assert "device plugin" not in explain(node("n1", labels={"gpu": "false"}), app()).cause.text
+
+
+def test_a_node_with_no_gpu_does_not_hide_that_the_others_are_in_use():
+    busy = [node("gpu-1", has={GPU: "1"}), pod("other", on="gpu-1", needs={GPU: "1"})]
+    cause = explain(ML, busy, agent("nvidia-device-plugin", on=["gpu-1"]), app()).cause
+
+    assert (cause.behind, cause.horizon) == ("DaemonSet/system/nvidia-device-plugin", "not now")
+    assert "Besides, on node gpu-1" in cause.text

@@ -164,3 +164,14 @@ def test_a_controller_behind_another_passing_taint_is_let_past_that_one():
 
     assert "tolerate node.kubernetes.io/not-ready" in diagnosis.fixes[0].text
     assert (diagnosis.fixes[0].checked, says_wait(diagnosis)) == (True, False)
+
+
+def test_a_stuck_node_does_not_hide_that_the_others_are_full():
+    full = [node("n2"), node("n3"), pod("a", on="n2", cpu="4"), pod("b", on="n3", cpu="4")]
+    diagnosis = explain(stuck(CILIUM), agent("cilium"), full, pod("app", cpu="1"))
+
+    assert diagnosis.cause.text.endswith("Besides, on 2 nodes, the pod needs 1 cpu, at most 0 free.")
+    assert diagnosis.cause.horizon == "not now"
+    assert diagnosis.fixes[0].patches == "DaemonSet/system/cilium"
+    assert any("capacity" in fix.text for fix in diagnosis.fixes)
+    assert not any("to clear" in fix.text for fix in diagnosis.fixes)
