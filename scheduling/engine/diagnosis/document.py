@@ -134,6 +134,17 @@ class SchedulerView(Struct):
     counts: list[MessageCount]
 
 
+class RankedNode(Struct):
+    node: str
+    score: int
+    by: dict[str, int]  # each plugin's weighted score
+
+
+class Preemption(Struct):
+    node: str
+    victims: list[str]
+
+
 class Diagnosis(Struct, kw_only=True):
     kind: str
     subject: str
@@ -162,6 +173,11 @@ class Diagnosis(Struct, kw_only=True):
     replicas_left_over: int = 0  # of a manifest's, where one pod fits but not all of them
     replicas: Replicas | None = None  # of the whole workload
     revision: Revision | None = None
+    ranking: list[RankedNode] = []  # best first
+    landing: str = ""  # where it would most likely land, and why
+    preemption: Preemption | None = None
+    resolves_by: Literal["preemption", "scale-up"] | None = None
+    placed: str = ""  # of a manifest's workload, such as "14 of 20 placed"
 
     @property
     def namespace(self) -> str:

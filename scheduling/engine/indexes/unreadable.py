@@ -23,6 +23,8 @@ _KIND_OF_TABLE = {
     "quotas": "ResourceQuota",
     "limit_ranges": "LimitRange",
     "priority_classes": "PriorityClass",
+    "services": "Service",
+    "budgets": "PodDisruptionBudget",
     "claims": "PersistentVolumeClaim",
     "volumes": "PersistentVolume",
     "storage_classes": "StorageClass",

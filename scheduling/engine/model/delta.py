@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from scheduling.engine.model import admission, objects, queues, storage
+from scheduling.engine.model.budgets import Budget
 from scheduling.engine.model.controllers import Controller, Event
 
 
@@ -24,6 +25,8 @@ class Objects(Struct, omit_defaults=True, forbid_unknown_fields=True):
     quotas: dict[str, admission.ResourceQuota] = {}
     limit_ranges: dict[str, admission.LimitRange] = {}
     priority_classes: dict[str, admission.PriorityClass] = {}
+    services: dict[str, objects.Service] = {}
+    budgets: dict[str, Budget] = {}
     claims: dict[str, storage.Claim] = {}
     volumes: dict[str, storage.Volume] = {}
     storage_classes: dict[str, storage.StorageClass] = {}

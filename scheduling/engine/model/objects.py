@@ -165,6 +165,7 @@ class Pod(Record, frozen=True):
     waiting: str = ""  # why the kubelet has not started it, or one of its containers is down
     ready: bool | None = None  # None where its status, or the snapshot, does not say
     failure: str = ""  # the kubelet's word for why it failed, such as Evicted
+    started: int = 0  # status.startTime, where the snapshot has it
 
     @property
     def key(self) -> str:
@@ -177,6 +178,12 @@ class Pod(Record, frozen=True):
     @property
     def unscheduled(self) -> bool:
         return not (self.node or self.terminating or self.finished)
+
+
+class Service(Resource, frozen=True):
+    """The scheduler spreads the pods that one selects."""
+
+    selector: Selector = ()
 
 
 class NodePool(Resource, frozen=True):

@@ -27,7 +27,7 @@ from scheduling.sources.wire.pods import Pod
 
 DUMP_COMMAND = (
     "kubectl get nodes,pods,ns,deploy,rs,sts,ds,jobs,cj,pvc,pv,sc,csinodes,csidrivers,csistoragecapacities,"
-    "volumeattachments,runtimeclasses,mutatingwebhookconfigurations,quota,limits,pc,events"
+    "volumeattachments,runtimeclasses,mutatingwebhookconfigurations,quota,limits,pc,svc,pdb,events"
     " -A -o json > dump.json"
 )
 _ADVICE = f"Make a dump with: {DUMP_COMMAND}"

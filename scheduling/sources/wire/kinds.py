@@ -8,7 +8,18 @@ from msgspec import Struct
 
 from scheduling.engine.errors import InputError
 from scheduling.engine.model.queues import GROUP as KUEUE
-from scheduling.sources.wire import admission, controllers, events, nodes, pods, queues, quotas, volumes
+from scheduling.sources.wire import (
+    admission,
+    budgets,
+    controllers,
+    events,
+    nodes,
+    pods,
+    queues,
+    quotas,
+    services,
+    volumes,
+)
 from scheduling.sources.wire.common import Metadata, Object, group_of
 
 
@@ -166,6 +177,26 @@ KINDS = {
             "priority_classes",
             quotas.PriorityClass,
             quotas.to_priority_class,
+        ),
+        Kind(
+            "Service",
+            "v1",
+            "services",
+            "services",
+            services.Service,
+            services.to_service,
+            namespaced=True,
+            advisory=True,
+        ),
+        Kind(
+            "PodDisruptionBudget",
+            "policy/v1",
+            "poddisruptionbudgets",
+            "budgets",
+            budgets.PodDisruptionBudget,
+            budgets.to_budget,
+            namespaced=True,
+            advisory=True,
         ),
         Kind(
             "Event",

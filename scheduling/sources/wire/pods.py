@@ -62,6 +62,7 @@ class PodStatus(Wire):
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     resize: str = ""
+    start_time: datetime | None = None
 
 
 class Pod(Object):
@@ -116,6 +117,7 @@ class PodReader:
             waiting=_waiting(status) if phase == "Pending" or is_ready is False else "",
             ready=is_ready,
             failure=status.reason[:_LONGEST_REASON] if phase == "Failed" else "",
+            started=epoch(status.start_time),
         )
 
     def _shape_digest(
