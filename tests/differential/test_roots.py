@@ -73,13 +73,18 @@ def test_the_agent_gets_its_pod_on_the_node(shared_plane, before, namespace, age
     wait_until(lambda: nodes_of_agent() == fix.opens, f"a pod of {agent}")
 
 
-@pytest.mark.parametrize("namespace", ["named", "classless"])
-def test_the_scheduler_comes_to_choose_a_node_for_the_claim(shared_plane, before, namespace):
+def test_without_node_name_the_scheduler_chooses_a_node_for_the_claim(shared_plane, before):
     def chosen_node():
-        annotations = claim_in(shared_plane, namespace)["metadata"].get("annotations", {})
+        annotations = claim_in(shared_plane, "named")["metadata"].get("annotations", {})
         return annotations.get("volume.kubernetes.io/selected-node")
 
     assert chosen_node() is None
-    run_first_fix(shared_plane, before, namespace)
+    run_first_fix(shared_plane, before, "named")
 
-    wait_until(lambda: chosen_node() == f"{namespace}-1", "a node for the claim")
+    wait_until(lambda: chosen_node() == "named-1", "a node for the claim")
+
+
+def test_a_claim_that_exists_gets_the_new_default_class(shared_plane, before):
+    run_first_fix(shared_plane, before, "classless")
+
+    wait_until(lambda: claim_in(shared_plane, "classless")["spec"].get("storageClassName") == "late", "its class")
