@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from scheduling.engine.diagnosis.roots.names import matches_any, only_watches, shared_words, telling_words
+from scheduling.engine.diagnosis.roots.root import EVERY_TABLE
 from scheduling.engine.indexes.node_index import nodes_with_label
 from scheduling.engine.indexes.pools import PROVIDER_LABELS
 from scheduling.engine.model.cluster import Cluster, derived
@@ -20,7 +21,7 @@ from scheduling.engine.workloads.grouping import Workload, controller_of, pods_o
 from scheduling.engine.workloads.incoming import incoming_for_daemon_set
 
 _ROLE_IN_A_NAME: dict[NodeAgent, re.Pattern[str]] = {
-    "device plugin": re.compile("device-?(plugin|manager)|(gpu|fpga|rdma|sriov)-(plugin|dp)"),
+    "device plugin": re.compile("device-?(plugin|manager)|(gpu|fpga|rdma|sriov)-(plugin|dp)|(?<!csi)(?<!cni)-plugin$"),
     "CSI driver": re.compile("csi"),
     "network plugin": re.compile("(^|-)cni(-|$)"),
 }
@@ -69,6 +70,7 @@ def nodes_running(cluster: Cluster, daemon_set: Workload) -> NodeSet:
     return cluster.node_set(name for name, pod in pods_by_node(cluster, daemon_set).items() if is_up(pod))
 
 
+@derived(*EVERY_TABLE)
 def nodes_wanted_by(cluster: Cluster, daemon_set: Workload) -> NodeSet:
     return nodes_selected_by(cluster, incoming_for_daemon_set(cluster, daemon_set))
 
@@ -105,12 +107,12 @@ def provider_of(
 
 
 def labeller_of(cluster: Cluster, key: str, lacking: NodeSet) -> Suspect | None:
-    """The DaemonSet that gives nodes this label. A label with no prefix, or a pool's, is a person's to set."""
+    """The DaemonSet that gives nodes this label. A pool's label is its provider's to set."""
     if known := agents_labelling(key):
         daemon_set = daemon_set_named(cluster, known.on_each_node, lacking)
         return Suspect(daemon_set) if daemon_set else None
     domain, _, _ = key.rpartition("/")
-    if not domain or key in PROVIDER_LABELS:
+    if key in PROVIDER_LABELS:
         return None
     labelled = nodes_with_label(cluster, key)
     signs = {}
@@ -125,6 +127,12 @@ def labeller_of(cluster: Cluster, key: str, lacking: NodeSet) -> Suspect | None:
     if not signs:
         return None
     return Suspect(max(signs, key=lambda daemon_set: signs[daemon_set]), is_guess=True)
+
+
+def any_labeller(cluster: Cluster) -> Suspect | None:
+    """The only DaemonSet whose name says that it labels nodes."""
+    labellers = [daemon_set for daemon_set in daemon_sets(cluster) if "label" in daemon_set.name]
+    return Suspect(labellers[0], is_guess=True) if len(labellers) == 1 else None
 
 
 def _selects_by(cluster: Cluster, daemon_set: Workload, key: str) -> bool:

@@ -36,12 +36,25 @@ _SHARE_OF_THE_TIME = 0.25
 
 def awaits_an_agent(cluster: Cluster, taint: Taint, node: Node) -> bool:
     entry = catalogue_entry(cluster, taint)
-    return entry.transient and (entry.from_start or lacks_network(cluster, taint, node))
+    if entry.transient and (entry.from_start or lacks_network(cluster, taint, node)):
+        return True
+    # The kubelet does not say why, but a network plugin that cannot run there is reason enough.
+    if may_lack_network(cluster, taint, node):
+        hitch = clearing_hitch(cluster, taint, cluster.bit[node.name])
+        return hitch is not None and hitch.is_lasting
+    return False
 
 
 def lacks_network(cluster: Cluster, taint: Taint, node: Node) -> bool:
     problem = node.problems.get(catalogue_entry(cluster, taint).condition)
     return problem is not None and problem.reason == NO_NETWORK_PLUGIN
+
+
+def may_lack_network(cluster: Cluster, taint: Taint, node: Node) -> bool:
+    """A node whose Ready condition is Unknown has stopped reporting, which no network plugin causes."""
+    condition = catalogue_entry(cluster, taint).condition
+    problem = node.problems.get(condition)
+    return condition in ("Ready", "NetworkUnavailable") and problem is not None and problem.status != "Unknown"
 
 
 def patience(cluster: Cluster) -> float:
@@ -75,8 +88,10 @@ def _central_agents(cluster: Cluster, taint: Taint) -> list[Workload]:
 
 
 def _node_agent(cluster: Cluster, taint: Taint, nodes: NodeSet) -> Suspect | None:
-    if lacks_network(cluster, taint, cluster.first_in(nodes)):
-        return _network_plugin(cluster, nodes)
+    if catalogue_entry(cluster, taint).condition:
+        plugin = _network_plugin(cluster, nodes)
+        is_reported = lacks_network(cluster, taint, cluster.first_in(nodes))
+        return replace(plugin, is_guess=True) if plugin and not is_reported else plugin
     known = agents_clearing(taint.key)
     if known and (named := daemon_set_named(cluster, known.on_each_node, nodes)):
         return Suspect(named)

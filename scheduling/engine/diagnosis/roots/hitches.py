@@ -12,16 +12,17 @@ from scheduling.engine.diagnosis.roots import agent_fixes
 from scheduling.engine.diagnosis.roots.agent_fixes import title
 from scheduling.engine.diagnosis.roots.agents import (
     Suspect,
+    any_labeller,
     is_up,
     labeller_of,
     nodes_running,
     pods_by_node,
     requirements_of,
 )
-from scheduling.engine.diagnosis.roots.root import Root, as_clause, open_but_for
+from scheduling.engine.diagnosis.roots.root import EVERY_TABLE, Root, as_clause, open_but_for
 from scheduling.engine.indexes.near_miss import near_miss
 from scheduling.engine.indexes.node_index import is_lasting, nodes_matching, nodes_with_label
-from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet, union
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.taints import Taint
@@ -74,8 +75,8 @@ def _daemon_set_hitch(cluster: Cluster, agent: Workload, nodes: NodeSet, clears:
     first = cluster.first_in(nodes).name
     if pod := pods.get(first):
         return _pod_hitch(cluster, agent, pod, cluster.bit[first], clears)
-    nodes &= ~cluster.node_set(pods)
-    evaluation = evaluate(cluster, incoming_for_daemon_set(cluster, agent))
+    nodes &= ~cluster.node_set(name for name in cluster.names_in(nodes) if name in pods)
+    evaluation = _evaluate_template(cluster, agent)
     wanted = nodes & nodes_selected_by(cluster, evaluation.incoming)
     if not wanted:
         return _unselected(evaluation, agent, nodes, depth)
@@ -84,6 +85,11 @@ def _daemon_set_hitch(cluster: Cluster, agent: Workload, nodes: NodeSet, clears:
     if unpinned := pods.get(""):
         return _pod_hitch(cluster, agent, unpinned, cluster.bit[cluster.first_in(wanted).name], clears)
     return _absent(cluster, agent, wanted)
+
+
+@derived(*EVERY_TABLE)
+def _evaluate_template(cluster: Cluster, daemon_set: Workload) -> Evaluation:
+    return evaluate(cluster, incoming_for_daemon_set(cluster, daemon_set))
 
 
 def central_hitch(cluster: Cluster, agent: Workload, nodes: NodeSet, clears: Taint | None = None) -> Hitch:
@@ -130,8 +136,10 @@ def _unselected(evaluation: Evaluation, agent: Workload, nodes: NodeSet, depth: 
         return _absent(cluster, agent, nodes)
     for requirement in unmet:
         unlabelled = nodes & ~nodes_with_label(cluster, requirement.key)
-        labeller = labeller_of(cluster, requirement.key, unlabelled) if unlabelled and depth else None
-        if not labeller:
+        if not (unlabelled and depth):
+            continue
+        labeller = labeller_of(cluster, requirement.key, unlabelled) or any_labeller(cluster)
+        if not labeller or labeller.workload == agent:
             continue
         hitch = _daemon_set_hitch(cluster, labeller.workload, unlabelled, None, depth - 1)
         if not hitch.is_up:

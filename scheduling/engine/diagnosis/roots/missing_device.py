@@ -2,6 +2,8 @@
 
 import re
 
+from msgspec.structs import replace
+
 from scheduling.engine.diagnosis.document import Cause, Fix
 from scheduling.engine.diagnosis.intent import dedicated_taints
 from scheduling.engine.diagnosis.roots.agents import Suspect, daemon_sets, nodes_wanted_by, provider_of
@@ -51,8 +53,7 @@ def _root(evaluation: Evaluation, resource: str) -> Root | None:
     # A plugin that runs, and finds nothing on a node with no sign of the hardware, is right.
     if not hitch or hitch.is_up:
         return None
-    symptom = f"podfit cannot tell whether the hardware is there, but {_offer_none(cluster, hitch.nodes, resource)}"
-    return _blaming(hitch, symptom, _PLUGIN)
+    return _blaming(replace(hitch, is_guess=True), _offer_none(cluster, hitch.nodes, resource), _PLUGIN)
 
 
 def _of_marked_nodes(evaluation: Evaluation, resource: str, nodes: NodeSet) -> Root | None:

@@ -24,7 +24,9 @@ def shared_words(key: str, name: str) -> int:
 
 
 def _is_within(word: str, part: str) -> bool:
-    return part.startswith(word) or (len(word) > 2 and part.endswith(word)) or (len(part) > 3 and word.startswith(part))
+    if len(part) > 3 and (word.startswith(part) or word.endswith(part)):
+        return True
+    return part.startswith(word) or (len(word) > 2 and part.endswith(word))
 
 
 def only_watches(name: str) -> bool:

@@ -8,7 +8,13 @@ from msgspec.structs import replace
 from scheduling.engine.diagnosis.document import Cause, Fix
 from scheduling.engine.diagnosis.fixes import commands
 from scheduling.engine.diagnosis.intent import intended_nodes
-from scheduling.engine.diagnosis.roots.clearing import awaits_an_agent, clearing_hitch, is_overdue, lacks_network
+from scheduling.engine.diagnosis.roots.clearing import (
+    awaits_an_agent,
+    clearing_hitch,
+    is_overdue,
+    lacks_network,
+    may_lack_network,
+)
 from scheduling.engine.diagnosis.roots.elsewhere import with_other_nodes
 from scheduling.engine.diagnosis.roots.hitches import root_of
 from scheduling.engine.diagnosis.roots.onset import onset_of
@@ -89,7 +95,7 @@ def _longest_tainted(cluster: Cluster, taint: Taint, nodes: NodeSet) -> Node:
 
 
 def role_of_agent(cluster: Cluster, taint: Taint, node: Node) -> str:
-    return "its network plugin" if lacks_network(cluster, taint, node) else "the agent that should clear it"
+    return "its network plugin" if may_lack_network(cluster, taint, node) else "the agent that should clear it"
 
 
 def who_should_clear(cluster: Cluster, taint: Taint, node: Node) -> str:

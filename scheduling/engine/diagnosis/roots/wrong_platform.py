@@ -73,7 +73,7 @@ def _proper(name: str) -> str:
 @derived("nodes", "node_pools")
 def _platforms(cluster: Cluster) -> list[Platform]:
     """Windows beside Linux, and an architecture whose nodes are all tainted beside one whose nodes are not."""
-    platforms = []
+    platforms: list[Platform] = []
     for label in (_OS, _OLD_OS):
         windows = nodes_by_label_value(cluster, label).get("windows", NO_NODES)
         if windows and windows != cluster.everywhere and not platforms:

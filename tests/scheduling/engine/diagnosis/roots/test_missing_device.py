@@ -21,6 +21,8 @@ PLUGINS = {
     "by a vendor run together": ("amd.com/gpu", "amdgpu-device-plugin", None, False),
     "by its mount": ("habana.ai/gaudi", "habanalabs-k8s", "/var/lib/kubelet/device-plugins", False),
     "by the device alone": ("aws.amazon.com/neuron", "neuron-device-plugin", None, True),
+    "by a short name": (GPU, "nvidia-plugin", None, False),
+    "by the end of its vendor's": ("kubevirt.io/vgpu", "virt-handler", "/var/lib/kubelet/device-plugins", False),
     "with no telling name": ("example.com/fpga", "device-plugin", None, True),
 }
 
@@ -79,7 +81,7 @@ def test_a_pool_that_the_pod_only_asks_for_is_not_said_to_have_the_hardware():
     plain = node("ml-1", "dedicated=ml:NoSchedule", pool="ml")
     diagnosis = explain(GENERAL, plain, agent("nvidia-device-plugin", on=["general-1"]), app())
 
-    assert "cannot tell whether" in diagnosis.cause.text
+    assert "probably" in diagnosis.cause.text
     assert diagnosis.cause.behind
 
 
@@ -160,3 +162,11 @@ def test_a_node_with_no_gpu_does_not_hide_that_the_others_are_in_use():
 
     assert (cause.behind, cause.horizon) == ("DaemonSet/system/nvidia-device-plugin", "not now")
     assert "Besides, on node gpu-1" in cause.text
+
+
+@pytest.mark.parametrize(("label", "name"), [("has-gpu", "gpu-labeller"), ("example.com/has-gpu", "hw-labeler")])
+def test_a_teams_own_labeller_of_the_plugin_is_a_guess(label, name):
+    plugin = agent("nvidia-device-plugin", "*", selector={label: "true"})
+    cause = explain(GENERAL, ML, LOGS, plugin, agent(name, on=["general-1"]), app()).cause
+
+    assert (cause.behind, "probably" in cause.text) == (f"DaemonSet/system/{name}", True)

@@ -175,3 +175,10 @@ def test_a_stuck_node_does_not_hide_that_the_others_are_full():
     assert diagnosis.fixes[0].patches == "DaemonSet/system/cilium"
     assert any("capacity" in fix.text for fix in diagnosis.fixes)
     assert not any("to clear" in fix.text for fix in diagnosis.fixes)
+
+
+def test_a_network_plugin_is_suspected_unasked_only_where_it_cannot_run():
+    unready = node("n1", "node.kubernetes.io/not-ready:NoSchedule", conditions={"Ready": "False"})
+
+    assert "probably because its network plugin" in explain(unready, agent("kube-flannel-ds"), pod("app")).cause.text
+    assert explain(unready, agent("kube-flannel-ds", "*", on=["n1"]), pod("app")).cause.behind == ""
