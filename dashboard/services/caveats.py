@@ -15,6 +15,16 @@ def of_snapshot(scoped: ScopedCluster) -> list[str]:
         clauses.append("collection is failing")
     if scoped.is_stale:
         clauses.append(f"the snapshot is {duration(time.time() - scoped.now)} old")
+    if scoped.is_retired and not scoped.past:
+        clauses.append("the cluster is retired")
+    if scoped.past and scoped.misses_its_time:
+        clauses.append("podfit did not see the cluster at that time")
+    return clauses + of_objects(scoped)
+
+
+def of_objects(scoped: ScopedCluster) -> list[str]:
+    """What the snapshot lacks."""
+    clauses = []
     if scoped.assessment.partial_pods:
         clauses.append(scoped.assessment.partial_pods)
     if unreadable := unreadable_objects(scoped):
@@ -49,6 +59,10 @@ def of_workloads(scoped: ScopedCluster) -> list[str]:
     if suspended := _visible_total(scoped, scoped.assessment.suspended):
         clauses.append(of_suspended(suspended))
     return clauses
+
+
+def of_findings(scoped: ScopedCluster) -> list[str]:
+    return of_workloads(scoped) + of_muted(len(scoped.findings(muted=True)))
 
 
 def of_muted(number: int, noun: str = "finding") -> list[str]:

@@ -1,6 +1,6 @@
 """Which cluster a request is about, at what time, and through whose eyes."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 from urllib.parse import urlencode
 
@@ -21,7 +21,7 @@ from scheduling.engine.audit.stuck import Stuck
 from scheduling.engine.diagnosis.document import with_pod_names
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.wording import moment
-from scheduling.models import Snapshot, StoredCluster
+from scheduling.models import Gap, Snapshot, StoredCluster
 from scheduling.store.snapshots import assessments, states
 
 
@@ -97,10 +97,14 @@ class ScopedCluster:
         """Whether the snapshot shows the cluster as it is now."""
         return self.is_live and not (self.past or self.is_stale or self.stored.error)
 
-    @property
+    @cached_property
     def misses_its_time(self) -> bool:
-        """Whether the time asked for is well after the snapshot that stands in for it."""
-        return self.at is not None and freshness.is_overdue(self.taken_at, self.at)
+        """Whether podfit was not watching at the time asked for, so that an earlier snapshot stands in."""
+        if self.at is None or self.at - self.taken_at < timedelta(seconds=1):
+            return False
+        if freshness.is_overdue(self.taken_at, self.at):
+            return True
+        return Gap.objects.filter(cluster=self.stored, start__lt=self.at, end__gt=self.at).exists()
 
     @cached_property
     def made_at(self) -> datetime | None:

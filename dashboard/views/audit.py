@@ -33,7 +33,7 @@ def audit(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
     page = page_of(request, listed, _FINDINGS_IN_A_PAGE)
     can_unmute = scoped.viewer.is_administrator and not scoped.past
     context = {
-        "caveats": caveats.of_workloads(scoped) + caveats.of_muted(len(muted)),
+        "caveats": caveats.of_findings(scoped),
         "page": page,
         "rows": [_row(scoped, finding) for finding in page],
         "counts": list(Counter(finding.id for finding in active).items()),

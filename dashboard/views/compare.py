@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from msgspec import Struct
 
+from dashboard.services import caveats
 from dashboard.services.scoped_cluster import ScopedCluster
 from dashboard.services.times import INSTANT
 from dashboard.views.cluster_pages import cluster_page, render_page
@@ -17,7 +18,7 @@ from dashboard.views.forms import CompareForm
 from scheduling.engine.model.taints import Taint
 from scheduling.engine.workloads.grouping import workloads
 from scheduling.engine.workloads.judging import judge
-from scheduling.models import Action, Consequence, Gap
+from scheduling.models import Action, Consequence
 from scheduling.store.history import queries
 from scheduling.store.snapshots.states import oldest_time
 
@@ -68,18 +69,12 @@ def compare(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
     later = ScopedCluster(scoped.viewer, scoped.stored.slug, last)
     # With no second time, the newest snapshot is what was asked for, unless a live cluster has left it behind.
     sides = (then, later) if until or scoped.is_live else (then,)
-    context |= {"then": then, "later": later, "unseen": [side for side in sides if _is_unseen(side)]}
+    context |= {"then": then, "later": later, "unseen": [side for side in sides if side.misses_its_time]}
     if then.number != later.number:
         between = queries.Filters(since=then.taken_at + INSTANT, until=later.taken_at)
         context |= _changes_between(scoped, between)
         context |= _differences(then, later, between, shows_all=query["all"])
     return render_page(request, scoped, _TEMPLATE, context)
-
-
-def _is_unseen(side: ScopedCluster) -> bool:
-    """Whether podfit was not watching at the time asked for, so that an earlier snapshot stands in."""
-    gaps = Gap.objects.filter(cluster=side.stored, start__lt=side.at, end__gt=side.at)
-    return side.misses_its_time or gaps.exists()
 
 
 def _changes_between(scoped: ScopedCluster, between: queries.Filters) -> dict[str, Any]:
@@ -106,6 +101,7 @@ def _differences(
     most_rows = None if shows_all else _MOST_ROWS
     return {
         "is_compared": True,
+        "caveats": list(dict.fromkeys(caveats.of_objects(then) + caveats.of_objects(later))),
         "retainted": list(retainted.items())[:most_rows],
         "turned": [_turn(then, later, key) for key in turned[:most_rows]],
         "turned_count": len(turned),

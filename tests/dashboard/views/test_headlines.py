@@ -1,11 +1,13 @@
 """A tick is shown only where nothing was left unread, uncounted, muted or stale."""
 
 import io
+from datetime import timedelta
 
 import pytest
 
+from dashboard.services.freshness import stamp
 from scheduling.collection.snapshots import import_dump
-from scheduling.models import StoredCluster
+from scheduling.models import Gap, StoredCluster
 from scheduling.sources.files.dumps import Dump
 from tests.support import builders as b
 from tests.support import site
@@ -116,3 +118,26 @@ def test_a_mistyped_filter_is_no_empty_success(prod, owner, path, choice):
     response = owner.get(f"/c/prod/{path}")
     assert response.status_code == 400
     assert f"choose {choice}" in response.text
+
+
+def test_a_retired_cluster_is_not_green(owner):
+    site.store(NODES, WEB)
+    StoredCluster.objects.update(source=StoredCluster.Source.RETIRED)
+    assert_not_green(owner.get("/c/prod/").text, "the cluster is retired")
+
+
+def test_a_time_inside_a_short_gap_is_not_green(owner):
+    start = site.store(NODES, WEB, minutes_ago=1).taken_at
+    stored = site.store(NODES, WEB, b.node("new"))
+    Gap.objects.create(cluster=stored, start=start, end=stored.taken_at)
+    inside = {"at": stamp(start + timedelta(seconds=5))}
+    assert_not_green(owner.get("/c/prod/", inside).text, "podfit did not see the cluster at that time")
+    assert owner.get("/api/v1/clusters/prod/audit", inside).json()["snapshot"]["stale"]
+    assert "✓" in owner.get("/c/prod/", {"at": stamp(start.replace(microsecond=0))}).text
+
+
+def test_compare_says_that_one_side_has_no_pods(owner):
+    upload(NODES, WEB, b.pod("other", on="general-1"))
+    since = StoredCluster.objects.get().taken_at
+    upload(NODES)
+    assert_not_green(owner.get("/c/prod/compare/", {"since": stamp(since)}).text, "the dump has no pods")
