@@ -24,7 +24,7 @@ from dashboard.api.schemas import (
     WhatIfQuery,
 )
 from dashboard.models import ApiToken
-from dashboard.services import freshness, parameters, subjects
+from dashboard.services import caveats, freshness, parameters, subjects
 from dashboard.services.choices import check_choice, check_filters
 from dashboard.services.diagnosing import full_diagnoses, narrowed
 from dashboard.services.lost_taints import lost_taints
@@ -164,7 +164,9 @@ def explain(request: HttpRequest, cluster: str, query: Query[ExplainQuery]) -> H
     if query.name:
         subject = subjects.find_subject(scoped.cluster, query.name, query.namespace, "default", scoped.scope.sees)
         diagnoses = narrowed(scoped, full_diagnoses(scoped, subject))
-        return _json(ExplanationPage(diagnoses, scoped.freshness, next=None))
+        return _json(
+            ExplanationPage(diagnoses, snapshot=scoped.freshness, caveats=caveats.of_snapshot(scoped), next=None)
+        )
     _check_namespace(scoped, query.namespace)
 
     def is_asked_for(namespace: str) -> bool:
@@ -174,7 +176,13 @@ def explain(request: HttpRequest, cluster: str, query: Query[ExplainQuery]) -> H
     most_diagnoses = max(1, _NODE_NAMES_IN_A_PAGE // max(1, scoped.node_count))
     query.limit = min(query.limit, most_diagnoses)
     diagnoses = narrowed(scoped, subjects.diagnose_waiting(scoped.cluster, query.window(waiting), scoped.now))
-    return _json(ExplanationPage(diagnoses, scoped.freshness, _next(request, query, len(waiting))))
+    page = ExplanationPage(
+        diagnoses,
+        snapshot=scoped.freshness,
+        caveats=caveats.of_workloads(scoped),
+        next=_next(request, query, len(waiting)),
+    )
+    return _json(page)
 
 
 @api.get("/clusters/{cluster}/history", summary="As podfit history", openapi_extra=_returns(HistoryPage))
@@ -215,7 +223,13 @@ def audit(request: HttpRequest, cluster: str, query: Query[AuditQuery]) -> HttpR
     _check_namespace(scoped, query.namespace)
     findings = [finding for finding in scoped.findings() if query.namespace in ("", finding.namespace)]
     on_page = [scoped.with_pod_names(finding) for finding in query.window(findings)]
-    return _json(AuditPage(on_page, scoped.freshness, _next(request, query, len(findings))))
+    page = AuditPage(
+        on_page,
+        snapshot=scoped.freshness,
+        caveats=caveats.of_findings(scoped),
+        next=_next(request, query, len(findings)),
+    )
+    return _json(page)
 
 
 @api.get("/clusters/{cluster}/what-if", summary="As podfit what-if", openapi_extra=_returns(PreviewPage))
@@ -227,7 +241,13 @@ def what_if(request: HttpRequest, cluster: str, query: Query[WhatIfQuery]) -> Ht
     lists = {name: items for name, items in fields.items() if isinstance(items, list) and name != "notes"}
     fields |= {name: query.window(items) for name, items in lists.items()}
     longest = max(map(len, lists.values()))
-    return _json(PreviewPage(**fields, snapshot=scoped.freshness, next=_next(request, query, longest)))
+    page = PreviewPage(
+        **fields,
+        snapshot=scoped.freshness,
+        caveats=caveats.of_snapshot(scoped),
+        next=_next(request, query, longest),
+    )
+    return _json(page)
 
 
 def urls() -> Any:

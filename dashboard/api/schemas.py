@@ -63,8 +63,9 @@ class Clusters(Struct):
     clusters: list[ClusterSummary]
 
 
-class ExplanationPage(Explanation):
+class ExplanationPage(Explanation, kw_only=True):
     snapshot: Freshness
+    caveats: list[str]
     next: str | None
 
 
@@ -73,11 +74,13 @@ class HistoryPage(History, kw_only=True):
     next: str | None
 
 
-class AuditPage(Audit):
+class AuditPage(Audit, kw_only=True):
     snapshot: Freshness
+    caveats: list[str]
     next: str | None
 
 
 class PreviewPage(Preview, kw_only=True):
     snapshot: Freshness
+    caveats: list[str]
     next: str | None

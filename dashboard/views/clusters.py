@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
+from dashboard.services import caveats
 from dashboard.services.scoped_cluster import ScopedCluster, viewer_of
 from dashboard.views.common import for_administrators
 from dashboard.views.forms import HomeForm, UploadForm
@@ -23,6 +24,7 @@ class FleetRow(NamedTuple):
     refused: int
     stranded: int
     findings: int
+    caveats: list[str]
 
 
 def home(request: HttpRequest) -> HttpResponse:
@@ -49,6 +51,7 @@ def _fleet_row(scoped: ScopedCluster) -> FleetRow:
         refused=sum(stuck.is_workload for stuck in scoped.stuck),
         stranded=sum(finding.id == "stranded" for finding in findings),
         findings=len(findings),
+        caveats=caveats.of_findings(scoped) if scoped.stored.head else [],
     )
 
 

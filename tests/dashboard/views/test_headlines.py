@@ -141,3 +141,16 @@ def test_compare_says_that_one_side_has_no_pods(owner):
     since = StoredCluster.objects.get().taken_at
     upload(NODES)
     assert_not_green(owner.get("/c/prod/compare/", {"since": stamp(since)}).text, "the dump has no pods")
+
+
+@pytest.mark.parametrize("question", ["explain", "audit", "what-if?action=cordon&nodes=general-2"])
+def test_the_api_says_what_was_not_read(owner, question):
+    upload(NODES)
+    assert owner.get(f"/api/v1/clusters/prod/{question}").json()["caveats"] == ["the dump has no pods"]
+
+
+def test_the_list_of_clusters_says_what_was_not_read_and_that_a_dump_is_undated(owner):
+    upload(NODES)
+    page = owner.get("/clusters/").text
+    assert_not_green(page, "the dump has no pods")
+    assert "of unknown age" in page
