@@ -21,7 +21,7 @@ from scheduling.sources.limits import LARGEST_FILE
 from scheduling.sources.wire.common import Object
 from scheduling.sources.wire.decoding import UNDECODABLE, describe
 from scheduling.sources.wire.intake import Intake, Progress, decode, read_in_part
-from scheduling.sources.wire.kinds import KINDS, NODE, POD, Kind, kind_meant
+from scheduling.sources.wire.kinds import KINDS, NAMESPACE, NODE, POD, Kind, kind_meant
 from scheduling.sources.wire.nodes import Node, heartbeat
 from scheduling.sources.wire.pods import Pod
 
@@ -55,6 +55,7 @@ class Dump:
         self._sources: list[str] = []
         self._listed: set[str] = set()
         self._versions: dict[str, dict[str, str]] = {name: {} for name in KINDS}
+        self._pod_lists = 0
         self._other_kinds: Counter[str] = Counter()
         self._hand_written: dict[str, bytes] = {}  # by name, the files of a folder that no API server wrote
         self._has_served_nodes = False
@@ -151,6 +152,8 @@ class Dump:
         listed_kind = kind_meant(document.item_kind, document.api_version)
         if listed_kind:
             self._listed.add(listed_kind.name)
+            if listed_kind is POD:
+                self._pod_lists += 1
         elif document.item_kind:
             self._other_kinds[document.item_kind] += len(document.items)
             return True
@@ -224,14 +227,21 @@ class Dump:
         if not self.objects.nodes:
             files = listing(self._sources) or "that folder"
             raise InputError(f"There are no nodes in {files}, so there is nothing to judge. {_ADVICE}")
-        namespaces = {shape.namespace for shape in self.objects.shapes.values()}
-        partial = ""
-        if POD.name not in self._listed:
-            partial = "the dump has no pods"
-        elif len(namespaces) == 1:
-            partial = "the dump has pods of one namespace only"
         unknown = {name: "the dump has none" for name in KINDS if name not in self._listed}
-        return Facts(unknown=unknown, partial_pods=partial, made_at=self._made_at())
+        return Facts(unknown=unknown, partial_pods=self._why_pods_are_missing(), made_at=self._made_at())
+
+    def _why_pods_are_missing(self) -> str:
+        if POD.name not in self._listed:
+            return "the dump has no pods"
+        namespaces = {shape.namespace for shape in self.objects.shapes.values()}
+        if len(namespaces) == 1:
+            return "the dump has pods of one namespace only"
+        # cluster-info dump writes a list for each namespace that it is given. Given all, it has kube-public's empty one.
+        if namespaces and self._pod_lists == len(namespaces) and NAMESPACE.name not in self._listed:
+            return (
+                f"the dump has pods of {len(namespaces):,} namespaces only (cluster-info dump needs --all-namespaces)"
+            )
+        return ""
 
     def _made_at(self) -> int:
         """Without a heartbeat, the newest time in a dump may be that of the very taint that has been stuck since."""

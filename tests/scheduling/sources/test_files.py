@@ -397,3 +397,15 @@ def test_only_versions_that_are_numbers_are_given_for_nodes():
     nodes[0]["metadata"]["resourceVersion"] = "42"
     nodes[1]["metadata"]["resourceVersion"] = "4a"
     assert read(dump_text(nodes)).node_versions() == {"numbered": 42}
+
+
+@pytest.mark.parametrize(
+    ("pods_by_namespace", "is_partial"),
+    [({"default": 1, "kube-system": 1}, True), ({"default": 1, "kube-system": 1, "kube-public": 0}, False)],
+)
+def test_a_cluster_info_dump_is_partial_unless_it_took_all_namespaces(pods_by_namespace, is_partial):
+    lists = [{"kind": "NodeList", "apiVersion": "v1", "items": [node("n")]}]
+    for name, pods in pods_by_namespace.items():
+        lists.append({"kind": "PodList", "apiVersion": "v1", "items": [pod("p", namespace=name)] * pods})
+    facts = read("\n".join(map(json.dumps, lists))).facts()
+    assert ("--all-namespaces" in facts.partial_pods) == is_partial
