@@ -101,7 +101,7 @@ def _list_and_record(target: Target, lease: Lease, progress: Progress) -> Stored
 
 
 def import_dump(dump: Dump, name: str = "") -> StoredCluster:
-    contents = dumps.Contents(dump.objects, dump.facts(), dump.node_versions())
+    contents = dumps.Contents(dump.objects, dump.facts(), dump.versions())
     stored = clusters.named(name, StoredCluster.Source.FILES) if name else dumps.place_for_unnamed(contents)
     with held(stored) as lease:
         return dumps.record(lease, contents, timezone.now())

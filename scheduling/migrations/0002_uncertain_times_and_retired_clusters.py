@@ -22,7 +22,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="report",
-            name="node_versions",
+            name="versions",
             field=models.JSONField(help_text="In the newest dump, for telling an older one from it.", null=True),
         ),
         migrations.AddField(

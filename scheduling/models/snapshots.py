@@ -59,4 +59,4 @@ class Report(models.Model):
     digest = models.CharField(max_length=32)
     assessment = models.BinaryField()
     memory = models.BinaryField(help_text="Of nodes that came and went, for telling when a taint is lost.")
-    node_versions = models.JSONField(null=True, help_text="In the newest dump, for telling an older one from it.")
+    versions = models.JSONField(null=True, help_text="In the newest dump, for telling an older one from it.")

@@ -23,7 +23,7 @@ _ANOTHER_NAME = "Store it under another name (--cluster, or Name on the upload p
 class Contents(Struct):
     objects: Objects
     facts: Facts
-    node_versions: dict[str, int]  # each node's resourceVersion, where the dump has it
+    versions: dict[str, int]  # of its nodes and its newest pods, where it has them
 
 
 def place_for_unnamed(dump: Contents) -> StoredCluster:
@@ -46,7 +46,7 @@ def record(lease: Lease, dump: Contents, now: datetime) -> StoredCluster:
         since = _made_no_earlier_than(newest) if stored.head else None
         step = Step(at, delta, lists_nodes=True, last_seen=since, pods_last_seen=since)
         stored = recording.record(lease, [step], at, imported_at=now)
-    Report.objects.filter(cluster=stored).update(node_versions=dump.node_versions)
+    Report.objects.filter(cluster=stored).update(versions=dump.versions)
     return stored
 
 
@@ -89,19 +89,22 @@ def _node_uids(objects: Objects) -> set[str]:
 
 
 def _is_older(stored: StoredCluster, dump: Contents) -> bool:
-    """Heartbeats are minutes apart and may be missing, so the versions of nodes that both dumps have count too."""
+    """Heartbeats are minutes apart and may be missing, so the versions of objects that both dumps have count too."""
     newest = states.newest_state(stored)
     made_at = dump.facts.made_at
     stored_made_at = newest.facts.made_at
     # Versions go back when a cluster is restored from a backup.
     if stored_made_at and made_at > stored_made_at:
         return False
-    stored_versions = Report.objects.filter(cluster=stored).values_list("node_versions", flat=True).first() or {}
+    stored_versions = Report.objects.filter(cluster=stored).values_list("versions", flat=True).first() or {}
     advances: list[int] = [
-        version - stored_versions[name] for name, version in dump.node_versions.items() if name in stored_versions
+        version - stored_versions[name] for name, version in dump.versions.items() if name in stored_versions
     ]
     if any(advances):
         return max(advances) <= 0
+    # Its nodes have not changed, so its time is earlier only because a young pod has gone.
+    if advances and 0 < stored_made_at - made_at < _HEARTBEAT_EVERY.total_seconds():
+        return False
     if not stored_made_at and (earliest := _made_no_earlier_than(newest)):
         return 0 < made_at < (earliest - _HEARTBEAT_EVERY).timestamp()
     return 0 < made_at < stored_made_at

@@ -3,6 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from heapq import nlargest
+from operator import itemgetter
 from pathlib import PurePath
 from typing import IO
 
@@ -37,6 +39,7 @@ _STARTS_WITH_OBJECTS = re.compile(rb"""(#[^\n]*+|[-\s\[{"'])*+""" + _OBJECT_KEY)
 _NAMED_AS_LOG = re.compile(r"(^|\.)logs?(\.|$)")
 _NAMED_AS_ESSENTIAL = re.compile(r"(.*_)?(nodes|pods)\.\w+(\.gz)?")
 _OBJECTS_BETWEEN_REPORTS = 10_000
+_MOST_POD_VERSIONS = 500
 _NO_NAME = "it has no name"
 _NO_CONTAINERS = "it has no containers"
 # Versions are padded with zeros to this length, so that they compare as numbers do.
@@ -68,11 +71,12 @@ class Dump:
     def objects(self) -> Objects:
         return self._intake.objects
 
-    def node_versions(self) -> dict[str, int]:
-        """Each node's resourceVersion, where the dump has one that is a number."""
-        versions = self._versions[NODE.name]
-        numbers = {name: int(padded) for name, padded in versions.items() if _NUMERIC_VERSION.fullmatch(padded)}
-        return {name: number for name, number in numbers.items() if number}
+    def versions(self) -> dict[str, int]:
+        """The resourceVersions that tell an older dump from this one: each node's, and the newest pods'."""
+        pods = nlargest(_MOST_POD_VERSIONS, self._versions[POD.name].items(), key=itemgetter(1))
+        versions = [*self._versions[NODE.name].items(), *pods]
+        numbers = {key: int(padded) for key, padded in versions if _NUMERIC_VERSION.fullmatch(padded)}
+        return {key: number for key, number in numbers.items() if number}
 
     def add_paths(self, paths: Iterable[str]) -> "Dump":
         for path in paths:

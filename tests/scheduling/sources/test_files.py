@@ -396,7 +396,7 @@ def test_only_versions_that_are_numbers_are_given_for_nodes():
     nodes = [node("numbered"), node("odd"), node("bare")]
     nodes[0]["metadata"]["resourceVersion"] = "42"
     nodes[1]["metadata"]["resourceVersion"] = "4a"
-    assert read(dump_text(nodes)).node_versions() == {"numbered": 42}
+    assert read(dump_text(nodes)).versions() == {"numbered": 42}
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from scheduling.sources.files.dumps import Dump
 from scheduling.store import recording, retention
 from scheduling.store.snapshots import clusters, states
 from tests.scheduling.store.recorder import with_uid
-from tests.support.builders import dump_text, namespace, node
+from tests.support.builders import dump_text, namespace, node, pod
 
 PCI = "dedicated=pci:NoSchedule"
 TODAY = timezone.now().replace(microsecond=0)
@@ -74,6 +74,26 @@ def test_an_older_dump_is_refused_with_a_way_out(newer, older):
     with pytest.raises(InputError, match=r"older than the newest one stored as acme\. Store it under another name"):
         store(dump(PCI, **newer), dump(**older))
     assert (Snapshot.objects.count(), change_times()) == (1, [])
+
+
+def pod_at(version, **more):
+    made = pod("web", **more)
+    made["metadata"] |= {
+        "resourceVersion": str(version),
+        "creationTimestamp": (TODAY - timedelta(hours=23.98)).isoformat(),
+    }
+    return made
+
+
+def test_between_two_heartbeats_the_pods_tell_which_dump_is_older():
+    store(dump(days=1, version=5, beside=[pod_at(190, on="n1")]))
+    with pytest.raises(InputError, match="is older"):
+        store(dump(days=1, version=5, beside=[pod_at(110)]))
+
+
+def test_a_dump_is_not_older_just_because_its_youngest_pod_has_gone():
+    stored = store(dump(days=1, version=5, beside=[pod_at(110)]), dump(days=1, version=5))
+    assert not states.newest_state(stored).objects.pods
 
 
 def test_an_older_dump_with_no_name_gets_one_of_its_own():
