@@ -59,6 +59,7 @@ class Dump:
         self._listed: set[str] = set()
         self._versions: dict[str, dict[str, str]] = {name: {} for name in KINDS}
         self._pod_lists = 0
+        self._is_from_cluster_info = False
         self._other_kinds: Counter[str] = Counter()
         self._hand_written: dict[str, bytes] = {}  # by name, the files of a folder that no API server wrote
         self._has_served_nodes = False
@@ -155,9 +156,7 @@ class Dump:
         """False where it is not Kubernetes' at all."""
         listed_kind = kind_meant(document.item_kind, document.api_version)
         if listed_kind:
-            self._listed.add(listed_kind.name)
-            if listed_kind is POD:
-                self._pod_lists += 1
+            self._note_list(listed_kind, document)
         elif document.item_kind:
             self._other_kinds[document.item_kind] += len(document.items)
             return True
@@ -176,6 +175,14 @@ class Dump:
             except UNDECODABLE as error:
                 raise InputError(f"in {document.place_of(position)}, {describe(error)}") from error
         return has_objects or not document.items
+
+    def _note_list(self, kind: Kind, document: Document) -> None:
+        self._listed.add(kind.name)
+        if kind is POD:
+            self._pod_lists += 1
+        # Nothing else writes an empty list of these.
+        if kind.name == "ReplicationController" and not document.items:
+            self._is_from_cluster_info = True
 
     def _add_item_of_any_kind(self, raw: Raw) -> bool:
         """False where it is no Kubernetes object."""
@@ -240,11 +247,9 @@ class Dump:
         namespaces = {shape.namespace for shape in self.objects.shapes.values()}
         if len(namespaces) == 1:
             return "the dump has pods of one namespace only"
-        # cluster-info dump writes a list for each namespace that it is given. Given all, it has kube-public's empty one.
-        if namespaces and self._pod_lists == len(namespaces) and NAMESPACE.name not in self._listed:
-            return (
-                f"the dump has pods of {len(namespaces):,} namespaces only (cluster-info dump needs --all-namespaces)"
-            )
+        # It writes a list for each namespace that it takes. With all of them, it has kube-public's empty one.
+        if self._is_from_cluster_info and self._pod_lists == len(namespaces) and NAMESPACE.name not in self._listed:
+            return "cluster-info dump took only some namespaces, as it does without --all-namespaces"
         return ""
 
     def _made_at(self) -> int:

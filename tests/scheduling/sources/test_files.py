@@ -406,6 +406,12 @@ def test_only_versions_that_are_numbers_are_given_for_nodes():
 def test_a_cluster_info_dump_is_partial_unless_it_took_all_namespaces(pods_by_namespace, is_partial):
     lists = [{"kind": "NodeList", "apiVersion": "v1", "items": [node("n")]}]
     for name, pods in pods_by_namespace.items():
+        lists.append({"kind": "ReplicationControllerList", "apiVersion": "v1", "items": []})
         lists.append({"kind": "PodList", "apiVersion": "v1", "items": [pod("p", namespace=name)] * pods})
     facts = read("\n".join(map(json.dumps, lists))).facts()
     assert ("--all-namespaces" in facts.partial_pods) == is_partial
+
+
+def test_one_pod_a_document_is_not_taken_for_a_partial_dump():
+    objects = [node("n"), pod("a", namespace="one"), pod("b", namespace="two")]
+    assert not read("\n".join(map(json.dumps, objects))).facts().partial_pods
