@@ -11,7 +11,8 @@ from scheduling.engine.model.objects import Container, PodShape
 from scheduling.engine.model.resources import total_requests
 from scheduling.engine.model.selectors import Requirement
 from scheduling.engine.model.taints import Toleration
-from scheduling.engine.workloads.differences import is_daemon, is_given_to_all
+from scheduling.engine.plugins.base import is_daemon
+from scheduling.engine.workloads.differences import is_given_to_all
 
 _DEFAULTED_RESOURCES = ("cpu", "memory")
 

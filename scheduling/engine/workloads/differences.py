@@ -9,6 +9,7 @@ from scheduling.engine.model.objects import PodShape, PodTerm, Spread
 from scheduling.engine.model.quantity import readable
 from scheduling.engine.model.selectors import describe
 from scheduling.engine.model.taints import NO_EXECUTE, Toleration
+from scheduling.engine.plugins.base import is_daemon
 from scheduling.engine.wording import listing
 
 HASH_LABELS = ("pod-template-hash", "controller-revision-hash")
@@ -43,10 +44,6 @@ def lacks_part_of(shape: PodShape, template: PodShape) -> bool:
         or _lacks_any(_pod_terms(shape.anti_affinity), _pod_terms(template.anti_affinity))
         or _lacks_any(_spreads(shape), _spreads(template))
     )
-
-
-def is_daemon(shape: PodShape) -> bool:
-    return shape.owner is not None and shape.owner.kind == "DaemonSet"
 
 
 def is_given_to_all(toleration: Toleration, shape: PodShape) -> bool:

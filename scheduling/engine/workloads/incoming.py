@@ -11,7 +11,7 @@ from scheduling.engine.model.controllers import Controller
 from scheduling.engine.model.incoming_pod import IncomingPod, Leaving, by_node
 from scheduling.engine.model.objects import Owner, Pod, PodShape
 from scheduling.engine.model.selectors import Selector, matches
-from scheduling.engine.workloads.differences import is_daemon
+from scheduling.engine.plugins.base import is_daemon
 from scheduling.engine.workloads.grouping import Workload, controller_of, pods_of, workloads
 from scheduling.engine.workloads.replacements import newest_version, next_shape, replacement_claims, replacement_shape
 

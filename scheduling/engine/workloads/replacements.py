@@ -8,6 +8,7 @@ from scheduling.engine.model.controllers import Controller
 from scheduling.engine.model.delta import Objects
 from scheduling.engine.model.objects import ClaimUse, Pod, PodShape
 from scheduling.engine.model.selectors import as_int64
+from scheduling.engine.plugins.base import is_daemon
 from scheduling.engine.workloads.additions import (
     Additions,
     appended_tolerations,
@@ -16,7 +17,7 @@ from scheduling.engine.workloads.additions import (
     remade,
     without,
 )
-from scheduling.engine.workloads.differences import differences, is_daemon
+from scheduling.engine.workloads.differences import differences
 from scheduling.engine.workloads.revisions import Revisions, is_surely_newest, revisions_of
 
 # These make each replacement from their newest template, whatever their update strategy.

@@ -28,19 +28,19 @@ def on_nodes(cluster: Cluster, nodes: NodeSet, verb: str, *rest: str) -> str:
         words += ["-l", _pool_selector(cluster, nodes)]
     else:
         words += cluster.names_in(nodes)
-    return _kubectl(cluster, *words, *rest)
+    return kubectl(cluster, *words, *rest)
 
 
 def patch(cluster: Cluster, namespace: str, target: Owner, body: Json) -> str:
-    return _kubectl(cluster, "-n", namespace, "patch", target.kind.lower(), target.name, "-p", _compact(body))
+    return kubectl(cluster, "-n", namespace, "patch", target.kind.lower(), target.name, "-p", _compact(body))
 
 
 def patch_pods(cluster: Cluster, namespace: str, names: list[str], body: Json) -> str:
-    return _kubectl(cluster, "-n", namespace, "patch", "pod", *names, "-p", _compact(body))
+    return kubectl(cluster, "-n", namespace, "patch", "pod", *names, "-p", _compact(body))
 
 
 def rename_topology_keys(cluster: Cluster, namespace: str, target: Owner, renamed: Mapping[str, str]) -> str:
-    pipeline = [*_read(cluster, namespace, target, renamed), _kubectl(cluster, "replace", "-f", "-")]
+    pipeline = [*_read(cluster, namespace, target, renamed), kubectl(cluster, "replace", "-f", "-")]
     return " | ".join(pipeline)
 
 
@@ -57,44 +57,44 @@ def recreate(
         body = {"spec": spec | {"nodeName": None}}
     pipeline = [
         *_read(cluster, namespace, target, renamed_keys or {}),
-        _kubectl(cluster, "patch", "--local", "-f", "-", "-o", "json", "-p", _compact(body)),
-        _kubectl(cluster, "replace", "--force", "-f", "-"),
+        kubectl(cluster, "patch", "--local", "-f", "-", "-o", "json", "-p", _compact(body)),
+        kubectl(cluster, "replace", "--force", "-f", "-"),
     ]
     return " | ".join(pipeline)
 
 
 def delete_pod(cluster: Cluster, namespace: str, *names: str) -> str:
-    return _kubectl(cluster, "-n", namespace, "delete", "pod", *names)
+    return kubectl(cluster, "-n", namespace, "delete", "pod", *names)
 
 
 def rerun_job(cluster: Cluster, namespace: str, job: str, cron_job: str) -> list[str]:
     return [
-        _kubectl(cluster, "-n", namespace, "delete", "job", job),
-        _kubectl(cluster, "-n", namespace, "create", "job", job, f"--from=cronjob/{cron_job}"),
+        kubectl(cluster, "-n", namespace, "delete", "job", job),
+        kubectl(cluster, "-n", namespace, "create", "job", job, f"--from=cronjob/{cron_job}"),
     ]
 
 
 def scale(cluster: Cluster, namespace: str, target: Owner, replicas: int) -> str:
-    return _kubectl(cluster, "-n", namespace, "scale", target.kind.lower(), target.name, f"--replicas={replicas}")
+    return kubectl(cluster, "-n", namespace, "scale", target.kind.lower(), target.name, f"--replicas={replicas}")
 
 
 def create_priority_class(cluster: Cluster, name: str, value: int) -> str:
-    return _kubectl(cluster, "create", "priorityclass", name, f"--value={value}")
+    return kubectl(cluster, "create", "priorityclass", name, f"--value={value}")
 
 
 def resume_rollout(cluster: Cluster, namespace: str, deployment: str) -> str:
-    return _kubectl(cluster, "-n", namespace, "rollout", "resume", "deployment", deployment)
+    return kubectl(cluster, "-n", namespace, "rollout", "resume", "deployment", deployment)
 
 
 def _read(cluster: Cluster, namespace: str, target: Owner, renamed_keys: Mapping[str, str]) -> list[str]:
     """The start of a pipeline: the object as JSON, with these topology keys corrected."""
-    steps = [_kubectl(cluster, "-n", namespace, "get", target.kind.lower(), target.name, "-o", "json")]
+    steps = [kubectl(cluster, "-n", namespace, "get", target.kind.lower(), target.name, "-o", "json")]
     for wrong, right in renamed_keys.items():
         steps.append(shlex.join(["sed", f's#"topologyKey": "{wrong}"#"topologyKey": "{right}"#']))
     return steps
 
 
-def _kubectl(cluster: Cluster, *words: str) -> str:
+def kubectl(cluster: Cluster, *words: str) -> str:
     context = [f"--context={cluster.facts.context}"] if cluster.facts.context else []
     return shlex.join(["kubectl", *words, *context])
 

@@ -52,7 +52,7 @@ def catalogue_advice(cluster: Cluster, taint: Taint) -> str:
 def _tolerate(evaluation: Evaluation, taint: Taint, nodes: NodeSet) -> Edit:
     cluster = evaluation.cluster
     right = Toleration.of(taint)
-    miss = _useless_toleration(evaluation, taint)
+    miss = useless_toleration(evaluation, taint)
     wrong = miss.toleration if miss else None
 
     def edit_shape(shape: PodShape) -> PodShape:
@@ -80,7 +80,7 @@ def _reservation(evaluation: Evaluation, taint: Taint, nodes: NodeSet) -> str:
     return f"keeping {describe_nodes(evaluation.cluster, nodes)} for the workloads that it is set aside for"
 
 
-def _useless_toleration(evaluation: Evaluation, taint: Taint) -> NearMiss | None:
+def useless_toleration(evaluation: Evaluation, taint: Taint) -> NearMiss | None:
     """One that was meant to match this taint, and is of no use for any other."""
     miss = near_miss(evaluation.cluster, evaluation.incoming.shape.tolerations, taint)
     if miss and (miss.is_slip or miss.is_placeholder) and not tolerated_taints(evaluation.cluster, (miss.toleration,)):

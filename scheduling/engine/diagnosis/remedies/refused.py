@@ -11,6 +11,7 @@ from scheduling.engine.admission.namespaces import namespace_of
 from scheduling.engine.admission.refusals import admitted_shape
 from scheduling.engine.diagnosis.document import Fix
 from scheduling.engine.diagnosis.fixes import commands, pod_spec
+from scheduling.engine.diagnosis.fixes.commands import kubectl
 from scheduling.engine.diagnosis.fixes.pod_spec import Json
 from scheduling.engine.model.admission import Breach, Limits, Refusal
 from scheduling.engine.model.cluster import Cluster
@@ -110,11 +111,6 @@ class Refused(Struct, frozen=True):
         if manager := _manager(controller):
             fix.notes.append(f"{manager} manages this workload: make the edit there, or it will be undone.")
         return fix
-
-
-def kubectl(cluster: Cluster, *words: str) -> str:
-    context = [f"--context={cluster.facts.context}"] if cluster.facts.context else []
-    return shlex.join(["kubectl", *words, *context])
 
 
 def _manager(controller: Controller) -> str:

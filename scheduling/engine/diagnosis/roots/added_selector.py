@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from scheduling.engine.admission.namespaces import namespace_of
 from scheduling.engine.diagnosis.document import Cause, Fix
 from scheduling.engine.diagnosis.fixes import commands
+from scheduling.engine.diagnosis.fixes.commands import kubectl
 from scheduling.engine.diagnosis.fixes.edit import live_template
-from scheduling.engine.diagnosis.remedies.refused import kubectl
 from scheduling.engine.diagnosis.roots.root import Root
 from scheduling.engine.indexes.owners import controllers_of
 from scheduling.engine.model.namespace_annotations import UPSTREAM_SELECTOR, selector_annotation_of

@@ -6,10 +6,10 @@ from msgspec.structs import replace
 
 from scheduling.engine.diagnosis.document import Fix
 from scheduling.engine.diagnosis.fixes import commands
+from scheduling.engine.diagnosis.fixes.commands import kubectl
 from scheduling.engine.diagnosis.fixes.patches import patch_owner
 from scheduling.engine.diagnosis.fixes.ranking import find_fixes
-from scheduling.engine.diagnosis.roots.root import kubectl
-from scheduling.engine.indexes.near_miss import near_miss
+from scheduling.engine.diagnosis.fixes.taints import useless_toleration
 from scheduling.engine.indexes.node_index import is_lasting
 from scheduling.engine.indexes.pools import describe_nodes
 from scheduling.engine.model.cluster import Cluster
@@ -19,7 +19,6 @@ from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.model.selectors import Requirement
 from scheduling.engine.model.taints import Taint, Toleration
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
-from scheduling.engine.plugins.in_tree.taint_toleration import tolerated_taints
 from scheduling.engine.wording import listing
 
 
@@ -67,11 +66,8 @@ def _describe_change(right: Toleration, mistaken: Toleration | None) -> str:
 
 
 def _mistaken_toleration(evaluation: Evaluation, taint: Taint) -> Toleration | None:
-    """One that was meant for this taint, and is of no use for any other."""
-    miss = near_miss(evaluation.cluster, evaluation.incoming.shape.tolerations, taint)
-    if miss and (miss.is_slip or miss.is_placeholder) and not tolerated_taints(evaluation.cluster, (miss.toleration,)):
-        return miss.toleration
-    return None
+    miss = useless_toleration(evaluation, taint)
+    return miss.toleration if miss else None
 
 
 def schedule(evaluation: Evaluation, agent: WorkloadRef) -> list[Fix]:

@@ -4,8 +4,8 @@ from msgspec.structs import replace
 
 from scheduling.engine.diagnosis.document import Fix
 from scheduling.engine.diagnosis.fixes import commands, pod_spec
+from scheduling.engine.diagnosis.fixes.commands import kubectl
 from scheduling.engine.diagnosis.roots import csi_drivers
-from scheduling.engine.diagnosis.roots.root import kubectl
 from scheduling.engine.indexes.near_miss import looks_like
 from scheduling.engine.indexes.node_index import HOSTNAME
 from scheduling.engine.indexes.owners import POD_SPEC_PATHS, owner_chain

@@ -7,7 +7,8 @@ import msgspec
 from msgspec.structs import replace
 
 from scheduling.engine.diagnosis.document import Cause, Fix
-from scheduling.engine.diagnosis.roots.root import Root, kubectl
+from scheduling.engine.diagnosis.fixes.commands import kubectl
+from scheduling.engine.diagnosis.roots.root import Root
 from scheduling.engine.indexes.node_index import catalogue_entry
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.taints import Taint, Toleration

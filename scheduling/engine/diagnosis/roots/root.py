@@ -5,7 +5,6 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from scheduling.engine.diagnosis.document import Cause, Fix
-from scheduling.engine.diagnosis.fixes import commands
 from scheduling.engine.indexes.pools import NO_POOL, describe_nodes, pools, pools_in
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Objects
@@ -16,7 +15,6 @@ from scheduling.engine.plugins.evaluation import Evaluation
 
 # For a `@derived` answer that rests on a whole evaluation.
 EVERY_TABLE = Objects.__struct_fields__
-kubectl = commands._kubectl
 
 
 class Root(Struct, frozen=True):

@@ -6,8 +6,9 @@ from msgspec.structs import replace
 from scheduling.engine.diagnosis.cause import blame, find_cause
 from scheduling.engine.diagnosis.document import Cause, Fix
 from scheduling.engine.diagnosis.fixes import commands
+from scheduling.engine.diagnosis.fixes.commands import kubectl
 from scheduling.engine.diagnosis.intent import guards, is_selection
-from scheduling.engine.diagnosis.roots.root import Finder, Root, kubectl
+from scheduling.engine.diagnosis.roots.root import Finder, Root
 from scheduling.engine.indexes.node_index import HOSTNAME, nodes_with_label
 from scheduling.engine.indexes.pools import nodes_are
 from scheduling.engine.model.node_sets import NodeSet, is_subset
