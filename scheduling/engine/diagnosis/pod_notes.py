@@ -9,7 +9,6 @@ from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.objects import Node
 from scheduling.engine.model.taints import NO_EXECUTE, Taint, Toleration, eviction_seconds, first_match
 from scheduling.engine.plugins.evaluation import Evaluation
-from scheduling.engine.simulation.preemption import preemption_prospect
 from scheduling.engine.wording import duration, listing, moment
 
 _UNNOTICED_AFTER_SECONDS = 30
@@ -26,8 +25,6 @@ def notes_on_unscheduled(evaluation: Evaluation, now: float) -> Iterator[str]:
     for event in _events_by_pod(evaluation.cluster).get(pod.key, ()):
         if event.at >= pod.created:
             yield f"Autoscaler, {moment(event.at)}: {event.reason}: {event.message}"
-    if not evaluation.fits and (note := preemption_prospect(evaluation)):
-        yield note
 
 
 @derived("events")

@@ -166,6 +166,7 @@ class Pod(Record, frozen=True):
     ready: bool | None = None  # None where its status, or the snapshot, does not say
     failure: str = ""  # the kubelet's word for why it failed, such as Evicted
     started: int = 0  # status.startTime, where the snapshot has it
+    preempted: bool = False  # the scheduler has told it to make way for another
 
     @property
     def key(self) -> str:

@@ -1,73 +1,130 @@
-"""Whether removing pods of lower priority could make room."""
+"""The scheduler's DefaultPreemption: the node on which a pod that fits none would evict others, and which."""
 
+from typing import NamedTuple
+
+from msgspec import Struct
 from msgspec.structs import replace
 
-from scheduling.engine.indexes.room import Ranking, free
-from scheduling.engine.model.cluster import Cluster, derived
-from scheduling.engine.model.incoming_pod import IncomingPod, by_node
-from scheduling.engine.model.node_sets import NodeSet
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.node_sets import NO_NODES, NodeSet
+from scheduling.engine.model.objects import Pod
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
-from scheduling.engine.wording import count
+from scheduling.engine.simulation.preemption_shortlist import shortlist
+from scheduling.engine.simulation.preemption_victims import Victims, select_victims, start_of, without
 
-_MOST_PREEMPTION_TRIALS = 50
+# The scheduler stops looking once it has this many candidates, or this share of the nodes if that is more.
+_FEWEST_CANDIDATES = 100
+_CANDIDATES_PERCENT = 10
+_PRIORITY_OFFSET = 2**31  # makes every priority positive, so that one more victim never lowers their sum
 
 
-def preemption_prospect(evaluation: Evaluation) -> str:
+class Candidate(Struct, frozen=True):
+    node: str
+    victims: list[Pod]  # most important first
+    violated_budgets: tuple[str, ...] = ()  # their keys
+    tied_nodes: tuple[str, ...] = ()  # the scheduler could as well choose these
+    victims_may_differ: bool = False  # its order does not tell a victim from a pod that stays
+    is_sampled: bool = False  # there are more candidates than it looks at
+    is_under_way: bool = False  # the victims are terminating already
+
+    @property
+    def is_certain(self) -> bool:
+        return not (self.tied_nodes or self.victims_may_differ or self.is_sampled)
+
+
+class _Cost(NamedTuple):
+    """The scheduler takes the least. Each field breaks the ties of the one before."""
+
+    violations: int
+    top_priority: int
+    priority_sum: int
+    victim_count: int
+    seniority: float  # of the most important victim: the earlier its start, the higher
+
+
+def find_preemption(evaluation: Evaluation) -> Candidate | None:
+    """None where the pod fits as it is, may not preempt, or would gain nothing by it."""
+    incoming = evaluation.incoming
+    if evaluation.fits or incoming.node_name or incoming.shape.never_preempts:
+        return None
+    if terminating := _making_way(evaluation):
+        return _once_they_have_left(evaluation, terminating)
+    return _search(evaluation)
+
+
+def _making_way(evaluation: Evaluation) -> list[Pod]:
+    """The victims on its nominated node. While there are any, the scheduler preempts no others for it."""
     cluster, incoming = evaluation.cluster, evaluation.incoming
-    crowded = cluster.everywhere & ~evaluation.rejected_even_empty
-    if not crowded:
-        return ""
-    if incoming.shape.never_preempts:
-        return "The pod never preempts others (preemptionPolicy: Never)."
-    if incoming.shape.priority <= _lowest_priority(cluster):
-        return "Preemption cannot help: no pod has a lower priority."
-    trials = cluster.names_in(_worth_trying(cluster, incoming, crowded))
-    for node in trials[:_MOST_PREEMPTION_TRIALS]:
-        if _fits_after_preempting(cluster, incoming, node):
-            return f"Preempting pods of lower priority could make room, for instance on node {node}."
-    if len(trials) > _MOST_PREEMPTION_TRIALS:
-        return (
-            f"Preemption would not help on the first {_MOST_PREEMPTION_TRIALS} of {count(len(trials), 'node')} tried."
-        )
-    return "Preemption cannot help: removing every pod of lower priority makes room on no node."
+    node = incoming.pod.nominated
+    if not cluster.node_set([node]) & ~evaluation.rejected_even_empty:
+        return []
+    preempted = [pod for pod in cluster.pods_on(node) if pod.terminating and pod.preempted and not pod.finished]
+    return [pod for pod in incoming.staying(preempted) if cluster.shape_of(pod).priority < incoming.shape.priority]
 
 
-def _worth_trying(cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> NodeSet:
-    """Those that have pods of lower priority, and enough of every resource without them."""
-    priority = incoming.shape.priority
-    for resource, needed in incoming.shape.requests.items():
-        nodes &= ~_free_after_preemption(cluster, resource, priority).below(needed)
-    return nodes & _nodes_with_victims(cluster, priority)
+def _once_they_have_left(evaluation: Evaluation, terminating: list[Pod]) -> Candidate | None:
+    cluster, node = evaluation.cluster, evaluation.incoming.pod.nominated
+    later = evaluate(cluster, without(evaluation.incoming, node, terminating))
+    if later.fits & cluster.bit[node]:
+        return Candidate(node, terminating, is_under_way=True)
+    candidate = _search(later)
+    if candidate and candidate.node == node:
+        return replace(candidate, victims=candidate.victims + terminating)
+    return candidate
 
 
-def _fits_after_preempting(cluster: Cluster, incoming: IncomingPod, node: str) -> bool:
-    victims = [pod for pod in cluster.pods_on(node) if cluster.shape_of(pod).priority < incoming.shape.priority]
-    after = evaluate(cluster, replace(incoming, leaving=by_node(victims)))
-    return bool(after.fits & cluster.bit[node])
+def _search(evaluation: Evaluation) -> Candidate | None:
+    cluster = evaluation.cluster
+    nodes = shortlist(evaluation)
+    if not nodes:
+        return None
+    sample_size = max(_FEWEST_CANDIDATES, _resolvable(evaluation).bit_count() * _CANDIDATES_PERCENT // 100)
+    # Where the scheduler samples, its choice cannot be foretold, and a longer search would buy nothing.
+    may_sample = len(nodes) > sample_size
+    found: dict[str, Victims] = {}
+    spares_budgets = False
+    is_sampled = False
+    for node in nodes:
+        enough = _FEWEST_CANDIDATES if may_sample and spares_budgets else sample_size
+        if len(found) >= enough:
+            is_sampled = True
+            break
+        if victims := select_victims(evaluation, node):
+            found[node] = victims
+            spares_budgets = spares_budgets or not victims.violations
+    return _cheapest(cluster, found, is_sampled=is_sampled) if found else None
 
 
-@derived("pods")
-def _lowest_priority(cluster: Cluster) -> int:
-    return min((shape.priority for shape in cluster.objects.shapes.values()), default=0)
+def _resolvable(evaluation: Evaluation) -> NodeSet:
+    """The nodes whose first failing filter blames other pods."""
+    resolvable = charged = NO_NODES
+    for outcome in evaluation.outcomes:
+        resolvable |= outcome.rejected & ~outcome.rejected_even_empty & ~charged
+        charged |= outcome.rejected
+    return resolvable
 
 
-@derived("pods")
-def _held_by_victims(cluster: Cluster, priority: int) -> dict[str, dict[str, int]]:
-    """What the pods below a priority hold on each node."""
-    digests = [digest for digest, shape in cluster.objects.shapes.items() if shape.priority < priority]
-    victims = by_node(pod for digest in digests for pod in cluster.pods_by_shape[digest].values())
-    return {node: cluster.held_by(pods) for node, pods in victims.items()}
+def _cheapest(cluster: Cluster, found: dict[str, Victims], *, is_sampled: bool) -> Candidate:
+    costs = {node: _cost(cluster, victims) for node, victims in found.items()}
+    least = min(costs.values())
+    node, *tied = sorted(node for node, cost in costs.items() if cost == least)
+    victims = found[node]
+    return Candidate(
+        node,
+        victims.pods,
+        violated_budgets=victims.violated_budgets,
+        tied_nodes=tuple(tied),
+        victims_may_differ=victims.may_differ,
+        is_sampled=is_sampled,
+    )
 
 
-@derived("pods")
-def _nodes_with_victims(cluster: Cluster, priority: int) -> NodeSet:
-    return cluster.node_set(_held_by_victims(cluster, priority))
-
-
-@derived("pods")
-def _free_after_preemption(cluster: Cluster, resource: str, priority: int) -> Ranking:
-    amounts = dict(free(cluster, resource, None).amounts)
-    for node, held in _held_by_victims(cluster, priority).items():
-        if node in amounts:
-            amounts[node] += held.get(resource, 0)
-    return Ranking(cluster, amounts)
+def _cost(cluster: Cluster, victims: Victims) -> _Cost:
+    priorities = [cluster.shape_of(pod).priority for pod in victims.pods]
+    return _Cost(
+        violations=victims.violations,
+        top_priority=priorities[0],
+        priority_sum=sum(priority + _PRIORITY_OFFSET for priority in priorities),
+        victim_count=len(priorities),
+        seniority=-start_of(victims.pods[0]),
+    )

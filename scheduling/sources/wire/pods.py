@@ -118,6 +118,7 @@ class PodReader:
             ready=is_ready,
             failure=status.reason[:_LONGEST_REASON] if phase == "Failed" else "",
             started=epoch(status.start_time),
+            preempted="PreemptionByScheduler" in reasons,
         )
 
     def _shape_digest(

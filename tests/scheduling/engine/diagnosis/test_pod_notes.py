@@ -6,13 +6,6 @@ from tests.support.questions import explain, table
 FULL = [node("n1"), pod("batch", on="n1", cpu="2", priority=0), pod("db", on="n1", cpu="2", priority=900)]
 SAID = "0/1 nodes are available: 1 Insufficient cpu."
 OUTLOOKS = {
-    "preemption could help": (
-        [pod("app", cpu="2", priority=10, said=SAID)],
-        "could make room, for instance on node n1",
-    ),
-    "the victims are too small": ([pod("app", cpu="3", priority=10, said=SAID)], "makes room on no node"),
-    "no pod is below it": ([pod("app", cpu="2", said=SAID)], "no pod has a lower priority"),
-    "it never preempts": ([pod("app", cpu="2", priority=10, preemptionPolicy="Never", said=SAID)], "never preempts"),
     "it is nominated": ([pod("app", said=SAID, status={"nominatedNodeName": "n1"})], "nominated node n1"),
     "no scheduler has looked": ([pod("app", schedulerName="volcano")], "check that volcano is running"),
     "the autoscaler's newest word, and none from an earlier pod of that name": (

@@ -1,0 +1,136 @@
+"""Whom the scheduler would evict from one node. Every question about fit goes to the real filters."""
+
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from math import inf
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.incoming_pod import IncomingPod, labels_of
+from scheduling.engine.model.objects import Pod
+from scheduling.engine.model.references import ObjectRef
+from scheduling.engine.model.selectors import matches
+from scheduling.engine.plugins.evaluation import Evaluation, evaluate
+from scheduling.engine.plugins.registry import SCHEDULER_PLUGINS
+
+_FitsWithout = Callable[[list[Pod]], bool]
+
+
+class Victims(NamedTuple):
+    pods: list[Pod]  # most important first
+    violations: int  # how many of them a budget does not allow to go
+    violated_budgets: tuple[str, ...]
+    may_differ: bool
+
+
+def select_victims(evaluation: Evaluation, node: str) -> Victims | None:
+    """Takes off every pod of lower priority, and puts back each that it can: first those that a budget guards."""
+    cluster, incoming = evaluation.cluster, evaluation.incoming
+    bit = cluster.bit[node]
+
+    def rank(pod: Pod) -> tuple[int, float]:
+        return -cluster.shape_of(pod).priority, start_of(pod)
+
+    lower = _of_lower_priority(cluster, incoming, node)
+    if not lower or not evaluate(cluster, without(incoming, node, lower)).fits & bit:
+        return None
+    # A filter that passes with all of them, and with none, passes with any.
+    outcomes = zip(SCHEDULER_PLUGINS, evaluation.outcomes, strict=False)
+    objecting = tuple(plugin for plugin, outcome in outcomes if outcome.rejected & bit)
+
+    def fits_without(pods: list[Pod]) -> bool:
+        trial = evaluate(cluster, without(incoming, node, pods), objecting)
+        return bool((trial.fits | trial.unjudged) & bit)
+
+    lower.sort(key=lambda pod: (rank(pod), pod.created, pod.namespace, pod.name))
+    overdrawn = _overdrawn_budgets(cluster, lower)
+    guarded_first = sorted(lower, key=lambda pod: pod.key not in overdrawn) if overdrawn else lower
+    victims = sorted(_not_reprieved(guarded_first, fits_without), key=rank)
+    if not victims:
+        return None
+    violating = [overdrawn[pod.key] for pod in victims if pod.key in overdrawn]
+    victim_ranks = {rank(pod) for pod in victims}
+    return Victims(
+        victims,
+        violations=len(violating),
+        violated_budgets=tuple(sorted({key for keys in violating for key in keys})),
+        may_differ=sum(rank(pod) in victim_ranks for pod in lower) > len(victims),
+    )
+
+
+def start_of(pod: Pod) -> float:
+    """The scheduler takes a pod that has not started for the youngest."""
+    return pod.started or inf
+
+
+def without(incoming: IncomingPod, node: str, pods: list[Pod]) -> IncomingPod:
+    """The incoming pod, to be judged as if these pods had left this node."""
+    return replace(incoming, leaving={**incoming.leaving, node: [*incoming.leaving.get(node, ()), *pods]})
+
+
+def _of_lower_priority(cluster: Cluster, incoming: IncomingPod, node: str) -> list[Pod]:
+    shapes, priority = cluster.objects.shapes, incoming.shape.priority
+    lower = [pod for pod in cluster.pods_on(node) if shapes[pod.shape].priority < priority and not pod.finished]
+    return incoming.staying(lower) if node in incoming.leaving else lower
+
+
+def _not_reprieved(pods: list[Pod], fits_without: _FitsWithout) -> list[Pod]:
+    """The pods go back in this order, and each that leaves no room for the incoming pod is a victim."""
+    victims: list[Pod] = []
+    while pods and not fits_without(victims):
+        position = _first_that_cannot_return(pods, victims, fits_without)
+        victims.append(pods[position])
+        pods = pods[position + 1 :]
+    return victims
+
+
+def _first_that_cannot_return(pods: list[Pod], victims: list[Pod], fits_without: _FitsWithout) -> int:
+    """A pod that returns never makes room, so this is a bisection. It begins at the end, where most victims are."""
+
+    def is_enough(how_many: int) -> bool:
+        return fits_without(victims + pods[len(pods) - how_many :])
+
+    enough = 1
+    while enough < len(pods) and not is_enough(enough):
+        enough *= 2
+    fewest = bisect_left(range(len(pods)), True, lo=enough // 2 + 1, hi=min(enough, len(pods)), key=is_enough)
+    return len(pods) - fewest
+
+
+def _overdrawn_budgets(cluster: Cluster, pods: list[Pod]) -> dict[str, list[str]]:
+    """Charges the pods to their budgets in turn. For each pod that takes some below zero, their keys."""
+    budgets = cluster.objects.budgets
+    if not budgets:
+        return {}
+    charged: Counter[str] = Counter()
+    overdrawn = defaultdict(list)
+    for pod in pods:
+        for key in _budgets_selecting(cluster, pod.shape, pod.identity_labels):
+            if pod.name not in budgets[key].disrupted_pods:
+                charged[key] += 1
+                if charged[key] > budgets[key].disruptions_allowed:
+                    overdrawn[pod.key].append(key)
+    return dict(overdrawn)
+
+
+@derived("shapes", "budgets")
+def _budgets_selecting(cluster: Cluster, digest: str, identity_labels: tuple[tuple[str, str], ...]) -> list[str]:
+    """Unlike in an eviction, an empty selector matches nothing, and nothing matches a pod without labels."""
+    shape = cluster.objects.shapes[digest]
+    labels = labels_of(Pod(shape.namespace, "", identity_labels=identity_labels), shape)
+    if not labels:
+        return []
+    keys = _budgets_by_namespace(cluster).get(shape.namespace, ())
+    selectors = {key: cluster.objects.budgets[key].selector for key in keys}
+    return [key for key, selector in selectors.items() if selector and matches(selector, labels)]
+
+
+@derived("budgets")
+def _budgets_by_namespace(cluster: Cluster) -> dict[str, list[str]]:
+    by_namespace = defaultdict(list)
+    for key in cluster.objects.budgets:
+        by_namespace[ObjectRef.parse(key).namespace].append(key)
+    return dict(by_namespace)
