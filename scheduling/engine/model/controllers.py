@@ -44,6 +44,7 @@ class Controller(Resource, frozen=True):
     suspended: bool = False
     queue: str = ""  # the LocalQueue that its label names
     run_by: str = ""  # a Job's managedBy, where that is not Kubernetes' own controller
+    images: str = ""  # a digest of its template's, where the snapshot has it
 
     @property
     def key(self) -> str:

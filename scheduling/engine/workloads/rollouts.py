@@ -1,32 +1,68 @@
 """A Deployment's old pods can be in the way of its new ones, since by default a new one must start first."""
 
+import math
 import re
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduling.engine.model.incoming_pod import by_node
 from scheduling.engine.model.node_sets import NodeSet
-from scheduling.engine.model.objects import Owner
+from scheduling.engine.model.objects import Owner, PodShape
 from scheduling.engine.model.references import WorkloadRef
+from scheduling.engine.model.storage import Claim
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
 from scheduling.engine.workloads.grouping import pods_of, top_owner, workloads
 
 
-class Scale(Struct, frozen=True):
-    """Read from manifests only: an autoscaler changes a live workload's too often to store."""
+class Limits(NamedTuple):
+    """How far a rolling update may go above and below the pods that are wanted."""
 
-    replicas: int | None = None
-    max_unavailable: int | str = "25%"
+    surge: int
+    unavailable: int
+
+
+class Scale(Struct, frozen=True):
+    """How many pods a workload makes, and how. Read from manifests only: a live one's changes too often to store."""
+
+    replicas: int | None = None  # of a Job or CronJob, the pods that run at once
+    max_unavailable: int | str | None = None  # None for its kind's default
+    max_surge: int | str | None = None
+    recreates: bool = False
+    first_ordinal: int = 0
+    claim_templates: dict[str, Claim] = {}  # a StatefulSet's, by name
+    ephemeral_claims: dict[str, Claim] = {}  # by volume
+    stamped: PodShape | None = None  # the template with the labels that its controller adds
 
     def keeps_old_pods(self, running: int) -> bool:
         """Whether a rollout removes no old pod until a new one is ready."""
         replicas = running if self.replicas is None else self.replicas
-        if not 0 < running <= replicas:
+        if self.recreates or not 0 < running <= replicas:
             return False
-        if percent := re.fullmatch(r"([0-9]{1,3})%", str(self.max_unavailable)):
-            return int(percent[1]) * replicas < 100  # it is rounded down to whole pods
-        return self.max_unavailable == 0
+        return self.deployment_limits(replicas).unavailable == 0
+
+    def deployment_limits(self, replicas: int) -> Limits:
+        surge = math.ceil(_in_pods(self.max_surge, replicas, default="25%"))
+        unavailable = math.floor(_in_pods(self.max_unavailable, replicas, default="25%"))
+        return _allowing_progress(Limits(surge, unavailable))
+
+    def daemon_set_limits(self, nodes: int) -> Limits:
+        surge = math.ceil(_in_pods(self.max_surge, nodes, default=0))
+        unavailable = math.ceil(_in_pods(self.max_unavailable, nodes, default=1))
+        return _allowing_progress(Limits(surge, unavailable))
+
+
+def _in_pods(written: int | str | None, total: int, default: int | str) -> float:
+    if isinstance(written, int):
+        return max(0, written)
+    if percent := re.fullmatch(r"([0-9]{1,9})%", written or ""):
+        return int(percent[1]) * total / 100
+    return _in_pods(default, total, default)
+
+
+def _allowing_progress(limits: Limits) -> Limits:
+    return limits if limits.surge or limits.unavailable else Limits(surge=0, unavailable=1)
 
 
 def held_by_other_revisions(evaluation: Evaluation) -> tuple[Owner, NodeSet] | None:

@@ -30,6 +30,8 @@ _SUPPORTING_KINDS = (
     "ResourceQuota",
     "LimitRange",
     "PriorityClass",
+    "StorageClass",
+    "PersistentVolume",
 )
 _CLAIM = KINDS["PersistentVolumeClaim"]
 _MOST_BROKEN_DOCUMENTS = 10
@@ -156,5 +158,5 @@ def _read(
     # In quotes, a template's actions are valid YAML. Nothing that scheduling reads may hold braces.
     if b"{{" in msgspec.json.encode((workload.name, workload.template)):
         raise UnrenderedTemplate
-    scales[WorkloadRef(kind.name, workload.namespace, workload.name).key] = controllers.to_scale(wire.spec)
+    scales[WorkloadRef(kind.name, workload.namespace, workload.name).key] = controllers.to_scale(kind.name, wire)
     return [workload]

@@ -8,9 +8,10 @@ from scheduling.engine.model import objects
 from scheduling.engine.model.admission import Refusal
 from scheduling.engine.model.queues import QUEUE_LABEL
 from scheduling.engine.workloads.rollouts import Scale
-from scheduling.sources.wire.common import Condition, Int32, Metadata, Object, Wire, epoch, to_owner
-from scheduling.sources.wire.pod_spec import PodSpec, to_claims, to_shape
+from scheduling.sources.wire.common import Condition, Int32, Metadata, Object, Wire, disguised, epoch, to_owner
+from scheduling.sources.wire.pod_spec import Container, PodSpec, Volume, to_claims, to_shape
 from scheduling.sources.wire.refusals import to_refusal
+from scheduling.sources.wire.volumes import Claim, to_claim
 
 _LONGEST_REVISION = 100
 _LONGEST_LABEL_VALUE = 63
@@ -28,13 +29,35 @@ class ControllerMetadata(Metadata):
     generation: int = 0
 
 
+class TemplateContainer(Container):
+    image: str = ""
+
+
+class Ephemeral(Wire):
+    volume_claim_template: Claim = field(default_factory=Claim)
+
+
+class TemplateVolume(Volume):
+    ephemeral: Ephemeral | None = None
+
+
+class TemplateSpec(PodSpec):
+    """More is read of a template than of each of its pods."""
+
+    containers: tuple[TemplateContainer, ...] = ()
+    init_containers: tuple[TemplateContainer, ...] = ()
+    volumes: list[TemplateVolume] = []  # type: ignore[assignment]
+
+
 class Template(Wire):
     metadata: ControllerMetadata = field(default_factory=ControllerMetadata)
-    spec: PodSpec | None = None
+    spec: TemplateSpec | None = None
 
 
 class JobSpec(Wire):
     template: Template | None = None
+    parallelism: Int32 | None = None
+    completions: Int32 | None = None
 
 
 class JobTemplate(Wire):
@@ -42,8 +65,8 @@ class JobTemplate(Wire):
 
 
 class RollingUpdate(Wire):
-    max_unavailable: int | str = "25%"
-    max_surge: int | str = "25%"
+    max_unavailable: int | str | None = None
+    max_surge: int | str | None = None
     partition: Int32 = 0
 
 
@@ -52,10 +75,15 @@ class Strategy(Wire):
     rolling_update: RollingUpdate = field(default_factory=RollingUpdate)
 
 
+class Ordinals(Wire):
+    start: Int32 = 0
+
+
 class ControllerSpec(Wire):
     template: Template | None = None
     job_template: JobTemplate | None = None
-    volume_claim_templates: tuple[Object, ...] = ()
+    volume_claim_templates: tuple[Claim, ...] = ()
+    ordinals: Ordinals = field(default_factory=Ordinals)
     replicas: Int32 | None = None
     paused: bool = False
     strategy: Strategy = field(default_factory=Strategy)
@@ -119,8 +147,17 @@ def to_controller(kind: str, controller: Controller) -> controllers_model.Contro
     claims += [objects.ClaimUse(f"{name}-{meta.name}-0", future=True) for name in sorted(stamped)]
     shape = to_shape(namespace, template.metadata.labels, None, template.spec)
     return replace(
-        result, template=shape, claims=tuple(claims), rollout=_rollout(spec), node_agent=_node_agent(template.spec)
+        result,
+        template=shape,
+        claims=tuple(claims),
+        rollout=_rollout(spec),
+        node_agent=_node_agent(template.spec),
+        images=_images_digest(template.spec),
     )
+
+
+def _images_digest(spec: TemplateSpec) -> str:
+    return disguised(" ".join(container.image for container in spec.init_containers + spec.containers))
 
 
 def to_job(job: Controller) -> controllers_model.Controller:
@@ -179,10 +216,48 @@ def _rollout(spec: ControllerSpec) -> str:
     return ""
 
 
-def to_scale(spec: ControllerSpec) -> Scale:
-    rolling = spec.strategy.rolling_update
-    surges = spec.strategy.type != "Recreate" and rolling.max_surge not in (0, "0%")
-    return Scale(spec.replicas, rolling.max_unavailable if surges else "100%")
+def to_scale(kind: str, controller: Controller) -> Scale:
+    spec = controller.spec
+    strategy = spec.update_strategy if kind in ("DaemonSet", "StatefulSet") else spec.strategy
+    scale = Scale(
+        replicas=_pods_at_once(kind, spec),
+        max_unavailable=strategy.rolling_update.max_unavailable,
+        max_surge=strategy.rolling_update.max_surge,
+        recreates=strategy.type == "Recreate",
+        first_ordinal=spec.ordinals.start,
+        claim_templates={claim.metadata.name: to_claim(claim) for claim in spec.volume_claim_templates},
+    )
+    template = spec.job_template.spec.template if spec.job_template else spec.template
+    if not (template and template.spec):
+        return scale
+    ephemeral = {
+        volume.name: to_claim(volume.ephemeral.volume_claim_template)
+        for volume in template.spec.volumes
+        if volume.ephemeral
+    }
+    labels = template.metadata.labels | _labels_added_by(kind, controller.metadata.name)
+    stamped = to_shape(controller.metadata.namespace or "default", labels, None, template.spec)
+    return replace(scale, ephemeral_claims=ephemeral, stamped=stamped)
+
+
+def _pods_at_once(kind: str, spec: ControllerSpec) -> int | None:
+    if kind not in ("Job", "CronJob"):
+        return spec.replicas
+    job = spec.job_template.spec if spec.job_template else spec
+    parallelism = 1 if job.parallelism is None else job.parallelism
+    return parallelism if job.completions is None else min(parallelism, job.completions)
+
+
+def _labels_added_by(kind: str, name: str) -> dict[str, str]:
+    """A selector or matchLabelKeys may name them. No real hash or uid is a workload's name."""
+    if kind == "Deployment":
+        return {"pod-template-hash": name}
+    if kind in ("StatefulSet", "DaemonSet"):
+        return {"controller-revision-hash": name}
+    if kind == "Job":
+        keys = ("job-name", "controller-uid", "batch.kubernetes.io/job-name", "batch.kubernetes.io/controller-uid")
+        return dict.fromkeys(keys, name)
+    return {}
 
 
 def _manager(meta: Metadata) -> str:

@@ -1,7 +1,6 @@
 """Judges workloads that have not been applied yet."""
 
 import msgspec
-from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduling.engine.admission.quotas import pods_with_room, with_charges, without_charges
@@ -15,38 +14,16 @@ from scheduling.engine.diagnosis.roots.finders import with_root_cause
 from scheduling.engine.model.admission import Refusal
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.controllers import Controller
-from scheduling.engine.model.delta import Objects
 from scheduling.engine.model.objects import Pod, PodShape
 from scheduling.engine.model.references import ObjectRef, WorkloadRef
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
-from scheduling.engine.simulation.packing import Batch, unplaced_pods
-from scheduling.engine.wording import count
+from scheduling.engine.release.manifest import Judgement, Manifest
+from scheduling.engine.simulation.simulator import Simulator
 from scheduling.engine.workloads.grouping import pods_of, workloads
 from scheduling.engine.workloads.incoming import incoming_for_template
 from scheduling.engine.workloads.rollouts import Scale
 
-_MOST_MISTAKES = 50
 _MOST_REPLICAS = 1_000_000
-
-
-class Manifest(Struct):
-    workloads: list[Controller]
-    supporting: Objects
-    scales: dict[str, Scale] = {}  # by workload
-    mistakes: list[str] = []  # what has one is not among the workloads
-
-
-class Judgement(Struct):
-    diagnoses: list[Diagnosis]
-    mistakes: list[str]
-
-
-def first_mistakes(mistakes: list[str]) -> list[str]:
-    """No more than a screenful."""
-    first = mistakes[:_MOST_MISTAKES]
-    if left_out := len(mistakes) - len(first):
-        first.append(f"And {count(left_out, 'more mistake')}.")
-    return first
 
 
 def diagnose_manifest(cluster: Cluster, manifest: Manifest, now: float = 0) -> Judgement:
@@ -149,11 +126,14 @@ def _replicas_left_over(evaluation: Evaluation, replicas: int, running: list[Pod
     incoming = evaluation.incoming
     if not evaluation.fits or replicas <= 1:
         return 0
-    # Under these rules each replica that is placed can open other nodes to the next.
-    if incoming.shape.spread or incoming.shape.affinity:
-        return 0
-    batch = Batch(evaluation, [incoming.pod] * replicas)
-    return len(list(unplaced_pods(evaluation.cluster, [batch], gone=running)))
+    simulator = Simulator(evaluation.cluster)
+    simulator.remove(running)
+    [queued] = simulator.queue([incoming])
+    for placed in range(replicas):
+        pod = replace(queued.pod, name=f"{queued.pod.name}-new-{placed}")
+        if not simulator.place(replace(queued, pod=pod)).pod.node:
+            return replicas - placed
+    return 0
 
 
 def _wanted_pods(controller: Controller, scale: Scale, diagnosis: Diagnosis, old_pods: list[Pod]) -> int:

@@ -1,0 +1,31 @@
+"""A manifest as it was read, and what is said of it."""
+
+from msgspec import Struct
+
+from scheduling.engine.diagnosis.document import Diagnosis
+from scheduling.engine.model.controllers import Controller
+from scheduling.engine.model.delta import Objects
+from scheduling.engine.wording import count
+from scheduling.engine.workloads.rollouts import Scale
+
+_MOST_MISTAKES = 50
+
+
+class Manifest(Struct):
+    workloads: list[Controller]
+    supporting: Objects
+    scales: dict[str, Scale] = {}  # by workload
+    mistakes: list[str] = []  # what has one is not among the workloads
+
+
+class Judgement(Struct):
+    diagnoses: list[Diagnosis]
+    mistakes: list[str]
+
+
+def first_mistakes(mistakes: list[str]) -> list[str]:
+    """No more than a screenful."""
+    first = mistakes[:_MOST_MISTAKES]
+    if left_out := len(mistakes) - len(first):
+        first.append(f"And {count(left_out, 'more mistake')}.")
+    return first
