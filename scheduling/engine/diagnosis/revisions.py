@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from scheduling.engine.diagnosis.document import Diagnosis, Fix, Revision
 from scheduling.engine.diagnosis.fixes import commands
 from scheduling.engine.diagnosis.fixes.ranking import find_fixes
+from scheduling.engine.diagnosis.siblings import waiting_pods
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
@@ -20,8 +21,7 @@ def revision_of(cluster: Cluster, pod: Pod) -> Revision | None:
         return None
     if pod.shape in revisions.old:
         return Revision(False, revision_name(cluster, cluster.shape_of(pod)), changes_since(cluster, pod.shape))
-    most_common_old = max(sorted(revisions.old), key=lambda digest: len(cluster.pods_by_shape[digest]))
-    return Revision(True, revisions.newest_name, changes_since(cluster, most_common_old))
+    return Revision(True, revisions.newest_name, changes_since(cluster, _most_common_old(cluster, revisions)))
 
 
 def with_revision(diagnosis: Diagnosis, evaluation: Evaluation) -> Diagnosis:
@@ -29,9 +29,35 @@ def with_revision(diagnosis: Diagnosis, evaluation: Evaluation) -> Diagnosis:
     if not revision:
         return diagnosis
     diagnosis = replace(diagnosis, revision=revision)
-    if revision.is_newest or evaluation.fits:
+    if evaluation.fits:
         return diagnosis
+    if revision.is_newest:
+        return _with_rollback(diagnosis, evaluation) if revision.differences else diagnosis
     return replace(diagnosis, fixes=_fixes_for_old_pod(evaluation) or diagnosis.fixes)
+
+
+def _with_rollback(diagnosis: Diagnosis, evaluation: Evaluation) -> Diagnosis:
+    """It comes after the first fix, which may well keep what the new revision was for."""
+    cluster, incoming = evaluation.cluster, evaluation.incoming
+    revisions = revisions_of(cluster, incoming.shape)
+    if not revisions or revisions.owner.kind == "StatefulSet" or not revisions.replaces_waiting_pods:
+        return diagnosis
+    old = revisions.shapes[_most_common_old(cluster, revisions)]
+    of_old = evaluate(cluster, replace(incoming, shape=old))
+    if not of_old.fits:
+        return diagnosis
+    # A DaemonSet's pods do not bear the number that `rollout undo` goes by.
+    number = revision_name(cluster, old) if revisions.owner.kind == "Deployment" else ""
+    rollback = Fix(
+        "Roll back to the old revision, which fits.",
+        [commands.undo_rollout(cluster, incoming.pod.namespace, revisions.owner, number)],
+        notes=["That undoes all else that the new revision changes, such as its image."],
+    )
+    return replace(diagnosis, fixes=[*diagnosis.fixes[:1], rollback, *diagnosis.fixes[1:]])
+
+
+def _most_common_old(cluster: Cluster, revisions: Revisions) -> str:
+    return max(sorted(revisions.old), key=lambda digest: len(cluster.pods_by_shape[digest]))
 
 
 def _fixes_for_old_pod(evaluation: Evaluation) -> list[Fix]:
@@ -70,10 +96,16 @@ def _move_to(of_newest: Evaluation) -> Fix | None:
         steps = _lower_partition(cluster, pod, revisions)
     elif owner.kind == "StatefulSet" or strategy == "OnDelete":
         text = f"Delete the pod: the {owner.kind}'s template has changed, and the pod that it makes next fits."
-        steps = [commands.delete_pod(cluster, pod.namespace, pod.name)]
+        steps = [commands.delete_pod(cluster, pod.namespace, *_with_waiting_siblings(cluster, pod, revisions))]
     else:
         return Fix("Let the rollout finish: the newest revision fits, and takes this one's place.")
     return Fix(text, steps, opens=cluster.names_in(of_newest.fits), checked=True)
+
+
+def _with_waiting_siblings(cluster: Cluster, pod: Pod, revisions: Revisions) -> list[str]:
+    """The names of the old pods to delete."""
+    waiting = [other.name for other in waiting_pods(cluster, cluster.shape_of(pod)) if other.shape in revisions.old]
+    return sorted({pod.name, *waiting})
 
 
 def _lower_partition(cluster: Cluster, pod: Pod, revisions: Revisions) -> list[str]:

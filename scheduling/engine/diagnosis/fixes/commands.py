@@ -82,6 +82,14 @@ def create_priority_class(cluster: Cluster, name: str, value: int) -> str:
     return kubectl(cluster, "create", "priorityclass", name, f"--value={value}")
 
 
+def undo_rollout(cluster: Cluster, namespace: str, target: Owner, revision: str) -> str:
+    """With no revision, to the one before."""
+    words = ["-n", namespace, "rollout", "undo", target.kind.lower(), target.name]
+    if revision:
+        words.append(f"--to-revision={revision}")
+    return kubectl(cluster, *words)
+
+
 def resume_rollout(cluster: Cluster, namespace: str, deployment: str) -> str:
     return kubectl(cluster, "-n", namespace, "rollout", "resume", "deployment", deployment)
 
