@@ -14,7 +14,8 @@ _MOST_TRIED_IN_VAIN = 20
 
 
 def unable_to_run(cluster: Cluster, pods: list[Pod], now: float) -> Iterator[tuple[Evaluation, Root]]:
-    down = [pod for pod in pods if (pod.ready is False or pod.phase == "Pending") and pod.node and not pod.terminating]
+    down = [pod for pod in pods if pod.ready is False or pod.waiting or pod.phase == "Pending"]
+    down = [pod for pod in down if pod.node and not pod.terminating]
     tried_in_vain = 0
     for pod in sorted(down, key=lambda pod: (pod.phase != "Pending", pod.name)):
         evaluation = evaluate(cluster, incoming_for_pod(cluster, pod))

@@ -114,7 +114,7 @@ class PodReader:
             held=self._held_resources(digest, status, reasons) if node else None,
             nominated="" if node else status.nominated_node_name,
             refusal=None if node else _refusal(status.conditions),
-            waiting=_waiting(status) if phase == "Pending" or is_ready is False else "",
+            waiting="" if is_ready else _waiting(status),
             ready=is_ready,
             failure=status.reason[:_LONGEST_REASON] if phase == "Failed" else "",
             started=epoch(status.start_time),

@@ -16,6 +16,7 @@ NO_IMAGE = waiting("ImagePullBackOff")
 ASTRAY = {
     "Windows": ("win-1", NO_IMAGE, f"{OS}=linux"),
     "Arm": ("arm-1", waiting("CrashLoopBackOff", "Running"), f"{ARCH}=amd64"),
+    "with no Ready condition": ("arm-1", waiting("CrashLoopBackOff", "Running") | {"conditions": []}, f"{ARCH}=amd64"),
 }
 
 
