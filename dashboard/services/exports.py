@@ -11,7 +11,7 @@ from django.utils.http import content_disposition_header
 
 from dashboard.services import presenting
 from scheduling.engine.diagnosis.document import Diagnosis, Fix, RejectedNodes
-from scheduling.engine.wording import count, listing, moment
+from scheduling.engine.wording import listing, moment
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 _MARKDOWN = re.compile(r"([\\`*_\[\]<>|~&#@!$]|:(?=//)|(?<=www)\.)")
@@ -84,7 +84,7 @@ def _rejection_table(rejections: list[RejectedNodes]) -> Iterator[str]:
 
 
 def _fix_paragraphs(fix: Fix) -> Iterator[str]:
-    label = f"Fix (checked: opens {count(len(fix.opens), 'node')})" if fix.checked else "Advice"
+    label = f"Fix (checked: {presenting.what_was_checked(fix)})" if fix.checked else "Advice"
     text = " ".join([fix.text, *fix.notes])
     yield f"**{label}:** {_plain(text)}"
     if fix.commands:

@@ -36,6 +36,8 @@ def standing(diagnosis: Diagnosis) -> Standing | None:
     replicas = diagnosis.replicas
     if not replicas or not diagnosis.workload:
         return None
+    if replicas == Replicas(wanted=None, ready=0, pending=0, missing=0):
+        return None
     is_short = bool(replicas.pending or replicas.missing) or replicas.ready < (replicas.wanted or 0)
     return Standing(WorkloadRef.parse(diagnosis.workload), _in_words(replicas), is_short)
 
@@ -76,6 +78,14 @@ def revision_note(diagnosis: Diagnosis) -> str:
     if not revision or not revision.differences:
         return ""
     return f"What the new revision changes: {'; '.join(revision.differences)}."
+
+
+def what_was_checked(fix: Fix) -> str:
+    opens = f"opens {count(len(fix.opens), 'node')}"
+    if not fix.patches:
+        return opens
+    workload = WorkloadRef.parse(fix.patches)
+    return f"{opens} to {workload.kind} {workload.name}"
 
 
 def layout(diagnosis: Diagnosis) -> Layout:

@@ -62,9 +62,12 @@ def _group_alike(diagnoses: list[Diagnosis]) -> list[list[Diagnosis]]:
 
 
 def _print_tally(diagnoses: list[Diagnosis]) -> None:
-    tally: Counter[str] = Counter(diagnosis.verdict for diagnosis in diagnoses)
+    tally: Counter[str] = Counter(diagnosis.verdict for diagnosis in diagnoses if diagnosis.kind == "Pod")
+    if workloads := len(diagnoses) - tally.total():
+        say(f"{count(workloads, 'workload')} cannot make pods.", bold=True)
     counts = [f"{tally[verdict]:,} {words}" for verdict, words in _VERDICTS_WORST_FIRST.items() if tally[verdict]]
-    say(f"{count(len(diagnoses), 'pod')} waiting for a node: {listing(counts)}.", bold=True)
+    if counts:
+        say(f"{count(tally.total(), 'pod')} waiting for a node: {listing(counts)}.", bold=True)
 
 
 def _print_in_brief(groups: list[list[Diagnosis]], now: float) -> None:
@@ -161,7 +164,7 @@ def _print_remarks(diagnosis: Diagnosis, *, verbose: bool) -> None:
 
 def _print_fix_heading(fix: Fix) -> None:
     if fix.checked:
-        say(f"Fix (checked: opens {count(len(fix.opens), 'node')}): {fix.text}", "green", indent=2)
+        say(f"Fix (checked: {presenting.what_was_checked(fix)}): {fix.text}", "green", indent=2)
     else:
         say(f"Advice: {fix.text}", indent=2)
 

@@ -32,7 +32,8 @@ def _fitting_groups(diagnosis: Diagnosis, *, verbose: bool) -> list[list[Row]]:
             limits.append(f"fits for {duration(group.seconds)}")
         if group.avoided:
             limits.append(f"avoided for {listing(group.avoided)}")
-        text = ", ".join(limits) or "fits"
+        passes = "passes the filters" if diagnosis.verdict == "blocked" else "fits"
+        text = ", ".join(limits) or passes
         groups.append(_rows("✓", group.nodes, group.pools, [text], verbose=verbose))
     return groups
 

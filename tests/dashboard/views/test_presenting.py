@@ -13,6 +13,7 @@ from dashboard.services.exports import markdown
 from scheduling.engine.diagnosis.document import Replicas, Revision
 from tests.support import builders as b
 from tests.support import site
+from tests.support.agents import agent, waiting
 from tests.support.questions import explain, table
 
 GPU = "nvidia.com/gpu=present:NoSchedule"
@@ -80,3 +81,24 @@ def test_markdown_leads_with_the_workload_and_labels_each_revision():
 def test_a_second_card_is_folded_into_a_line_that_says_whom_it_is_about(prod, owner):
     page = owner.get("/c/prod/workloads/Deployment/shop/checkout/").text
     assert "1 running pod, which could not come back" in page.partition('class="card other-pods"')[2]
+
+
+def test_a_fix_for_another_workload_says_to_whom_it_opens_nodes(tmp_path):
+    plugin = agent("nvidia-device-plugin")
+    text = terminal(tmp_path, [b.node("gpu-1", GPU), plugin, b.pod("app", GPU, needs={"nvidia.com/gpu": "1"})])
+    assert "Fix (checked: opens 1 node to DaemonSet nvidia-device-plugin)" in text
+
+
+def test_a_blocked_pods_nodes_are_not_said_to_fit(tmp_path):
+    windows = b.node("win", "os=windows:NoSchedule", labels={"kubernetes.io/os": "windows"})
+    linux = b.node("linux", labels={"kubernetes.io/os": "linux"})
+    text = terminal(tmp_path, [windows, linux, b.pod("app", "*", on="win", status=waiting("ImagePullBackOff"))], "app")
+    assert "passes the filters" in text
+    assert not re.search("  fits$", text, re.MULTILINE)
+
+
+def test_refused_workloads_are_not_counted_as_waiting_pods(tmp_path):
+    refused = b.deployment("etl", spec={"replicas": 1})
+    refused["status"] = {"conditions": [{"type": "ReplicaFailure", "status": "True", "reason": "FailedCreate"}]}
+    text = terminal(tmp_path, [b.node("n"), refused, [b.pod(name, cpu="99") for name in "abcd"]])
+    assert text.startswith("1 workload cannot make pods.\n4 pods waiting for a node: 4 blocked.")
