@@ -54,6 +54,8 @@ class World:
     def remove_node(self, name: str) -> None:
         del self.nodes[name]
         self.pods = [pod for pod in self.pods if pod["spec"].get("nodeName") != name]
+        for key in self.owners:
+            self._scale_to_its_pods(key)
 
     def pool(self, *names: str) -> list[str]:
         return [node for node in self.nodes if node.rpartition("-")[0] in names]
@@ -79,7 +81,7 @@ class World:
         self.owners[key] = {"kind": workload.kind, "metadata": meta, "spec": {"template": template}}
 
     def run(self, key: str, nodes: list[str], **spec: object) -> None:
-        """Adds a pod of the workload on old node; "" leaves one Pending."""
+        """Adds a pod of the workload on each node; "" leaves one Pending."""
         workload = WorkloadRef.parse(key)
         template = self.owners[key]["spec"]["template"]
         labels = dict(template["metadata"]["labels"])
@@ -88,7 +90,7 @@ class World:
             labels["pod-template-hash"] = self.owners[key]["metadata"]["uid"][:9]
             owner |= {"kind": "ReplicaSet", "name": f"{workload.name}-{labels['pod-template-hash']}"}
         for node in nodes:
-            ordinal = sum(1 for pod in self.pods if pod["metadata"]["ownerReferences"] == [owner])
+            ordinal = self._count_pods_of(workload)
             pod_name = f"{owner['name']}-{ordinal if workload.kind == 'StatefulSet' else self._suffix(5)}"
             tolerations = [*template["spec"].get("tolerations", ()), *_DEFAULT_TOLERATIONS]
             self.pods.append(
@@ -98,9 +100,45 @@ class World:
                         pod_name, namespace=workload.namespace, labels=labels, ownerReferences=[owner]
                     ),
                     "spec": template["spec"] | {"tolerations": tolerations, "nodeName": node} | spec,
-                    "status": {"phase": "Running" if node else "Pending"},
+                    "status": self._status(is_placed=bool(node)),
                 }
             )
+        self._scale_to_its_pods(key)
+
+    def _scale_to_its_pods(self, key: str) -> None:
+        workload = WorkloadRef.parse(key)
+        if workload.kind in ("Deployment", "StatefulSet"):
+            self.owners[key]["spec"]["replicas"] = self._count_pods_of(workload)
+
+    def _status(self, *, is_placed: bool) -> Json:
+        if not is_placed:
+            return {"phase": "Pending"}
+        ready = {"type": "Ready", "status": "True"}
+        return {"phase": "Running", "startTime": self.now.isoformat(), "conditions": [ready]}
+
+    def _count_pods_of(self, workload: WorkloadRef) -> int:
+        return sum(1 for pod in self.pods if pod["metadata"]["labels"]["app"] == workload.name)
+
+    def run_into_quota(self, key: str, replicas: int, cpu: str) -> None:
+        """Scales up a Deployment whose pods already use all the CPU that its namespace may request."""
+        deployment = self.owners[key]
+        each = deployment["spec"]["template"]["spec"]["containers"][0]["resources"]["requests"]["cpu"]
+        message = (
+            f'pods "{deployment["metadata"]["name"]}" is forbidden: exceeded quota: compute, '
+            f"requested: requests.cpu={each}, used: requests.cpu={cpu}, limited: requests.cpu={cpu}"
+        )
+        failure = {"type": "ReplicaFailure", "status": "True", "reason": "FailedCreate", "message": message}
+        deployment["spec"]["replicas"] = replicas
+        deployment["status"] = {"conditions": [failure]}
+        amounts = {"requests.cpu": cpu}
+        self.others.append(
+            {
+                "kind": "ResourceQuota",
+                "metadata": self._meta("compute", namespace=deployment["metadata"]["namespace"]),
+                "spec": {"hard": amounts},
+                "status": {"hard": amounts, "used": amounts},
+            }
+        )
 
     def spread(self, key: str, replicas: int, nodes: list[str]) -> None:
         self.run(key, self._random.sample(nodes * (replicas // len(nodes) + 1), replicas))

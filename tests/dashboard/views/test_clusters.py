@@ -74,7 +74,8 @@ def test_the_demo_is_labelled_and_has_its_story(owner):
     cluster, assessment = states.newest_state(stored), assessments.newest_assessment(stored)
     assert len(cluster.names) == 40
     assert 280 <= len(cluster.objects.pods) <= 320
-    assert len({each.cause.rule for each in assessment.stuck}) == 5
+    assert len({each.cause.rule for each in assessment.stuck}) == 6
+    assert not assessment.short
     assert {each.change for each in Action.objects.all()} == {"added", "removed", "lost", "flapping"}
     assert Gap.objects.count() == 1
     assert (stored.taken_at - stored.snapshots.earliest("number").taken_at).days == 7
