@@ -16,6 +16,7 @@ class IncomingPod(Struct, frozen=True):
     leaving: Leaving = {}  # by node, the pods to judge as gone: a running pod makes way for its replacement
     node_name: str = ""  # set where the scheduler is bypassed
     applied: bool = True  # False for a manifest, which no command can patch
+    is_preempting: bool = False  # the scheduler is trying whom to evict
 
     @property
     def labels(self) -> Mapping[str, str]:

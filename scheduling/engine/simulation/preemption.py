@@ -10,7 +10,13 @@ from scheduling.engine.model.node_sets import NO_NODES, NodeSet
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
 from scheduling.engine.simulation.preemption_shortlist import shortlist
-from scheduling.engine.simulation.preemption_victims import Victims, select_victims, start_of, without
+from scheduling.engine.simulation.preemption_victims import (
+    Victims,
+    of_lower_priority,
+    select_victims,
+    start_of,
+    without,
+)
 
 # The scheduler stops looking once it has this many candidates, or this share of the nodes if that is more.
 _FEWEST_CANDIDATES = 100
@@ -21,7 +27,7 @@ _PRIORITY_OFFSET = 2**31  # makes every priority positive, so that one more vict
 class Candidate(Struct, frozen=True):
     node: str
     victims: list[Pod]  # most important first
-    violated_budgets: tuple[str, ...] = ()  # their keys
+    node_count: int = 1  # on which it was found to make room
     tied_nodes: tuple[str, ...] = ()  # the scheduler could as well choose these
     victims_may_differ: bool = False  # its order does not tell a victim from a pod that stays
     is_sampled: bool = False  # there are more candidates than it looks at
@@ -58,8 +64,10 @@ def _making_way(evaluation: Evaluation) -> list[Pod]:
     node = incoming.pod.nominated
     if not cluster.node_set([node]) & ~evaluation.rejected_even_empty:
         return []
-    preempted = [pod for pod in cluster.pods_on(node) if pod.terminating and pod.preempted and not pod.finished]
-    return [pod for pod in incoming.staying(preempted) if cluster.shape_of(pod).priority < incoming.shape.priority]
+    terminating = [pod for pod in of_lower_priority(cluster, incoming, node) if pod.terminating]
+    # A snapshot without start times does not say why a pod is terminating, either.
+    is_waiting = any(pod.preempted or not pod.started for pod in terminating)
+    return terminating if is_waiting else []
 
 
 def _once_they_have_left(evaluation: Evaluation, terminating: list[Pod]) -> Candidate | None:
@@ -112,7 +120,7 @@ def _cheapest(cluster: Cluster, found: dict[str, Victims], *, is_sampled: bool) 
     return Candidate(
         node,
         victims.pods,
-        violated_budgets=victims.violated_budgets,
+        node_count=len(found),
         tied_nodes=tuple(tied),
         victims_may_differ=victims.may_differ,
         is_sampled=is_sampled,

@@ -22,19 +22,19 @@ _FitsWithout = Callable[[list[Pod]], bool]
 class Victims(NamedTuple):
     pods: list[Pod]  # most important first
     violations: int  # how many of them a budget does not allow to go
-    violated_budgets: tuple[str, ...]
     may_differ: bool
 
 
 def select_victims(evaluation: Evaluation, node: str) -> Victims | None:
     """Takes off every pod of lower priority, and puts back each that it can: first those that a budget guards."""
-    cluster, incoming = evaluation.cluster, evaluation.incoming
+    cluster = evaluation.cluster
+    incoming = replace(evaluation.incoming, is_preempting=True)
     bit = cluster.bit[node]
 
     def rank(pod: Pod) -> tuple[int, float]:
         return -cluster.shape_of(pod).priority, start_of(pod)
 
-    lower = _of_lower_priority(cluster, incoming, node)
+    lower = of_lower_priority(cluster, incoming, node)
     if not lower or not evaluate(cluster, without(incoming, node, lower)).fits & bit:
         return None
     # A filter that passes with all of them, and with none, passes with any.
@@ -46,17 +46,15 @@ def select_victims(evaluation: Evaluation, node: str) -> Victims | None:
         return bool((trial.fits | trial.unjudged) & bit)
 
     lower.sort(key=lambda pod: (rank(pod), pod.created, pod.namespace, pod.name))
-    overdrawn = _overdrawn_budgets(cluster, lower)
+    overdrawn = overdrawn_budgets(cluster, lower)
     guarded_first = sorted(lower, key=lambda pod: pod.key not in overdrawn) if overdrawn else lower
     victims = sorted(_not_reprieved(guarded_first, fits_without), key=rank)
     if not victims:
         return None
-    violating = [overdrawn[pod.key] for pod in victims if pod.key in overdrawn]
     victim_ranks = {rank(pod) for pod in victims}
     return Victims(
         victims,
-        violations=len(violating),
-        violated_budgets=tuple(sorted({key for keys in violating for key in keys})),
+        violations=sum(pod.key in overdrawn for pod in victims),
         may_differ=sum(rank(pod) in victim_ranks for pod in lower) > len(victims),
     )
 
@@ -71,7 +69,7 @@ def without(incoming: IncomingPod, node: str, pods: list[Pod]) -> IncomingPod:
     return replace(incoming, leaving={**incoming.leaving, node: [*incoming.leaving.get(node, ()), *pods]})
 
 
-def _of_lower_priority(cluster: Cluster, incoming: IncomingPod, node: str) -> list[Pod]:
+def of_lower_priority(cluster: Cluster, incoming: IncomingPod, node: str) -> list[Pod]:
     shapes, priority = cluster.objects.shapes, incoming.shape.priority
     lower = [pod for pod in cluster.pods_on(node) if shapes[pod.shape].priority < priority and not pod.finished]
     return incoming.staying(lower) if node in incoming.leaving else lower
@@ -100,7 +98,7 @@ def _first_that_cannot_return(pods: list[Pod], victims: list[Pod], fits_without:
     return len(pods) - fewest
 
 
-def _overdrawn_budgets(cluster: Cluster, pods: list[Pod]) -> dict[str, list[str]]:
+def overdrawn_budgets(cluster: Cluster, pods: list[Pod]) -> dict[str, list[str]]:
     """Charges the pods to their budgets in turn. For each pod that takes some below zero, their keys."""
     budgets = cluster.objects.budgets
     if not budgets:

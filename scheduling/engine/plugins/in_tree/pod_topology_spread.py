@@ -2,6 +2,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from scheduling.engine.indexes.domain_counts import DomainCounts
 from scheduling.engine.indexes.node_index import nodes_by_label_value, nodes_with_label, values_among
@@ -143,7 +144,11 @@ def _tally(cluster: Cluster, incoming: IncomingPod, spread: Spread) -> _Tally:
     term = PodTerm(spread.topology_key, spread.selector, (incoming.shape.namespace,))
     if not spread.selector:
         return _Tally(term, eligible, DomainCounts(cluster, spread.topology_key))
-    gone = [pod for pod in leaving_matches(cluster, incoming, [term]) if _is_counted(cluster, pod, eligible)]
+    leaving = leaving_matches(cluster, incoming, [term])
+    if incoming.is_preempting:
+        # The scheduler takes a terminating victim off the count, although it never counted it.
+        leaving = [replace(pod, terminating=False) for pod in leaving]
+    gone = [pod for pod in leaving if _is_counted(cluster, pod, eligible)]
     return _Tally(term, eligible, _counts(cluster, term, eligible).without(gone))
 
 
