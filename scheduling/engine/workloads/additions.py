@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduling.engine.admission.defaults import admit
+from scheduling.engine.indexes.room import allocatable
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.objects import Container, PodShape
 from scheduling.engine.model.resources import total_requests
@@ -100,8 +101,17 @@ def _with_unread_defaults(cluster: Cluster, container: Container, earlier: PodSh
     namesake = next((each for each in earlier.containers if each.name == container.name), None)
     if not namesake or "LimitRange" not in cluster.facts.unknown:
         return container
-    defaults = {name: millis for name, millis in namesake.request_millis.items() if name in _DEFAULTED_RESOURCES}
+    requests = namesake.request_millis.items()
+    defaults = {name: millis for name, millis in requests if _could_be_a_default(cluster, name, millis)}
     return replace(container, request_millis=defaults | container.request_millis)
+
+
+def _could_be_a_default(cluster: Cluster, resource: str, millis: int) -> bool:
+    """Nobody sets one that fits no node."""
+    if resource not in _DEFAULTED_RESOURCES:
+        return False
+    amount = millis if resource == "cpu" else millis // 1000
+    return allocatable(cluster, resource).below(amount) != cluster.everywhere
 
 
 def _container_names(shape: PodShape) -> frozenset[str]:

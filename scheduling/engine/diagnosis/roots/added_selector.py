@@ -18,7 +18,7 @@ from scheduling.engine.model.selectors import Selector, describe
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
 from scheduling.engine.plugins.in_tree.node_affinity import NodeAffinity
 from scheduling.engine.wording import listing
-from scheduling.engine.workloads.revisions import revisions_of
+from scheduling.engine.workloads.revisions import revision_name, revisions_of
 
 _KINDS_THAT_KEEP_OLD_PODS = ("CronJob", "ReplicaSet", "ReplicationController")
 
@@ -28,6 +28,7 @@ class _Addition(Struct, frozen=True):
     origin: str  # a clause: who added it
     annotation: str = ""  # of the namespace, which takes it away when set to nothing
     runtime_class: str = ""
+    may_be_stale: bool = False  # the pod may simply come from an earlier template
 
 
 def find(evaluation: Evaluation, cause: Cause | None, now: float) -> Root | None:
@@ -81,6 +82,11 @@ def _addition(evaluation: Evaluation) -> _Addition | None:
     addition = _unattributed(evaluation, candidates)
     if controllers_of(cluster, shape)[-1].kind in _KINDS_THAT_KEEP_OLD_PODS:
         return replace(addition, origin=f"unless the pod is older than the template, {addition.origin}")
+    # Nothing points to admission, and no hash says that the pod is of the newest revision.
+    is_stateful = shape.owner is not None and shape.owner.kind == "StatefulSet"
+    if is_stateful and addition.annotation == UPSTREAM_SELECTOR.key and not revision_name(cluster, shape):
+        origin = "the pod is probably older than the template, or else admission added it"
+        return replace(addition, origin=origin, may_be_stale=True)
     return addition
 
 
@@ -138,4 +144,8 @@ def _fixes(without: Evaluation, addition: _Addition) -> list[Fix]:
         )
     if not without.fits:
         fix.notes.append("That alone is not enough: the nodes that it opens refuse the pod for other reasons.")
+    if addition.may_be_stale and pod.unscheduled:
+        text = "Delete the pod: a StatefulSet does not replace one that is stuck, even once its template is mended."
+        note = "If the next pod has the selector too, admission adds it."
+        return [Fix(text, [commands.delete_pod(cluster, pod.namespace, pod.name)], notes=[note]), fix]
     return [fix]
