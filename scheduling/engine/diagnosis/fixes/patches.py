@@ -17,6 +17,8 @@ from scheduling.engine.model.taints import Toleration
 
 _SCALABLE_KINDS = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController")
 
+ONE_POD_SHORT = "It then runs one pod short during each rollout."
+
 
 class Patch(Struct):
     commands: list[str] = []
@@ -45,11 +47,15 @@ def patch_owner(cluster: Cluster, incoming: IncomingPod, after: PodShape) -> Pat
     return patch
 
 
+def rolling_without_surge(owner: Owner) -> Json:
+    strategy = "updateStrategy" if owner.kind == "DaemonSet" else "strategy"
+    return {"spec": {strategy: {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}}}
+
+
 def allow_unavailable(cluster: Cluster, incoming: IncomingPod, owner: Owner) -> Patch:
     namespace = incoming.pod.namespace
-    strategy = "updateStrategy" if owner.kind == "DaemonSet" else "strategy"
-    body = {"spec": {strategy: {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}}}
-    patch = Patch(snippet=yaml.safe_dump(body), notes=["It then runs one pod short during each rollout."])
+    body = rolling_without_surge(owner)
+    patch = Patch(snippet=yaml.safe_dump(body), notes=[ONE_POD_SHORT])
     if incoming.applied:
         patch.commands.append(commands.patch(cluster, namespace, owner, body))
         controller = find_controller(cluster, namespace, owner)

@@ -10,11 +10,11 @@ from scheduling.engine.admission.quotas import exceeded_quotas, quotas_in, unspe
 from scheduling.engine.admission.refusals import predicted_refusal
 from scheduling.engine.diagnosis.document import Fix
 from scheduling.engine.diagnosis.fixes import commands
+from scheduling.engine.diagnosis.fixes.patches import ONE_POD_SHORT, rolling_without_surge
 from scheduling.engine.diagnosis.fixes.pod_spec import Json
 from scheduling.engine.diagnosis.remedies.refused import Refused
 from scheduling.engine.model.admission import Breach, Millis, Overrun
 from scheduling.engine.model.objects import Container, Owner
-from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.wording import count, listing
 from scheduling.engine.workloads.grouping import pods_of, workloads
 
@@ -36,7 +36,23 @@ def for_quota(refused: Refused) -> list[Fix]:
     if problem == "uncounted":
         return [Fix("If this lasts more than a minute, check that kube-controller-manager is running.", [show])]
     make_room = Fix(f"Make room in {refused.namespace}: ask for less, or remove what is not needed.", [show])
-    return [_raise_quotas(refused), make_room] if refused.refusal.overruns else [make_room]
+    fixes = [_raise_quotas(refused), make_room] if refused.refusal.overruns else [make_room]
+    return [_make_way(refused), *fixes] if _refuses_only_the_surge(refused) else fixes
+
+
+def _refuses_only_the_surge(refused: Refused) -> bool:
+    """A Deployment that has all its replicas makes another pod only for a rollout."""
+    controller = refused.controller
+    if not (refused.applied and controller.kind == "Deployment" and controller.replicas):
+        return False
+    return _present_pods(refused) >= controller.replicas
+
+
+def _make_way(refused: Refused) -> Fix:
+    target = Owner(refused.controller.kind, refused.controller.name)
+    command = commands.patch(refused.cluster, refused.namespace, target, rolling_without_surge(target))
+    text = "Change the strategy to maxSurge 0 and maxUnavailable 1, so that a rollout needs no room for an extra pod."
+    return Fix(text, [command], notes=[ONE_POD_SHORT])
 
 
 def _raise_quotas(refused: Refused) -> Fix:
@@ -55,7 +71,7 @@ def _raise_quotas(refused: Refused) -> Fix:
     if not changes:
         return Fix(f"The quota has since gained room for {room}. {_RETRY}")
     notes = [_RETRY if refused.applied else "If the manifest has the quota, make this edit there."]
-    if refused.controller.kind == "Deployment":
+    if refused.controller.kind == "Deployment" and not _refuses_only_the_surge(refused):
         notes.append("A rollout needs room for its extra pods on top of that.")
     return Fix(f"Raise {', and '.join(changes)}, to make room for {room}.", patches, notes=notes)
 
@@ -78,10 +94,12 @@ def _overruns_by_quota(refused: Refused, pods: int) -> dict[str, tuple[Overrun, 
 def _missing_pods(refused: Refused) -> int:
     if refused.missing:
         return refused.missing
-    controller = refused.controller
-    workload = workloads(refused.cluster).get(WorkloadRef(controller.kind, controller.namespace, controller.name).key)
-    present = len(pods_of(refused.cluster, workload)) if workload else 0
-    return max(1, (controller.replicas or 1) - present)
+    return max(1, (refused.controller.replicas or 1) - _present_pods(refused))
+
+
+def _present_pods(refused: Refused) -> int:
+    workload = workloads(refused.cluster).get(refused.controller.key)
+    return len(pods_of(refused.cluster, workload)) if workload else 0
 
 
 def _create_quota(refused: Refused) -> Fix:
