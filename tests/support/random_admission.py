@@ -89,7 +89,8 @@ def _dry_run(plane, pod):
     try:
         [shape] = b.cluster(b.node("n1"), plane.request("POST", path, pod)).objects.shapes.values()
     except ApiError as error:
-        return to_refusal(message_of(error))
+        # A prediction finds the containers in the template, and does not keep them.
+        return replace(to_refusal(message_of(error)), containers=())
     return _comparable(shape)
 
 

@@ -173,7 +173,7 @@ def _by_entry(cluster: Cluster, incoming: IncomingPod, queue: str, named: _Named
         text = f"Queue {queue} cannot admit it.{says}"
         if taints := entry.untolerated[:1]:
             return _blocking(text, lambda: [queue_fixes.tolerate(cluster, incoming, taints, [])], str(taints[0]))
-        return _blocking(text, lambda: [Fix(f"Change what it asks for, or what queue {queue} offers.")])
+        return _blocking(text, lambda: [Fix("Mend what Kueue names: the queue, or what the pods ask of it.")])
     if entry.pending_checks:
         return _waiting(f"It has quota in queue {queue}, and waits for the check {listing(entry.pending_checks)}.")
     evicted = f" after an eviction ({entry.evicted_for})" if entry.evicted_for else ""

@@ -12,6 +12,7 @@ from scheduling.engine.admission.unchecked import RULE
 from scheduling.engine.diagnosis.document import Cause
 from scheduling.engine.diagnosis.remedies.choosing import remedies
 from scheduling.engine.diagnosis.remedies.refused import Refused
+from scheduling.engine.diagnosis.roots.absent_servers import webhook_server_down
 from scheduling.engine.diagnosis.roots.root import Root
 from scheduling.engine.model.admission import Breach, Overrun, Refusal, Refuser
 from scheduling.engine.model.cluster import Cluster
@@ -32,8 +33,16 @@ def explain_refusal(
 ) -> Root:
     """`missing` is how many pods a fix must let in, where the caller knows. `applied` is False for a manifest."""
     refused = Refused(cluster, controller, refusal, missing, applied)
-    cause = Cause(rule=refusal.by or RULE, text=_SENTENCES[refusal.by](refused))
+    cause = Cause(rule=refusal.by or RULE, text=_SENTENCES[refusal.by](refused) + _injection(refused))
+    if root := webhook_server_down(cluster, refusal, cause):
+        return root
     return Root(cause, partial(remedies, refused), keeps_other_fixes=False)
+
+
+def _injection(refused: Refused) -> str:
+    if not refused.injected:
+        return ""
+    return f" That is about the container {listing(refused.injected)}, which a webhook injects."
 
 
 def _quota(refused: Refused) -> str:
@@ -117,7 +126,8 @@ def _webhook(refused: Refused) -> str:
         return f"The API server timed out on its {refusal.refused}, most likely waiting for an admission webhook."
     if refusal.problem == "unreachable":
         return f"The API server cannot reach the webhook {refusal.name}, and admits no {refusal.refused} without it."
-    return f"The admission webhook {refusal.name} denies the {refusal.refused}."
+    policy = f", under the policy {listing(refusal.details)}" if refusal.details else ""
+    return f"The admission webhook {refusal.name} denies the {refusal.refused}{policy}."
 
 
 def _does_not_exist(refused: Refused) -> str:
@@ -178,7 +188,7 @@ def _terminating(refused: Refused) -> str:
 
 
 def _unknown(refused: Refused) -> str:
-    return f"The API server refused its {refused.refusal.refused}. podfit keeps no message that could quote a secret."
+    return "The refusal is of no form that podfit knows, and it keeps no message that could quote a secret."
 
 
 _SENTENCES: dict[Refuser, Callable[[Refused], str]] = {

@@ -79,6 +79,8 @@ class Refusal(Record, frozen=True):
     breaches: tuple[Breach, ...] = ()
     scopes: Selector = ()  # those that need a quota
     refused: str = "pod"  # or a StatefulSet's claim, or a CronJob's Job
+    containers: tuple[str, ...] = ()  # those at fault
+    service: str = ""  # namespace/name, of a webhook that cannot be reached
 
 
 class ResourceQuota(Resource, frozen=True):

@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduling.engine.admission.defaults import admit
+from scheduling.engine.indexes.owners import shapes_by_namespace
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.controllers import Controller
 from scheduling.engine.model.incoming_pod import IncomingPod
@@ -42,11 +43,8 @@ def is_ready(pod: Pod) -> bool:
 
 
 def _shows_pods_of(cluster: Cluster, namespace: str) -> bool:
-    """A partial dump has the pods of one namespace at most."""
-    if not cluster.facts.partial_pods:
-        return True
-    any_shape = next(iter(cluster.objects.shapes.values()), None)
-    return any_shape is not None and any_shape.namespace == namespace
+    """A partial dump has the pods of only some namespaces."""
+    return not cluster.facts.partial_pods or namespace in shapes_by_namespace(cluster)
 
 
 def _wanted_by_jobs(cluster: Cluster, cron_job: Controller) -> int | None:

@@ -11,6 +11,8 @@ from msgspec.structs import replace
 
 from scheduling.engine.errors import InputError
 from scheduling.engine.model.admission import Breach, Overrun, Problem, Refusal, Refuser
+from scheduling.engine.model.known_webhooks import policy_name_form
+from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.model.selectors import Requirement
 from scheduling.sources.wire.common import to_capped_millis
 
@@ -26,6 +28,7 @@ _PREAMBLE = re.compile(
     r"(?:\(combined from similar events\): )?"
     r"(?:Error creating(?: pods?| (?P<job>job))?: "
     r"|[Cc]reate (?:(?P<claim>Claim) \S+ for )?Pod \S+ in StatefulSet \S+ failed error: )?"
+    r"(?P<pods_claim>failed to create PVC \S+: )?"
     r"(?:Internal error occurred: )?"
     r'(?:[\w.]+ (?:"[^"]*" )?is forbidden: ?)?'
 )
@@ -73,6 +76,11 @@ _CONSTRAINED_FIELDS = re.compile(
     r"|hostNetwork|hostPID|hostIPC|hostPort|hostPath|seccomp|readOnlyRootFilesystem)\b"
 )
 
+_LABEL = r"[a-z0-9][-a-z0-9]{0,62}"
+_QUOTED_CONTAINERS = re.compile(rf'(?:\(|; |or )containers? ("{_LABEL}"(?:, "{_LABEL}")*) ')
+_LACKING_CONTAINERS = re.compile(rf" for: ({_LABEL}(?:,{_LABEL})*)")
+_SERVICE = re.compile(rf': (?:failed to call webhook: )?Post "?https://({_LABEL})\.({_LABEL})\.svc[:/]')
+
 _Reader = Callable[[re.Match[str]], Refusal]
 
 
@@ -81,7 +89,7 @@ def to_refusal(message: str) -> Refusal:
     preamble = _PREAMBLE.match(message)
     assert preamble  # every part of it is optional
     refusal = _read(message[preamble.end() :])
-    if preamble["claim"]:
+    if preamble["claim"] or preamble["pods_claim"]:
         return replace(refusal, refused="claim")
     if preamble["job"]:
         return replace(refusal, refused="Job")
@@ -112,6 +120,10 @@ def _unquoted(match: re.Match[str]) -> str:
     return _QUOTED.sub('""', match.string)
 
 
+def _containers(lists: re.Pattern[str], match: re.Match[str]) -> tuple[str, ...]:
+    return _distinct(re.findall(_LABEL, " ".join(lists.findall(match.string))))
+
+
 def _amounts(text: str) -> dict[str, int]:
     return to_capped_millis(dict(entry.strip().split("=") for entry in text.split(",")))
 
@@ -128,7 +140,8 @@ def _exceeded_quota(match: re.Match[str]) -> Refusal:
 
 def _unspecified_resources(match: re.Match[str]) -> Refusal:
     resources = re.findall(r"(?:specify |; |,)((?:requests\.|limits\.)?(?:cpu|memory))(?= for:|,|$)", match.string)
-    return Refusal("ResourceQuota", "unspecified", match["name"], _distinct(resources))
+    containers = _containers(_LACKING_CONTAINERS, match)
+    return Refusal("ResourceQuota", "unspecified", match["name"], _distinct(resources), containers=containers)
 
 
 def _missing_scopes(match: re.Match[str]) -> Refusal:
@@ -161,7 +174,9 @@ def _limit_range(match: re.Match[str]) -> Refusal:
 def _pod_security(match: re.Match[str]) -> Refusal:
     text = _unquoted(match)
     checks = [check for check in _POD_SECURITY_CHECKS if re.search(rf'(?:"":|\),) {check}s?(?: \(|,|$)', text)]
-    return Refusal("PodSecurity", name=match["name"], details=tuple(checks))
+    return Refusal(
+        "PodSecurity", name=match["name"], details=tuple(checks), containers=_containers(_QUOTED_CONTAINERS, match)
+    )
 
 
 def _constraints(by: Refuser) -> _Reader:
@@ -171,6 +186,19 @@ def _constraints(by: Refuser) -> _Reader:
 def _policy(match: re.Match[str]) -> Refusal:
     bindings = (match["binding"],) if match["binding"] else ()
     return Refusal("ValidatingAdmissionPolicy", name=match["name"], details=bindings)
+
+
+def _denial(match: re.Match[str]) -> Refusal:
+    """The rest is the webhook's own text. A known policy engine starts it with the policy's name."""
+    form = policy_name_form(match["name"])
+    policy = re.match(form.format(name=f"({_NAME})"), match.string[match.end() :]) if form else None
+    return Refusal("Webhook", name=match["name"], details=policy.groups() if policy else ())
+
+
+def _unreachable(match: re.Match[str]) -> Refusal:
+    url = _SERVICE.match(match.string, match.end())
+    service = ObjectRef(namespace=url[2], name=url[1]).key if url else ""
+    return Refusal("Webhook", "unreachable", match["name"], service=service)
 
 
 def _invalid(match: re.Match[str]) -> Refusal:
@@ -195,8 +223,8 @@ _FORMS: dict[str, _Reader] = {
     r"unable to validate against any pod security policy|PodSecurityPolicy: ": _constraints("PodSecurityPolicy"),
     r"Timeout: request did not complete within ": _named("Webhook", "timeout"),
     rf"ValidatingAdmissionPolicy '(?P<name>{_NAME})'(?: with binding '(?P<binding>{_NAME})')? denied": _policy,
-    rf'admission webhook "(?P<name>{_NAME})" denied the request': _named("Webhook"),
-    rf'failed calling (?:admission )?webhook "(?P<name>{_NAME})"': _named("Webhook", "unreachable"),
+    rf'admission webhook "(?P<name>{_NAME})" denied the request': _denial,
+    rf'failed calling (?:admission )?webhook "(?P<name>{_NAME})"': _unreachable,
     rf"no PriorityClass with name (?P<name>{_NAME}) was found": _named("PriorityClass", "missing"),
     r"the (?:integer value of priority|string value of PreemptionPolicy) ": _named("PriorityClass", "conflict"),
     rf'(?:pod rejected: )?RuntimeClass "(?P<name>{_NAME})" not found': _named("RuntimeClass", "missing"),

@@ -15,6 +15,7 @@ from scheduling.engine.model.admission import Refuser
 from scheduling.engine.model.namespace_annotations import TOLERATION_WHITELIST
 from scheduling.engine.model.objects import PodShape
 from scheduling.engine.model.selectors import describe
+from scheduling.engine.wording import listing
 
 _WEBHOOK_KINDS = "validatingwebhookconfigurations,mutatingwebhookconfigurations"
 _WEBHOOK_COLUMNS = (
@@ -42,7 +43,10 @@ def _pod_security(refused: Refused) -> list[Fix]:
     checks = refused.refusal.details
     template = refused.controller.template
     lacks_only_settings = bool(checks) and set(checks) <= _SECURITY_SETTINGS.keys()
-    if template and lacks_only_settings:
+    if refused.injected:
+        text = f"Have the webhook that injects {listing(refused.injected)} do without those rights, or opt the pod out of it."
+        meet = Fix(text, [refused.kubectl("get", "mutatingwebhookconfigurations")])
+    elif template and lacks_only_settings:
         meet = _add_security_settings(refused, template)
     else:
         text = "Change the pod to pass those checks. The full message names the containers."

@@ -42,6 +42,14 @@ class Refused(Struct, frozen=True):
         return admitted_shape(self.cluster, self.controller) if template and template.knows_limits else None
 
     @property
+    def injected(self) -> list[str]:
+        """The containers at fault that the template lacks."""
+        if not (template := self.controller.template):
+            return []
+        written = {container.name for container in template.containers}
+        return [name for name in self.refusal.containers if name not in written]
+
+    @property
     def imposed_selector(self) -> Selector:
         """That of the RuntimeClass or the namespace, whichever refused."""
         if not (template := self.controller.template):

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from scheduling.engine.diagnosis.document import Cause, Diagnosis
 from scheduling.engine.diagnosis.roots import (
+    absent_servers,
     added_selector,
     missing_device,
     missing_driver,
@@ -29,6 +30,7 @@ _FINDERS: tuple[Finder, ...] = (
     added_selector.find,
     tied_volume.find,
     pool_taint.find,
+    absent_servers.find_scheduler_down,
 )
 
 
