@@ -10,7 +10,7 @@ from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
 from dashboard.services import presenting
-from scheduling.engine.diagnosis.document import Diagnosis, Fix, RejectedNodes
+from scheduling.engine.diagnosis.document import Diagnosis, Fix, Preemption, RejectedNodes
 from scheduling.engine.wording import listing, moment
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
@@ -62,6 +62,8 @@ def _paragraphs(diagnosis: Diagnosis) -> Iterator[str]:
     cause = diagnosis.cause.text if diagnosis.cause else ""
     answer = _plain(f"{diagnosis.headline} {cause} {presenting.revision_note(diagnosis)} {diagnosis.since}")
     yield f"**{_plain(diagnosis.revision.label.capitalize())}:** {answer}" if diagnosis.revision else answer
+    if diagnosis.preemption:
+        yield from _preemption_paragraphs(diagnosis.preemption)
     layout = presenting.layout(diagnosis)
     if layout.rejections:
         yield "\n".join(_rejection_table(layout.rejections))
@@ -71,6 +73,12 @@ def _paragraphs(diagnosis: Diagnosis) -> Iterator[str]:
         yield f"Unchecked: {_plain(unchecked.text)}"
     if diagnosis.fixes:
         yield from _fix_paragraphs(diagnosis.fixes[0])
+
+
+def _preemption_paragraphs(preemption: Preemption) -> Iterator[str]:
+    yield f"**{_plain(preemption.title)}:**"
+    lines = [victim.line for victim in preemption.fates] + preemption.notes
+    yield "\n".join(f"- {_plain(line)}" for line in lines)
 
 
 def _rejection_table(rejections: list[RejectedNodes]) -> Iterator[str]:

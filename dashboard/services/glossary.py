@@ -7,6 +7,7 @@ GLOSSARY = {
     "toleration": "A pod's permission to ignore a taint. It permits, and does not attract.",
     "cordoned": "Marked unschedulable, usually for maintenance. Pods already there stay.",
     "stranded": "Running now, but a replacement would fit on no node.",
+    "preemption": "The scheduler evicts pods of lower priority to make room for a pod that fits no node.",
     "pool": "Nodes that are made alike, named by a provider's label or else by their role.",
     "unchecked": "Something that decides this pod's node and that podfit could not evaluate.",
     "not now": "A node could take it once it has room, has started, or is back in service.",

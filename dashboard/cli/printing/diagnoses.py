@@ -5,6 +5,7 @@ from itertools import groupby
 
 from dashboard.cli.printing.common import MOST_ROWS, shortened
 from dashboard.cli.printing.node_table import print_node_table
+from dashboard.cli.printing.preemption import print_preemption
 from dashboard.cli.terminal import say, verbatim
 from dashboard.services import presenting
 from scheduling.engine.diagnosis.document import Diagnosis, Fix
@@ -104,6 +105,9 @@ def _print_whole(diagnosis: Diagnosis, others_alike: int, now: float, *, verbose
     if note := presenting.revision_note(diagnosis):
         say(note, indent=2)
     say()
+    if diagnosis.preemption:
+        print_preemption(diagnosis.preemption, verbose=verbose)
+        say()
     if diagnosis.state in ("refused", "suspended"):
         say("Once its pods are made:", indent=2, dim=True)
     print_node_table(diagnosis, layout, verbose=verbose)

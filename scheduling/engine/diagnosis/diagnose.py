@@ -12,6 +12,7 @@ from scheduling.engine.diagnosis.fixes.repeats import without_repeats
 from scheduling.engine.diagnosis.holds import as_released, hold_on_pod
 from scheduling.engine.diagnosis.placement import Placement, diagnose_placement, with_unchecked
 from scheduling.engine.diagnosis.pod_status import with_pod_status
+from scheduling.engine.diagnosis.preemption import Outlooks, with_preemption
 from scheduling.engine.diagnosis.revisions import with_revision
 from scheduling.engine.diagnosis.roots.finders import with_root_cause
 from scheduling.engine.diagnosis.standing import Standing, standing_of
@@ -33,6 +34,7 @@ _MOST_DIAGNOSES_OF_A_WORKLOAD = 6
 def diagnose_pods(cluster: Cluster, pods: Iterable[Pod], now: float) -> list[Diagnosis]:
     placements: dict[object, Placement] = {}
     standings: dict[str, Standing] = {}
+    outlooks = Outlooks()
     diagnoses = []
     for pod in pods:
         evaluation = _evaluate_as_released(cluster, incoming_for_pod(cluster, pod))
@@ -42,6 +44,7 @@ def diagnose_pods(cluster: Cluster, pods: Iterable[Pod], now: float) -> list[Dia
         diagnosis = _addressed_to(pod, placements[key], evaluation)
         diagnosis = with_pod_status(diagnosis, evaluation, now)
         diagnosis = _followed_back(diagnosis, evaluation, now)
+        diagnosis = with_preemption(diagnosis, evaluation, now, outlooks)
         if workload := counted_workload(cluster, evaluation.incoming.shape):
             if workload.key not in standings:
                 standings[workload.key] = standing_of(cluster, workload)
@@ -134,4 +137,5 @@ def _diagnose_case(workload: Workload, case: Judged, now: float) -> Diagnosis:
         text = "The DaemonSet's template is not in this snapshot, and its pods do not keep its node affinity."
         diagnosis = with_unchecked(diagnosis, Unchecked(NodeAffinity.name, text))
     diagnosis = _followed_back(diagnosis, evaluation, now)
+    diagnosis = with_preemption(diagnosis, evaluation, now)
     return replace(diagnosis, workload=workload.key, pod_count=len(case.pods))

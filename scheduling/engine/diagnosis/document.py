@@ -91,6 +91,8 @@ class Fix(Struct):
     snippet: str = ""
     notes: list[str] = []
     patches: str = ""  # the key of another workload that it changes or names
+    pods: list[str] = []  # the first few of those that `text` speaks of
+    pod_count: int = 0
 
 
 _FOR_AN_ADMINISTRATOR = Fix("The fix is outside your namespaces: send this page to the cluster's administrators.")
@@ -140,9 +142,37 @@ class RankedNode(Struct):
     by: dict[str, int]  # each plugin's weighted score
 
 
+Fate = Literal["moves", "preempts", "pending", "lost", "terminating", "stays", "unknown"]
+
+
+class Victim(Struct):
+    pod: str
+    priority: int
+    fate: Fate
+    text: str  # what becomes of it
+    budgets: list[str] = []  # those that its eviction violates
+
+    @property
+    def is_harmed(self) -> bool:
+        return bool(self.budgets) or self.fate in ("pending", "lost")
+
+    @property
+    def line(self) -> str:
+        return f"{self.pod} (priority {self.priority:,}): {self.text}"
+
+
 class Preemption(Struct):
     node: str
-    victims: list[str]
+    victims: list[str]  # those that the reader may see
+    victim_count: int = 0
+    fates: list[Victim] = []
+    is_under_way: bool = False  # the victims are terminating already
+    notes: list[str] = []
+
+    @property
+    def title(self) -> str:
+        verb = "is evicting" if self.is_under_way else "would evict"
+        return f"It {verb} {count(self.victim_count, 'pod')} from {self.node}"
 
 
 class Diagnosis(Struct, kw_only=True):
@@ -222,6 +252,7 @@ def for_viewer(diagnosis: Diagnosis, may_see: Callable[[str], bool] = lambda nam
         diagnosis,
         cause=with_pod_names(diagnosis.cause, may_see) if diagnosis.cause else None,
         fixes=_visible_fixes(diagnosis.fixes, may_see),
+        preemption=_visible_preemption(diagnosis.preemption, may_see) if diagnosis.preemption else None,
         rejections=[
             replace(group, reasons=[with_pod_names(reason, may_see) for reason in group.reasons])
             for group in diagnosis.rejections
@@ -233,7 +264,21 @@ def _visible_fixes(fixes: list[Fix], may_see: Callable[[str], bool]) -> list[Fix
     visible = []
     for fix in fixes:
         if not fix.patches or may_see(WorkloadRef.parse(fix.patches).namespace):
-            visible.append(fix)
+            visible.append(_naming_its_pods(fix, may_see))
         elif _FOR_AN_ADMINISTRATOR not in visible:
             visible.append(_FOR_AN_ADMINISTRATOR)
     return visible
+
+
+def _naming_its_pods(fix: Fix, may_see: Callable[[str], bool]) -> Fix:
+    named = with_pod_names(AboutPods(text=fix.text, pods=fix.pods, pod_count=fix.pod_count), may_see)
+    return replace(fix, text=named.text, pods=named.pods)
+
+
+def _visible_preemption(preemption: Preemption, may_see: Callable[[str], bool]) -> Preemption:
+    victims = [key for key in preemption.victims if may_see(ObjectRef.parse(key).namespace)]
+    fates = [victim for victim in preemption.fates if victim.pod in victims]
+    notes = preemption.notes
+    if hidden := len(preemption.victims) - len(victims):
+        notes = [f"Not named here: {count(hidden, 'pod')} outside your namespaces.", *notes]
+    return replace(preemption, victims=victims, fates=fates, notes=notes)

@@ -6,6 +6,7 @@ from scheduling.engine.model.node_sets import NodeSet, is_one_node
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.plugins.evaluation import Evaluation
 from scheduling.engine.plugins.in_tree.scheduler_name import SchedulerName
+from scheduling.engine.simulation.preemption import Candidate
 from scheduling.engine.wording import count, sentence
 
 
@@ -70,6 +71,26 @@ def of_placed_pod(evaluation: Evaluation, state: State) -> str:
     if not evaluation.fits:
         return f"{where} It could not come back: no node fits."
     return f"{where} For a replacement, {_what_fits(evaluation)}."
+
+
+def of_preemptor(evaluation: Evaluation, state: State, candidate: Candidate, *, is_unsure: bool) -> str:
+    pod = evaluation.incoming.pod
+    victims = f"{count(len(candidate.victims), 'pod')} of lower priority"
+    will = "may" if is_unsure else "will"
+    if candidate.is_under_way:
+        return f"It {will} run on {candidate.node}, where the scheduler is evicting {victims} for it."
+    where = f"on {candidate.node}"
+    if candidate.tied_nodes or candidate.is_sampled:
+        where = f"on a node such as {candidate.node}"
+    if pod.node:
+        would = "might" if is_unsure else "would"
+        outlook = f"No node fits a replacement, which {would} run by evicting {victims} {where}."
+        return f"{_where_it_is(pod, state)} {outlook}"
+    return f"No node fits as it is, but it {will} run by evicting {victims} {where}."
+
+
+def of_too_many_preemptors(running: int, waiting: int) -> str:
+    return f"No node fits as it is. Only {running:,} of the {waiting:,} pods like it will run by evicting others."
 
 
 def _where_it_is(pod: Pod, state: State) -> str:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from msgspec import Struct
 
 from scheduling.engine.diagnosis.document import MessageCount, SchedulerView
+from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet
 from scheduling.engine.model.objects import Condition
 from scheduling.engine.plugins.evaluation import Evaluation
@@ -101,6 +102,15 @@ def compare(evaluation: Evaluation, refusal: Condition, now: float) -> Scheduler
         return SchedulerView(refusal.message, refusal.since, "agrees", "The scheduler and podfit agree.", counts)
     text = _error(refusal) or f"The scheduler and podfit differ: {difference}. {_why_they_may_differ(counts)}"
     return SchedulerView(refusal.message, refusal.since, "differs", text, counts)
+
+
+def rules_out_preemption(cluster: Cluster, refusal: Condition, now: float) -> bool:
+    """Whether this refusal of a pod that has no nominated node shows that the scheduler will not preempt for it."""
+    if _error(refusal):
+        return False
+    # Where its preemption is turned off the message is silent about it, and only time tells.
+    has_waited = (cluster.facts.made_at or now) - refusal.since > _RETRY_SECONDS
+    return has_waited or "preemption: " in refusal.message
 
 
 def _error(refusal: Condition) -> str:

@@ -9,6 +9,7 @@ from scheduling.engine.admission.supporting import with_supporting
 from scheduling.engine.admission.unchecked import unchecked_by_admission
 from scheduling.engine.diagnosis.document import Cause, Diagnosis, Fix
 from scheduling.engine.diagnosis.placement import diagnose_placement, with_unchecked
+from scheduling.engine.diagnosis.preemption import with_preemption
 from scheduling.engine.diagnosis.refusals import explain_refusal
 from scheduling.engine.diagnosis.roots.finders import with_root_cause
 from scheduling.engine.model.admission import Refusal
@@ -87,7 +88,7 @@ def _diagnose(cluster: Cluster, controller: Controller, scale: Scale, old_pods: 
     assert controller.template
     for entry in unchecked_by_admission(cluster, controller.template):
         diagnosis = with_unchecked(diagnosis, entry)
-    return diagnosis
+    return with_preemption(diagnosis, evaluation, now)
 
 
 def _stalled_rollout(
@@ -192,6 +193,8 @@ def _blocked(diagnosis: Diagnosis, headline: str, cause: Cause, fixes: list[Fix]
         diagnosis,
         verdict="blocked",
         state="refused",
+        preemption=None,
+        resolves_by=None,
         headline=headline,
         cause=cause,
         fixes=[*fixes, *diagnosis.fixes],

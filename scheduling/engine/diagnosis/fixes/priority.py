@@ -1,12 +1,13 @@
 """A DaemonSet's pod has only one node. Where that is full, a higher priority lets it displace pods that can move."""
 
+from collections.abc import Iterator
+
 from msgspec.structs import replace
 
-from scheduling.engine.diagnosis.document import Fix
+from scheduling.engine.diagnosis.document import Fix, pod_names
 from scheduling.engine.diagnosis.fixes import commands
 from scheduling.engine.diagnosis.fixes.patches import patch_owner
 from scheduling.engine.diagnosis.siblings import waiting_pods
-from scheduling.engine.indexes.pools import describe_nodes
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.incoming_pod import by_node
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet
@@ -14,6 +15,8 @@ from scheduling.engine.model.objects import Pod, PodShape
 from scheduling.engine.plugins.base import is_daemon
 from scheduling.engine.plugins.evaluation import Evaluation, Group, evaluate
 from scheduling.engine.plugins.remedies import LowerRequest
+from scheduling.engine.simulation.preemption_victims import overdrawn_budgets, select_victims
+from scheduling.engine.wording import count
 
 _HIGHEST_USER_PRIORITY = 1_000_000_000  # the classes above it are for Kubernetes' own pods
 _LOWEST_NEW_PRIORITY = 1000
@@ -32,19 +35,41 @@ def raise_priority(evaluation: Evaluation, group: Group) -> Fix | None:
     if not opened & nodes or can_preempt_already:
         return None
     name, value = _class_of_at_least(cluster, max(needed, shape.priority), shape)
+    victims = _victims_at(evaluation, value, opened)
+    if not victims:
+        return None
     patch = patch_owner(cluster, incoming, replace(shape, priority_class=name))
     if name in cluster.objects.priority_classes:
         which, steps = f"the PriorityClass {name}", patch.commands
     else:
         which = "a higher PriorityClass"
         steps = [commands.create_priority_class(cluster, name, value), *patch.commands]
+    evicted = [pod for pods in victims.values() for pod in pods]
     notes = [
         f"The scheduler then evicts pods with a priority below {value:,}, lowest first, and they need room elsewhere.",
-        f"That should open {describe_nodes(cluster, opened)}.",
+        *_warnings(cluster, evicted),
         *patch.notes,
     ]
-    text = f"Give the DaemonSet {which}, so that its pod preempts others on a full node."
-    return Fix(text, steps, snippet=patch.snippet, notes=notes)
+    text = f"Give the DaemonSet {which}, so that on a full node its pod preempts others."
+    pods, pod_count = pod_names(evicted)
+    opens = list(victims)
+    return Fix(text, steps, opens, checked=True, snippet=patch.snippet, notes=notes, pods=pods, pod_count=pod_count)
+
+
+def _victims_at(evaluation: Evaluation, priority: int, nodes: NodeSet) -> dict[str, list[Pod]]:
+    """Whom the scheduler would evict from each of these nodes for a pod of this priority."""
+    cluster, incoming = evaluation.cluster, evaluation.incoming
+    shape = replace(incoming.shape, priority=priority, never_preempts=False)
+    raised = evaluate(cluster, replace(incoming, pod=replace(incoming.pod, pin=""), shape=shape))
+    selected = {node: select_victims(raised, node) for node in cluster.names_in(nodes & ~raised.fits)}
+    return {node: victims.pods for node, victims in selected.items() if victims}
+
+
+def _warnings(cluster: Cluster, evicted: list[Pod]) -> Iterator[str]:
+    if tied_down := [pod for pod in evicted if not _can_move(cluster, pod)]:
+        yield f"The victims include {count(len(tied_down), 'pod')} that can run on no other node."
+    if guarded := overdrawn_budgets(cluster, evicted):
+        yield f"It evicts {count(len(guarded), 'pod')} in violation of a PodDisruptionBudget."
 
 
 def _nodes_to_try(evaluation: Evaluation, nodes: NodeSet) -> list[str]:

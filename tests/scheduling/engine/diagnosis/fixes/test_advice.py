@@ -225,7 +225,7 @@ REPORTS = {
         [WEB, b.pod("big", on="web-1", cpu="4"), b.daemon_set("app", cpu="1")],
         daemon_pod("web-1", cpu="1", priority=10),
         "On node web-1",
-        "A DaemonSet's pod must fit its own node",
+        "It needs no change to run",
     ),
     "a daemon's node has lost the label": (
         [WEB, b.node("n1"), b.daemon_set("app", selector={"disk": "ssd"})],
