@@ -102,7 +102,7 @@ def scheduler_seconds_per_pod(plane: ControlPlane) -> float:
         "clientConnection": {"kubeconfig": str(plane.kubeconfig), "qps": 500, "burst": 500},
         "leaderElection": {"leaderElect": False},
         "percentageOfNodesToScore": 100,
-        "shapes": [{"plugins": {"postFilter": {"disabled": [{"name": "*"}]}}}],
+        "profiles": [{"plugins": {"postFilter": {"disabled": [{"name": "*"}]}}}],
     }
     (path := plane.folder / "timed-scheduler.json").write_bytes(msgspec.json.encode(config))
     port, waiting = free_port(), len(plane.get("/api/v1/pods?fieldSelector=spec.nodeName=")["items"])

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.delta import Objects
+from scheduling.engine.model.fork import MANY_MOVES, Fork, Move, kept_up
 from scheduling.engine.model.records import Flaw
 from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.wording import count
@@ -72,11 +73,24 @@ def describe_unreadable(objects: list[Unreadable]) -> list[str]:
     return sentences
 
 
-@derived(*Objects.__struct_fields__)
+def _follow_flaws(fork: Fork, by_table: dict[str, dict[str, Flaw]], move: Move) -> None:
+    flaw = fork.shape_of(move.pod).flaw
+    if not flaw:
+        return
+    by_key = by_table.pop("pods", {})
+    if move.step > 0:
+        by_key[move.pod.key] = flaw
+    else:
+        del by_key[move.pod.key]
+    if by_key:
+        by_table["pods"] = by_key
+
+
+@kept_up(_follow_flaws, *Objects.__struct_fields__, most_moves=MANY_MOVES)
 def flaws(cluster: Cluster) -> dict[str, dict[str, Flaw]]:
     """By table and key. Nearly always empty."""
     by_table = {table: find(cluster, table) for table, find in _CACHED_BY_TABLE.items()}
-    return {table: by_key for table, by_key in by_table.items() if by_key}
+    return {table: dict(by_key) for table, by_key in by_table.items() if by_key}
 
 
 def _flaws_among(objects: Objects, table: str) -> dict[str, Flaw]:

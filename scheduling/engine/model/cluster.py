@@ -14,8 +14,10 @@ from scheduling.engine.model.policy import Policy
 
 Version = tuple[int, ...]
 PodIndex = dict[str, dict[str, Pod]]
-# Answers by a `@derived` function and its tables, and then by its arguments.
-_Cache = dict[tuple[object, frozenset[str]], dict[Any, Any]]
+# Answers by a `@derived` function, and then by its arguments.
+_Cache = dict[object, dict[Any, Any]]
+# The `@derived` functions that read each table.
+READERS: dict[str, set[object]] = {table: set() for table in Objects.__struct_fields__}
 
 ASSUMED_VERSION = (1, 34, 3)
 _VERSION = re.compile(r"v?(\d{1,4})\.(\d{1,4})\.(\d{1,4})")
@@ -70,11 +72,10 @@ class Cluster:
 
     def cache_without(self, changed_tables: set[str]) -> _Cache:
         cache = self.cache.copy()  # another thread may be adding to it
-        return {
-            (function, tables): answers
-            for (function, tables), answers in cache.items()
-            if changed_tables.isdisjoint(tables)
-        }
+        for table in changed_tables:
+            for reader in READERS[table].intersection(cache):
+                del cache[reader]
+        return cache
 
     def with_nodes(self, nodes: Iterable[Node]) -> "Cluster":
         return self.apply(Delta(Objects(nodes={node.name: node for node in nodes})))
@@ -184,15 +185,13 @@ def derived(*tables: str) -> Callable[[Callable[Concatenate[Cluster, P], T]], Ca
         raise ValueError(f"A cluster has no table {misnamed.pop()}.")
 
     def decorate(function: Callable[Concatenate[Cluster, P], T]) -> Callable[Concatenate[Cluster, P], T]:
-        key = (function, frozenset(tables))
-
         @wraps(function)
         def cached(cluster: Cluster, /, *args: P.args, **kwargs: P.kwargs) -> T:
             arguments = (args, *kwargs.items()) if kwargs else args
             try:
-                answer: T = cluster.cache[key][arguments]
+                answer: T = cluster.cache[cached][arguments]
             except KeyError:
-                answers = cluster.cache.setdefault(key, {})
+                answers = cluster.cache.setdefault(cached, {})
                 if len(answers) > _MOST_CACHED_ANSWERS:
                     answers.clear()
             else:
@@ -200,6 +199,8 @@ def derived(*tables: str) -> Callable[[Callable[Concatenate[Cluster, P], T]], Ca
             answer = answers[arguments] = function(cluster, *args, **kwargs)
             return answer
 
+        for table in tables:
+            READERS[table].add(cached)
         return cached
 
     return decorate

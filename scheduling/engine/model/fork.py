@@ -7,15 +7,18 @@ from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from msgspec import Struct
 
-from scheduling.engine.model.cluster import Cluster, PodIndex, derived
+from scheduling.engine.model.cluster import READERS, Cluster, PodIndex, derived
 from scheduling.engine.model.delta import Delta
 from scheduling.engine.model.objects import Pod, PodShape
+from scheduling.engine.model.storage import Claim, Volume
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 # Most answers are worked out afresh in less time than it takes to follow this many moves.
 _MOST_MOVES_FOLLOWED = 500
+# Not so one that goes through all of a cluster's pods.
+MANY_MOVES = 50_000
 
 
 class Move(NamedTuple):
@@ -40,7 +43,9 @@ class Fork(Cluster):
     def __init__(self, base: Cluster) -> None:
         self.__dict__.update(_with_own_tables(base).__dict__)
         self.moves: list[Move] = []
-        self.kept: dict[tuple[object, frozenset[str]], dict[Any, _Kept]] = {}
+        self.changes = 0  # while it stays the same, so does every answer
+        self.kept: dict[object, dict[Any, _Kept]] = {}
+        self._own_tables: set[str] = set()
         self._copied: set[tuple[int, str]] = set()  # the entries of the pod indexes that are no longer shared
         # Answers about pods are not shared, so that this fork's own can be changed in place.
         self.cache = base.cache_without({"pods"})
@@ -52,7 +57,7 @@ class Fork(Cluster):
         if new:
             self.objects.shapes.update(new)
             self.pods_by_shape.update({digest: {} for digest in new})
-            self.cache = self.cache_without({"shapes"})
+            self._forget("shapes")
         return [digest for digest, _ in by_digest]
 
     def add_pod(self, pod: Pod) -> None:
@@ -74,9 +79,14 @@ class Fork(Cluster):
 
     def put(self, table: str, objects: dict[str, Any]) -> None:
         """Adds or replaces objects other than nodes and pods, such as the claims that a new pod brings."""
-        setattr(self.objects, table, self.objects.table(table) | objects)
-        self.cache = self.cache_without({table})
-        self.kept = {(function, tables): kept for (function, tables), kept in self.kept.items() if table not in tables}
+        self._update(table, objects)
+        for reader in READERS[table].intersection(self.kept):
+            del self.kept[reader]
+
+    def bind_unused_claim(self, key: str, claim: Claim, volume: Volume) -> None:
+        """Like two `put`s, for a claim that no placed pod mounts. No `@kept_up` answer may rest on such a binding."""
+        self._update("claims", {key: claim})
+        self._update("volumes", {claim.volume: volume})
 
     def frozen(self) -> Cluster:
         """The cluster as it stands, which later changes to this fork leave alone."""
@@ -86,6 +96,7 @@ class Fork(Cluster):
         cluster.objects.shapes = {digest: self.objects.shapes[digest] for digest in cluster.pods_by_shape}
         cluster.cache = self.cache_without({"pods", "shapes"})
         self._copied.clear()
+        self._own_tables.clear()
         return cluster
 
     def apply(self, delta: Delta) -> Cluster:
@@ -97,9 +108,21 @@ class Fork(Cluster):
             index[entry] = dict(index.get(entry, {}))
         return index[entry]
 
+    def _update(self, table: str, objects: dict[str, Any]) -> None:
+        if table not in self._own_tables:
+            self._own_tables.add(table)
+            setattr(self.objects, table, dict(self.objects.table(table)))
+        self.objects.table(table).update(objects)
+        self._forget(table)
+
+    def _forget(self, table: str) -> None:
+        self.changes += 1
+        for reader in READERS[table].intersection(self.cache):
+            del self.cache[reader]
+
     def _record(self, move: Move) -> None:
         self.moves.append(move)
-        self.cache = self.cache_without({"pods"})
+        self._forget("pods")
         if not move.pod.node:
             return
         used = dict(self.used.get(move.pod.node, {}))
@@ -122,7 +145,7 @@ def _with_own_tables(source: Cluster) -> Cluster:
 
 
 def kept_up(
-    follow: Callable[..., None], *tables: str
+    follow: Callable[..., None], *tables: str, most_moves: int = _MOST_MOVES_FOLLOWED
 ) -> Callable[[Callable[Concatenate[Cluster, P], T]], Callable[Concatenate[Cluster, P], T]]:
     """Like `@derived("pods", *tables)`, but in a fork the answer follows each move, as upstream's AddPod does.
 
@@ -132,16 +155,15 @@ def kept_up(
 
     def decorate(function: Callable[Concatenate[Cluster, P], T]) -> Callable[Concatenate[Cluster, P], T]:
         cached = derived("pods", *tables)(function)
-        key = (function, frozenset(tables))
 
         @wraps(function)
         def current(cluster: Cluster, /, *args: P.args, **kwargs: P.kwargs) -> T:
             if not isinstance(cluster, Fork):
                 return cached(cluster, *args, **kwargs)
             moves = cluster.moves
-            answers = cluster.kept.setdefault(key, {})
+            answers = cluster.kept.setdefault(cached, {})
             kept = answers.get(args)
-            if kept is None or len(moves) - kept.moves_followed > _MOST_MOVES_FOLLOWED:
+            if kept is None or len(moves) - kept.moves_followed > most_moves:
                 kept = answers[args] = _Kept(function(cluster, *args, **kwargs), len(moves))
             for move in moves[kept.moves_followed :]:
                 follow(cluster, kept.answer, move, *args)

@@ -17,6 +17,7 @@ MIGRATED_PLUGINS = {
     "azureDisk": ("kubernetes.io/azure-disk", "disk.csi.azure.com"),
     "cinder": ("kubernetes.io/cinder", "cinder.csi.openstack.org"),
 }
+_DRIVER_OF_PLUGIN = dict(MIGRATED_PLUGINS.values())
 
 
 class Claim(Resource, frozen=True):
@@ -58,11 +59,19 @@ class Volume(Resource, frozen=True):
     handle: str = ""  # a digest: real handles can hold account names
 
 
+class GuessedVolume(Volume, frozen=True):
+    """One that a simulation expects to be provisioned, where nothing shows which nodes will reach it. Never stored."""
+
+
 class StorageClass(Resource, frozen=True):
     provisioner: str = ""
     waits_for_pod: bool = False
     topologies: tuple[NodeTerm, ...] = ()
     is_default: bool | None = None  # None where the snapshot does not say
+
+    @property
+    def driver(self) -> str:
+        return _DRIVER_OF_PLUGIN.get(self.provisioner, self.provisioner)
 
     @property
     def provisions(self) -> bool:

@@ -66,6 +66,11 @@ class Reason(Struct, frozen=True):
     def untolerated_taint(self) -> Taint | None:
         return None
 
+    @property
+    def ignores_other_pods(self) -> bool:
+        """Whether it holds wherever other pods go, and whatever volumes they bring or take."""
+        return not self.crowding and self.seeks not in ("other pods", "its volumes") and not self.before_filters
+
     def is_temporary(self, cluster: Cluster) -> bool:
         """Whether it means "not now": the node is full, starting up or draining."""
         return self.crowding or self.temporary

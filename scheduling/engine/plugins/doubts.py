@@ -199,16 +199,24 @@ def _unreadable_behind(cluster: Cluster, use: ClaimUse, claim: Claim) -> str:
     return ""
 
 
+@derived("csi_nodes")
+def _limited_nodes(cluster: Cluster) -> set[str]:
+    return {name for name, csi_node in cluster.objects.csi_nodes.items() if csi_node.limits}
+
+
+@derived("claims", "volumes")
+def _doubtful_claims(cluster: Cluster) -> list[ObjectRef]:
+    claims = cluster.objects.claims.items()
+    return [ObjectRef.parse(key) for key, claim in claims if claim.flaw or _flaw(cluster, "volumes", claim.volume)]
+
+
 @derived("pods", "claims", "volumes", "csi_nodes", "attachments")
 def _about_attached_volumes(cluster: Cluster) -> list[Doubt]:
     flawed = flaws(cluster)
     objects = cluster.objects
     hosts = {objects.attachments[key].node for key in flawed.get("attachments", ())}
     if "claims" in flawed or "volumes" in flawed:
-        for (namespace, name), pods in claim_users(cluster).items():
-            claim = objects.claims.get(ObjectRef(namespace, name).key)
-            if claim and (claim.flaw or _flaw(cluster, "volumes", claim.volume)):
-                hosts.update(pod.node for pod in pods)
-    limited = {name for name, csi_node in objects.csi_nodes.items() if csi_node.limits}
-    nodes = cluster.node_set((hosts & limited) | flawed.get("csi_nodes", {}).keys())
+        for claim in _doubtful_claims(cluster):
+            hosts.update(pod.node for pod in claim_users(cluster).get((claim.namespace, claim.name), ()))
+    nodes = cluster.node_set((hosts & _limited_nodes(cluster)) | flawed.get("csi_nodes", {}).keys())
     return [Doubt("the node's limit on volumes, or a volume that counts against it, cannot be read", nodes)]

@@ -1,7 +1,6 @@
 """The one simulator: the scheduler's plugins, run on a cluster that changes a pod at a time."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Hashable, Iterable
 
 from msgspec.structs import replace
 
@@ -11,15 +10,19 @@ from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NodeSet, is_one_node
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.plugins import scoring
-from scheduling.engine.plugins.base import Unchecked
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
 from scheduling.engine.plugins.registry import SCHEDULER_PLUGINS
+from scheduling.engine.simulation.new_claims import make_claims, uses_once_made
+from scheduling.engine.simulation.outlook import Outlook, outlook
+from scheduling.engine.simulation.placement import Placement
+from scheduling.engine.simulation.preemption import find_preemption
+from scheduling.engine.workloads.judging import scheduling_key
 
+__all__ = ["Placement", "Simulator", "is_hopeless"]
 
-class Placement(NamedTuple):
-    pod: Pod  # with its node, where it found one
-    is_tie: bool = False  # the scheduler could as well have chosen another node
-    unchecked: tuple[Unchecked, ...] = ()
+# By default the scheduler stops filtering once it has found this many nodes, or a share that falls with their number.
+_FEWEST_SAMPLED = 100
+_MOST_PERCENT, _LEAST_PERCENT, _NODES_PER_PERCENT = 50, 5, 125
 
 
 class Simulator:
@@ -27,58 +30,140 @@ class Simulator:
 
     def __init__(self, cluster: Cluster) -> None:
         self.fork = Fork(cluster)
+        self._sample_size = _sample_size(len(cluster.names))
+        self._failures: dict[Hashable, tuple[int, Placement]] = {}  # with the fork's count of changes at the time
 
     def remove(self, pods: Iterable[Pod]) -> None:
         for pod in pods:
             self.fork.remove_pod(pod.key)
 
+    def waiting(self) -> list[IncomingPod]:
+        """The pods that the scheduler is trying to place already, oldest first."""
+        pods = sorted(self.fork.pods_on(""), key=lambda pod: (pod.created, pod.key))
+        unscheduled = [IncomingPod(pod, self.fork.shape_of(pod)) for pod in pods if pod.unscheduled]
+        return [incoming for incoming in unscheduled if not incoming.shape.gates]
+
     def queue(self, pods: Iterable[IncomingPod]) -> list[IncomingPod]:
-        """Readies new pods for `place`. Each needs a name of its own, and what it replaces must be removed."""
+        """Readies pods for `place`. Each needs a name of its own, and what it replaces must be removed."""
         pods = list(pods)
         shapes = {id(incoming.shape): incoming.shape for incoming in pods}  # replicas share one
         digests = dict(zip(shapes, self.fork.add_shapes(shapes.values()), strict=True))
-        return [_as_new(incoming, digests[id(incoming.shape)]) for incoming in pods]
+        make_claims(self.fork, pods)
+        return [self._as_new(incoming, digests[id(incoming.shape)]) for incoming in pods]
 
-    def place(self, incoming: IncomingPod) -> Placement:
-        """One scheduling cycle. A pod that fits no node changes nothing."""
-        evaluation = evaluate(self.fork, incoming)
-        unchecked = tuple(evaluation.unchecked)
-        if not evaluation.fits:
-            return Placement(incoming.pod, unchecked=unchecked)
-        chosen = _chosen_nodes(evaluation)
-        pod = self.bind(incoming, self.fork.first_in(chosen).name)
-        return Placement(pod, is_tie=not is_one_node(chosen), unchecked=unchecked)
+    def place(self, incoming: IncomingPod, *, preempts: bool = False) -> Placement:
+        """One scheduling cycle. A pod that finds no node changes nothing."""
+        likeness = (scheduling_key(incoming.pod), incoming.node_name, preempts)
+        if failure := self._failures.get(likeness):
+            changes, earlier = failure
+            if earlier.is_hopeless or changes == self.fork.changes:
+                return earlier._replace(pod=incoming.pod, incoming=incoming)
+        placement = self._try(incoming, preempts=preempts)
+        if not placement.pod.node:
+            self._failures[likeness] = (self.fork.changes, placement)
+        return placement
 
-    def place_all(self, pods: Iterable[IncomingPod]) -> list[Placement]:
-        """Higher priorities first. Those left over are tried again, since one pod can open a node to another."""
-        waiting = sorted(self.queue(pods), key=lambda incoming: -incoming.shape.priority)
+    def place_all(self, pods: Iterable[IncomingPod], *, preempts: bool = False) -> list[Placement]:
+        """Those left over are tried again, since one pod can open a node to another."""
+        queue = {incoming.pod.key: incoming for incoming in sorted(self.queue(pods), key=_turn)}
         placements: dict[str, Placement] = {}
+        waiting = list(queue)
         while waiting:
-            placements |= {placement.pod.key: placement for placement in map(self.place, waiting)}
-            left_over = [incoming for incoming in waiting if not placements[incoming.pod.key].pod.node]
-            if len(left_over) == len(waiting):
+            changes = self.fork.changes
+            for key in waiting:
+                _record(placements, self.place(queue[key], preempts=preempts))
+            if changes == self.fork.changes:
                 break
-            waiting = left_over
+            waiting = [key for key, each in placements.items() if not (each.pod.node or each.is_hopeless)]
         return list(placements.values())
 
+    def outlook(self, placements: Iterable[Placement]) -> Outlook:
+        """Ask before anything else changes."""
+        return outlook(self.fork, placements)
+
     def bind(self, incoming: IncomingPod, node: str) -> Pod:
-        for plugin in SCHEDULER_PLUGINS:
-            plugin.reserve(self.fork, incoming, node)
+        if not incoming.node_name:
+            for plugin in SCHEDULER_PLUGINS:
+                plugin.reserve(self.fork, incoming, node)
         pod = replace(incoming.pod, node=node, phase="Running", nominated="", refusal=None)
         self.fork.add_pod(pod)
         return pod
 
+    def _try(self, incoming: IncomingPod, *, preempts: bool) -> Placement:
+        if incoming.pod.nominated and incoming.pod.key not in self.fork.pods_by_node.get("", ()):
+            incoming = replace(incoming, pod=replace(incoming.pod, nominated=""))  # no room is held for it
+        evaluation = evaluate(self.fork, incoming)
+        unchecked = tuple(evaluation.unchecked)
+        if evaluation.fits:
+            compared = _compared_nodes(evaluation)
+            chosen = _best_nodes(evaluation, compared)
+            pod = self.bind(incoming, self.fork.first_in(chosen).name)
+            is_sampled = compared.bit_count() > self._sample_size
+            return Placement(pod, incoming, is_tie=not is_one_node(chosen), is_sampled=is_sampled, unchecked=unchecked)
+        if is_hopeless(evaluation):
+            return Placement(incoming.pod, incoming, is_hopeless=True, unchecked=unchecked)
+        may_preempt = preempts and not incoming.shape.gates
+        candidate = find_preemption(evaluation) if may_preempt else None
+        if not candidate:
+            return Placement(incoming.pod, incoming, unchecked=unchecked)
+        self.remove(candidate.victims)
+        return Placement(
+            self.bind(incoming, candidate.node),
+            incoming,
+            is_tie=bool(candidate.tied_nodes) or candidate.victims_may_differ,
+            is_sampled=candidate.is_sampled,
+            unchecked=unchecked,
+            victims=tuple(candidate.victims),
+        )
 
-def _as_new(incoming: IncomingPod, digest: str) -> IncomingPod:
-    pod = replace(incoming.pod, shape=digest, node="", phase="Pending", held=None, terminating=False)
-    return replace(incoming, pod=pod, leaving={})
+    def _as_new(self, incoming: IncomingPod, digest: str) -> IncomingPod:
+        pod = replace(incoming.pod, shape=digest, node="", phase="Pending", held=None, terminating=False, started=0)
+        if incoming.pod.node:
+            pod = replace(pod, nominated="")
+        if pod.claims:
+            pod = replace(pod, claims=uses_once_made(self.fork, incoming))
+        return replace(incoming, pod=pod, leaving={})
 
 
-def _chosen_nodes(evaluation: Evaluation) -> NodeSet:
-    cluster, incoming, fitting = evaluation.cluster, evaluation.incoming, evaluation.fits
-    # The scheduler tries a nominated node before all others.
-    if nominated := fitting & cluster.node_set([incoming.pod.nominated]):
-        return nominated
-    if is_one_node(fitting):
-        return fitting
-    return scoring.best(scoring.score(cluster, incoming, fitting), fitting).nodes
+def is_hopeless(evaluation: Evaluation) -> bool:
+    """Whether every node refuses the pod for a reason that no other pod's coming or going would change."""
+    everywhere = evaluation.cluster.everywhere
+    if evaluation.rejected_even_empty != everywhere:
+        return False
+    return evaluation.rejected_for(lambda reason: reason.ignores_other_pods) == everywhere
+
+
+def _turn(incoming: IncomingPod) -> tuple[bool, bool, int]:
+    """A pod with nodeName waits for no scheduler, and a gated one for its gate. Then higher priorities go first."""
+    return not incoming.node_name, bool(incoming.shape.gates), -incoming.shape.priority
+
+
+def _record(placements: dict[str, Placement], placement: Placement) -> None:
+    """A victim that was placed in the same batch waits again."""
+    key = placement.pod.key
+    if (earlier := placements.get(key)) and earlier.victims:
+        placement = placement._replace(victims=earlier.victims + placement.victims)
+    own_victims = [victim for victim in placement.victims if victim.key in placements]
+    for victim in own_victims:
+        lost = placements[victim.key]
+        placements[victim.key] = lost._replace(pod=lost.incoming.pod)
+    if own_victims:
+        placement = placement._replace(victims=tuple(pod for pod in placement.victims if pod not in own_victims))
+    placements[key] = placement
+
+
+def _sample_size(node_count: int) -> int:
+    percent = max(_LEAST_PERCENT, _MOST_PERCENT - node_count // _NODES_PER_PERCENT)
+    return max(_FEWEST_SAMPLED, node_count * percent // 100)
+
+
+def _compared_nodes(evaluation: Evaluation) -> NodeSet:
+    """The scheduler tries a nominated node before all others."""
+    nominated = evaluation.fits & evaluation.cluster.node_set([evaluation.incoming.pod.nominated])
+    return nominated or evaluation.fits
+
+
+def _best_nodes(evaluation: Evaluation, among: NodeSet) -> NodeSet:
+    if is_one_node(among):
+        return among
+    return scoring.best(scoring.score(evaluation.cluster, evaluation.incoming, among), among).nodes

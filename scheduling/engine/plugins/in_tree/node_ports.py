@@ -2,10 +2,13 @@ from collections import defaultdict
 from collections.abc import Hashable
 from itertools import chain
 
+from msgspec import Struct
+
 from scheduling.engine.indexes.nominations import nominees
 from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.fork import Fork, Move, kept_up
 from scheduling.engine.model.incoming_pod import IncomingPod
-from scheduling.engine.model.node_sets import NodeSet
+from scheduling.engine.model.node_sets import NO_NODES, NodeSet
 from scheduling.engine.model.objects import ANY_ADDRESS, HostPort, Pod, PodShape
 from scheduling.engine.plugins.base import PASSES, Evidence, Outcome, Reason, is_daemon, outcome
 from scheduling.engine.plugins.plugin import Plugin, Reads
@@ -64,7 +67,7 @@ class PortTaken(Reason, frozen=True):
 
 
 def _holders_on(cluster: Cluster, incoming: IncomingPod, port: HostPort, nodes: NodeSet) -> list[Pod]:
-    holders = _holders(cluster, port)
+    holders = _holders(cluster, port).by_node
     bound = incoming.staying(pod for node in cluster.names_in(nodes) for pod in holders.get(node, ()))
     waiting = [pod for pod in _nominated(cluster, incoming, port) if cluster.bit[pod.nominated] & nodes]
     return bound + waiting
@@ -87,9 +90,9 @@ def _is_held_by_replicas(cluster: Cluster, incoming: IncomingPod, nodes: NodeSet
 
 def _taken(cluster: Cluster, incoming: IncomingPod, port: HostPort) -> NodeSet:
     holders = _holders(cluster, port)
-    vacated = cluster.node_set(node for node in incoming.leaving if not incoming.staying(holders.get(node, ())))
+    vacated = cluster.node_set(node for node in incoming.leaving if not incoming.staying(holders.by_node.get(node, ())))
     reserved = cluster.node_set(pod.nominated for pod in _nominated(cluster, incoming, port))
-    return (_held(cluster, port) & ~vacated) | reserved
+    return (holders.nodes & ~vacated) | reserved
 
 
 def _ports(cluster: Cluster, shape: PodShape) -> tuple[HostPort, ...]:
@@ -113,20 +116,30 @@ def _shapes_by_port(cluster: Cluster) -> dict[int, set[str]]:
     return dict(by_port)
 
 
-@derived("pods")
-def _holders(cluster: Cluster, port: HostPort) -> dict[str, list[Pod]]:
+class _Holders(Struct):
+    by_node: dict[str, list[Pod]]
+    nodes: NodeSet
+
+
+def _follow_holders(fork: Fork, holders: _Holders, move: Move, port: HostPort) -> None:
+    pod = move.pod
+    if not pod.node or pod.finished or not _conflicts(fork, fork.shape_of(pod), port):
+        return
+    pods = holders.by_node.setdefault(pod.node, [])
+    move.apply_to(pods)
+    node = fork.bit.get(pod.node, NO_NODES)
+    holders.nodes = holders.nodes | node if pods else holders.nodes & ~node
+
+
+@kept_up(_follow_holders)
+def _holders(cluster: Cluster, port: HostPort) -> _Holders:
     by_node = defaultdict(list)
     for digest in _shapes_by_port(cluster).get(port.port, ()):
         if _conflicts(cluster, cluster.objects.shapes[digest], port):
             for pod in cluster.pods_by_shape[digest].values():
                 if pod.node and not pod.finished:
                     by_node[pod.node].append(pod)
-    return dict(by_node)
-
-
-@derived("pods")
-def _held(cluster: Cluster, port: HostPort) -> NodeSet:
-    return cluster.node_set(_holders(cluster, port))
+    return _Holders(dict(by_node), cluster.node_set(by_node))
 
 
 def _nominated(cluster: Cluster, incoming: IncomingPod, port: HostPort) -> list[Pod]:

@@ -1,9 +1,10 @@
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from scheduling.engine.indexes.nominations import nominees
 from scheduling.engine.indexes.room import Ranking
 from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.fork import MANY_MOVES, Fork, Move, kept_up
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import ClaimUse, Pod, PodShape
@@ -23,9 +24,8 @@ from scheduling.engine.plugins.in_tree.claims import existing_claims, find_claim
 from scheduling.engine.plugins.plugin import Plugin, Reads
 from scheduling.engine.wording import count
 
-_TABLES = ("pods", "claims", "volumes", "storage_classes", "csi_nodes", "attachments")
+_TABLES = ("claims", "volumes", "storage_classes", "csi_nodes", "attachments")
 _COUNTS_ATTACHMENTS = (1, 32)
-_DRIVER_OF_PLUGIN = dict(MIGRATED_PLUGINS.values())
 
 
 class NodeVolumeLimits(Plugin):
@@ -72,18 +72,19 @@ def _rejections(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection |
 
 def _over_limit(cluster: Cluster, incoming: IncomingPod, driver: str, handles: set[str]) -> NodeSet:
     limits = _limits(cluster, driver)
+    mounts = _mounts(cluster, driver)
     arriving = [pod for pod in nominees(cluster, incoming) if pod.claims or cluster.shape_of(pod).disks]
     # The ranking is right but for nodes whose pods change, or that have one of these volumes already.
     to_recount = {*incoming.leaving, *(pod.nominated for pod in arriving)}
     for handle in handles:
-        to_recount.update(_nodes_by_handle(cluster, driver).get(handle, ()))
-    over = _slots(cluster, driver).below(len(handles)) & ~cluster.node_set(to_recount)
+        to_recount.update(mounts.nodes_by_handle.get(handle, ()))
+    over = mounts.slots.below(len(handles)) & ~cluster.node_set(to_recount)
     for node in to_recount & limits.keys():
         pods = incoming.staying(cluster.pods_on(node)) + [pod for pod in arriving if pod.nominated == node]
         mounted = _mounted(cluster, driver, pods)
         # A leaving pod's volumes are detached in time, so their attachments are not left over.
         detaching = _mounted(cluster, driver, incoming.leaving.get(node, ()))
-        leftover = _attached(cluster, driver).get(node, set()) - detaching
+        leftover = mounts.attached.get(node, set()) - detaching
         new = handles - mounted
         if new and len(mounted | leftover) + len(new) > limits[node]:
             over |= cluster.bit[node]
@@ -103,8 +104,7 @@ def _volumes(cluster: Cluster, pod: Pod, shape: PodShape, uses: Iterable[ClaimUs
             if volume.driver:
                 yield volume.driver, volume.handle
         elif storage_class := cluster.objects.storage_classes.get(claim.storage_class):
-            provisioner = storage_class.provisioner
-            yield _DRIVER_OF_PLUGIN.get(provisioner, provisioner), ObjectRef(pod.namespace, use.name).key
+            yield storage_class.driver, ObjectRef(pod.namespace, use.name).key
 
 
 def _mounted(cluster: Cluster, driver: str, pods: Iterable[Pod]) -> set[str]:
@@ -140,23 +140,41 @@ def _attached(cluster: Cluster, driver: str) -> dict[str, set[str]]:
     return dict(by_node)
 
 
-@derived(*_TABLES)
-def _mounted_by_node(cluster: Cluster, driver: str) -> dict[str, set[str]]:
-    return {node: _mounted(cluster, driver, cluster.pods_on(node)) for node in _limits(cluster, driver)}
+class _Mounts:
+    """One driver's volumes, on the nodes that limit them."""
 
+    def __init__(self, cluster: Cluster, driver: str) -> None:
+        limits = _limits(cluster, driver)
+        self.attached = _attached(cluster, driver)
+        self.nodes_by_handle: dict[str, Counter[str]] = {}  # with how many pods mount it there
+        left = {node: limit - len(self.attached.get(node, ())) for node, limit in limits.items()}
+        shapes = cluster.objects.shapes
+        for node in limits:
+            for pod in cluster.pods_on(node):
+                if pod.claims or shapes[pod.shape].disks:
+                    left[node] -= self.count(node, _mounted(cluster, driver, [pod]), 1)
+        self.slots = Ranking(cluster, left)
 
-@derived(*_TABLES)
-def _nodes_by_handle(cluster: Cluster, driver: str) -> dict[str, list[str]]:
-    by_handle = defaultdict(list)
-    for node, handles in _mounted_by_node(cluster, driver).items():
+    def count(self, node: str, handles: set[str], step: int) -> int:
+        """Counts one pod's volumes in or out, and returns by how many the node's slots in use have changed."""
+        change = 0
         for handle in handles:
-            by_handle[handle].append(node)
-    return dict(by_handle)
+            users = self.nodes_by_handle.setdefault(handle, Counter())
+            was_mounted = node in users
+            users[node] += step
+            if not users[node]:
+                del users[node]
+            if was_mounted != (node in users) and handle not in self.attached.get(node, ()):
+                change += step
+        return change
 
 
-@derived(*_TABLES)
-def _slots(cluster: Cluster, driver: str) -> Ranking:
-    mounted = _mounted_by_node(cluster, driver)
-    attached = _attached(cluster, driver)
-    limits = _limits(cluster, driver).items()
-    return Ranking(cluster, {node: limit - len(mounted[node] | attached.get(node, set())) for node, limit in limits})
+def _follow_mounts(fork: Fork, mounts: _Mounts, move: Move, driver: str) -> None:
+    node = move.pod.node
+    if node in mounts.slots.amounts and (handles := _mounted(fork, driver, [move.pod])):
+        mounts.slots.change(node, -mounts.count(node, handles, move.step))
+
+
+@kept_up(_follow_mounts, *_TABLES, most_moves=MANY_MOVES)
+def _mounts(cluster: Cluster, driver: str) -> _Mounts:
+    return _Mounts(cluster, driver)

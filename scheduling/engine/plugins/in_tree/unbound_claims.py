@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from scheduling.engine.indexes.node_index import nodes_matching_all, nodes_matching_any_term
 from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.fork import MANY_MOVES, Fork, Move, kept_up
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet
 from scheduling.engine.model.quantity import readable
@@ -80,29 +81,40 @@ def check_unbound(cluster: Cluster, namespace: str, claims: list[WaitingClaim]) 
             yield reason, failing
 
 
-@derived("volumes")
-def _volumes_by_class(cluster: Cluster) -> dict[str, list[tuple[str, Volume]]]:
+def _follow_nothing(fork: Fork, names: dict[str, list[str]], move: Move) -> None:
+    """As a `@kept_up` answer, it outlives the bindings of a simulation."""
+
+
+@kept_up(_follow_nothing, "volumes", "claims", most_moves=MANY_MOVES)
+def _unclaimed_by_class(cluster: Cluster) -> dict[str, list[str]]:
+    """Smallest first. Some may have been claimed since."""
     by_class = defaultdict(list)
-    volumes = cluster.objects.volumes
+    volumes, claims = cluster.objects.volumes, cluster.objects.claims
     for name in sorted(volumes, key=lambda name: (volumes[name].size, name)):
-        by_class[volumes[name].storage_class].append((name, volumes[name]))
+        volume = volumes[name]
+        holder = claims.get(volume.reserved_for)
+        if volume.available or (holder and not holder.bound):
+            by_class[volume.storage_class].append(name)
     return dict(by_class)
 
 
 def _left_unmatched(cluster: Cluster, key: str, claim: Claim, taken: dict[str, NodeSet]) -> NodeSet:
     """Gives the claim the smallest suitable volume on each node, and returns the nodes that have none."""
     unmatched = cluster.everywhere
-    for name, volume in _volumes_for(cluster, key, claim):
+    for name, volume in volumes_for(cluster, key, claim):
         matched = unmatched & nodes_reaching(cluster, volume) & ~taken[name]
         taken[name] |= matched
         unmatched &= ~matched
+        if not unmatched:
+            break
     return unmatched
 
 
-def _volumes_for(cluster: Cluster, key: str, claim: Claim) -> list[tuple[str, Volume]]:
+def volumes_for(cluster: Cluster, key: str, claim: Claim) -> list[tuple[str, Volume]]:
     """Smallest first. A volume that is reserved for the claim is the only one that it can get."""
     on_offer = []
-    for name, volume in _volumes_by_class(cluster).get(claim.storage_class, ()):
+    for name in _unclaimed_by_class(cluster).get(claim.storage_class, ()):
+        volume = cluster.objects.volumes[name]
         if volume.reserved_for:
             is_for_this_claim = volume.reserved_for == key and volume.reserved_for_uid in ("", claim.uid)
             if is_for_this_claim and _can_hold(volume, claim):

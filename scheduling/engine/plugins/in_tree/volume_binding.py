@@ -2,13 +2,14 @@ from collections.abc import Iterator
 
 from scheduling.engine.indexes.node_index import HOSTNAME
 from scheduling.engine.model.cluster import Cluster, Version
+from scheduling.engine.model.fork import Fork
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import ClaimUse
 from scheduling.engine.model.selectors import values_allowed
-from scheduling.engine.model.storage import Claim
+from scheduling.engine.model.storage import Claim, GuessedVolume
 from scheduling.engine.plugins.base import PASSES, Evidence, Outcome, Rejection, Unchecked, outcome, unknown_kind
-from scheduling.engine.plugins.in_tree import unbound_claims
+from scheduling.engine.plugins.in_tree import new_volumes, unbound_claims
 from scheduling.engine.plugins.in_tree.claims import existing_claims, find_claim, is_made_anew, nodes_reaching
 from scheduling.engine.plugins.in_tree.unbound_claims import VOLUME_BINDING, BindingReason, WaitingClaim
 from scheduling.engine.plugins.plugin import Plugin, Reads, every_reason
@@ -25,6 +26,11 @@ class VolumeBinding(Plugin):
     @staticmethod
     def filter(cluster: Cluster, incoming: IncomingPod) -> Outcome:
         return outcome(_rejections(cluster, incoming)) if incoming.pod.claims else PASSES
+
+    @staticmethod
+    def reserve(fork: Fork, incoming: IncomingPod, node: str) -> None:
+        if incoming.pod.claims:
+            new_volumes.bind_waiting_claims(fork, incoming, node)
 
     @staticmethod
     def reported(cluster: Cluster, outcome: Outcome, nodes: NodeSet) -> list[Rejection]:
@@ -115,6 +121,9 @@ def _rejections(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection |
     for use, claim in existing_claims(cluster, incoming):
         if claim.bound:
             yield _check_bound(cluster, use.name, claim)
+            if isinstance(cluster.objects.volumes.get(claim.volume), GuessedVolume):
+                text = f"The volume of claim {use.name} is yet to be made, so which nodes will reach it is not known."
+                yield Unchecked(VolumeBinding.name, text)
         elif problem := _why_unbound(cluster, use.name, claim):
             yield problem
         else:
