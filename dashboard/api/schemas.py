@@ -7,7 +7,7 @@ from ninja import Field, Schema
 
 from dashboard.services.json_shapes import Audit, Explanation, Freshness, History
 from dashboard.services.parameters import HistoryParameters, ScenarioParameters
-from scheduling.engine.plans.what_if import Preview
+from scheduling.engine.plans.preview import Preview
 from scheduling.store.history.records import Harm
 
 T = TypeVar("T")

@@ -2,8 +2,9 @@
 
 from dashboard.services.scoped_cluster import ScopedCluster
 from scheduling.engine.errors import InputError
+from scheduling.engine.plans.preview import Preview
 from scheduling.engine.plans.scenario import Scenario
-from scheduling.engine.plans.what_if import Preview, what_if
+from scheduling.engine.plans.what_if import what_if
 
 
 def preview_for(scoped: ScopedCluster, scenario: Scenario) -> Preview:

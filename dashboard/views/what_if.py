@@ -7,11 +7,12 @@ from dashboard.services.scoped_cluster import ScopedCluster
 from dashboard.views.cluster_pages import cluster_page, render_page
 from scheduling.engine.errors import InputError
 from scheduling.engine.indexes.pools import pools
+from scheduling.engine.plans.preview import Evicted, Preview
 from scheduling.engine.plans.scenario import ACTIONS
-from scheduling.engine.plans.what_if import Preview
 from scheduling.engine.wording import count, listing
 
 _MOST_POOLS = 1000
+_MOST_EVICTIONS = 60
 
 
 @cluster_page
@@ -31,16 +32,26 @@ def what_if(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
     context |= {
         "preview": preview,
         "outcome": _outcome(preview),
+        "first_evictions": _first_evictions(preview),
         "caveats": caveats.of_snapshot(scoped),
         "json_url": f"{api_path}?{request.GET.urlencode()}",
     }
     return render_page(request, scoped, "what_if.html", context)
 
 
+def _first_evictions(preview: Preview) -> list[tuple[Evicted, str]]:
+    destinations = preview.destinations
+    return [(eviction, destinations.get(eviction.pod, "")) for eviction in preview.evicted[:_MOST_EVICTIONS]]
+
+
 def _outcome(preview: Preview) -> str:
     effects = []
     if preview.evicted:
         effects.append(f"evict {count(len(preview.evicted), 'pod')}")
+    if preview.unplaced:
+        effects.append(f"leave {count(len(preview.unplaced), 'replacement')} Pending")
+    if preview.preempted:
+        effects.append(f"preempt {count(len(preview.preempted), 'other pod')}")
     if preview.stranded:
         effects.append(f"leave {count(len(preview.stranded), 'workload')} with no node")
     if preview.daemonset_gaps:
@@ -49,4 +60,4 @@ def _outcome(preview: Preview) -> str:
         effects.append(f"unblock {count(len(preview.unblocked), 'workload')}")
     if not effects:
         return "Nothing would be evicted, stranded or unblocked."
-    return f"It would {listing(effects, 4)}."
+    return f"It would {listing(effects, len(effects))}."

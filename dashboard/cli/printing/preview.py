@@ -2,13 +2,14 @@
 
 from dashboard.cli.printing.common import Row, print_all_clear, print_section
 from dashboard.cli.terminal import say
-from scheduling.engine.plans.what_if import Affected, Preview
+from scheduling.engine.plans.preview import Affected, Preview
 
 
 def print_preview(preview: Preview, scope: str, caveats: list[str], *, verbose: bool) -> None:
     say(preview.summary, bold=True)
     for title, colour, rows in (
         ("Evicted", "red", _eviction_rows(preview)),
+        ("Preempted to make room", "red", _preemption_rows(preview)),
         ("Left with no node", "red", _workload_rows(preview.stranded)),
         ("DaemonSets that lose coverage", "yellow", _workload_rows(preview.daemonset_gaps)),
         ("Unblocked", "green", _workload_rows(preview.unblocked)),
@@ -16,7 +17,7 @@ def print_preview(preview: Preview, scope: str, caveats: list[str], *, verbose: 
         if rows:
             say()
             print_section(title, colour, rows, verbose=verbose)
-    notes = [note for note in (preview.estimate, *preview.notes) if note]
+    notes = [note for note in (preview.room, *preview.reservations, *preview.notes) if note]
     if notes or not preview.is_harmful:
         say()
     if not preview.is_harmful:
@@ -27,10 +28,16 @@ def print_preview(preview: Preview, scope: str, caveats: list[str], *, verbose: 
 
 def _eviction_rows(preview: Preview) -> list[Row]:
     rows: list[Row] = []
+    destinations = preview.destinations
     for eviction in preview.evicted:
         when = f"after {eviction.after_seconds:,} s" if eviction.after_seconds else "at once"
-        rows.append((eviction.pod, eviction.node, when, eviction.note))
+        remarks = filter(None, (destinations.get(eviction.pod), eviction.note))
+        rows.append((eviction.pod, eviction.node, when, "; ".join(remarks)))
     return rows
+
+
+def _preemption_rows(preview: Preview) -> list[Row]:
+    return [(move.pod, move.source, f"moves to {move.to}" if move.to else "no new node") for move in preview.preempted]
 
 
 def _workload_rows(workloads: list[Affected]) -> list[Row]:

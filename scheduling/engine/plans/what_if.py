@@ -1,83 +1,28 @@
 """Previews a scenario: the same engine, run on the cluster as it would be."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from operator import attrgetter
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduling.engine.errors import InputError
 from scheduling.engine.indexes.pools import describe_nodes
 from scheduling.engine.model.cluster import Cluster
-from scheduling.engine.model.incoming_pod import by_node
 from scheduling.engine.model.node_sets import NodeSet, union
 from scheduling.engine.model.objects import Node, Pod
-from scheduling.engine.model.references import ObjectRef, WorkloadRef
+from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.model.taints import NO_EXECUTE, Toleration, parse_taint
+from scheduling.engine.plans.preview import Affected, Evicted, Preview
+from scheduling.engine.plans.resettling import resettle
 from scheduling.engine.plans.scenario import Scenario, edited_nodes, target_nodes
-from scheduling.engine.plugins.evaluation import Evaluation, evaluate, with_other_taints
+from scheduling.engine.plugins.evaluation import evaluate, with_other_taints
 from scheduling.engine.simulation.fit_changes import FitChange, affected_workloads
-from scheduling.engine.simulation.packing import Batch, unplaced_pods
+from scheduling.engine.simulation.simulator import is_hopeless
 from scheduling.engine.simulation.taint_eviction import taint_evictions
 from scheduling.engine.wording import count, listing
 from scheduling.engine.workloads.daemon_sets import repelling_targets
 from scheduling.engine.workloads.grouping import Workload, find_workload
 from scheduling.engine.workloads.judging import judge
-
-
-class Evicted(Struct, gc=False):
-    pod: str
-    after_seconds: int
-    node: str
-    note: str = ""
-
-
-class Affected(Struct, gc=False):
-    kind: str
-    subject: str
-    text: str
-    pods: list[str] = []
-    nodes: list[str] = []
-
-
-class Preview(Struct):
-    summary: str
-    evicted: list[Evicted] = []
-    stranded: list[Affected] = []
-    unblocked: list[Affected] = []
-    daemonset_gaps: list[Affected] = []
-    displaced: list[str] = []  # evicted pods that a controller will replace
-    unplaced: list[str] = []  # of those, the ones that by estimate find no room once the others have moved
-    notes: list[str] = []
-
-    @property
-    def is_harmful(self) -> bool:
-        return bool(self.evicted or self.stranded or self.daemonset_gaps)
-
-    def within(self, may_see: Callable[[str], bool]) -> "Preview":
-        def is_visible(key: str) -> bool:
-            return may_see(ObjectRef.parse(key).namespace)
-
-        return replace(
-            self,
-            evicted=[entry for entry in self.evicted if is_visible(entry.pod)],
-            stranded=[entry for entry in self.stranded if is_visible(entry.subject)],
-            unblocked=[entry for entry in self.unblocked if is_visible(entry.subject)],
-            daemonset_gaps=[entry for entry in self.daemonset_gaps if is_visible(entry.subject)],
-            displaced=list(filter(is_visible, self.displaced)),
-            unplaced=list(filter(is_visible, self.unplaced)),
-        )
-
-    @property
-    def estimate(self) -> str:
-        if not self.displaced:
-            return ""
-        pods = count(len(self.displaced), "displaced pod")
-        if len(self.unplaced) == len(self.displaced):
-            return f"Estimate: there is no place elsewhere for the {pods}."
-        if self.unplaced:
-            return f"Estimate: {len(self.unplaced):,} of the {pods} would find no place once the others have moved."
-        return f"Estimate: there is room elsewhere for the {pods} together."
 
 
 def what_if(cluster: Cluster, scenario: Scenario) -> Preview:
@@ -91,7 +36,7 @@ def what_if(cluster: Cluster, scenario: Scenario) -> Preview:
         notes=list(_caveats(cluster, scenario)),
     )
     opens_nodes = any(_opens(node, after.objects.nodes[node.name]) for node in cluster.nodes_in(nodes))
-    _add_placements(preview, cluster, after, opens_nodes=opens_nodes)
+    _add_placements(preview, cluster, after, nodes, opens_nodes=opens_nodes)
     return preview
 
 
@@ -148,9 +93,9 @@ def _drained(cluster: Cluster, nodes: NodeSet) -> Iterable[Pod]:
                 yield pod
 
 
-def _add_placements(preview: Preview, before: Cluster, after: Cluster, *, opens_nodes: bool) -> None:
+def _add_placements(preview: Preview, before: Cluster, after: Cluster, nodes: NodeSet, *, opens_nodes: bool) -> None:
     evicted = {entry.pod for entry in preview.evicted}
-    batches: list[Batch] = []
+    to_place: list[Pod] = []
     for workload in affected_workloads(before, after):
         is_replaced = bool(evicted) and workload.kind not in ("Pod", "DaemonSet")
         changes = []
@@ -160,20 +105,33 @@ def _add_placements(preview: Preview, before: Cluster, after: Cluster, *, opens_
             if opens_nodes or not evaluation.fits or not evaluation.incoming.pod.node:
                 changes.append(FitChange(workload, judged.pods, with_other_taints(evaluation, before), evaluation))
             if is_replaced and (moving := [pod for pod in judged.pods if pod.key in evicted]):
-                batches.append(Batch(_once_gone(evaluation, moving), moving))
+                keys = [pod.key for pod in moving]
+                preview.displaced += keys
+                if is_hopeless(evaluation):
+                    preview.unplaced += keys
+                else:
+                    to_place += sorted(moving, key=attrgetter("name"))
         _add_fit_changes(preview, workload, changes)
     preview.stranded.sort(key=lambda entry: len(entry.pods), reverse=True)
-    preview.displaced = sorted([pod.key for batch in batches for pod in batch.pods])
-    preview.unplaced = sorted(pod.key for pod in unplaced_pods(after, batches))
+    if to_place:
+        _add_moves(preview, after, nodes, to_place)
+    preview.displaced.sort()
+    preview.unplaced.sort()
 
 
-def _once_gone(evaluation: Evaluation, pods: list[Pod]) -> Evaluation:
-    """Pods that leave together no longer keep one another out of a zone."""
-    incoming = evaluation.incoming
-    is_hopeless = not evaluation.fits and evaluation.rejected_even_empty == evaluation.cluster.everywhere
-    if is_hopeless or not (incoming.shape.anti_affinity or incoming.shape.spread):
-        return evaluation
-    return evaluate(evaluation.cluster, replace(incoming, leaving=by_node(pods)))
+def _add_moves(preview: Preview, cluster: Cluster, nodes: NodeSet, displaced: list[Pod]) -> None:
+    evicted = [cluster.objects.pods[entry.pod] for entry in preview.evicted]
+    # A static pod runs on without its mirror.
+    resettled = resettle(cluster, [pod for pod in evicted if not pod.static], displaced)
+    preview.unplaced += resettled.unplaced
+    preview.moves = resettled.moves
+    preview.returning = [move.pod for move in resettled.moves if cluster.bit[move.to] & nodes]
+    preview.preempting = resettled.preempting
+    preview.preempted = resettled.preempted
+    preview.unchecked = resettled.unchecked
+    preview.tight = sorted(pod.key for pod in resettled.outlook.tight)
+    preview.nodes_may_differ = resettled.outlook.nodes_may_differ
+    preview.is_one_possible_end = resettled.outlook.is_one_possible_end
 
 
 def _add_fit_changes(preview: Preview, workload: Workload, changes: list[FitChange]) -> None:

@@ -1,0 +1,77 @@
+"""Where the replacements of evicted pods land."""
+
+from msgspec import Struct, field
+
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.objects import Pod
+from scheduling.engine.simulation.outlook import Outlook
+from scheduling.engine.simulation.simulator import Placement, Simulator
+from scheduling.engine.workloads.incoming import incoming_for_pod
+
+# A DaemonSet's pod has no other node to go to.
+_NOT_MOVING = ("Node", "DaemonSet")
+
+
+class PodMove(Struct, gc=False):
+    pod: str
+    source: str = field(name="from")
+    to: str  # empty for a preempted pod that finds no node, or is not replaced
+
+
+class UncheckedPod(Struct, gc=False):
+    pod: str
+    text: str
+
+
+class Resettled(Struct):
+    moves: list[PodMove] = []
+    unplaced: list[str] = []
+    preempting: list[str] = []
+    preempted: list[PodMove] = []
+    unchecked: list[UncheckedPod] = []
+    outlook: Outlook = field(default_factory=Outlook)
+
+
+def resettle(cluster: Cluster, gone: list[Pod], displaced: list[Pod]) -> Resettled:
+    """All that are `gone` leave at once. The replacements queue behind the pods that wait already."""
+    simulator = Simulator(cluster)
+    simulator.remove(gone)
+    replacements = [incoming_for_pod(cluster, pod) for pod in displaced]
+    everyone = simulator.place_all([*simulator.waiting(), *replacements], preempts=True)
+    keys = {pod.key for pod in displaced}
+    placements = [placement for placement in everyone if placement.pod.key in keys]
+    resettled = Resettled(outlook=simulator.outlook(placements))
+    for placement in sorted(placements, key=lambda placement: placement.pod.key):
+        _add(resettled, cluster, placement)
+    resettled.preempted = _follow_victims(simulator, cluster, placements)
+    return resettled
+
+
+def _add(resettled: Resettled, cluster: Cluster, placement: Placement) -> None:
+    key = placement.pod.key
+    if not placement.pod.node:
+        resettled.unplaced.append(key)
+        return
+    resettled.moves.append(PodMove(key, cluster.objects.pods[key].node, placement.pod.node))
+    resettled.unchecked += [UncheckedPod(key, entry.text) for entry in placement.unchecked]
+    if placement.victims:
+        resettled.preempting.append(key)
+
+
+def _follow_victims(simulator: Simulator, cluster: Cluster, placements: list[Placement]) -> list[PodMove]:
+    """Their replacements may preempt in turn, but only lower priorities, so it ends."""
+    moves: dict[str, PodMove] = {}
+    while victims := [pod for placement in placements for pod in placement.victims if not pod.terminating]:
+        for victim in victims:
+            moves.setdefault(victim.key, PodMove(victim.key, victim.node, to="")).to = ""
+        originals = [cluster.objects.pods[victim.key] for victim in victims]
+        replacements = [incoming_for_pod(cluster, pod) for pod in originals if _is_replaced(cluster, pod)]
+        placements = simulator.place_all(replacements, preempts=True)
+        for placement in placements:
+            moves[placement.pod.key].to = placement.pod.node
+    return [moves[key] for key in sorted(moves)]
+
+
+def _is_replaced(cluster: Cluster, pod: Pod) -> bool:
+    owner = cluster.shape_of(pod).owner
+    return owner is not None and owner.kind not in _NOT_MOVING
