@@ -16,6 +16,7 @@ from django.urls import get_resolver
 
 from scheduling.engine import matrix, who_tolerates
 from scheduling.engine.indexes import node_index, pools
+from scheduling.engine.simulation import preemption_shortlist
 from scheduling.engine.workloads.grouping import workloads
 from scheduling.models import StoredCluster
 from scheduling.store.snapshots import assessments, states
@@ -81,6 +82,7 @@ def _load(stored: StoredCluster) -> None:
         node_index.nodes_by_taint,
         node_index.label_keys,
         pools.pools,
+        preemption_shortlist.prepare,
         who_tolerates.by_tolerations,
         who_tolerates.workload_of_shape,
     ):

@@ -21,6 +21,7 @@ from scheduling.engine.simulation.preemption_victims import (
 # The scheduler stops looking once it has this many candidates, or this share of the nodes if that is more.
 _FEWEST_CANDIDATES = 100
 _CANDIDATES_PERCENT = 10
+_SHORTEST_SEARCH = 25
 _PRIORITY_OFFSET = 2**31  # makes every priority positive, so that one more victim never lowers their sum
 
 
@@ -87,20 +88,17 @@ def _search(evaluation: Evaluation) -> Candidate | None:
     if not nodes:
         return None
     sample_size = max(_FEWEST_CANDIDATES, _resolvable(evaluation).bit_count() * _CANDIDATES_PERCENT // 100)
-    # Where the scheduler samples, its choice cannot be foretold, and a longer search would buy nothing.
-    may_sample = len(nodes) > sample_size
     found: dict[str, Victims] = {}
     spares_budgets = False
-    is_sampled = False
-    for node in nodes:
-        enough = _FEWEST_CANDIDATES if may_sample and spares_budgets else sample_size
-        if len(found) >= enough:
-            is_sampled = True
-            break
+    for tried, node in enumerate(nodes):
+        # Where the scheduler samples, its choice cannot be foretold, and a longer search would buy nothing.
+        is_sure_to_sample = tried >= _SHORTEST_SEARCH and len(found) / tried * len(nodes) > 2 * sample_size
+        if len(found) >= sample_size or (is_sure_to_sample and (spares_budgets or tried >= _FEWEST_CANDIDATES)):
+            return _cheapest(cluster, found, is_sampled=True)
         if victims := select_victims(evaluation, node):
             found[node] = victims
             spares_budgets = spares_budgets or not victims.violations
-    return _cheapest(cluster, found, is_sampled=is_sampled) if found else None
+    return _cheapest(cluster, found, is_sampled=False) if found else None
 
 
 def _resolvable(evaluation: Evaluation) -> NodeSet:

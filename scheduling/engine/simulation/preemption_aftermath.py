@@ -8,8 +8,8 @@ from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.plugins.base import is_daemon
-from scheduling.engine.plugins.evaluation import Evaluation, evaluate
-from scheduling.engine.simulation.preemption import Candidate, find_preemption
+from scheduling.engine.plugins.evaluation import Evaluation
+from scheduling.engine.simulation.preemption import Candidate
 from scheduling.engine.simulation.simulator import Simulator
 from scheduling.engine.workloads.incoming import incoming_for_pod
 
@@ -58,10 +58,5 @@ def _successor(cluster: Cluster, victim: Pod) -> IncomingPod:
 
 
 def _place(simulator: Simulator, incoming: IncomingPod) -> Replacement:
-    placement = simulator.place(incoming)
-    candidate = None if placement.pod.node else find_preemption(evaluate(simulator.fork, incoming))
-    if not candidate:
-        return Replacement(placement.pod.node, 0, bool(placement.unchecked))
-    simulator.remove(candidate.victims)
-    simulator.bind(incoming, candidate.node)
-    return Replacement(candidate.node, len(candidate.victims), bool(placement.unchecked))
+    placement = simulator.place(incoming, preempts=True)
+    return Replacement(placement.pod.node, len(placement.victims), bool(placement.unchecked))

@@ -36,6 +36,12 @@ def shortlist(evaluation: Evaluation) -> list[str]:
     return ordered
 
 
+def prepare(cluster: Cluster) -> None:
+    """Builds the indexes that the first preemption in a snapshot would wait for."""
+    for level in _shapes_by_priority(cluster):
+        _pods_by_node(cluster, level)
+
+
 def priorities_below(cluster: Cluster, priority: int) -> list[int]:
     return sorted(level for level in _shapes_by_priority(cluster) if level < priority)
 

@@ -77,25 +77,13 @@ def of_lower_priority(cluster: Cluster, incoming: IncomingPod, node: str) -> lis
 
 def _not_reprieved(pods: list[Pod], fits_without: _FitsWithout) -> list[Pod]:
     """The pods go back in this order, and each that leaves no room for the incoming pod is a victim."""
-    victims: list[Pod] = []
-    while pods and not fits_without(victims):
-        position = _first_that_cannot_return(pods, victims, fits_without)
-        victims.append(pods[position])
-        pods = pods[position + 1 :]
+    # A pod that goes back never makes room, so a bisection finds how many can before the first victim.
+    first = bisect_left(range(len(pods)), True, key=lambda position: not fits_without(pods[position + 1 :]))
+    victims = pods[first : first + 1]
+    for position in range(first + 1, len(pods)):
+        if not fits_without(victims + pods[position + 1 :]):
+            victims.append(pods[position])
     return victims
-
-
-def _first_that_cannot_return(pods: list[Pod], victims: list[Pod], fits_without: _FitsWithout) -> int:
-    """A pod that returns never makes room, so this is a bisection. It begins at the end, where most victims are."""
-
-    def is_enough(how_many: int) -> bool:
-        return fits_without(victims + pods[len(pods) - how_many :])
-
-    enough = 1
-    while enough < len(pods) and not is_enough(enough):
-        enough *= 2
-    fewest = bisect_left(range(len(pods)), True, lo=enough // 2 + 1, hi=min(enough, len(pods)), key=is_enough)
-    return len(pods) - fewest
 
 
 def overdrawn_budgets(cluster: Cluster, pods: list[Pod]) -> dict[str, list[str]]:
