@@ -1,0 +1,111 @@
+import os
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from scheduling.engine.model.incoming_pod import IncomingPod
+from scheduling.engine.simulation.simulator import Simulator
+from scheduling.engine.workloads.incoming import incoming_for_pod
+from tests.scheduling.engine.model.test_fork import afresh, answers, sample
+
+ROOT = Path(__file__).parents[4]
+MODULE = "tests.scheduling.engine.simulation.test_simulator_properties"
+SEEDS = range(8)
+STEPS = st.lists(
+    st.tuples(st.sampled_from(["place", "preempt", "remove", "put", "renew"]), st.integers(0, 999), st.booleans()),
+    max_size=15,
+)
+
+
+def pick(table, number):
+    return sorted(table.items())[number % len(table)]
+
+
+def take_step(simulator, base, action, number, name):
+    fork = simulator.fork
+    if action == "remove":
+        simulator.remove([pick(fork.objects.pods, number)[1]])
+    elif action == "put":
+        key, claim = pick(fork.objects.claims, number)
+        fork.put("claims", {key: replace(claim, volume="", bind_completed=False)})
+    elif action == "renew":
+        _, pod = pick(fork.objects.pods, number)
+        incoming = incoming_for_pod(fork.frozen(), pod)
+        simulator.remove([pod])
+        simulator.place_all([incoming])
+    else:
+        _, model = pick(base.objects.pods, number)
+        shape = base.shape_of(model)
+        if action == "preempt":
+            shape = replace(shape, priority=10**6, never_preempts=False)
+        (incoming,) = simulator.queue([IncomingPod(replace(model, name=name, nominated=""), shape)])
+        expected = Simulator(afresh(fork))
+        expected.queue([incoming])
+        preempts = action == "preempt"
+        assert outcome(simulator.place(incoming, preempts=preempts)) == outcome(
+            expected.place(incoming, preempts=preempts)
+        )
+
+
+def outcome(placement):
+    return placement.pod.key, placement.pod.node, placement.is_tie, [victim.key for victim in placement.victims]
+
+
+def in_use(cluster):
+    return {(node, name): amount for node, held in cluster.used.items() for name, amount in held.items() if amount}
+
+
+@settings(max_examples=50, deadline=None)
+@given(seed=st.sampled_from(SEEDS), steps=STEPS)
+def test_after_any_steps_it_is_like_a_cluster_built_afresh(seed, steps):
+    base = sample(seed)
+    at_the_start = answers(base, base)
+    simulator = Simulator(base)
+    fork = simulator.fork
+    answers(fork, base)
+    for position, (action, number, is_asked) in enumerate(steps):
+        take_step(simulator, base, action, number, f"new-{position}")
+        if is_asked:
+            assert answers(fork, base) == answers(afresh(fork), base)
+    assert answers(fork, base) == answers(afresh(fork), base) == answers(fork.frozen(), base)
+    assert in_use(fork) == in_use(afresh(fork))
+    assert answers(base, base) == at_the_start == answers(afresh(base), base)
+
+
+def whole_run(seed):
+    """Three more of every pod. Also returns how often each kind of thing happened."""
+    base = sample(seed)
+    simulator = Simulator(base)
+    copies = [
+        IncomingPod(
+            replace(pod, name=f"{pod.name}-{number}", nominated=""),
+            replace(base.shape_of(pod), priority=10 ** (3 * number)),
+        )
+        for pod in base.objects.pods.values()
+        for number in range(3)
+    ]
+    placements = simulator.place_all([*simulator.waiting(), *copies], preempts=True)
+    assert answers(simulator.fork, base) == answers(afresh(simulator.fork), base)
+    bindings = sorted((key, claim.volume) for key, claim in simulator.fork.objects.claims.items())
+    happened = Counter(
+        placed=sum(1 for placement in placements if placement.pod.node),
+        victims=sum(len(placement.victims) for placement in placements),
+        bound=sum(1 for key, volume in bindings if volume != base.objects.claims[key].volume),
+    )
+    return ([outcome(placement) for placement in placements], bindings), happened
+
+
+def test_it_ends_alike_under_any_hash_seed():
+    ends, happened = zip(*map(whole_run, SEEDS), strict=True)
+    assert sum(happened, Counter()).keys() == {"placed", "victims", "bound"}
+
+    script = f"from {MODULE} import SEEDS, whole_run; print([whole_run(seed)[0] for seed in SEEDS])"
+    for hash_seed in ("1", "2"):
+        environment = os.environ | {"PYTHONHASHSEED": hash_seed}
+        printed = subprocess.check_output([sys.executable, "-c", script], env=environment, cwd=ROOT, text=True)
+        assert printed.strip() == str(list(ends))
