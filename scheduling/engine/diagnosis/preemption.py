@@ -77,7 +77,7 @@ def with_preemption(
         return _with_note(diagnosis, doubt)
 
     candidate = outlook.candidate
-    is_unsure = bool(diagnosis.unchecked) or any(victim.fate == "stays" for victim in outlook.victims)
+    is_unsure = bool(evaluation.unchecked) or any(victim.fate == "stays" for victim in outlook.victims)
     preemption = Preemption(
         candidate.node,
         sorted(pod.key for pod in candidate.victims),
