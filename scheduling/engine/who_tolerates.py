@@ -52,7 +52,16 @@ class _Alike(Struct):
     sizes: Counter[str] = field(default_factory=Counter)  # by namespace
 
 
-@derived("pods", "controllers", "runtime_classes", "namespaces", "limit_ranges", "priority_classes", "webhooks")
+@derived(
+    "pods",
+    "controllers",
+    "runtime_classes",
+    "namespaces",
+    "limit_ranges",
+    "priority_classes",
+    "webhooks",
+    "mutating_policies",
+)
 def by_tolerations(cluster: Cluster) -> dict[tuple[Toleration, ...], _Alike]:
     groups: dict[tuple[Toleration, ...], _Alike] = defaultdict(_Alike)
     for key, workload in workloads(cluster).items():

@@ -12,6 +12,7 @@ from scheduling.engine.admission.namespaces import (
 )
 from scheduling.engine.admission.priority import find_priority_class
 from scheduling.engine.admission.quotas import exceeded_quotas, pods_with_room, quotas_in, unspecified_refusal
+from scheduling.engine.admission.webhooks import mutators_of
 from scheduling.engine.indexes.owners import find_controller, owner_chain, shapes_by_namespace
 from scheduling.engine.model.admission import Refusal
 from scheduling.engine.model.cluster import Cluster
@@ -127,7 +128,7 @@ def _webhook_fills_in_resources(cluster: Cluster, controller: Controller) -> boo
     """Whether there is one, and the workload's pods have requests or limits that its stored template would not get."""
     owner = Owner(controller.kind, controller.name)
     stored = find_controller(cluster, controller.namespace, owner)
-    if not (stored and stored.template and any(hook.mutates_pods for hook in cluster.objects.webhooks.values())):
+    if not (stored and stored.template and mutators_of(cluster, stored.kind, stored.template)):
         return False
     expected = _specified(admitted_shape(cluster, stored))
     shapes = (cluster.objects.shapes[digest] for digest in shapes_by_namespace(cluster).get(controller.namespace, []))

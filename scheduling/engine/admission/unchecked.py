@@ -22,7 +22,7 @@ POD_SECURITY_LABEL = "pod-security.kubernetes.io/enforce"
 
 
 def unchecked_by_admission(cluster: Cluster, template: PodShape) -> list[Unchecked]:
-    texts = [*_of_limits(cluster, template), *_of_namespace(cluster, template), *_of_webhooks(cluster)]
+    texts = [*_of_limits(cluster, template), *_of_namespace(cluster, template)]
     compares_numbers = any(toleration.operator in ("Gt", "Lt") for toleration in template.tolerations)
     if compares_numbers and cluster.version < (1, 35):
         texts.append("Tolerations with Gt or Lt need Kubernetes 1.35 and a feature gate.")
@@ -63,10 +63,3 @@ def _of_namespace(cluster: Cluster, template: PodShape) -> Iterator[str]:
         yield f"{subject} adds or restricts tolerations if the PodTolerationRestriction plugin is on."
     if namespace.distribution and not namespace.selector_annotation:
         yield f"{subject} takes {namespace.distribution}'s default node selector, if one is set."
-
-
-def _of_webhooks(cluster: Cluster) -> Iterator[str]:
-    if why := cluster.facts.unknown.get("MutatingWebhookConfiguration"):
-        yield f"A mutating webhook could change the pod, and podfit cannot tell if there is one: {why}."
-    elif hooks := sorted(name for name, hook in cluster.objects.webhooks.items() if hook.mutates_pods):
-        yield f"The mutating webhook {listing(hooks)} could change the pod."

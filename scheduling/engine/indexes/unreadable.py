@@ -21,6 +21,8 @@ _KIND_OF_TABLE = {
     "runtime_classes": "RuntimeClass",
     "node_pools": "NodePool",
     "webhooks": "MutatingWebhookConfiguration",
+    "mutating_policies": "MutatingAdmissionPolicy",
+    "policy_bindings": "MutatingAdmissionPolicyBinding",
     "quotas": "ResourceQuota",
     "limit_ranges": "LimitRange",
     "priority_classes": "PriorityClass",

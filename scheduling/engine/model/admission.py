@@ -44,8 +44,35 @@ class RuntimeClass(Resource, frozen=True):
     overhead_millis: dict[str, int] = {}
 
 
+class Reach(Record, frozen=True):
+    """The new pods that a webhook or a policy is called for."""
+
+    namespaces: Selector = ()
+    pods: Selector = ()
+
+
+class Hook(Record, frozen=True):
+    name: str
+    reach: Reach
+
+
 class Webhook(Resource, frozen=True):
+    """A MutatingWebhookConfiguration."""
+
     mutates_pods: bool = False
+    hooks: tuple[Hook, ...] = ()  # those for new pods; empty also where the snapshot does not say
+    created: int = 0
+
+
+class MutatingPolicy(Resource, frozen=True):
+    reach: Reach | None = None  # None where it is not for new pods
+    created: int = 0
+
+
+class PolicyBinding(Resource, frozen=True):
+    policy: str = ""
+    reach: Reach | None = None  # None where it is not for new pods
+    created: int = 0
 
 
 class Overrun(Record, frozen=True):

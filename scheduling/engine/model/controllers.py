@@ -45,6 +45,7 @@ class Controller(Resource, frozen=True):
     queue: str = ""  # the LocalQueue that its label names
     run_by: str = ""  # a Job's managedBy, where that is not Kubernetes' own controller
     images: str = ""  # a digest of its template's, where the snapshot has it
+    annotation_keys: tuple[str, ...] = ()  # of its template; read only from a manifest
 
     @property
     def key(self) -> str:

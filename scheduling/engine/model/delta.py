@@ -22,6 +22,8 @@ class Objects(Struct, omit_defaults=True, forbid_unknown_fields=True):
     runtime_classes: dict[str, admission.RuntimeClass] = {}
     node_pools: dict[str, objects.NodePool] = {}
     webhooks: dict[str, admission.Webhook] = {}
+    mutating_policies: dict[str, admission.MutatingPolicy] = {}
+    policy_bindings: dict[str, admission.PolicyBinding] = {}
     quotas: dict[str, admission.ResourceQuota] = {}
     limit_ranges: dict[str, admission.LimitRange] = {}
     priority_classes: dict[str, admission.PriorityClass] = {}

@@ -22,6 +22,7 @@ from scheduling.engine.release.manifest import Judgement, Manifest
 from scheduling.engine.simulation.simulator import Simulator
 from scheduling.engine.workloads.grouping import pods_of, workloads
 from scheduling.engine.workloads.incoming import incoming_for_template
+from scheduling.engine.workloads.mutations import expected_mutations
 from scheduling.engine.workloads.rollouts import Scale
 
 _MOST_REPLICAS = 1_000_000
@@ -68,9 +69,11 @@ def _with_future_claims(controller: Controller, new_claims: set[str]) -> Control
 def _diagnose(cluster: Cluster, controller: Controller, scale: Scale, old_pods: list[Pod], now: float) -> Diagnosis:
     """One pod may fit where a rollout cannot start, or the other replicas cannot follow."""
     incoming = incoming_for_template(cluster, controller, old_pods)
+    mutations = expected_mutations(cluster, controller)
+    incoming = replace(incoming, shape=mutations.applied_to(incoming.shape))
     evaluation = evaluate(cluster, replace(incoming, applied=False))
     running = [pod for pod in old_pods if pod.node]
-    notes = []
+    notes = list(mutations.notes)
     if stalled := _stalled_rollout(evaluation, controller, scale, running):
         if _changes_the_template(cluster, controller):
             evaluation = stalled
@@ -86,7 +89,7 @@ def _diagnose(cluster: Cluster, controller: Controller, scale: Scale, old_pods: 
         diagnosis.replicas_left_over = left_over
         diagnosis.headline += f" Only {replicas - left_over:,} of its {replicas:,} replicas would find a place."
     assert controller.template
-    for entry in unchecked_by_admission(cluster, controller.template):
+    for entry in [*unchecked_by_admission(cluster, controller.template), *mutations.unchecked]:
         diagnosis = with_unchecked(diagnosis, entry)
     return with_preemption(diagnosis, evaluation, now)
 

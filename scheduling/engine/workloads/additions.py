@@ -48,7 +48,9 @@ def evident_additions(cluster: Cluster, shape: PodShape, template: PodShape) -> 
 
 
 def has_mutating_webhook(cluster: Cluster) -> bool:
-    return any(webhook.mutates_pods for webhook in cluster.objects.webhooks.values())
+    """A policy counts as one."""
+    has_policy = any(policy.reach is not None for policy in cluster.objects.mutating_policies.values())
+    return has_policy or any(webhook.mutates_pods for webhook in cluster.objects.webhooks.values())
 
 
 def may_mutate_pods(cluster: Cluster) -> bool:
@@ -76,16 +78,11 @@ def without(shape: PodShape, added: Additions) -> PodShape:
 def remade(cluster: Cluster, shape: PodShape, template: PodShape, added: Additions) -> PodShape:
     """The pod as it would be made from the template, and given again what it was given."""
     fresh = admit(cluster, replace(template, owner=shape.owner), daemon=is_daemon(shape))
-    tolerations = [toleration for toleration in shape.tolerations if toleration in added.tolerations]
-    selector = [entry for entry in shape.node_selector if entry in added.selector]
-    injected = added.containers - _container_names(fresh)
     containers = [_with_unread_defaults(cluster, container, shape) for container in fresh.containers]
-    containers += [container for container in shape.containers if container.name in injected]
     fresh = replace(
         fresh,
         labels=shape.labels | fresh.labels,
-        tolerations=tuple(dict.fromkeys([*fresh.tolerations, *tolerations])),
-        node_selector=tuple(dict.fromkeys([*fresh.node_selector, *selector])),
+        containers=tuple(containers),
         gates=shape.gates,  # what released this pod will release the next
     )
     # The classes themselves may not be in the snapshot.
@@ -93,7 +90,21 @@ def remade(cluster: Cluster, shape: PodShape, template: PodShape, added: Additio
         fresh = replace(fresh, priority=shape.priority, never_preempts=shape.never_preempts)
     if fresh.runtime_class == shape.runtime_class:
         fresh = replace(fresh, overhead_millis=shape.overhead_millis)
-    return _with_containers(fresh, containers)
+    return with_additions(fresh, shape, added)
+
+
+def with_additions(fresh: PodShape, earlier: PodShape, added: Additions) -> PodShape:
+    """Gives the fresh pod what the earlier one was given."""
+    tolerations = [toleration for toleration in earlier.tolerations if toleration in added.tolerations]
+    selector = [entry for entry in earlier.node_selector if entry in added.selector]
+    missing = added.containers - _container_names(fresh)
+    injected = [container for container in earlier.containers if container.name in missing]
+    fresh = replace(
+        fresh,
+        tolerations=tuple(dict.fromkeys([*fresh.tolerations, *tolerations])),
+        node_selector=tuple(dict.fromkeys([*fresh.node_selector, *selector])),
+    )
+    return _with_containers(fresh, [*fresh.containers, *injected])
 
 
 def _with_unread_defaults(cluster: Cluster, container: Container, earlier: PodShape) -> Container:

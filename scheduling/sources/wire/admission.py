@@ -70,20 +70,3 @@ def to_runtime_class(item: RuntimeClass) -> admission_model.RuntimeClass:
     return admission_model.RuntimeClass(
         from_labels(scheduling.node_selector), scheduling.tolerations, to_millis(item.overhead.pod_fixed)
     )
-
-
-class WebhookRule(Wire):
-    resources: tuple[str, ...] = ()
-
-
-class Webhook(Wire):
-    rules: tuple[WebhookRule, ...] = ()
-
-
-class WebhookConfiguration(Object):
-    webhooks: tuple[Webhook, ...] = ()
-
-
-def to_webhook(item: WebhookConfiguration) -> admission_model.Webhook:
-    resources = {resource for hook in item.webhooks for rule in hook.rules for resource in rule.resources}
-    return admission_model.Webhook(mutates_pods=not resources.isdisjoint({"pods", "*", "*/*"}))

@@ -13,6 +13,7 @@ from scheduling.sources.wire import (
     budgets,
     controllers,
     events,
+    mutators,
     nodes,
     pods,
     queues,
@@ -90,6 +91,7 @@ def _of_kueue(
     )
 
 
+_ADMISSION = "admissionregistration.k8s.io"
 _STORAGE = "storage.k8s.io/v1"
 NODE = Kind("Node", "v1", "nodes", "nodes", nodes.Node, nodes.to_node, required=True)
 POD = Kind("Pod", "v1", "pods", "pods", pods.Pod, None, namespaced=True, required=True)
@@ -160,11 +162,31 @@ KINDS = {
         ),
         Kind(
             "MutatingWebhookConfiguration",
-            "admissionregistration.k8s.io/v1",
+            f"{_ADMISSION}/v1",
             "mutatingwebhookconfigurations",
             "webhooks",
-            admission.WebhookConfiguration,
-            admission.to_webhook,
+            mutators.WebhookConfiguration,
+            mutators.to_webhook,
+        ),
+        Kind(
+            "MutatingAdmissionPolicy",
+            f"{_ADMISSION}/v1",
+            "mutatingadmissionpolicies",
+            "mutating_policies",
+            mutators.Policy,
+            mutators.to_policy,
+            add_on=True,
+            older_version=f"{_ADMISSION}/v1beta1",
+        ),
+        Kind(
+            "MutatingAdmissionPolicyBinding",
+            f"{_ADMISSION}/v1",
+            "mutatingadmissionpolicybindings",
+            "policy_bindings",
+            mutators.Binding,
+            mutators.to_binding,
+            add_on=True,
+            older_version=f"{_ADMISSION}/v1beta1",
         ),
         Kind("ResourceQuota", "v1", "resourcequotas", "quotas", quotas.ResourceQuota, quotas.to_quota, namespaced=True),
         Kind(

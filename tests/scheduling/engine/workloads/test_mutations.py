@@ -1,0 +1,87 @@
+from copy import deepcopy
+
+import msgspec
+import pytest
+
+from scheduling.engine.model.admission import Webhook
+from scheduling.engine.model.delta import Delta, Objects
+from scheduling.engine.release import diagnose_manifest
+from tests.support import builders as b
+from tests.support.mutators import binding, policy, rule, selecting, webhook
+from tests.support.questions import manifest, table
+
+APP = b.deployment("app", cpu="1")
+MESHED = b.namespace("default", {"mesh": "on"})
+OPT_IN = webhook(namespaceSelector=selecting("mesh In on"))
+SIDECAR = [b.container("main", {"cpu": "1"}), b.container("proxy", {"cpu": "2"})]
+
+
+def running(**changes):
+    *owners, pod = deepcopy(b.with_pods(APP, "w-1"))
+    pod["spec"] |= changes
+    return [*owners, pod]
+
+
+def judged(live, written=APP, **facts):
+    return diagnose_manifest(b.cluster(b.nodes("w", 2), live, **facts), manifest(written)).diagnoses[0]
+
+
+VERDICTS = {
+    "it selects every pod": ([webhook()], "unknown"),
+    "it is for updates": ([webhook(rules=[rule(operations=["UPDATE"])])], "fits"),
+    "the namespace has not opted in": ([OPT_IN], "fits"),
+    "it has": ([OPT_IN, MESHED], "unknown"),
+    "it selects other pods": ([webhook(objectSelector=selecting("app In other"))], "fits"),
+    "it selects a label that the controller adds": (
+        [webhook(objectSelector=selecting("pod-template-hash Exists"))],
+        "unknown",
+    ),
+    "it is known to add only a readiness gate": ([webhook(hook="pod-ready.common-webhooks.networking.gke.io")], "fits"),
+    "it left the workload's pod alone": ([webhook(), running()], "fits"),
+    "it is younger than that pod": ([webhook(age=60), running()], "unknown"),
+    "the namespace may have opted in since": ([OPT_IN, MESHED, running()], "unknown"),
+    "it gave that pod a sidecar": ([OPT_IN, MESHED, running(containers=SIDECAR)], "fits"),
+    "or a selector that no node has": ([webhook(), running(nodeSelector={"tier": "gone"})], "blocked"),
+    "it rewrote that pod's requests": ([webhook(), running(containers=[b.container("main", {"cpu": "2"})])], "unknown"),
+    "another workload's pod shows nothing": ([webhook(), b.with_pods(b.deployment("other"), "w-1")], "unknown"),
+    "a policy is bound": ([policy(), binding()], "unknown"),
+    "a policy is not": ([policy()], "fits"),
+    "a policy left the pod alone": ([policy(), binding(), running()], "fits"),
+}
+
+
+@pytest.mark.parametrize(("live", "verdict"), **table(VERDICTS))
+def test_the_verdict(live, verdict):
+    assert judged(live).verdict == verdict
+
+
+def test_what_stays_unknown_is_named_and_nothing_else():
+    [unchecked] = judged([webhook("vault"), OPT_IN, policy(), binding()]).unchecked
+    assert unchecked.text.startswith("The mutating webhook vault and the MutatingAdmissionPolicy sizer could change")
+
+
+def test_a_sidecar_that_was_seen_counts_for_the_new_template():
+    diagnosis = judged([webhook(), running(containers=SIDECAR)], b.deployment("app", cpu="3"))
+    assert diagnosis.verdict == "blocked"
+    assert "the container proxy" in " ".join(diagnosis.notes)
+
+
+def test_labels_of_namespaces_that_were_not_read_may_match():
+    assert judged([OPT_IN], unknown={"Namespace": "it is forbidden"}).verdict == "unknown"
+
+
+@pytest.mark.parametrize(("version", "verdict"), [("v1.35.0", "fits"), ("v1.36.0", "unknown")])
+def test_unread_policies_count_only_where_they_are_on_by_default(version, verdict):
+    assert judged([], version=version, unknown={"MutatingAdmissionPolicy": "it is forbidden"}).verdict == verdict
+
+
+def test_a_webhook_of_an_old_snapshot_selects_every_pod():
+    built = b.cluster(b.node("n1")).apply(Delta(Objects(webhooks={"old": Webhook(mutates_pods=True)})))
+    assert diagnose_manifest(built, manifest(APP)).diagnoses[0].verdict == "unknown"
+
+
+def test_no_address_or_expression_is_kept():
+    conditions = [{"name": "c", "expression": "hunter2"}]
+    hook = webhook(clientConfig={"url": "https://hunter2.test"}, matchConditions=conditions)
+    built = b.cluster(b.node("n1"), hook, policy(spec={"variables": conditions}))
+    assert b"hunter2" not in msgspec.json.encode(built.objects)
