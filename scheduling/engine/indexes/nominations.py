@@ -27,7 +27,7 @@ def nominees_from(cluster: Cluster, priority: int) -> list[Pod]:
 
 def nominees(cluster: Cluster, incoming: IncomingPod) -> list[Pod]:
     """Unbound pods that hold room against the incoming pod. Each counts only when its own node is judged."""
-    if incoming.node_name:
+    if incoming.node_name or not nominated_pods(cluster):
         return []
     holders = nominees_from(cluster, incoming.shape.priority)
     if incoming.pod.nominated:

@@ -98,6 +98,8 @@ def count_by_domain(cluster: Cluster, topology_key: str, pods: Iterable[Pod]) ->
 
 def leaving_matches(cluster: Cluster, incoming: IncomingPod, terms: Iterable[PodTerm]) -> list[Pod]:
     """Those of the incoming pod's leaving pods that match every term."""
+    if not incoming.leaving:
+        return []
     return [
         pod
         for node, pods in incoming.leaving.items()

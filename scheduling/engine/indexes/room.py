@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import accumulate
 from operator import or_
 
-from scheduling.engine.indexes.nominations import nominees_from
+from scheduling.engine.indexes.nominations import nominated_pods, nominees_from
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.fork import Fork, Move, kept_up
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet, is_subset
@@ -37,9 +37,10 @@ class Ranking:
             self._steps.insert(position, after)
             self._below.insert(position, self._below[position])
         low, high = sorted((before, after))
+        below, bit = self._below, self._bit[node]
         # The node has changed sides at just the steps that it crossed.
         for crossed in range(bisect_right(self._steps, low), bisect_right(self._steps, high)):
-            self._below[crossed] ^= self._bit[node]
+            below[crossed] ^= bit
 
     def most_among(self, nodes: NodeSet) -> int:
         first_above_all = bisect_left(self._below, True, key=lambda below: is_subset(nodes, below))
@@ -63,7 +64,7 @@ def _follow_free(fork: Fork, ranking: Ranking, move: Move, resource: str, nomine
     is_counted_nominee = nominees_of_priority is not None and fork.shape_of(pod).priority >= nominees_of_priority
     node = pod.node or (pod.nominated if is_counted_nominee else "")
     if node in ranking.amounts:
-        ranking.change(node, -move.step * fork.held_by([pod]).get(resource, 0))
+        ranking.change(node, -move.step * move.held.get(resource, 0))
 
 
 @kept_up(_follow_free)
@@ -80,6 +81,10 @@ def free(cluster: Cluster, resource: str, nominees_of_priority: int | None) -> R
     return Ranking(cluster, amounts)
 
 
-@derived("pods")
 def lowest_nominee_from(cluster: Cluster, priority: int) -> int | None:
+    return _lowest_nominee_from(cluster, priority) if nominated_pods(cluster) else None
+
+
+@derived("pods")
+def _lowest_nominee_from(cluster: Cluster, priority: int) -> int | None:
     return min((cluster.shape_of(pod).priority for pod in nominees_from(cluster, priority)), default=None)

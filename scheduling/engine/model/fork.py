@@ -1,5 +1,6 @@
 """A private copy of a cluster that changes in place, a pod at a time, and the answers that keep up with it."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from copy import copy
 from functools import wraps
@@ -9,7 +10,7 @@ from msgspec import Struct
 
 from scheduling.engine.model.cluster import READERS, Cluster, PodIndex, derived
 from scheduling.engine.model.delta import Delta
-from scheduling.engine.model.objects import Pod, PodShape
+from scheduling.engine.model.objects import Pod, PodShape, Resources
 from scheduling.engine.model.storage import Claim, Volume
 
 P = ParamSpec("P")
@@ -24,6 +25,7 @@ MANY_MOVES = 50_000
 class Move(NamedTuple):
     pod: Pod
     step: int  # 1 where it came, -1 where it went
+    held: Resources  # by the pod, wherever it is
 
     def apply_to(self, pods: list[Pod]) -> None:
         if self.step > 0:
@@ -44,7 +46,8 @@ class Fork(Cluster):
         self.__dict__.update(_with_own_tables(base).__dict__)
         self.moves: list[Move] = []
         self.changes = 0  # while it stays the same, so does every answer
-        self.kept: dict[object, dict[Any, _Kept]] = {}
+        self.kept: dict[object, dict[Any, _Kept]] = defaultdict(dict)
+        self._held_by_shape: dict[str, Resources] = {}
         self._own_tables: set[str] = set()
         self._copied: set[tuple[int, str]] = set()  # the entries of the pod indexes that are no longer shared
         # Answers about pods are not shared, so that this fork's own can be changed in place.
@@ -68,13 +71,13 @@ class Fork(Cluster):
         self.objects.pods[key] = pod
         self._own(self.pods_by_shape, pod.shape)[key] = pod
         self._own(self.pods_by_node, pod.node)[key] = pod
-        self._record(Move(pod, 1))
+        self._record(pod, 1)
 
     def remove_pod(self, key: str) -> Pod:
         pod = self.objects.pods.pop(key)
         del self._own(self.pods_by_shape, pod.shape)[key]
         del self._own(self.pods_by_node, pod.node)[key]
-        self._record(Move(pod, -1))
+        self._record(pod, -1)
         return pod
 
     def put(self, table: str, objects: dict[str, Any]) -> None:
@@ -120,15 +123,22 @@ class Fork(Cluster):
         for reader in READERS[table].intersection(self.cache):
             del self.cache[reader]
 
-    def _record(self, move: Move) -> None:
-        self.moves.append(move)
+    def _record(self, pod: Pod, step: int) -> None:
+        held = self._held_by_one(pod)
+        self.moves.append(Move(pod, step, held))
         self._forget("pods")
-        if not move.pod.node:
+        if not pod.node:
             return
-        used = dict(self.used.get(move.pod.node, {}))
-        for resource, amount in self.held_by([move.pod]).items():
-            used[resource] = used.get(resource, 0) + move.step * amount
-        self.used[move.pod.node] = used
+        used = self.used[pod.node] = dict(self.used.get(pod.node, {}))
+        for resource, amount in held.items():
+            used[resource] = used.get(resource, 0) + step * amount
+
+    def _held_by_one(self, pod: Pod) -> Resources:
+        if pod.finished or pod.held is not None:
+            return self.held_by([pod])
+        if pod.shape not in self._held_by_shape:
+            self._held_by_shape[pod.shape] = self.held_by([pod])
+        return self._held_by_shape[pod.shape]
 
 
 def _with_own_tables(source: Cluster) -> Cluster:
@@ -161,13 +171,13 @@ def kept_up(
             if not isinstance(cluster, Fork):
                 return cached(cluster, *args, **kwargs)
             moves = cluster.moves
-            answers = cluster.kept.setdefault(cached, {})
+            answers = cluster.kept[cached]
             kept = answers.get(args)
             if kept is None or len(moves) - kept.moves_followed > most_moves:
                 kept = answers[args] = _Kept(function(cluster, *args, **kwargs), len(moves))
-            for move in moves[kept.moves_followed :]:
-                follow(cluster, kept.answer, move, *args)
-            kept.moves_followed = len(moves)
+            while kept.moves_followed < len(moves):
+                follow(cluster, kept.answer, moves[kept.moves_followed], *args)
+                kept.moves_followed += 1
             answer: T = kept.answer
             return answer
 
