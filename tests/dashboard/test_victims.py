@@ -50,6 +50,14 @@ def test_a_limited_viewer_and_a_guest_are_told_only_how_many_others(shopper, set
         assert "private" not in text
 
 
+def test_a_manifest_names_no_victim_of_another_namespace(shopper):
+    site.store(CROWDED[:-1], b.resource("scheduling.k8s.io/v1", "PriorityClass", "urgent", value=1000))
+    wanted = b.deployment("api", namespace="shop", cpu="4", priorityClassName="urgent")
+    text = shopper.post("/c/prod/manifest/", {"manifest": json.dumps(wanted)}).text
+    assert "shop/cart" in text
+    assert "private" not in text
+
+
 @pytest.fixture
 def explain(tmp_path):
     (tmp_path / "dump.json").write_text(b.dump_text(CROWDED))

@@ -9,7 +9,7 @@ from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.fork import Fork, Move, kept_up
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NodeSet
-from scheduling.engine.model.objects import Pod, PodTerm
+from scheduling.engine.model.objects import Pod, PodTerm, Resources
 from scheduling.engine.plugins.base import Reason
 from scheduling.engine.plugins.evaluation import Evaluation
 from scheduling.engine.plugins.remedies import EditSpread, LowerRequest
@@ -38,8 +38,11 @@ def shortlist(evaluation: Evaluation) -> list[str]:
 
 def prepare(cluster: Cluster) -> None:
     """Builds the indexes that the first preemption in a snapshot would wait for."""
-    for level in _shapes_by_priority(cluster):
+    levels = sorted(_shapes_by_priority(cluster))
+    for level in levels:
         _pods_by_node(cluster, level)
+    for level in levels[1:]:  # the lowest never stays
+        _held_by_node(cluster, level)
 
 
 def priorities_below(cluster: Cluster, priority: int) -> list[int]:
@@ -92,6 +95,12 @@ def _pods_by_node(cluster: Cluster, level: int) -> dict[str, list[Pod]]:
     return dict(by_node)
 
 
+@derived("pods")
+def _held_by_node(cluster: Cluster, level: int) -> dict[str, Resources]:
+    by_node = _pods_by_node(cluster, level)
+    return {node: cluster.held_by(pods) for node, pods in by_node.items() if node in cluster.bit}
+
+
 def _follow_free_without(fork: Fork, ranking: Ranking, move: Move, resource: str, level: int) -> None:
     pod = move.pod
     if pod.node in ranking.amounts and fork.shape_of(pod).priority > level:
@@ -104,7 +113,6 @@ def _free_without(cluster: Cluster, resource: str, level: int) -> Ranking:
     amounts = dict(allocatable(cluster, resource).amounts)
     for higher in _shapes_by_priority(cluster):
         if higher > level:
-            for node, pods in _pods_by_node(cluster, higher).items():
-                if node in amounts:
-                    amounts[node] -= cluster.held_by(pods).get(resource, 0)
+            for node, held in _held_by_node(cluster, higher).items():
+                amounts[node] -= held.get(resource, 0)
     return Ranking(cluster, amounts)

@@ -12,7 +12,7 @@ from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.incoming_pod import IncomingPod, labels_of
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.references import ObjectRef
-from scheduling.engine.model.selectors import matches
+from scheduling.engine.model.selectors import Selector, matches
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
 from scheduling.engine.plugins.registry import SCHEDULER_PLUGINS
 
@@ -109,14 +109,14 @@ def _budgets_selecting(cluster: Cluster, digest: str, identity_labels: tuple[tup
     labels = labels_of(Pod(shape.namespace, "", identity_labels=identity_labels), shape)
     if not labels:
         return []
-    keys = _budgets_by_namespace(cluster).get(shape.namespace, ())
-    selectors = {key: cluster.objects.budgets[key].selector for key in keys}
-    return [key for key, selector in selectors.items() if selector and matches(selector, labels)]
+    selectors = _selectors_by_namespace(cluster).get(shape.namespace, {})
+    return [key for key, selector in selectors.items() if matches(selector, labels)]
 
 
 @derived("budgets")
-def _budgets_by_namespace(cluster: Cluster) -> dict[str, list[str]]:
-    by_namespace = defaultdict(list)
-    for key in cluster.objects.budgets:
-        by_namespace[ObjectRef.parse(key).namespace].append(key)
+def _selectors_by_namespace(cluster: Cluster) -> dict[str, dict[str, Selector]]:
+    by_namespace: dict[str, dict[str, Selector]] = defaultdict(dict)
+    for key, budget in cluster.objects.budgets.items():
+        if budget.selector:
+            by_namespace[ObjectRef.parse(key).namespace][key] = budget.selector
     return dict(by_namespace)

@@ -79,6 +79,16 @@ CASES = {
         {"labels": {"app": "a"}, "topologySpreadConstraints": spread("a", HOST)},
         "n1 a",
     ),
+    "a terminating victim comes off a spread's count, which never had it": (
+        [
+            BOTH,
+            running("a", "n1", "1"),
+            preempted(running("b", "n1", "1", labels={"app": "a"}, started=1)),
+            running("db", "n2", "4", 900),
+        ],
+        {"labels": {"app": "a"}, "topologySpreadConstraints": spread("a", HOST)},
+        "n1 b",
+    ),
     "room held for a nominated pod is not to be had": (
         [OLD_AND_YOUNG, pod("other", cpu="2", priority=100, **NOMINATED)],
         {},
