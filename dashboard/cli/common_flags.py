@@ -100,7 +100,7 @@ def with_common_flags(command: Callable[..., None]) -> Callable[..., None]:
     @options.namespaces
     @options.dump
     @options.live
-    @options.output
+    @options.report_output
     @options.verbose
     @wraps(command)
     def gather(**flags: object) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from dashboard.cli import thresholds
 from dashboard.cli.common_flags import CommonFlags, with_common_flags
 from dashboard.cli.failures import FOUND_SOMETHING
 from scheduling.engine.errors import InputError
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from scheduling.engine.diagnosis.document import Diagnosis
     from scheduling.engine.model.cluster import Cluster
     from scheduling.engine.plans.scenario import Action
-    from scheduling.engine.release import Manifest
+    from scheduling.sources.files.manifest_contents import ManifestContents
 
 _NODE_WORDS = ("node", "nodes", "no")
 
@@ -31,8 +32,11 @@ _NODE_WORDS = ("node", "nodes", "no")
     help="Judge the workloads of a manifest (a file, a folder or -) before it is applied.",
 )
 @click.option("-l", "--selector", default="", help="Report only pods with these labels.")
+@thresholds.for_explain
 @with_common_flags
-def explain(flags: CommonFlags, names: tuple[str, ...], manifests: tuple[str, ...], selector: str) -> None:
+def explain(
+    flags: CommonFlags, names: tuple[str, ...], manifests: tuple[str, ...], selector: str, fail_on: str
+) -> None:
     """Say where pods can run, why every other node refuses them, and what to change.
 
     With no name, it explains every unscheduled pod, and every workload whose pods are refused.
@@ -43,66 +47,142 @@ def explain(flags: CommonFlags, names: tuple[str, ...], manifests: tuple[str, ..
       podfit explain daemonset/log-agent --from dump.json
       helm template ./chart | podfit explain -f -
     """
-    from dashboard.cli.printing.common import print_all_clear, print_json_with
-    from dashboard.cli.printing.diagnoses import print_diagnoses, print_unscheduled
     from dashboard.services import shortfalls, subjects
-    from dashboard.services.json_shapes import Explanation
     from scheduling.engine.diagnosis.document import for_viewer
     from scheduling.engine.model.selectors import parse_selector
-    from scheduling.engine.release import diagnose_manifest, first_mistakes
 
     if "-" in manifests and "-" in flags.paths:
         raise click.UsageError("Only one of -f and --from can read standard input.")
     if names and selector:
         raise click.UsageError("Give names or -l, not both.")
     requirements = parse_selector(selector)
-    manifest = _selected_manifest(flags, manifests, selector) if manifests else None
+    if manifests:
+        _explain_manifest(flags, manifests, names, selector, fail_on)
+        return
     cluster = flags.read_cluster()
+    flags.check_namespace(cluster)
     now = time.time()
 
     diagnoses = []
-    mistakes = []
-    if manifest:
-        # Its namespace may be made along with it, so -n need not exist yet.
-        judgement = diagnose_manifest(cluster, manifest)
-        diagnoses = judgement.diagnoses
-        mistakes = first_mistakes(judgement.mistakes)
-    else:
-        flags.check_namespace(cluster)
     for name in subjects.with_kinds(names):
         diagnoses += subjects.diagnose(cluster, flags.find(cluster, name), now)
     caveats = flags.caveats(cluster)
-    if not (names or manifests):
+    if not names:
         waiting = subjects.waiting_subjects(cluster, flags.reports, requirements)
         diagnoses = subjects.diagnose_waiting(cluster, waiting, now)
         short = subjects.short_of_pods(cluster, flags.reports, requirements)
         caveats += shortfalls.caveats(short, subjects.placed_in_vain(cluster, flags.reports, requirements, now))
     diagnoses = [for_viewer(diagnosis) for diagnosis in diagnoses]
 
-    if flags.output == "json":
-        print_json_with(Explanation(diagnoses), caveats=caveats, mistakes=mistakes)
-    elif names or manifests:
-        print_diagnoses(diagnoses, now, verbose=flags.verbose)
-    elif diagnoses:
-        print_unscheduled(diagnoses, now, verbose=flags.verbose)
+    if diagnoses:
+        _print_diagnoses(flags, diagnoses, caveats, now, are_named=bool(names))
     else:
-        matching = f" that matches {selector}" if selector else ""
-        print_all_clear(f"No pod{flags.scope}{matching} is waiting for a node", caveats)
-
-    if mistakes:
-        raise InputError("\n".join(mistakes))
-    if any(_leaves_a_pod_waiting(diagnosis) for diagnosis in diagnoses):
+        _print_nothing_waiting(flags, selector, caveats)
+    if thresholds.explain_fails(fail_on, diagnoses, caveats):
         sys.exit(FOUND_SOMETHING)
 
 
-def _selected_manifest(flags: CommonFlags, paths: tuple[str, ...], selector: str) -> "Manifest":
-    """With only the workloads whose pods match the selector."""
+def _print_diagnoses(
+    flags: CommonFlags, diagnoses: "list[Diagnosis]", caveats: list[str], now: float, *, are_named: bool
+) -> None:
+    from dashboard.cli.printing import pull_request
+    from dashboard.cli.printing.common import print_json_with
+    from dashboard.cli.printing.diagnoses import print_diagnoses, print_unscheduled
+    from dashboard.services.json_shapes import Explanation
+
+    if flags.output == "json":
+        print_json_with(Explanation(diagnoses), caveats=caveats, mistakes=[])
+    elif flags.output == "markdown":
+        pull_request.print_diagnoses(diagnoses, caveats)
+    elif are_named:
+        print_diagnoses(diagnoses, now, verbose=flags.verbose)
+    else:
+        print_unscheduled(diagnoses, now, verbose=flags.verbose)
+
+
+def _print_nothing_waiting(flags: CommonFlags, selector: str, caveats: list[str]) -> None:
+    from dashboard.cli.printing import pull_request
+    from dashboard.cli.printing.common import print_all_clear, print_json_with
+    from dashboard.services.json_shapes import Explanation
+
+    matching = f" that matches {selector}" if selector else ""
+    claim = f"No pod{flags.scope}{matching} is waiting for a node"
+    if flags.output == "json":
+        print_json_with(Explanation([]), caveats=caveats, mistakes=[])
+    elif flags.output == "markdown":
+        pull_request.print_heading(claim, caveats)
+    else:
+        print_all_clear(claim, caveats)
+
+
+def _explain_manifest(
+    flags: CommonFlags, paths: tuple[str, ...], names: tuple[str, ...], selector: str, fail_on: str
+) -> None:
+    """Its namespace may be made along with it, so -n need not exist yet."""
+    from dashboard.cli.printing import pull_request
+    from dashboard.cli.printing.common import print_json_with
+    from dashboard.cli.printing.diagnoses import print_diagnoses
+    from dashboard.cli.printing.release import print_summary
+    from dashboard.cli.reading import tell_how_to_complete
+    from dashboard.services import releases, subjects
+    from dashboard.services.json_shapes import Explanation
+    from scheduling.engine.diagnosis.document import for_viewer
+    from scheduling.engine.release import diagnose_manifest, first_mistakes
+
+    manifest = _usable_manifest(flags, paths)
+    cluster = flags.read_cluster()
+    if flags.paths:
+        tell_how_to_complete(cluster)
+    manifest.lend_templates(cluster.objects.controllers)
+    if selector:
+        _keep_selected(manifest, selector)
+    now = time.time()
+    judgement = diagnose_manifest(cluster, manifest, now)
+    diagnoses = [for_viewer(diagnosis) for diagnosis in judgement.diagnoses]
+    report = releases.report_on(manifest, diagnoses, flags.caveats(cluster))
+    named: list[Diagnosis] = []
+    for name in subjects.with_kinds(names):
+        named += map(for_viewer, subjects.diagnose(cluster, flags.find(cluster, name), now))
+    diagnoses += named
+    mistakes = first_mistakes(judgement.mistakes)
+
+    if flags.output == "json":
+        print_json_with(
+            Explanation(diagnoses), caveats=report.caveats, mistakes=mistakes, **releases.json_fields(report)
+        )
+    elif flags.output == "markdown":
+        pull_request.print_release(report)
+        if named:
+            pull_request.print_diagnoses(named, [])
+    else:
+        print_diagnoses(diagnoses, now, verbose=flags.verbose)
+        print_summary(report)
+    if mistakes:
+        raise InputError("\n".join(mistakes))
+    if thresholds.explain_fails(fail_on, diagnoses, report.caveats):
+        sys.exit(FOUND_SOMETHING)
+
+
+def _usable_manifest(flags: CommonFlags, paths: tuple[str, ...]) -> "ManifestContents":
+    """Mistakes alone need no cluster, and a pull request still gets its comment."""
+    from dashboard.cli.printing import pull_request
     from dashboard.cli.reading import read_manifest
+    from dashboard.services.releases import report_on
+    from scheduling.engine.release import first_mistakes
+
+    manifest = read_manifest(paths, flags.usual_namespace())
+    if manifest.mistakes and not manifest.workloads:
+        if flags.output == "markdown":
+            pull_request.print_release(report_on(manifest, [], []))
+        raise InputError("\n".join(first_mistakes(manifest.mistakes)))
+    return manifest
+
+
+def _keep_selected(manifest: "ManifestContents", selector: str) -> None:
     from scheduling.engine.model.selectors import matches, parse_selector
     from scheduling.engine.release import first_mistakes
 
     requirements = parse_selector(selector)
-    manifest = read_manifest(paths, flags.usual_namespace())
     manifest.workloads = [
         workload
         for workload in manifest.workloads
@@ -111,11 +191,6 @@ def _selected_manifest(flags: CommonFlags, paths: tuple[str, ...], selector: str
     if not manifest.workloads:
         unmatched = f"No workload in the manifest has pods that match {selector}: check the selector."
         raise InputError("\n".join([*first_mistakes(manifest.mistakes), unmatched]))
-    return manifest
-
-
-def _leaves_a_pod_waiting(diagnosis: "Diagnosis") -> bool:
-    return diagnosis.verdict == "blocked" or diagnosis.replicas_left_over > 0
 
 
 @click.command("what-if")
@@ -123,8 +198,11 @@ def _leaves_a_pod_waiting(diagnosis: "Diagnosis") -> bool:
 @click.argument("words", nargs=-1, metavar="[NODE | KIND/NAME]... [TAINT]...")
 @click.option("-l", "--selector", default="", help="Choose the nodes by label.")
 @click.option("--pool", default="", help="Choose the nodes of a pool.")
+@thresholds.for_what_if
 @with_common_flags
-def what_if(flags: CommonFlags, action: "Action", words: tuple[str, ...], selector: str, pool: str) -> None:
+def what_if(
+    flags: CommonFlags, action: "Action", words: tuple[str, ...], selector: str, pool: str, fail_on: str
+) -> None:
     """Preview a change: who is evicted, stranded or unblocked. Nothing is changed.
 
     \b
@@ -134,6 +212,7 @@ def what_if(flags: CommonFlags, action: "Action", words: tuple[str, ...], select
       podfit what-if drain -l topology.kubernetes.io/zone=eu-west-1a
       podfit what-if tolerate -n shop deploy/checkout dedicated=pci:NoSchedule
     """
+    from dashboard.cli.printing import pull_request
     from dashboard.cli.printing.common import print_json_with
     from dashboard.cli.printing.preview import print_preview
     from dashboard.services import subjects
@@ -163,9 +242,11 @@ def what_if(flags: CommonFlags, action: "Action", words: tuple[str, ...], select
     caveats = flags.caveats(cluster)
     if flags.output == "json":
         print_json_with(preview, caveats=caveats)
+    elif flags.output == "markdown":
+        pull_request.print_preview(preview, caveats)
     else:
         print_preview(preview, flags.scope, caveats, verbose=flags.verbose)
-    if preview.is_harmful:
+    if thresholds.what_if_fails(fail_on, preview, caveats):
         sys.exit(FOUND_SOMETHING)
 
 
@@ -197,8 +278,9 @@ def _without_node_prefix(name: str) -> str:
 @click.command()
 @click.option("-l", "--selector", default="", help="Report only workloads whose pods have these labels.")
 @click.option("--ignore", "ignored", multiple=True, metavar="ID", help="Leave out findings with this id. Repeatable.")
+@thresholds.for_audit
 @with_common_flags
-def audit(flags: CommonFlags, selector: str, ignored: tuple[str, ...]) -> None:
+def audit(flags: CommonFlags, selector: str, ignored: tuple[str, ...], fail_on: str) -> None:
     """List problems that have made no pod Pending yet.
 
     \b
@@ -206,6 +288,7 @@ def audit(flags: CommonFlags, selector: str, ignored: tuple[str, ...]) -> None:
       podfit audit
       podfit audit -n shop --ignore not-steered -o json
     """
+    from dashboard.cli.printing import pull_request
     from dashboard.cli.printing.common import print_all_clear, print_json_with
     from dashboard.cli.printing.findings import print_findings
     from dashboard.services.json_shapes import Audit
@@ -230,11 +313,13 @@ def audit(flags: CommonFlags, selector: str, ignored: tuple[str, ...]) -> None:
         caveats.append(f"--ignore left out {count(left_out, 'finding')}")
     if flags.output == "json":
         print_json_with(Audit(findings), caveats=caveats)
+    elif flags.output == "markdown":
+        pull_request.print_findings(findings, caveats)
     elif findings:
         print_findings(findings, verbose=flags.verbose)
     else:
         print_all_clear(f"No findings{flags.scope}", caveats)
-    if findings:
+    if thresholds.audit_fails(fail_on, findings):
         sys.exit(FOUND_SOMETHING)
 
 

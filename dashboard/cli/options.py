@@ -50,6 +50,13 @@ namespaces = _together(
     click.option("-A", "--all-namespaces", is_flag=True, help="Report every namespace, as is done without -n."),
 )
 output = click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text", help="The output format.")
+report_output = click.option(
+    "-o",
+    "--output",
+    type=click.Choice(["text", "json", "markdown"]),
+    default="text",
+    help="The output format. markdown is for a comment on a pull request.",
+)
 verbose = click.option("-v", "--verbose", is_flag=True, help="Leave nothing out of the text.")
 cluster_name = click.option(
     "--cluster", "name", default="", help="The name that the cluster is stored under; by default its context's."

@@ -6,13 +6,15 @@ from dashboard.cli.terminal import progress, tell
 from scheduling import environment
 from scheduling.engine.indexes.unreadable import describe_unreadable, unreadable_objects
 from scheduling.engine.model.cluster import Cluster
-from scheduling.engine.release import Manifest
 from scheduling.engine.wording import listing
 from scheduling.sources.files.dumps import Dump
-from scheduling.sources.files.manifests import read_manifests
+from scheduling.sources.files.manifest_contents import ManifestContents
+from scheduling.sources.files.manifests import read_contents
 from scheduling.sources.files.streams import is_named_as_data, open_paths
 from scheduling.sources.kube.target import Target
 from scheduling.sources.wire.kinds import KINDS
+
+_KINDS_OFTEN_ABSENT = ("ResourceQuota", "LimitRange", "MutatingWebhookConfiguration")
 
 
 def read_dump(paths: tuple[str, ...]) -> Dump:
@@ -23,10 +25,19 @@ def read_dump(paths: tuple[str, ...]) -> Dump:
     return dump
 
 
-def read_manifest(paths: tuple[str, ...], namespace: str) -> Manifest:
+def read_manifest(paths: tuple[str, ...], namespace: str) -> ManifestContents:
     """As with kubectl, only a folder's JSON and YAML files count."""
     files = ((name, stream) for name, stream, in_folder in open_paths(paths) if is_named_as_data(name) or not in_folder)
-    return read_manifests(files, namespace, tell)
+    return read_contents(files, namespace)
+
+
+def tell_how_to_complete(dump: Cluster) -> None:
+    """kubectl get leaves no trace of a kind that the cluster has none of, but the API's own empty list does."""
+    paths = [KINDS[name].path for name in _KINDS_OFTEN_ABSENT if name in dump.facts.unknown]
+    if paths:
+        tell("A kind that the dump lacks leaves every workload unknown. Add these, even if there are none:")
+    for path in paths:
+        tell(f"  kubectl get --raw {path} >> dump.json")
 
 
 def read_cluster(paths: tuple[str, ...], target: Target) -> Cluster:

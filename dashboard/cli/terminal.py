@@ -15,7 +15,7 @@ _NARROWEST_COLUMN = 40
 _GUTTER = "  "
 _STACKED_INDENT = 5
 _QUIET_SECONDS = 2
-_GLYPH_COLOURS = {"✓": "green", "✕": "red"}
+_GLYPH_COLOURS = {"✓": "green", "✕": "red", "▲": "yellow"}
 
 
 def printable(text: str) -> str:
@@ -33,12 +33,12 @@ def say(text: str = "", colour: str | None = None, *, indent: int = 0, bold: boo
     width = _width()
     room = min(width, _WIDEST_PROSE) - indent if width else None
     for line in _wrapped(printable(text), room, hanging="  "):
-        _write(" " * indent + _styled(line, colour, bold=bold, dim=dim))
+        write(" " * indent + _styled(line, colour, bold=bold, dim=dim))
 
 
 def verbatim(text: str, *, indent: int = 0) -> None:
     """For what is copied, and so must stay on one line."""
-    _write(" " * indent + printable(text))
+    write(" " * indent + printable(text))
 
 
 def table(rows: Sequence[Sequence[str]], *, indent: int = 0) -> None:
@@ -61,7 +61,7 @@ def table(rows: Sequence[Sequence[str]], *, indent: int = 0) -> None:
         lines += [" " * margin + text for text in rest]
         for line in lines:
             if line.strip():
-                _write(line.rstrip())
+                write(line.rstrip())
 
 
 def _aligned(cells: list[str], widths: list[int]) -> str:
@@ -132,6 +132,6 @@ def _styled(text: str, colour: str | None, *, bold: bool = False, dim: bool = Fa
     return click.style(text, colour, bold=bold or None, dim=dim or None)
 
 
-def _write(line: str) -> None:
+def write(line: str) -> None:
     encoding = sys.stdout.encoding or "utf-8"
     click.echo(line.encode(encoding, "replace").decode(encoding))

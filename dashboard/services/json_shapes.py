@@ -21,6 +21,21 @@ class Explanation(Struct):
     diagnoses: list[Diagnosis]
 
 
+class ManifestEntry(Struct):
+    """An object of a manifest, and where it is."""
+
+    kind: str
+    subject: str
+    file: str
+    line: int  # where its document starts; 0 in JSON
+    template: str  # from Helm's Source comment
+    path: str  # of a pod template inside a custom kind
+
+
+class SkippedEntry(ManifestEntry):
+    may_make_pods: bool
+
+
 class LostTaint(Struct):
     """A taint that a pool had lately and has on no node, though nobody took it off."""
 

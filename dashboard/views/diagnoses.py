@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 
 from dashboard.services import succession
 from dashboard.services.diagnosing import find_exactly, full_diagnoses, narrowed
-from dashboard.services.exports import markdown
+from dashboard.services.markdown import markdown
 from dashboard.services.scoped_cluster import ScopedCluster
 from dashboard.views.cluster_pages import cluster_page, render_page
 from dashboard.views.common import shows_all, waiting_first

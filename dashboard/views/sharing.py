@@ -17,7 +17,7 @@ from dashboard.access import accounts, secrets
 from dashboard.access.scope import Viewer
 from dashboard.models import GuestLink, PinnedDiagnosis
 from dashboard.services.diagnosing import find_exactly, full_diagnoses, narrowed
-from dashboard.services.exports import markdown
+from dashboard.services.markdown import markdown
 from dashboard.services.scoped_cluster import ScopedCluster, viewer_of
 from dashboard.views.cluster_pages import cluster_page, render_page
 from dashboard.views.diagnoses import group_limit

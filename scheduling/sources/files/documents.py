@@ -101,6 +101,16 @@ def after_broken_document(data: bytes, error: InputError) -> bytes:
     return b""
 
 
+def line_of(error: InputError) -> int:
+    """Where `documents` failed, or 0 if the parser does not say."""
+    cause = error.__cause__
+    while isinstance(cause, InputError):
+        cause = cause.__cause__
+    if isinstance(cause, yaml.MarkedYAMLError) and cause.problem_mark:
+        return cause.problem_mark.line + 1
+    return 0
+
+
 def _without_fence(data: bytes) -> bytes:
     """Text that was copied from an issue or a chat comes with Markdown's fence around it."""
     fence = _FENCE.match(data)

@@ -1,25 +1,30 @@
 """Manifests that have not been applied yet, such as the output of helm template or kustomize."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import IO, Any
 
 import msgspec
+from msgspec.structs import replace
 
 from scheduling.engine.admission.manifest_lint import mistakes_in
 from scheduling.engine.errors import InputError
 from scheduling.engine.indexes.owners import POD_SPEC_PATHS
 from scheduling.engine.model.controllers import Controller
 from scheduling.engine.model.references import WorkloadRef
-from scheduling.engine.release import Manifest, first_mistakes
-from scheduling.engine.workloads.rollouts import Scale
-from scheduling.sources.files.documents import Document, UnrenderedTemplate, after_broken_document, documents
+from scheduling.engine.release import first_mistakes
+from scheduling.engine.wording import listing
+from scheduling.sources.files import custom_kinds
+from scheduling.sources.files.custom_kinds import FoundTemplate, Parsed
+from scheduling.sources.files.documents import Document, UnrenderedTemplate, after_broken_document, documents, line_of
+from scheduling.sources.files.manifest_contents import Borrower, HelmSources, ManifestContents, Mistake, Skipped, Source
 from scheduling.sources.files.streams import blaming, read_bytes
 from scheduling.sources.limits import LARGEST_MANIFEST
 from scheduling.sources.wire import controllers
-from scheduling.sources.wire.common import Object
+from scheduling.sources.wire.common import Metadata, Object, OwnerReference, to_owner, without_nuls
 from scheduling.sources.wire.decoding import UNDECODABLE, decode_parsed, describe
-from scheduling.sources.wire.intake import Intake, Progress, convert, read_in_part
+from scheduling.sources.wire.intake import Intake, convert, read_in_part
 from scheduling.sources.wire.kinds import KINDS, POD, Kind, find_kind
 
 # What else in a manifest bears on where its pods can go.
@@ -35,44 +40,58 @@ _SUPPORTING_KINDS = (
 )
 _CLAIM = KINDS["PersistentVolumeClaim"]
 _MOST_BROKEN_DOCUMENTS = 10
+_MOST_REPLICAS = 2**31 - 1
 
 
-def read_manifests(
-    files: Iterable[tuple[str, IO[bytes]]], namespace: str, warn: Progress = lambda text: None
-) -> Manifest:
-    """`namespace` is for objects that name none. `warn` hears of each workload whose kind podfit cannot judge.
+def read_manifests(files: Iterable[tuple[str, IO[bytes]]], namespace: str) -> ManifestContents:
+    """`namespace` is for objects that name none.
 
     A mistake costs only its own object, document or file. It raises where that leaves nothing to judge.
     """
-    reader = _Reader(namespace, warn)
+    manifest = read_contents(files, namespace)
+    if manifest.mistakes and not manifest.workloads:
+        raise InputError("\n".join(first_mistakes(manifest.mistakes)))
+    return manifest
+
+
+def read_contents(files: Iterable[tuple[str, IO[bytes]]], namespace: str) -> ManifestContents:
+    """The same, but it may give mistakes alone."""
+    reader = _Reader(namespace)
     names = []
     for name, stream in files:
         names.append(name)
         reader.add_file(name, stream)
     manifest = reader.manifest
-    if manifest.mistakes and not manifest.workloads:
-        raise InputError("\n".join(first_mistakes(manifest.mistakes)))
-    if not manifest.workloads:
-        raise InputError(f"There is no pod or workload in {', '.join(names[:5]) or 'that folder'}: nothing to judge.")
+    manifest.lend_templates({workload.key: workload for workload in manifest.workloads})
+    if not (manifest.workloads or manifest.borrowers or manifest.mistakes):
+        problem = f"There is no pod or workload in {', '.join(names[:5]) or 'that folder'}: nothing to judge."
+        if makers := [f"{entry.kind} {entry.name}" for entry in manifest.skipped if entry.may_make_pods]:
+            problem += f" {listing(makers)} may make pods, but podfit finds no pod template there."
+        raise InputError(problem)
     return manifest
 
 
 class _Reader:
-    def __init__(self, namespace: str, warn: Progress) -> None:
+    def __init__(self, namespace: str) -> None:
         self._namespace = namespace
-        self._warn = warn
         self._intake = Intake()
-        self.manifest = Manifest([], self._intake.objects)
+        self.manifest = ManifestContents([], self._intake.objects)
 
     def add_file(self, name: str, stream: IO[bytes]) -> None:
         try:
             with blaming(name):
-                for document in self._documents(name, read_bytes(stream, LARGEST_MANIFEST)):
-                    self._add_document(name, document)
+                data = read_bytes(stream, LARGEST_MANIFEST)
+                helm = HelmSources(data)
+                for document in self._documents(name, data, helm):
+                    self._add_document(Source(name, document.line, helm.template_at(document.line)), document)
         except InputError as error:
-            self.manifest.mistakes.append(str(error))
+            self._add_mistake(Source(name, line_of(error)), str(error))
 
-    def _documents(self, name: str, data: bytes) -> Iterator[Document]:
+    def _add_mistake(self, source: Source, text: str, place: str = "") -> None:
+        self.manifest.mistakes.append(f"{place}: {text}" if place else text)
+        self.manifest.located_mistakes.append(Mistake(source, text))
+
+    def _documents(self, name: str, data: bytes, helm: HelmSources) -> Iterator[Document]:
         """After a document that is not valid YAML, it goes on with the next."""
         for _ in range(_MOST_BROKEN_DOCUMENTS):
             try:
@@ -81,40 +100,120 @@ class _Reader:
             except InputError as error:
                 if not (data := after_broken_document(data, error)):
                     raise
-                self.manifest.mistakes.append(f"{name}: {error}.")
+                line = line_of(error)
+                self._add_mistake(Source(name, line, helm.template_at(line)), f"{error}.", name)
         yield from documents(data)
 
-    def _add_document(self, name: str, document: Document) -> None:
-        where = f"{name}, document at line {document.line}" if document.line else name
+    def _add_document(self, source: Source, document: Document) -> None:
+        place = f"{source.file}, document at line {source.line}" if source.line else source.file
+        if source.template:
+            place += f", from {source.template}"
         for position, raw in enumerate(document.items):
             try:
                 item = msgspec.json.decode(raw)
             except UNDECODABLE as error:
-                self.manifest.mistakes.append(f"{name}: in {document.place_of(position)}, {describe(error)}.")
+                self._add_mistake(source, f"in {document.place_of(position)}, {describe(error)}.", source.file)
                 continue
             if isinstance(item, dict):
                 # Its list may be the only one to name its kind.
                 item["kind"] = str(item.get("kind") or document.item_kind)
-                place = f"{where}: {_title(item)}"
-                self.manifest.mistakes += [f"{place}: {mistake}" for mistake in self._add_object(place, item)]
+                for mistake in self._add_object(source, item):
+                    self._add_mistake(source, f"{_title(item)}: {mistake}", place)
 
-    def _add_object(self, place: str, item: dict[str, Any]) -> list[str]:
+    def _add_object(self, source: Source, item: Parsed) -> list[str]:
         """Returns its mistakes. With any, it is left out."""
         try:
             kind = find_kind(item["kind"], str(item.get("apiVersion") or ""))
             if not kind or kind.name not in (*POD_SPEC_PATHS, *_SUPPORTING_KINDS):
-                if _makes_pods(item):
-                    self._warn(f"{place} is not judged: podfit does not know this kind and apiVersion.")
-                return []
+                return self._add_other(source, item)
             if mistakes := list(mistakes_in(item)):
                 return mistakes
-            self.manifest.workloads += _read(kind, item, self._namespace, self._intake, self.manifest.scales)
+            self._add_known(source, kind, item)
         except UNDECODABLE as error:
             self._keep_place_of_claim(item, describe(error))
             return [f"{describe(error)}."]
         return []
 
-    def _keep_place_of_claim(self, item: dict[str, Any], problem: str) -> None:
+    def _add_known(self, source: Source, kind: Kind, item: Parsed) -> None:
+        wire: Object
+        if kind is POD:
+            # A pod is its own template.
+            template = decode_parsed(controllers.Template, item)
+            wire = controllers.Controller(controllers.ControllerSpec(template), metadata=template.metadata)
+        else:
+            wire = decode_parsed(kind.wire, item)
+        self._complete(wire.metadata)
+        if isinstance(wire, controllers.Controller):
+            self._add_workload(source, kind.name, wire, _template_in(item, POD_SPEC_PATHS[kind.name]))
+        else:
+            self._intake.add(kind, wire)
+
+    def _complete(self, meta: Metadata) -> None:
+        meta.name = meta.name or meta.generate_name
+        meta.namespace = meta.namespace or self._namespace
+        meta.owner_references = ()
+
+    def _add_workload(self, source: Source, kind: str, wire: controllers.Controller, template: Parsed) -> None:
+        workload = convert(partial(controllers.to_controller, kind), wire)
+        if not (workload.name and workload.template and workload.template.containers):
+            raise InputError(f"it needs a name, and containers under {source.path or '.'.join(POD_SPEC_PATHS[kind])}")
+        # In quotes, a template's actions are valid YAML. Nothing that scheduling reads may hold braces.
+        if b"{{" in msgspec.json.encode((workload.name, workload.template)):
+            raise UnrenderedTemplate
+        workload = replace(workload, annotation_keys=without_nuls(_annotation_keys(template)))
+        self.manifest.add_workload(workload, controllers.to_scale(kind, wire), source)
+
+    def _add_other(self, source: Source, item: Parsed) -> list[str]:
+        is_custom = custom_kinds.is_custom(str(item.get("apiVersion") or ""))
+        if is_custom and (templates := custom_kinds.pod_templates(item)):
+            return self._add_templates(source, item, templates)
+        if not item["kind"] and not custom_kinds.may_make_pods(item):
+            return []
+        entry = without_nuls(Skipped(item["kind"] or "Object", _name(item), source, custom_kinds.may_make_pods(item)))
+        if is_custom and (borrowed := custom_kinds.borrowed_workload(item)):
+            own = self._reference(item)
+            workload = Controller(own.kind, own.namespace, own.name, replicas=custom_kinds.count_in(item["spec"]))
+            lender_kind, lender_name = borrowed
+            lender = WorkloadRef(lender_kind, own.namespace, lender_name)
+            self.manifest.borrowers.append(Borrower(workload, lender.key, entry))
+        self.manifest.skipped.append(entry)
+        return []
+
+    def _add_templates(self, source: Source, item: Parsed, templates: list[FoundTemplate]) -> list[str]:
+        """Each is a workload. Of several, each is named after its group too."""
+        own = self._reference(item)
+        groups = Counter(found.group for found in templates)
+        mistakes = []
+        for found in templates:
+            group = found.group if groups[found.group] == 1 else found.path
+            name = own.name if len(templates) == 1 else f"{own.name}/{group}"
+            problems = self._add_template(replace(source, path=found.path), replace(own, name=name), found)
+            mistakes += [f"in {found.path}, {problem}" for problem in problems]
+        return mistakes
+
+    def _add_template(self, source: Source, own: WorkloadRef, found: FoundTemplate) -> list[str]:
+        if mistakes := list(mistakes_in(found.template | {"kind": POD.name})):
+            return mistakes
+        replicas = None if found.replicas is None else max(0, min(found.replicas, _MOST_REPLICAS))
+        try:
+            spec = controllers.ControllerSpec(decode_parsed(controllers.Template, found.template), replicas=replicas)
+            meta = controllers.ControllerMetadata(name=own.name, namespace=own.namespace)
+            self._add_workload(source, own.kind, controllers.Controller(spec, metadata=meta), found.template)
+        except UNDECODABLE as error:
+            return [f"{describe(error)}."]
+        return []
+
+    def _reference(self, item: Parsed) -> WorkloadRef:
+        """Under the kind that its pods would know their owner by."""
+        wire = decode_parsed(Object, item)
+        self._complete(wire.metadata)
+        if not wire.metadata.name:
+            raise InputError("it needs a name")
+        owner = to_owner(OwnerReference(wire.kind, wire.metadata.name, wire.api_version))
+        assert owner
+        return without_nuls(WorkloadRef(owner.kind, wire.metadata.namespace, owner.name))
+
+    def _keep_place_of_claim(self, item: Parsed, problem: str) -> None:
         """So that the workload which mounts it is not told that there is no such claim."""
         if item["kind"] == _CLAIM.name:
             salvaged, flaw = read_in_part(_CLAIM, msgspec.Raw(msgspec.json.encode(item)), problem)
@@ -122,41 +221,25 @@ class _Reader:
             self._intake.add_stand_in(_CLAIM, salvaged, flaw)
 
 
-def _title(item: dict[str, Any]) -> str:
+def _name(item: Parsed) -> str:
     meta = item.get("metadata")
     name = (meta.get("name") or meta.get("generateName")) if isinstance(meta, dict) else None
-    return f"{item['kind'] or 'an object with no kind'} {name if isinstance(name, str) else ''}".strip()
+    return name if isinstance(name, str) else ""
 
 
-def _makes_pods(value: Any) -> bool:
-    """Whether a list of containers lies anywhere inside. In a CRD's schema, `containers` is a mapping."""
-    if isinstance(value, dict):
-        return isinstance(value.get("containers"), list) or any(map(_makes_pods, value.values()))
-    return isinstance(value, list) and any(map(_makes_pods, value))
+def _title(item: Parsed) -> str:
+    return f"{item['kind'] or 'an object with no kind'} {_name(item)}".strip()
 
 
-def _read(
-    kind: Kind, item: dict[str, Any], namespace: str, intake: Intake, scales: dict[str, Scale]
-) -> list[Controller]:
-    wire: Object
-    if kind is POD:
-        # A pod is its own template.
-        template = decode_parsed(controllers.Template, item)
-        wire = controllers.Controller(controllers.ControllerSpec(template), metadata=template.metadata)
-    else:
-        wire = decode_parsed(kind.wire, item)
-    meta = wire.metadata
-    meta.name = meta.name or meta.generate_name
-    meta.namespace = meta.namespace or namespace
-    meta.owner_references = ()
-    if not isinstance(wire, controllers.Controller):
-        intake.add(kind, wire)
-        return []
-    workload = convert(partial(controllers.to_controller, kind.name), wire)
-    if not (workload.name and workload.template and workload.template.containers):
-        raise InputError(f"it needs a name, and containers under {'.'.join(POD_SPEC_PATHS[kind.name])}")
-    # In quotes, a template's actions are valid YAML. Nothing that scheduling reads may hold braces.
-    if b"{{" in msgspec.json.encode((workload.name, workload.template)):
-        raise UnrenderedTemplate
-    scales[WorkloadRef(kind.name, workload.namespace, workload.name).key] = controllers.to_scale(kind.name, wire)
-    return [workload]
+def _template_in(item: Parsed, pod_spec_path: tuple[str, ...]) -> Parsed:
+    holder: Any = item
+    for key in pod_spec_path[:-1]:
+        holder = holder.get(key) or {}
+    return dict(holder)
+
+
+def _annotation_keys(template: Parsed) -> tuple[str, ...]:
+    match template:
+        case {"metadata": {"annotations": dict(annotations)}}:
+            return tuple(annotations)
+    return ()

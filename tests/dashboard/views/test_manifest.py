@@ -37,9 +37,14 @@ def test_a_limited_viewer_cannot_probe_another_namespace(prod, shopper):
     assert "outside your namespaces" in paste(shopper, b.deployment("probe", namespace="private-team")).text
 
 
-def test_a_workload_of_an_unknown_kind_is_not_passed_over_in_silence(prod, owner):
+def test_only_a_manifest_that_is_placed_whole_earns_a_tick(prod, owner):
     rollout = b.deployment("canary") | {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout"}
-    assert "Rollout canary is not judged" in paste(owner, rollout, b.deployment("fine")).text
+    service = b.resource("v1", "Service", "web")
+    response = paste(owner, rollout, service)
+    assert heading(response) == "✓ Every pod of every workload is placed"
+    assert ("line 1" in response.text, "Service (1)" in response.text) == (True, True)
+    prometheus = b.resource("monitoring.coreos.com/v1", "Prometheus", "k8s", spec={"replicas": 2})
+    assert heading(paste(owner, rollout, prometheus)).endswith("Prometheus k8s may make pods that were not judged")
 
 
 def heading(response):

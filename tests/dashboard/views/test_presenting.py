@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from dashboard.cli import main
 from dashboard.services import presenting
-from dashboard.services.exports import markdown
+from dashboard.services.markdown import markdown
 from scheduling.engine.diagnosis.document import Replicas, Revision
 from tests.support import builders as b
 from tests.support import site

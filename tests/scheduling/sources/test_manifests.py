@@ -7,11 +7,11 @@ import yaml
 from scheduling.engine.errors import InputError
 from scheduling.engine.indexes.owners import POD_SPEC_PATHS
 from scheduling.sources.files.manifests import read_manifests
-from tests.support.builders import claim, deployment, dump_text, pod, resource, workload
+from tests.support.builders import claim, deployment, dump_text, pod, workload
 
 
-def read(text, **more):
-    return read_manifests([("app.yaml", io.BytesIO(text.encode()))], "usual", **more)
+def read(text):
+    return read_manifests([("app.yaml", io.BytesIO(text.encode()))], "usual")
 
 
 def refusal(text):
@@ -51,14 +51,6 @@ def test_the_usual_namespace_is_only_for_objects_that_name_none():
 
 def test_a_generated_name_stands_for_the_name():
     assert read(json.dumps(pod("") | {"metadata": {"generateName": "run-"}})).workloads[0].name == "run-"
-
-
-def test_a_kind_that_makes_pods_but_cannot_be_judged_is_told_of():
-    rollout = deployment("canary") | {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout"}
-    warnings = []
-    manifest = read(dump_text(rollout, resource("v1", "Service", "web"), deployment("web")), warn=warnings.append)
-    assert [each.name for each in manifest.workloads] == ["web"]
-    assert warnings == ["app.yaml: Rollout canary is not judged: podfit does not know this kind and apiVersion."]
 
 
 @pytest.mark.parametrize(

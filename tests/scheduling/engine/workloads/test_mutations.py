@@ -66,6 +66,12 @@ def test_a_sidecar_that_was_seen_counts_for_the_new_template():
     assert "the container proxy" in " ".join(diagnosis.notes)
 
 
+def test_an_annotation_may_newly_ask_for_an_injection():
+    written = deepcopy(APP)
+    written["spec"]["template"]["metadata"]["annotations"] = {"mesh.test/enabled": "true"}
+    assert judged([webhook(), running()], written).verdict == "unknown"
+
+
 def test_labels_of_namespaces_that_were_not_read_may_match():
     assert judged([OPT_IN], unknown={"Namespace": "it is forbidden"}).verdict == "unknown"
 

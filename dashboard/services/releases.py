@@ -1,0 +1,147 @@
+"""What is said of a whole manifest, on its page, in the terminal and in Markdown alike."""
+
+from collections import Counter
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from dashboard.services import presenting
+from dashboard.services.json_shapes import ManifestEntry, SkippedEntry
+from scheduling.engine.diagnosis.document import Diagnosis
+from scheduling.engine.model.references import WorkloadRef
+from scheduling.engine.wording import count, listing
+from scheduling.sources.files.manifest_contents import ManifestContents, Mistake, Skipped, Source
+
+Tone = Literal["bad", "warn", "good"]
+GLYPHS = {"bad": "✕", "warn": "▲", "good": "✓"}
+_MOST_KINDS = 12
+
+
+class Judged(Struct):
+    diagnosis: Diagnosis
+    source: Source
+
+    @property
+    def tone(self) -> Tone:
+        if leaves_a_pod_waiting(self.diagnosis):
+            return "bad"
+        if self.diagnosis.verdict == "unknown" or presenting.needs_caution(self.diagnosis):
+            return "warn"
+        return "good"
+
+    @property
+    def glyph(self) -> str:
+        return GLYPHS[self.tone]
+
+    @property
+    def outcome(self) -> str:
+        placed = self.diagnosis.placed or self.diagnosis.verdict
+        is_unknown = self.diagnosis.verdict == "unknown"
+        return f"{placed}, not fully checked" if is_unknown else placed
+
+
+class Report(Struct):
+    workloads: list[Judged]
+    mistakes: list[Mistake]
+    skipped: list[Skipped]
+    source_caveats: list[str]  # of the snapshot or dump
+
+    @property
+    def worst_first(self) -> list[Judged]:
+        return sorted(self.workloads, key=_badness)
+
+    @property
+    def unjudged(self) -> list[Skipped]:
+        return [entry for entry in self.skipped if entry.may_make_pods]
+
+    @property
+    def passed_over(self) -> str:
+        """A sentence that counts the objects which show no sign of making pods."""
+        kinds = Counter(entry.kind for entry in self.skipped if not entry.may_make_pods)
+        if not kinds:
+            return ""
+        counts = listing((f"{kind} ({number:,})" for kind, number in kinds.most_common()), _MOST_KINDS)
+        return f"Passed over {count(kinds.total(), 'object')} with no sign of pods: {counts}."
+
+    @property
+    def troubles(self) -> list[str]:
+        """A clause for each thing that is known to be wrong."""
+        clauses = []
+        if self.mistakes:
+            clauses.append(f"the manifest has {count(len(self.mistakes), 'mistake')}, so part of it is not judged")
+        failures = Counter(_failure(judged.diagnosis) for judged in self.workloads if judged.tone == "bad")
+        total = count(len(self.workloads), "workload")
+        return clauses + [f"{number:,} of {total} would {failure}" for failure, number in failures.items()]
+
+    @property
+    def caveats(self) -> list[str]:
+        """A clause for each thing that the answer does not cover."""
+        clauses = list(self.source_caveats)
+        verdicts = Counter(judged.diagnosis.verdict for judged in self.workloads if judged.tone == "warn")
+        if verdicts["unknown"]:
+            clauses.append(f"{count(verdicts['unknown'], 'workload')} could not be fully checked")
+        if verdicts["fits"]:
+            clauses.append(f"{count(verdicts['fits'], 'workload')} may not start")
+        if unjudged := [f"{entry.kind} {entry.name}" for entry in self.unjudged]:
+            clauses.append(f"{listing(unjudged)} may make pods that were not judged")
+        return clauses
+
+    @property
+    def tone(self) -> Tone:
+        if self.troubles:
+            return "bad"
+        return "warn" if self.caveats else "good"
+
+    @property
+    def glyph(self) -> str:
+        return GLYPHS[self.tone]
+
+    @property
+    def headline(self) -> str:
+        if self.troubles:
+            text = "; ".join([*self.troubles, *self.caveats])
+            return text[0].upper() + text[1:]
+        if self.caveats:
+            return f"No workload is known to be blocked, but {'; '.join(self.caveats)}"
+        return "Every pod of every workload is placed"
+
+
+def report_on(manifest: ManifestContents, diagnoses: list[Diagnosis], caveats: list[str]) -> Report:
+    sources = manifest.sources_by_workload()
+    workloads = []
+    for diagnosis in diagnoses:
+        key = WorkloadRef.of(diagnosis.kind, diagnosis.subject).key
+        source = sources[key].pop(0)
+        if source.path:
+            diagnosis.notes.append(
+                f"It is judged by {source.path} alone: its operator may change the pods or make more."
+            )
+        workloads.append(Judged(diagnosis, source))
+    return Report(workloads, manifest.located_mistakes, manifest.skipped, caveats)
+
+
+def json_fields(report: Report) -> dict[str, object]:
+    """What `explain -f` has beside its diagnoses."""
+    sources = [
+        ManifestEntry(each.diagnosis.kind, each.diagnosis.subject, **asdict(each.source)) for each in report.workloads
+    ]
+    skipped = [
+        SkippedEntry(each.kind, each.name, may_make_pods=each.may_make_pods, **asdict(each.source))
+        for each in report.skipped
+    ]
+    return {"headline": report.headline, "sources": sources, "skipped": skipped}
+
+
+def leaves_a_pod_waiting(diagnosis: Diagnosis) -> bool:
+    return diagnosis.verdict == "blocked" or diagnosis.replicas_left_over > 0
+
+
+def _failure(diagnosis: Diagnosis) -> str:
+    if diagnosis.state == "refused":
+        return "have pods refused"
+    return "have replicas left Pending" if diagnosis.fits else "fit on no node"
+
+
+def _badness(judged: Judged) -> tuple[int, bool]:
+    return list(GLYPHS).index(judged.tone), judged.diagnosis.verdict != "blocked"

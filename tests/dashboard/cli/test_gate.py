@@ -1,0 +1,117 @@
+import json
+
+import pytest
+import yaml
+
+from tests.support import builders as b
+from tests.support import manual
+
+PROMETHEUS = b.resource("monitoring.coreos.com/v1", "Prometheus", "k8s", spec={"replicas": 2})
+TYPO = b.deployment("typo", {"key": "gpu", "operator": "Exist"})
+NONE_OF = ("ResourceQuota", "LimitRange", "MutatingWebhookConfiguration")
+
+
+@pytest.fixture
+def dump(tmp_path):
+    web = b.with_pods(b.deployment("web", cpu="3"), "w-1")
+    empty_lists = [json.dumps({"kind": f"{kind}List", "items": []}) for kind in NONE_OF]
+    objects = b.dump_text(b.nodes("w", 3), web, b.pod("bare", namespace="ops", on="w-3"))
+    (path := tmp_path / "dump.json").write_text("\n".join([objects, *empty_lists]))
+    return path
+
+
+@pytest.fixture
+def gate(run, dump):
+    def gate(objects, *flags):
+        documents = [
+            f"---\n# Source: chart/{each['kind']}.yaml\n{yaml.dump(each, default_flow_style=True, width=9999)}"
+            for each in objects
+        ]
+        return run("explain", "-f", "-", "--from", dump, *flags, stdin="".join(documents))
+
+    return gate
+
+
+@pytest.mark.parametrize(
+    ("objects", "codes"),
+    [
+        ([b.deployment("app"), b.resource("v1", "ConfigMap", "app")], [0, 0, 0]),
+        ([b.deployment("app", schedulerName="other")], [0, 1, 0]),
+        ([b.deployment("app"), PROMETHEUS], [0, 1, 0]),
+        ([b.deployment("app", pool="none")], [1, 1, 0]),
+        ([b.deployment("app"), TYPO], [2, 2, 2]),
+    ],
+)
+def test_what_fails_a_release(gate, objects, codes):
+    flags = ([], ["--fail-on", "unknown"], ["--fail-on", "never"])
+    assert [gate(objects, *each).exit_code for each in flags] == codes
+
+
+@pytest.mark.parametrize(("nodes", "codes"), [(["w-1"], [1, 0]), (["w-3"], [1, 1]), (["-l", b.POOL], [1, 1])])
+def test_a_drain_passes_only_if_every_pod_comes_back(run, dump, nodes, codes):
+    flags = ([], ["--fail-on", "blocked"])
+    assert [run("what-if", "drain", *nodes, "--from", dump, *each).exit_code for each in flags] == codes
+
+
+def test_an_audit_fails_from_a_severity_up(run, tmp_path):
+    unsteered = b.with_pods(b.deployment("app", "gpu=true:NoSchedule"), "n1")
+    (path := tmp_path / "dump.json").write_text(
+        b.dump_text(b.node("n1"), b.nodes("gpu", 2, "gpu=true:NoSchedule"), unsteered)
+    )
+    assert [run("audit", "--from", path, *flags).exit_code for flags in ([], ["--fail-on", "high"])] == [1, 0]
+
+
+def test_the_last_line_sums_up(gate):
+    assert gate([b.deployment("app")]).stdout.endswith("\nEvery pod of every workload is placed.\n")
+    last = gate([b.deployment("app", pool="none"), PROMETHEUS]).stdout.splitlines()[-1]
+    assert last == "1 of 1 workload would fit on no node; Prometheus k8s may make pods that were not judged."
+
+
+def test_markdown_places_each_problem(gate):
+    text = gate([b.deployment("app", pool="none"), TYPO, PROMETHEUS], "-o", "markdown").stdout
+    assert text.startswith("### ✕ The manifest has 1 mistake")
+    assert "| chart/Deployment.yaml (standard input:3) |\n" in text
+    assert "| chart/Deployment.yaml (standard input:6) | Deployment typo: spec" in text
+    assert "| Prometheus k8s | not judged | chart/Prometheus.yaml (standard input:9) |" in text
+
+
+def test_mistakes_alone_still_give_a_comment(gate):
+    result = gate([TYPO], "-o", "markdown")
+    assert (result.exit_code, "write Exists" in result.stdout) == (2, True)
+
+
+def test_names_stay_text_in_markdown(gate):
+    text = gate([b.deployment("a|<img>\n# @all", pool="[x](y)")], "-o", "markdown").stdout
+    assert r"a\|\<img\> \# \@all" in text
+    assert ("<img>" in text, "[x](y)" in text) == (False, False)
+
+
+@pytest.mark.parametrize("command", [["explain"], ["explain", "deploy/web"], ["audit"], ["what-if", "drain", "w-1"]])
+def test_every_answer_has_markdown(run, dump, command):
+    assert run(*command, "--from", dump, "-o", "markdown").stdout.startswith("### ")
+
+
+def test_a_template_is_borrowed_from_the_cluster(gate):
+    spec = {"replicas": 9, "workloadRef": {"kind": "Deployment", "name": "web"}}
+    result = gate([b.resource("argoproj.io/v1alpha1", "Rollout", "web", spec=spec), PROMETHEUS], "-o", "json")
+    answer = json.loads(result.stdout)
+    assert (result.exit_code, answer["diagnoses"][0]["replicas_left_over"]) == (1, 7)
+    assert (answer["sources"][0]["line"], answer["sources"][0]["path"]) == (3, "spec.workloadRef")
+    assert [(each["kind"], each["may_make_pods"]) for each in answer["skipped"]] == [("Prometheus", True)]
+
+
+@pytest.mark.parametrize(("cpu", "code", "heading"), [("1", "0", "### ✓"), ("64", "1", "### ✕")])
+def test_the_manuals_gate_runs(dump, tmp_path, cpu, code, heading):
+    (templates := tmp_path / "chart/templates").mkdir(parents=True)
+    (tmp_path / "chart/Chart.yaml").write_text("{apiVersion: v2, name: app, version: 1.0.0}")
+    (templates / "app.yaml").write_text(yaml.dump(b.deployment("app", cpu=cpu)))
+    (tmp_path / "gate.sh").write_text(manual.example("comment.md", "command-line"))
+    assert manual.run("bash -e gate.sh && echo 0 || echo $?", tmp_path).strip() == code
+    comment = (tmp_path / "comment.md").read_text()
+    assert comment.startswith(heading)
+    assert "app/templates/app.yaml (rendered.yaml:3)" in comment
+
+
+def test_a_dump_that_lacks_quotas_says_how_to_settle_that(run, shop_dump):
+    result = run("explain", "-f", "-", "--from", shop_dump, stdin=yaml.dump(b.deployment("app")))
+    assert "kubectl get --raw /api/v1/resourcequotas >> dump.json" in result.stderr

@@ -1,0 +1,67 @@
+import pytest
+
+from tests.support import builders as b
+from tests.support.questions import manifest, table
+
+TEMPLATE = b.deployment("app")["spec"]["template"]
+
+
+def custom(kind, api_version="example.com/v1", **spec):
+    return b.resource(api_version, kind, "it", "default", spec=spec)
+
+
+FOUND = {
+    "one template": (custom("Rollout", replicas=4, template=TEMPLATE), {"Rollout/default/it": 4}),
+    "a head and groups of workers": (
+        custom(
+            "RayCluster",
+            headGroupSpec={"template": TEMPLATE},
+            workerGroupSpecs=[{"groupName": "gpu", "replicas": 3, "minReplicas": 1, "template": TEMPLATE}],
+        ),
+        {"RayCluster/default/it/headGroupSpec": None, "RayCluster/default/it/gpu": 3},
+    ),
+    "replicas of a Job": (
+        custom(
+            "JobSet", replicatedJobs=[{"replicas": 2, "template": {"spec": {"parallelism": 3, "template": TEMPLATE}}}]
+        ),
+        {"JobSet/default/it": 6},
+    ),
+    "a namesake of a built-in kind": (
+        custom("Job", "batch.volcano.sh/v1alpha1", tasks=[{"replicas": 2, "template": TEMPLATE}]),
+        {"Job.batch.volcano.sh/default/it": 2},
+    ),
+    "a borrowed template": (
+        custom("Rollout", replicas=5, workloadRef={"kind": "Deployment", "name": "app"}),
+        {"Rollout/default/it": 5},
+    ),
+}
+
+
+@pytest.mark.parametrize(("written", "replicas"), **table(FOUND))
+def test_templates_are_found_with_their_counts(written, replicas):
+    contents = manifest(written, b.deployment("app"))
+    del contents.scales["Deployment/default/app"]
+    assert {key: scale.replicas for key, scale in contents.scales.items()} == replicas
+    assert (contents.skipped, contents.mistakes) == ([], [])
+
+
+SKIPPED = {
+    "containers that only patch an operator's": (custom("Prometheus", containers=[{"name": "proxy"}]), True),
+    "a chart": (custom("HelmRelease", chart={"spec": {"chart": "redis"}}), True),
+    "a lender that is not there": (custom("Rollout", workloadRef={"kind": "Deployment", "name": "gone"}), True),
+    "a built-in kind in the wrong group": (b.deployment("typo") | {"apiVersion": "app/v1"}, True),
+    "a monitor": (custom("ServiceMonitor", endpoints=[{"port": "web"}]), False),
+    "a Service": (b.resource("v1", "Service", "web"), False),
+}
+
+
+@pytest.mark.parametrize(("written", "may_make_pods"), **table(SKIPPED))
+def test_what_is_skipped_is_named(written, may_make_pods):
+    [entry] = manifest(written, b.deployment("app")).skipped
+    assert (entry.kind, entry.may_make_pods) == (written["kind"], may_make_pods)
+
+
+def test_a_mistake_in_a_template_is_placed():
+    template = b.deployment("app", {"key": "gpu", "operator": "Exist"})["spec"]["template"]
+    [mistake] = manifest(custom("Rollout", template=template), b.deployment("app")).mistakes
+    assert "Rollout it: in spec.template, spec.tolerations[0].operator is Exist" in mistake
