@@ -1,7 +1,7 @@
-"""The ResourceQuota admission plugin, as far as it counts pods."""
+"""The ResourceQuota admission plugin, as far as it counts pods and claims."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
@@ -15,6 +15,7 @@ from scheduling.engine.model.objects import Pod, PodShape
 from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.model.resources import is_extended
 from scheduling.engine.model.selectors import Requirement
+from scheduling.engine.model.storage import Claim
 
 _COMPUTE = ("cpu", "memory", "ephemeral-storage")
 # A quota on one of these needs it set in every container.
@@ -88,11 +89,15 @@ def used_of(cluster: Cluster, namespace: str, name: str) -> Millis:
     return {resource: counted.get(resource, 0) for resource in quota.hard} | quota.used
 
 
-@derived("pods", "quotas")
+@derived("pods", "claims", "quotas")
 def _counted(cluster: Cluster, namespace: str, name: str) -> Millis:
     digests = shapes_by_namespace(cluster).get(namespace, [])
     pods = [pod for digest in digests for pod in cluster.pods_by_shape[digest].values()]
-    return _charged(cluster, quotas_in(cluster, namespace)[name], pods)
+    total = _charged(cluster, quotas_in(cluster, namespace)[name], pods)
+    for key, claim in cluster.objects.claims.items():
+        if ObjectRef.parse(key).namespace == namespace:
+            total.update(_usage_of_claim(claim))
+    return total
 
 
 def _charged(cluster: Cluster, quota: ResourceQuota, pods: Iterable[Pod]) -> Counter[str]:
@@ -105,27 +110,37 @@ def _charged(cluster: Cluster, quota: ResourceQuota, pods: Iterable[Pod]) -> Cou
     return total
 
 
-def without_charges(cluster: Cluster, pods: Sequence[Pod]) -> Cluster:
-    """The cluster whose quotas have got back what these pods were charged."""
-    changed = {}
-    for namespace in {pod.namespace for pod in pods}:
-        for name, quota in quotas_in(cluster, namespace).items():
-            freed = _charged(cluster, quota, (pod for pod in pods if pod.namespace == namespace))
-            used = used_of(cluster, namespace, name)
-            left = {resource: max(0, millis - freed[resource]) for resource, millis in used.items()}
-            changed[ObjectRef(namespace, name).key] = replace(quota, used=left)
-    return cluster.apply(Delta(Objects(quotas=changed))) if changed else cluster
-
-
 def with_charges(cluster: Cluster, shape: PodShape, pods: int) -> Cluster:
-    """The cluster whose quotas have been charged for this many more pods."""
-    usage = usage_of(shape)
+    """The cluster whose quotas have been charged for this many more pods, or fewer."""
+    quotas = quotas_over(cluster, shape)
+    return _with_usage(cluster, shape.namespace, quotas, usage_of(shape), pods) if quotas else cluster
+
+
+def with_claim_charged(cluster: Cluster, namespace: str, claim: Claim) -> Cluster:
+    quotas = _quotas_over_claims(cluster, namespace)
+    return _with_usage(cluster, namespace, quotas, _usage_of_claim(claim), 1) if quotas else cluster
+
+
+def _with_usage(
+    cluster: Cluster, namespace: str, quotas: dict[str, ResourceQuota], usage: Millis, times: int
+) -> Cluster:
     changed = {}
-    for name, quota in quotas_over(cluster, shape).items():
-        used = used_of(cluster, shape.namespace, name)
-        total = {resource: millis + pods * usage.get(resource, 0) for resource, millis in used.items()}
-        changed[ObjectRef(shape.namespace, name).key] = replace(quota, used=total)
-    return cluster.apply(Delta(Objects(quotas=changed))) if changed else cluster
+    for name, quota in quotas.items():
+        used = used_of(cluster, namespace, name)
+        total = {resource: max(0, millis + times * usage.get(resource, 0)) for resource, millis in used.items()}
+        changed[ObjectRef(namespace, name).key] = replace(quota, used=total)
+    return cluster.apply(Delta(Objects(quotas=changed)))
+
+
+def _quotas_over_claims(cluster: Cluster, namespace: str) -> dict[str, ResourceQuota]:
+    return {name: quota for name, quota in quotas_in(cluster, namespace).items() if not (quota.flaw or quota.scopes)}
+
+
+def _usage_of_claim(claim: Claim) -> Millis:
+    usage = {"persistentvolumeclaims": ONE, "requests.storage": (claim.size or 0) * ONE}
+    prefix = f"{claim.storage_class}.storageclass.storage.k8s.io"
+    of_its_class = {f"{prefix}/{resource}": millis for resource, millis in usage.items()}
+    return usage | of_its_class | {"count/persistentvolumeclaims": ONE}
 
 
 def unspecified_refusal(cluster: Cluster, shape: PodShape) -> Refusal | None:
@@ -151,14 +166,25 @@ def unspecified_by_container(shape: PodShape, counted: Iterable[str]) -> dict[st
 
 def exceeded_quotas(cluster: Cluster, shape: PodShape, pods: int) -> list[Refusal]:
     """One for each quota that has too little left for this many more pods."""
+    quotas = quotas_over(cluster, shape)
+    return _exceeded(cluster, shape.namespace, quotas, usage_of(shape), pods) if quotas else []
+
+
+def claim_refusal(cluster: Cluster, namespace: str, claim: Claim) -> Refusal | None:
+    refusals = _exceeded(cluster, namespace, _quotas_over_claims(cluster, namespace), _usage_of_claim(claim), 1)
+    return replace(refusals[0], refused="claim") if refusals else None
+
+
+def _exceeded(
+    cluster: Cluster, namespace: str, quotas: dict[str, ResourceQuota], usage: Millis, times: int
+) -> list[Refusal]:
     refusals = []
-    for name, quota in quotas_over(cluster, shape).items():
-        usage = usage_of(shape)
-        used = used_of(cluster, shape.namespace, name)
+    for name, quota in quotas.items():
+        used = used_of(cluster, namespace, name)
         overruns = tuple(
             Overrun(resource, usage[resource], used[resource], hard)
             for resource, hard in sorted(quota.hard.items())
-            if usage.get(resource) and used[resource] + pods * usage[resource] > hard
+            if usage.get(resource) and used[resource] + times * usage[resource] > hard
         )
         if overruns:
             refusals.append(Refusal("ResourceQuota", "exceeded", name, overruns=overruns))

@@ -1,10 +1,11 @@
-"""A manifest's own namespaces, classes, quotas and limit ranges, applied to the cluster before its workloads."""
+"""A manifest's own namespaces, classes, volumes, quotas and limit ranges, applied before its workloads."""
 
 from msgspec.structs import replace
 
 from scheduling.engine.model.admission import Namespace, ResourceQuota
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Delta, Objects
+from scheduling.engine.model.storage import Volume
 
 
 def with_supporting(cluster: Cluster, brought: Objects) -> Cluster:
@@ -15,6 +16,8 @@ def with_supporting(cluster: Cluster, brought: Objects) -> Cluster:
         runtime_classes=brought.runtime_classes,
         limit_ranges=brought.limit_ranges,
         priority_classes=brought.priority_classes,
+        storage_classes=brought.storage_classes,
+        volumes={name: _volume(each) for name, each in brought.volumes.items() if name not in live.volumes},
     )
     return cluster.apply(Delta(objects))
 
@@ -32,6 +35,10 @@ def _namespace(written: Namespace, live: Namespace | None) -> Namespace:
         default_tolerations=written.default_tolerations or live.default_tolerations,
         toleration_whitelist=written.toleration_whitelist or live.toleration_whitelist,
     )
+
+
+def _volume(written: Volume) -> Volume:
+    return replace(written, available=True)
 
 
 def _quota(written: ResourceQuota, live: ResourceQuota | None) -> ResourceQuota:

@@ -168,11 +168,13 @@ class Preemption(Struct):
     fates: list[Victim] = []
     is_under_way: bool = False  # the victims are terminating already
     notes: list[str] = []
+    other_nodes: int = 0  # on which a manifest's further replicas evict some of the victims
 
     @property
     def title(self) -> str:
         verb = "is evicting" if self.is_under_way else "would evict"
-        return f"It {verb} {count(self.victim_count, 'pod')} from {self.node}"
+        others = f" and {count(self.other_nodes, 'other node')}" if self.other_nodes else ""
+        return f"It {verb} {count(self.victim_count, 'pod')} from {self.node}{others}"
 
 
 class Diagnosis(Struct, kw_only=True):

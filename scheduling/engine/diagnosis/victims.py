@@ -14,12 +14,15 @@ from scheduling.engine.wording import count, listing, sentence
 
 
 def describe_victims(evaluation: Evaluation, candidate: Candidate, *, places_replacements: bool) -> list[Victim]:
-    cluster = evaluation.cluster
-    # The scheduler also charges the pods that it spares. Only the victims really draw on a budget.
-    overdrawn = overdrawn_budgets(cluster, [pod for pod in candidate.victims if not pod.terminating])
     replacements = place_replacements(evaluation, candidate) if places_replacements else {}
+    return describe_evicted(evaluation.cluster, candidate.victims, replacements)
+
+
+def describe_evicted(cluster: Cluster, pods: list[Pod], replacements: dict[str, Replacement]) -> list[Victim]:
+    # The scheduler also charges the pods that it spares. Only the victims really draw on a budget.
+    overdrawn = overdrawn_budgets(cluster, [pod for pod in pods if not pod.terminating])
     victims = []
-    for pod in candidate.victims:
+    for pod in pods:
         fate, text = _fate(cluster, pod, replacements.get(pod.key))
         budgets = overdrawn.get(pod.key, [])
         if budgets:

@@ -1,6 +1,7 @@
 """The one simulator: the scheduler's plugins, run on a cluster that changes a pod at a time."""
 
 from collections.abc import Hashable, Iterable
+from random import Random
 
 from msgspec.structs import replace
 
@@ -28,8 +29,10 @@ _MOST_PERCENT, _LEAST_PERCENT, _NODES_PER_PERCENT = 50, 5, 125
 class Simulator:
     """Deterministic: of nodes that tie, it takes the first by name."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, dice: Random | None = None) -> None:
+        """With `dice` it takes any of them, as the scheduler does."""
         self.fork = Fork(cluster)
+        self._dice = dice
         self._sample_size = _sample_size(len(cluster.names))
         self._failures: dict[Hashable, tuple[int, Placement]] = {}  # with the fork's count of changes at the time
 
@@ -97,7 +100,7 @@ class Simulator:
         if evaluation.fits:
             compared = _compared_nodes(evaluation)
             chosen = _best_nodes(evaluation, compared)
-            pod = self.bind(incoming, self.fork.first_in(chosen).name)
+            pod = self.bind(incoming, self._one_of(chosen))
             is_sampled = compared.bit_count() > self._sample_size
             return Placement(pod, incoming, is_tie=not is_one_node(chosen), is_sampled=is_sampled, unchecked=unchecked)
         if is_hopeless(evaluation):
@@ -115,6 +118,9 @@ class Simulator:
             unchecked=unchecked,
             victims=tuple(candidate.victims),
         )
+
+    def _one_of(self, nodes: NodeSet) -> str:
+        return self._dice.choice(self.fork.names_in(nodes)) if self._dice else self.fork.first_in(nodes).name
 
     def _as_new(self, incoming: IncomingPod, digest: str) -> IncomingPod:
         pod = replace(incoming.pod, shape=digest, node="", phase="Pending", held=None, terminating=False, started=0)

@@ -56,7 +56,7 @@ def _wanted_by_jobs(cluster: Cluster, cron_job: Controller) -> int | None:
 
 def _count_daemons(cluster: Cluster, template: PodShape, pods: list[Pod]) -> Headcount:
     """As its controller counts: a pod that stayed on a node that now repels it is left out."""
-    nodes = _nodes_wanting_a_daemon(cluster, template)
+    nodes = nodes_wanting_a_daemon(cluster, template)
     counted = []
     for pod in pods:
         node = cluster.bit.get(pod.node or pod.pin, NO_NODES)
@@ -65,7 +65,7 @@ def _count_daemons(cluster: Cluster, template: PodShape, pods: list[Pod]) -> Hea
     return Headcount(nodes.bit_count(), counted)
 
 
-def _nodes_wanting_a_daemon(cluster: Cluster, template: PodShape) -> NodeSet:
+def nodes_wanting_a_daemon(cluster: Cluster, template: PodShape) -> NodeSet:
     # The controller chooses nodes before admission adds any selector.
     shape = replace(template, tolerations=admit(cluster, template, daemon=True).tolerations)
     incoming = IncomingPod(Pod(template.namespace, "", phase="Pending"), shape)

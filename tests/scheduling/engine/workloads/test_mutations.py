@@ -41,7 +41,6 @@ VERDICTS = {
     "it is younger than that pod": ([webhook(age=60), running()], "unknown"),
     "the namespace may have opted in since": ([OPT_IN, MESHED, running()], "unknown"),
     "it gave that pod a sidecar": ([OPT_IN, MESHED, running(containers=SIDECAR)], "fits"),
-    "or a selector that no node has": ([webhook(), running(nodeSelector={"tier": "gone"})], "blocked"),
     "it rewrote that pod's requests": ([webhook(), running(containers=[b.container("main", {"cpu": "2"})])], "unknown"),
     "another workload's pod shows nothing": ([webhook(), b.with_pods(b.deployment("other"), "w-1")], "unknown"),
     "a policy is bound": ([policy(), binding()], "unknown"),
@@ -91,3 +90,8 @@ def test_no_address_or_expression_is_kept():
     hook = webhook(clientConfig={"url": "https://hunter2.test"}, matchConditions=conditions)
     built = b.cluster(b.node("n1"), hook, policy(spec={"variables": conditions}))
     assert b"hunter2" not in msgspec.json.encode(built.objects)
+
+
+def test_a_selector_that_a_webhook_adds_blocks_the_rollout():
+    live = [webhook(), running(nodeSelector={"tier": "gone"})]
+    assert judged(live, b.deployment("app", cpu="2")).verdict == "blocked"

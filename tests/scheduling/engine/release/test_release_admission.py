@@ -27,7 +27,7 @@ VERDICTS = {
     "the pods that it replaces give theirs back": ([QUOTA, RUNNING], [app(4)], ["fits"]),
     "another workload's do not": ([QUOTA, RUNNING], [app(2, name="other")], ["blocked"]),
     "unless the manifest scales that down": ([QUOTA, RUNNING], [app(2, name="other"), app(1)], ["fits", "fits"]),
-    "two workloads share it": ([QUOTA], [app(3), app(3, name="other")], ["fits", "blocked"]),
+    "two workloads race for it": ([QUOTA], [app(3), app(3, name="other")], ["unknown", "blocked"]),
     "no replicas need none": ([a.quota("team", {"pods": "0"})], [app(0)], ["fits"]),
     "a DaemonSet has a pod on each node": ([QUOTA], [b.daemon_set("app", cpu="2")], ["blocked"]),
     "a Job has as many as run at once": ([QUOTA], [b.job("app", cpu="1", spec={"parallelism": 5})], ["blocked"]),
@@ -57,7 +57,7 @@ def test_the_verdict(live, written, verdicts):
 
 def test_a_quota_is_raised_for_all_the_replicas():
     [diagnosis] = judged([QUOTA], [app(6)])
-    assert (diagnosis.state, diagnosis.headline) == ("refused", "Only 4 of its 6 pods would be created.")
+    assert (diagnosis.state, diagnosis.headline) == ("refused", "4 of 6 placed. Only 4 of its 6 pods would be created.")
     assert "has room for only 4 more pods" in diagnosis.cause.text
     assert diagnosis.fixes[0].commands == [
         """kubectl -n default patch resourcequota team -p '{"spec":{"hard":{"requests.cpu":"6"}}}'"""

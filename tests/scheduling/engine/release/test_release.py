@@ -110,7 +110,8 @@ def test_a_rollout_that_would_stall_is_told_to_make_way():
 )
 def test_replicas_are_counted_with_the_old_pods_room_given_back(needs, replicas, left_over):
     built = cluster(nodes("w", 3), with_pods(deployment("app", cpu="3"), "w-1"))
-    [diagnosis] = diagnoses(built, manifest(deployment("app", spec={"replicas": replicas}, **needs)))
+    spec = {"replicas": replicas, "strategy": {"type": "Recreate"}}
+    [diagnosis] = diagnoses(built, manifest(deployment("app", spec=spec, **needs)))
     assert (diagnosis.verdict, diagnosis.replicas_left_over) == ("fits", left_over)
 
 

@@ -1,0 +1,174 @@
+"""Lets a manifest's controllers and the scheduler take turns until nothing more moves."""
+
+from random import Random
+
+from msgspec import Struct
+
+from scheduling.engine.model.admission import Refusal
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.incoming_pod import IncomingPod, Leaving, by_node
+from scheduling.engine.model.objects import Pod
+from scheduling.engine.plugins.base import Unchecked
+from scheduling.engine.plugins.evaluation import evaluate
+from scheduling.engine.release.applied import Applied
+from scheduling.engine.release.bulk import followed_replicas, place_in_bulk
+from scheduling.engine.release.controllers.daemon_set import DaemonSetRollout
+from scheduling.engine.release.controllers.replicated import Recreate, RollingUpdate
+from scheduling.engine.release.controllers.rollout import Rollout
+from scheduling.engine.release.controllers.stateful_set import StatefulSetRollout
+from scheduling.engine.release.stage import PodSet, Stage
+
+
+class Result(Struct):
+    """How one workload ends."""
+
+    workload: Applied
+    placed: int
+    pending: int
+    pods: list[Pod]  # those that count as placed
+    old_pods: list[Pod]  # still on their nodes, although it is to replace them
+    stuck: IncomingPod | None  # the first that waits
+    is_stuck_on_old_pod: bool
+    refusal: Refusal | None
+    victims: list[Pod]
+    unchecked: list[Unchecked]
+    is_upper_bound: bool = False
+
+    @property
+    def new_pods(self) -> list[Pod]:
+        """Those that it puts where the cluster had none of it."""
+        live = {(pod.key, pod.shape, pod.node) for pod in self.workload.old_pods}
+        return [pod for pod in self.pods if (pod.key, pod.shape, pod.node) not in live]
+
+    @property
+    def left_over(self) -> int:
+        return self.workload.wanted - self.placed
+
+
+class End(Struct):
+    stage: Stage
+    results: list[Result]
+
+
+def run(cluster: Cluster, workloads: list[Applied], dice: Random | None = None) -> End:
+    stage = Stage(cluster, dice)
+    for pod in _rivals(cluster, workloads):
+        PodSet.of(stage, [pod])
+    rollouts = [_rollout(stage, workload) for workload in workloads]
+    if dice:
+        _race(stage, rollouts, dice)
+    _settle(stage, rollouts)
+    results = [_result(rollout) for rollout in rollouts]
+    for rollout, result in zip(rollouts, results, strict=True):
+        if rollout.replicas < rollout.workload.wanted:
+            _add_the_rest(rollout, result)
+    return End(stage, results)
+
+
+def _rollout(stage: Stage, workload: Applied) -> Rollout:
+    kind, replicas = workload.controller.kind, followed_replicas(workload)
+    if kind == "DaemonSet":
+        return DaemonSetRollout(stage, workload, replicas)
+    if kind == "StatefulSet":
+        return StatefulSetRollout(stage, workload, replicas)
+    if kind == "Deployment" and not workload.scale.recreates:
+        return RollingUpdate(stage, workload, replicas)
+    return Recreate(stage, workload, replicas)
+
+
+def _rivals(cluster: Cluster, workloads: list[Applied]) -> list[Pod]:
+    """Other workloads' Pending pods that wait for the very room which the manifest's old pods hold."""
+    own = [pod for workload in workloads for pod in workload.old_pods]
+    if not (leaving := by_node(own)):
+        return []
+    own_keys = {pod.key for pod in own}
+    is_rival: dict[object, bool] = {}
+    rivals = []
+    for pod in cluster.pods_on(""):
+        if not pod.unscheduled or pod.nominated or pod.key in own_keys:
+            continue
+        likeness = (pod.shape, pod.claims, pod.pin)
+        if likeness not in is_rival:
+            is_rival[likeness] = _waits_for(cluster, pod, leaving)
+        if is_rival[likeness]:
+            rivals.append(pod)
+    return rivals
+
+
+def _waits_for(cluster: Cluster, pod: Pod, leaving: Leaving) -> bool:
+    shape = cluster.shape_of(pod)
+    if shape.gates:
+        return False
+    today = evaluate(cluster, IncomingPod(pod, shape))
+    if today.fits or not cluster.node_set(leaving) & ~today.rejected_even_empty:
+        return False
+    return bool(evaluate(cluster, IncomingPod(pod, shape, leaving)).fits)
+
+
+def _settle(stage: Stage, rollouts: list[Rollout]) -> None:
+    """In the order of the file and, as in the scheduler's queue, higher priorities first."""
+    changes = None
+    while changes != stage.changes:
+        changes = stage.changes
+        for rollout in rollouts:
+            rollout.sync()
+        stage.finish_terminations()
+        for pod_set in sorted(stage.queue, key=lambda pod_set: -pod_set.model.shape.priority):
+            while pod_set.place_next():
+                pass
+
+
+def _race(stage: Stage, rollouts: list[Rollout], dice: Random) -> None:
+    """In any order, as controllers that work side by side may go."""
+    persistence = dice.choice((0.0, 0.5, 0.9))
+    changes = None
+    while changes != stage.changes:
+        changes = stage.changes
+        for rollout in dice.sample(rollouts, len(rollouts)):
+            rollout.sync()
+        if dice.random() < 0.5:
+            stage.finish_terminations()
+        for pod_set in dice.sample(list(stage.queue), len(stage.queue)):
+            while pod_set.place_next() and dice.random() < persistence:
+                pass
+        if changes == stage.changes:
+            stage.finish_terminations()
+
+
+def _result(rollout: Rollout) -> Result:
+    final, outdated = rollout.final_sets(), rollout.outdated_sets()
+    stuck = next((pod_set for pod_set in final if pod_set.waiting), None)
+    refusal = next((pod_set.refusal for pod_set in final if pod_set.refusal), None)
+    stuck_old = None
+    if not (stuck or refusal):
+        stuck_old = next((pod_set for pod_set in outdated if pod_set.waiting), None)
+    first = stuck or stuck_old
+    unchecked = {rule: entry for pod_set in reversed(final) for rule, entry in pod_set.unchecked.items()}
+    return Result(
+        rollout.workload,
+        placed=rollout.placed,
+        pending=sum(pod_set.waiting for pod_set in final),
+        pods=[pod for pod_set in final for pod in pod_set.placed.values()],
+        old_pods=[pod for pod_set in outdated for pod in pod_set.placed.values()],
+        stuck=first.next_pod() if first else None,
+        is_stuck_on_old_pod=stuck_old is not None,
+        refusal=refusal,
+        victims=[victim for pod_set in final for victim in pod_set.victims],
+        unchecked=list(unchecked.values()),
+    )
+
+
+def _add_the_rest(rollout: Rollout, result: Result) -> None:
+    """The replicas that were not followed one at a time."""
+    stage, workload = rollout.stage, rollout.workload
+    if result.refusal or result.old_pods:
+        return
+    admitted, result.refusal = stage.admit(rollout.model.shape, workload.wanted - rollout.replicas)
+    if not result.stuck:
+        incoming = PodSet(stage, rollout.model, workload).next_pod()
+        placed = place_in_bulk(stage, workload, incoming, admitted)
+        admitted -= placed
+        result.placed += placed
+        result.stuck = incoming if admitted else None
+        result.is_upper_bound = placed > 0 and not workload.only_takes_resources
+    result.pending += admitted
