@@ -44,7 +44,8 @@ def _pod_security(refused: Refused) -> list[Fix]:
     template = refused.controller.template
     lacks_only_settings = bool(checks) and set(checks) <= _SECURITY_SETTINGS.keys()
     if refused.injected:
-        text = f"Have the webhook that injects {listing(refused.injected)} do without those rights, or opt the pod out of it."
+        injected = listing(refused.injected)
+        text = f"Have the webhook that injects {injected} do without those rights, or opt the pod out of it."
         meet = Fix(text, [refused.kubectl("get", "mutatingwebhookconfigurations")])
     elif template and lacks_only_settings:
         meet = _add_security_settings(refused, template)
