@@ -1,6 +1,7 @@
 """Placements a second under all rules and scores, beside the real scheduler's: python -m benchmarks.placement"""
 
 import argparse
+import gc
 import random
 import re
 import time
@@ -191,6 +192,7 @@ def main() -> None:
     for profile, rate in real.items():
         report(f"kube-scheduler, {profile}", f"{rate:,.0f} a second")
     cluster = filled_cluster(nodes, dice)
+    gc.disable()  # as the command line does
     for title, (styles, most_replicas) in _RELEASES.items():
         replicas = min(most_replicas, options.pods)
         rate, placed = simulated_rate(cluster, _models(styles, options.pods // replicas, dice), replicas)

@@ -36,7 +36,7 @@ class Ranking:
         if position == len(self._steps) or self._steps[position] != after:
             self._steps.insert(position, after)
             self._below.insert(position, self._below[position])
-        low, high = sorted((before, after))
+        low, high = (before, after) if by > 0 else (after, before)
         below, bit = self._below, self._bit[node]
         # The node has changed sides at just the steps that it crossed.
         for crossed in range(bisect_right(self._steps, low), bisect_right(self._steps, high)):

@@ -80,7 +80,10 @@ class NodeTerm(Struct, frozen=True, omit_defaults=True, rename="camel", gc=False
 
 
 def matches(selector: Selector, labels: Mapping[str, str]) -> bool:
-    return all(requirement.accepts(labels.get(requirement.key)) for requirement in selector)
+    for requirement in selector:  # noqa: SIM110 (`all` takes twice as long, and every placement comes here)
+        if not requirement.accepts(labels.get(requirement.key)):
+            return False
+    return True
 
 
 def values_allowed(selector: Selector, key: str) -> set[str] | None:
