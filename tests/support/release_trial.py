@@ -48,12 +48,17 @@ def compare(diagnosis, placed):
 def run_releases(cases, quiet_seconds=4):
     with ControlPlane() as plane:
         plane.create_all([URGENT, *(each for case in cases for each in case.surroundings)])
-        _start(plane)
+        scheduler = _start_scheduler(plane)
+        _start_controllers(plane)
         plane.create_all(each for case in cases for each in case.running)
         _run_pods_until_quiet(plane, quiet_seconds)
         before = plane.dump()["items"] + plane.items("v1", "ResourceQuota")
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(lambda case: _apply(plane, case), cases))
+        _run_pods_until_quiet(plane, quiet_seconds)
+        # The scheduler can miss the event that frees a pod, and then waits five minutes. A new one tries all at once.
+        scheduler.kill()
+        _start_scheduler(plane)
         _run_pods_until_quiet(plane, quiet_seconds)
         pods = plane.items("v1", "Pod")
     return [
@@ -67,7 +72,7 @@ def run_releases(cases, quiet_seconds=4):
     ]
 
 
-def _start(plane):
+def _start_scheduler(plane):
     config = {
         "apiVersion": "kubescheduler.config.k8s.io/v1",
         "kind": "KubeSchedulerConfiguration",
@@ -78,13 +83,16 @@ def _start(plane):
     }
     path = plane.folder / "scheduler.json"
     path.write_text(json.dumps(config))
-    scheduler = plane.launch(program("kube-scheduler"), f"--config={path}", "--secure-port=0")
-    plane.start_controllers(_CONTROLLERS, ["--kube-api-qps=2000", "--kube-api-burst=2000"])
+    return plane.launch(program("kube-scheduler"), f"--config={path}", "--secure-port=0")
+
+
+def _start_controllers(plane):
+    controllers = plane.start_controllers(_CONTROLLERS, ["--kube-api-qps=2000", "--kube-api-burst=2000"])
 
     def are_quotas_counted():
         return all(quota["status"].get("used") for quota in plane.items("v1", "ResourceQuota"))
 
-    scheduler.wait_until(are_quotas_counted, "the quota controller", interval=0.3, timeout=60)
+    controllers.wait_until(are_quotas_counted, "the quota controller", interval=0.3, timeout=60)
 
 
 def _apply(plane, case):

@@ -27,8 +27,10 @@ def with_other_ends(diagnosis: Diagnosis, result: Result, spread: Spread) -> Dia
         if result.left_over:
             return _with_note(diagnosis, text)
         return with_unchecked(diagnosis, Unchecked(RULE, text))
-    if result.stuck and not spread.is_only_end:
+    if result.stuck and result.placed and not spread.is_only_end:
         return _with_note(diagnosis, "This is one possible end: ties and the order of pods may change the number.")
+    if _is_tight(result, spread) and spread.is_contested:
+        return replace(diagnosis, headline=f"{diagnosis.headline} It is a tight fit, and this is one possible end.")
     if _is_tight(result, spread):
         return _with_note(diagnosis, "It is a tight fit: no node has room for one more of its pods.")
     return diagnosis

@@ -20,6 +20,7 @@ class Spread(NamedTuple):
     most: int
     is_only_end: bool  # no order could give another
     has_spare_room: bool
+    is_contested: bool  # the number of some workload of the manifest did change
 
 
 def other_ends(cluster: Cluster, end: End) -> list[Spread]:
@@ -32,8 +33,9 @@ def other_ends(cluster: Cluster, end: End) -> list[Spread]:
         for seed in range(_affordable_runs(cluster, end)):
             for placed, result in zip(counts, run(cluster, workloads, Random(seed)).results, strict=True):
                 placed.append(result.placed)
+    is_contested = any(len(set(placed)) > 1 for placed in counts)
     return [
-        Spread(min(placed), max(placed), is_only_end, has_spare_room=spare > 0)
+        Spread(min(placed), max(placed), is_only_end, has_spare_room=spare > 0, is_contested=is_contested)
         for placed, spare in zip(counts, spare_nodes, strict=True)
     ]
 

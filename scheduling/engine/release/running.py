@@ -18,6 +18,8 @@ from scheduling.engine.release.controllers.rollout import Rollout
 from scheduling.engine.release.controllers.stateful_set import StatefulSetRollout
 from scheduling.engine.release.stage import PodSet, Stage
 
+_SHARE_WITH_HEAD_START = 0.4  # of races, in which one workload is done before the others begin
+
 
 class Result(Struct):
     """How one workload ends."""
@@ -60,8 +62,7 @@ def run(cluster: Cluster, workloads: list[Applied], dice: Random | None = None) 
     _settle(stage, rollouts)
     results = [_result(rollout) for rollout in rollouts]
     for rollout, result in zip(rollouts, results, strict=True):
-        if rollout.replicas < rollout.workload.wanted:
-            _add_the_rest(rollout, result)
+        _add_the_rest(rollout, result)
     return End(stage, results)
 
 
@@ -121,6 +122,9 @@ def _settle(stage: Stage, rollouts: list[Rollout]) -> None:
 def _race(stage: Stage, rollouts: list[Rollout], dice: Random) -> None:
     """In any order, as controllers that work side by side may go."""
     persistence = dice.choice((0.0, 0.5, 0.9))
+    head_start = dice.choice([None, *rollouts])
+    if head_start and len(rollouts) > 1 and dice.random() < _SHARE_WITH_HEAD_START:
+        _settle(stage, [head_start])
     changes = None
     while changes != stage.changes:
         changes = stage.changes
@@ -161,14 +165,16 @@ def _result(rollout: Rollout) -> Result:
 def _add_the_rest(rollout: Rollout, result: Result) -> None:
     """The replicas that were not followed one at a time."""
     stage, workload = rollout.stage, rollout.workload
-    if result.refusal or result.old_pods:
+    in_order = workload.controller.in_order
+    is_held_up = result.refusal or rollout.outdated_pods or (in_order and result.stuck)
+    if is_held_up or result.left_over == result.pending:
         return
-    admitted, result.refusal = stage.admit(rollout.model.shape, workload.wanted - rollout.replicas)
+    waiting, result.refusal = stage.admit(rollout.model.shape, result.left_over - result.pending)
     if not result.stuck:
         incoming = PodSet(stage, rollout.model, workload).next_pod()
-        placed = place_in_bulk(stage, workload, incoming, admitted)
-        admitted -= placed
+        placed = place_in_bulk(stage, workload, incoming, waiting)
+        waiting -= placed
         result.placed += placed
-        result.stuck = incoming if admitted else None
+        result.stuck = incoming if waiting else None
         result.is_upper_bound = placed > 0 and not workload.only_takes_resources
-    result.pending += admitted
+    result.pending += min(waiting, 1) if in_order else waiting

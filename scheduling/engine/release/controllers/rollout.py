@@ -30,6 +30,10 @@ class Rollout:
         raise NotImplementedError
 
     @property
+    def outdated_pods(self) -> int:
+        return sum(pod_set.size for pod_set in self.outdated_sets())
+
+    @property
     def placed(self) -> int:
         return sum(len(pod_set.placed) for pod_set in self.final_sets())
 
