@@ -47,7 +47,7 @@ def _summary(cluster: Cluster, scenario: Scenario, nodes: NodeSet) -> str:
 
 def _caveats(cluster: Cluster, scenario: Scenario) -> Iterable[str]:
     if scenario.action == "drain":
-        yield "A drain honours PodDisruptionBudgets, which podfit does not read, so it may take longer."
+        yield "A drain honours PodDisruptionBudgets, which this preview does not count, so it may take longer or hang."
     if scenario.action == "taint" and any(text.endswith(NO_EXECUTE) for text in scenario.taints):
         yield "A NoExecute taint deletes pods outright: it ignores PodDisruptionBudgets."
     if cluster.facts.partial_pods:
