@@ -36,6 +36,7 @@ class Applied(Struct, frozen=True):
     current: list[Pod]  # live pods that stay as they are
     outdated: list[Pod]  # live pods that it replaces
     terminating: list[Pod]
+    is_namesake: bool  # a later workload of the manifest has its name, and with that the live pods
 
     @property
     def reference(self) -> WorkloadRef:
@@ -46,9 +47,11 @@ class Applied(Struct, frozen=True):
         return [*self.current, *self.outdated, *self.terminating]
 
     @property
-    def starts_later(self) -> bool:
-        """So it takes no room from the rest of the manifest."""
-        return self.controller.kind == "CronJob" or self.controller.suspended
+    def is_judged_apart(self) -> bool:
+        """It takes no room from the rest of the manifest: it starts later, or its namesake overwrites it."""
+        kind = self.controller.kind
+        is_overwritten = self.is_namesake and kind not in ("Job", "Pod")
+        return kind == "CronJob" or self.controller.suspended or is_overwritten
 
     @property
     def only_takes_resources(self) -> bool:
@@ -60,7 +63,6 @@ class Applied(Struct, frozen=True):
 
 
 def as_applied(cluster: Cluster, controller: Controller, scale: Scale, *, is_namesake: bool = False) -> Applied:
-    """`is_namesake` where an earlier workload of the manifest has its name, and with that the live pods."""
     assert controller.template
     incoming = replace(incoming_for_template(cluster, controller), applied=False)
     mutations = expected_mutations(cluster, controller)
@@ -82,6 +84,7 @@ def as_applied(cluster: Cluster, controller: Controller, scale: Scale, *, is_nam
         current=current,
         outdated=[pod for pod in staying if pod.shape not in digests],
         terminating=[pod for pod in pods if pod.terminating],
+        is_namesake=is_namesake,
     )
 
 

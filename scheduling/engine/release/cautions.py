@@ -7,7 +7,7 @@ from scheduling.engine.diagnosis.document import Diagnosis
 from scheduling.engine.diagnosis.placement import with_unchecked
 from scheduling.engine.plugins.base import Unchecked
 from scheduling.engine.plugins.evaluation import evaluate
-from scheduling.engine.release.other_ends import Spread
+from scheduling.engine.release.other_ends import Ends
 from scheduling.engine.release.running import Result
 from scheduling.engine.release.stage import Stage
 
@@ -15,30 +15,30 @@ RULE = "Release"
 _UNSEEN_CHANGES = "podfit compares only a template's images and what scheduling reads"
 
 
-def with_other_ends(diagnosis: Diagnosis, result: Result, spread: Spread) -> Diagnosis:
+def with_other_ends(diagnosis: Diagnosis, result: Result, ends: Ends) -> Diagnosis:
     wanted = result.workload.wanted
-    if spread.fewest < spread.most:
+    if ends.fewest < ends.most:
         text = (
             "Ties between nodes, and which pod comes first, change the end: "
-            f"from {spread.fewest:,} to {spread.most:,} of its {wanted:,} pods were placed in other orders."
+            f"from {ends.fewest:,} to {ends.most:,} of its {wanted:,} pods were placed in other orders."
         )
-        lead = "It is a tight fit, and this is" if spread.most == wanted else "This is"
+        lead = "It is a tight fit, and this is" if ends.most == wanted else "This is"
         diagnosis = replace(diagnosis, headline=f"{diagnosis.headline} {lead} one possible end.")
         if result.left_over:
             return _with_note(diagnosis, text)
         return with_unchecked(diagnosis, Unchecked(RULE, text))
-    if result.stuck and result.placed and not spread.is_only_end:
+    if result.stuck and result.placed and not ends.is_only_end:
         return _with_note(diagnosis, "This is one possible end: ties and the order of pods may change the number.")
-    if _is_tight(result, spread) and spread.is_contested:
+    if _is_tight(result, ends) and ends.is_contested:
         return replace(diagnosis, headline=f"{diagnosis.headline} It is a tight fit, and this is one possible end.")
-    if _is_tight(result, spread):
+    if _is_tight(result, ends):
         return _with_note(diagnosis, "It is a tight fit: no node has room for one more of its pods.")
     return diagnosis
 
 
-def _is_tight(result: Result, spread: Spread) -> bool:
+def _is_tight(result: Result, ends: Ends) -> bool:
     has_replicas = result.workload.controller.kind not in ("Pod", "DaemonSet")
-    return has_replicas and bool(result.new_pods) and not (result.left_over or spread.has_spare_room)
+    return has_replicas and bool(result.new_pods) and not (result.left_over or ends.has_spare_room)
 
 
 def with_placements_unchecked(diagnosis: Diagnosis, result: Result) -> Diagnosis:

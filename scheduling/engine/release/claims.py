@@ -22,7 +22,7 @@ class PodClaims(NamedTuple):
 def with_brought_claims(cluster: Cluster, brought: dict[str, Claim]) -> Cluster:
     """One that the cluster has already stays as it is."""
     new = {key: _as_created(cluster, claim) for key, claim in brought.items() if key not in cluster.objects.claims}
-    for key, claim in new.items():
+    for key, claim in surely_new(cluster, new).items():
         cluster = with_claim_charged(cluster, ObjectRef.parse(key).namespace, claim)
     return with_claims(cluster, new)
 
@@ -30,6 +30,11 @@ def with_brought_claims(cluster: Cluster, brought: dict[str, Claim]) -> Cluster:
 def with_claims(cluster: Cluster, new: dict[str, Claim]) -> Cluster:
     claims = foreseeable(cluster, new)
     return cluster.apply(Delta(Objects(claims=claims))) if claims else cluster
+
+
+def surely_new(cluster: Cluster, new: dict[str, Claim]) -> dict[str, Claim]:
+    """Where claims were not read, a quota may be counting these already."""
+    return {} if "PersistentVolumeClaim" in cluster.facts.unknown else new
 
 
 def foreseeable(cluster: Cluster, new: dict[str, Claim]) -> dict[str, Claim]:

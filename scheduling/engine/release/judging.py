@@ -20,12 +20,12 @@ def diagnose_manifest(cluster: Cluster, manifest: Manifest, now: float = 0) -> J
     workloads = _workloads(cluster, manifest)
     diagnoses: dict[int, Diagnosis] = {}
 
-    at_once = {position: each for position, each in enumerate(workloads) if not each.starts_later}
+    at_once = {position: each for position, each in enumerate(workloads) if not each.is_judged_apart}
     report = _report(cluster, list(at_once.values()), now)
     diagnoses |= zip(at_once, report.diagnoses(), strict=True)
 
     for position, workload in enumerate(workloads):
-        if workload.starts_later:
+        if workload.is_judged_apart:
             afterwards = report.at_the_end
             later = as_applied(afterwards, workload.controller, workload.scale)
             [diagnoses[position]] = _report(afterwards, [later], now).diagnoses()
@@ -35,13 +35,14 @@ def diagnose_manifest(cluster: Cluster, manifest: Manifest, now: float = 0) -> J
 def _workloads(cluster: Cluster, manifest: Manifest) -> list[Applied]:
     # Two that differ are both judged even under one name, as Jobs with a generateName are both created.
     distinct = {msgspec.msgpack.encode(controller): controller for controller in manifest.workloads}
+    last_of_name = {controller.key: controller for controller in distinct.values()}
     workloads = []
-    seen = set()
     for written in distinct.values():
         controller = with_future_claims(cluster, written, manifest.supporting.claims)
-        scale = manifest.scales.get(controller.key, Scale())
-        workloads.append(as_applied(cluster, controller, scale, is_namesake=controller.key in seen))
-        seen.add(controller.key)
+        if written is last_of_name[written.key]:
+            workloads.append(as_applied(cluster, controller, manifest.scales.get(written.key, Scale())))
+        else:
+            workloads.append(as_applied(cluster, controller, Scale(written.replicas), is_namesake=True))
     return workloads
 
 

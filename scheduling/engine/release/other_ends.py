@@ -13,8 +13,8 @@ _MOST_ATTEMPTS = 2000  # to place a pod, in all runs together
 _PODS_FORKED_PER_ATTEMPT = 50  # in the same time
 
 
-class Spread(NamedTuple):
-    """Of the number of a workload's pods that are placed."""
+class Ends(NamedTuple):
+    """How the number of a workload's placed pods varies."""
 
     fewest: int
     most: int
@@ -23,7 +23,7 @@ class Spread(NamedTuple):
     is_contested: bool  # the number of some workload of the manifest did change
 
 
-def other_ends(cluster: Cluster, end: End) -> list[Spread]:
+def other_ends(cluster: Cluster, end: End) -> list[Ends]:
     """One for each workload."""
     spare_nodes = [_nodes_for_one_more(end, result) for result in end.results]
     counts = [[result.placed] for result in end.results]
@@ -35,7 +35,7 @@ def other_ends(cluster: Cluster, end: End) -> list[Spread]:
                 placed.append(result.placed)
     is_contested = any(len(set(placed)) > 1 for placed in counts)
     return [
-        Spread(min(placed), max(placed), is_only_end, has_spare_room=spare > 0, is_contested=is_contested)
+        Ends(min(placed), max(placed), is_only_end, has_spare_room=spare > 0, is_contested=is_contested)
         for placed, spare in zip(counts, spare_nodes, strict=True)
     ]
 

@@ -15,17 +15,17 @@ from scheduling.engine.plugins.evaluation import Evaluation, evaluate
 from scheduling.engine.release import cautions
 from scheduling.engine.release.applied import Applied
 from scheduling.engine.release.claims import claims_of, with_claims
-from scheduling.engine.release.other_ends import Spread
+from scheduling.engine.release.other_ends import Ends
 from scheduling.engine.release.preemptions import with_victims
 from scheduling.engine.release.running import End, Result
 from scheduling.engine.release.shortfalls import diagnose_next_pod, with_refusal
 
 
 class Report:
-    def __init__(self, before: Cluster, end: End, spreads: list[Spread], now: float) -> None:
+    def __init__(self, before: Cluster, end: End, ends: list[Ends], now: float) -> None:
         self._before = before
         self._end = end
-        self._spreads = spreads
+        self._ends = ends
         self._now = now
 
     @cached_property
@@ -33,9 +33,9 @@ class Report:
         return self._end.stage.as_it_stands()
 
     def diagnoses(self) -> list[Diagnosis]:
-        return [self._diagnose(*each) for each in zip(self._end.results, self._spreads, strict=True)]
+        return [self._diagnose(*each) for each in zip(self._end.results, self._ends, strict=True)]
 
-    def _diagnose(self, result: Result, spread: Spread) -> Diagnosis:
+    def _diagnose(self, result: Result, ends: Ends) -> Diagnosis:
         workload = result.workload
         diagnosis = self._of_its_pods(result)
         if result.victims:
@@ -45,7 +45,7 @@ class Report:
             diagnosis = with_refusal(diagnosis, self.at_the_end, result, self._end.results, refusal)
         elif not result.left_over:
             diagnosis = cautions.with_unforeseen_rollout(diagnosis, self._end.stage, result)
-        diagnosis = cautions.with_other_ends(diagnosis, result, spread)
+        diagnosis = cautions.with_other_ends(diagnosis, result, ends)
         diagnosis = cautions.with_placements_unchecked(diagnosis, result)
         assert workload.controller.template
         for entry in unchecked_by_admission(self._before, workload.controller.template) + workload.mutations.unchecked:

@@ -20,7 +20,7 @@ from scheduling.engine.model.objects import Pod, PodShape
 from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.plugins.base import Unchecked
 from scheduling.engine.release.applied import Applied
-from scheduling.engine.release.claims import bound_at_once, claims_of, foreseeable
+from scheduling.engine.release.claims import bound_at_once, claims_of, foreseeable, surely_new
 from scheduling.engine.simulation.simulator import Simulator
 
 
@@ -195,20 +195,21 @@ class PodSet:
         return self.stage.fork.changes if shape.affinity or shape.spread else self.stage.departures
 
     def _create(self, pods: int) -> None:
-        self.refusal = (self.workload and self.workload.refusal) or self._create_claims()
+        if self.workload:
+            self.refusal = self.workload.refusal or self._create_claims(self.workload)
         if self.refusal:
             return
         admitted, self.refusal = self.stage.admit(self.model.shape, pods)
         if admitted:
             self._wait(admitted)
 
-    def _create_claims(self) -> Refusal | None:
+    def _create_claims(self, workload: Applied) -> Refusal | None:
         """A StatefulSet makes a pod's claims before the pod."""
         stage = self.stage
-        if not (self.workload and self.workload.scale.claim_templates) or self._next:
+        if self._next or not workload.scale.claim_templates:
             return None
         namespace, ledger = self.model.pod.namespace, stage.ledger
-        for claim in claims_of(stage.fork, self.workload, self._name).new.values():
+        for claim in surely_new(stage.fork, claims_of(stage.fork, workload, self._name).new).values():
             if refusal := claim_refusal(ledger, namespace, claim):
                 return refusal
             ledger = with_claim_charged(ledger, namespace, claim)

@@ -1,0 +1,177 @@
+import pytest
+
+from scheduling.engine.diagnosis.document import Replicas, for_viewer
+from scheduling.engine.release import diagnose_manifest
+from tests.support import admission_builders as a
+from tests.support import builders as b
+from tests.support.questions import manifest, table
+
+NODES = [b.node("n1", zone="a"), b.node("n2", zone="a"), b.node("n3", zone="b")]
+PARALLEL = {"podManagementPolicy": "Parallel"}
+URGENT = a.priority_class("urgent", 1000)
+
+
+def judged(live, *written):
+    return diagnose_manifest(b.cluster(NODES, live), manifest(*written)).diagnoses
+
+
+def app(replicas, name="app", kind="Deployment", spec=None, image="app", **pod):
+    workload = b.workload(kind, name, spec={"replicas": replicas, **(spec or {})}, **pod)
+    workload["spec"]["template"]["spec"]["containers"][0]["image"] = image
+    return workload
+
+
+def rolling(surge, unavailable, field="strategy"):
+    return {field: {"rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}}}
+
+
+def everywhere(workload):
+    return b.with_pods(workload, "n1", "n2", "n3")
+
+
+def db(replicas, spec=None, **more):
+    return app(replicas, "db", "StatefulSet", spec, **more)
+
+
+def with_disks(replicas, storage_class="local", spec=PARALLEL):
+    claim = {"metadata": {"name": "data"}, "spec": b.claim("data", storageClassName=storage_class)["spec"]}
+    return db(replicas, {"volumeClaimTemplates": [claim], **spec})
+
+
+def disks(*hosts, mode="WaitForFirstConsumer"):
+    volumes = [
+        b.volume(f"on-{host}", f"{b.HOST} In {host}", phase="Available", storageClassName="local") for host in hosts
+    ]
+    return [b.storage_class("local", "kubernetes.io/no-provisioner", mode), *volumes]
+
+
+FULL = everywhere(app(3, cpu="3"))
+FULL_OF_DB = everywhere(db(3, cpu="3"))
+AGENT = everywhere(b.daemon_set("agent", port=9100))
+BY_REVISION = b.spread("app", b.HOST, matchLabelKeys=["pod-template-hash"])
+PLACED = {
+    "replicas fill the room": ([], [app(20, cpu="1")], [12]),
+    "a full zone holds the other back": ([], [app(20, cpu="1", topologySpreadConstraints=b.spread("app"))], [9]),
+    "affinity keeps them on one node": ([], [app(6, cpu="1", affinity=b.near("app"))], [4]),
+    "its friend comes later in the file": ([], [app(2, affinity=b.near("db")), db(1)], [2, 1]),
+    "a Job runs no more than it must complete": ([], [b.job("j", spec={"parallelism": 9, "completions": 2})], [2]),
+    "a Job's pods have its name as a label": (
+        [],
+        [
+            b.job(
+                "j",
+                spec={"parallelism": 5},
+                affinity=b.apart_from("j", labelSelector={"matchLabels": {"job-name": "j"}}),
+            )
+        ],
+        [3],
+    ),
+    "CronJobs take no room from each other": ([], [b.cron_job(name, cpu="4") for name in "abcd"], [1, 1, 1, 1]),
+    "but need some beside the rest": ([], [b.cron_job("a", cpu="4"), app(3, cpu="1", port=80)], [0, 3]),
+    "a new image needs room to surge": (FULL, [app(3, cpu="3", image="app:2")], [0]),
+    "or leave to go first": (FULL, [app(3, cpu="3", image="app:2", spec=rolling(0, 1))], [3]),
+    "an unchanged template only scales": (FULL, [app(4, cpu="3")], [3]),
+    "scaling down makes room": (FULL, [db(2, cpu="3"), app(1, cpu="3")], [2, 1]),
+    "a paused Deployment keeps its pods": (FULL, [app(3, cpu="2", spec={"paused": True})], [3]),
+    "a spread by revision counts no old pod": (
+        b.with_pods(app(3), "n1", "n1", "n1") + [b.pod(f"big-{host}", on=host, cpu="4") for host in ("n2", "n3")],
+        [app(3, cpu="1", topologySpreadConstraints=BY_REVISION)],
+        [1],
+    ),
+    "a StatefulSet replaces its pods in place": (FULL_OF_DB, [db(3, cpu="4")], [3]),
+    "and stops at the first that fails": (FULL_OF_DB, [db(3, cpu="5")], [0]),
+    "its partition keeps the lower ones": (
+        FULL_OF_DB,
+        [db(3, {"updateStrategy": {"rollingUpdate": {"partition": 2}}}, cpu="5")],
+        [2],
+    ),
+    "each replica needs a volume": (disks("n1", "n2"), [with_disks(3)], [2]),
+    "also where they bind at once": (disks("n1", "n2", mode="Immediate"), [with_disks(3)], [2]),
+    "which the manifest may bring": ([], [*disks("n1", "n2", "n3"), with_disks(3)], [3]),
+    "a claim that exists is reused": (
+        [disks("n1"), b.claim("data-db-1", "old"), b.volume("old")],
+        [with_disks(2)],
+        [2],
+    ),
+    "a class that is nowhere gives none": (disks("n1"), [with_disks(1, "fast")], [0]),
+    "claims count against a quota": (
+        [disks("n1", "n2", "n3"), a.quota("team", {"persistentvolumeclaims": "2"})],
+        [with_disks(3)],
+        [2],
+    ),
+    "a DaemonSet needs room on each node": ([b.pod("big", on="n2", cpu="4")], [b.daemon_set("agent", cpu="1")], [2]),
+    "its old pod goes first": (AGENT, [b.daemon_set("agent", port=9100, cpu="1")], [3]),
+    "unless it surges": (AGENT, [b.daemon_set("agent", port=9100, cpu="1", spec=rolling(1, 0, "updateStrategy"))], [0]),
+    "a pod that waits takes the room that is freed": (
+        [FULL, b.pod("waiting", cpu="3")],
+        [app(3, cpu="3", image="app:2", spec={"strategy": {"type": "Recreate"}})],
+        [2],
+    ),
+    "the later of two namesakes overwrites the other": ([], [app(3, cpu="4"), app(3, cpu="3")], [3, 3]),
+    "a million are counted": ([], [app(1_000_000, cpu="10m")], [330]),
+}
+
+
+@pytest.mark.parametrize(("live", "written", "placed"), **table(PLACED))
+def test_how_many_are_placed(live, written, placed):
+    assert [each.replicas.ready for each in judged(live, *written)] == placed
+
+
+def test_a_shortfall_has_its_figures_and_its_cause():
+    [diagnosis] = judged([], app(20, cpu="1"))
+    assert (diagnosis.placed, diagnosis.headline) == ("12 of 20 placed", "12 of 20 placed. 8 would stay Pending.")
+    assert (diagnosis.verdict, diagnosis.fits, diagnosis.replicas_left_over) == ("fits", ["n1", "n2", "n3"], 8)
+    assert (diagnosis.cause.rule, diagnosis.replicas) == ("NodeResourcesFit", Replicas(20, 12, 8, 0))
+    assert diagnosis.fixes
+
+
+@pytest.mark.parametrize(("spec", "pending"), [({}, 1), (PARALLEL, 997)])
+def test_a_stateful_set_in_order_makes_no_pod_after_one_that_waits(spec, pending):
+    [diagnosis] = judged([], db(1000, spec, cpu="4"))
+    assert diagnosis.replicas == Replicas(1000, 3, pending, 997 - pending)
+
+
+def test_two_that_compete_do_not_both_fit():
+    first, second = judged([], app(8, "first", cpu="1"), app(8, "second", cpu="1"))
+    assert (first.verdict, first.replicas_left_over, second.replicas_left_over) == ("unknown", 0, 4)
+    assert second.cause.text.startswith("The manifest's own Deployment default/first took the room.")
+    assert all("one possible end" in each.headline for each in (first, second))
+
+
+def test_two_with_room_to_spare_are_not_hedged():
+    for diagnosis in judged([], app(3, "first", cpu="1"), app(3, "second", cpu="1")):
+        assert (diagnosis.verdict, diagnosis.headline) == ("fits", "3 of 3 placed. 3 of 3 nodes fit.")
+
+
+def test_an_exact_fit_is_called_tight():
+    [diagnosis] = judged([], app(12, cpu="1"))
+    assert (diagnosis.verdict, "tight fit" in diagnosis.notes[0]) == ("fits", True)
+
+
+def test_bulk_counts_agree_with_single_placements():
+    nodes = b.nodes("w", 9, cpu="7")
+    counts = [
+        diagnose_manifest(b.cluster(nodes), manifest(app(replicas, cpu="70m"))).diagnoses[0].placed
+        for replicas in (899, 900, 901)
+    ]
+    assert counts == ["899 of 899 placed", "900 of 900 placed", "900 of 901 placed"]
+
+
+def test_pods_that_stay_are_no_failure_although_they_could_not_come_back():
+    stranded = app(3, pool="gone")
+    [diagnosis] = judged(everywhere(stranded), stranded)
+    assert (diagnosis.verdict, diagnosis.placed, diagnosis.cause.rule) == ("unknown", "3 of 3 placed", "NodeAffinity")
+
+
+def test_preemption_names_the_victims_of_every_replica():
+    batch = everywhere(app(3, "batch", cpu="3", namespace="jobs"))
+    [diagnosis] = judged([batch, URGENT], app(2, cpu="2", port=80, priorityClassName="urgent"))
+    assert (diagnosis.placed, diagnosis.resolves_by, diagnosis.replicas_left_over) == ("2 of 2 placed", "preemption", 0)
+    assert [victim.fate for victim in diagnosis.preemption.fates] == ["pending", "pending"]
+    assert "batch" not in str(for_viewer(diagnosis, lambda namespace: namespace == "default"))
+
+
+def test_preemption_that_is_not_enough_resolves_nothing():
+    batch = everywhere(app(3, "batch", cpu="3"))
+    [diagnosis] = judged([batch, URGENT], app(4, cpu="3", priorityClassName="urgent"))
+    assert (diagnosis.replicas_left_over, diagnosis.resolves_by, diagnosis.preemption.victim_count) == (1, None, 3)
