@@ -12,6 +12,7 @@ from scheduling.engine.admission.namespaces import (
 from scheduling.engine.admission.priority import find_priority_class
 from scheduling.engine.admission.quotas import quotas_in
 from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.controllers import Controller, SecurityLevel
 from scheduling.engine.model.objects import PodShape
 from scheduling.engine.model.selectors import describe
 from scheduling.engine.plugins.base import Unchecked, unknown_kind
@@ -21,8 +22,10 @@ RULE = "Admission"
 POD_SECURITY_LABEL = "pod-security.kubernetes.io/enforce"
 
 
-def unchecked_by_admission(cluster: Cluster, template: PodShape) -> list[Unchecked]:
-    texts = [*_of_limits(cluster, template), *_of_namespace(cluster, template)]
+def unchecked_by_admission(cluster: Cluster, controller: Controller) -> list[Unchecked]:
+    template = controller.template
+    assert template
+    texts = [*_of_limits(cluster, template), *_of_namespace(cluster, template, controller.security_level)]
     compares_numbers = any(toleration.operator in ("Gt", "Lt") for toleration in template.tolerations)
     if compares_numbers and cluster.version < (1, 35):
         texts.append("Tolerations with Gt or Lt need Kubernetes 1.35 and a feature gate.")
@@ -52,11 +55,12 @@ def _of_limits(cluster: Cluster, template: PodShape) -> Iterator[str]:
         yield f"The LimitRanges of {template.namespace} have different defaults, and the API server may take either."
 
 
-def _of_namespace(cluster: Cluster, template: PodShape) -> Iterator[str]:
+def _of_namespace(cluster: Cluster, template: PodShape, level_met: SecurityLevel) -> Iterator[str]:
     namespace = namespace_of(cluster, template)
     subject = f"The namespace {template.namespace}"
-    if (level := namespace.labels.get(POD_SECURITY_LABEL)) in ("baseline", "restricted"):
-        yield f"{subject} enforces the Pod Security level {level}, which podfit has not checked."
+    level = namespace.labels.get(POD_SECURITY_LABEL)
+    if level in ("baseline", "restricted") and level_met not in (level, "restricted"):
+        yield f"{subject} enforces the Pod Security level {level}, which the pod seems to violate."
     if namespace.node_selector and not enforced_selector(cluster, namespace):
         yield f"{subject} adds the selector {describe(namespace.node_selector)} if the PodNodeSelector plugin is on."
     if sets_tolerations(namespace) and not enforces_tolerations(cluster, namespace):

@@ -17,6 +17,8 @@ from scheduling.engine.model.references import WorkloadRef
 NodeAgent = Literal["", "device plugin", "CSI driver", "network plugin"]
 # Whether each of a DaemonSet's nodes has its newest pod. Empty where the snapshot does not say.
 DaemonStatus = Literal["", "settled", "updating"]
+# The strictest Pod Security level that a template surely meets.
+SecurityLevel = Literal["", "baseline", "restricted"]
 
 
 class Controller(Resource, frozen=True):
@@ -46,6 +48,7 @@ class Controller(Resource, frozen=True):
     run_by: str = ""  # a Job's managedBy, where that is not Kubernetes' own controller
     images: str = ""  # a digest of its template's, where the snapshot has it
     annotation_keys: tuple[str, ...] = ()  # of its template; read only from a manifest
+    security_level: SecurityLevel = ""  # read only from a manifest
 
     @property
     def key(self) -> str:

@@ -47,8 +47,7 @@ class Report:
             diagnosis = cautions.with_unforeseen_rollout(diagnosis, self._end.stage, result)
         diagnosis = cautions.with_other_ends(diagnosis, result, ends)
         diagnosis = cautions.with_placements_unchecked(diagnosis, result)
-        assert workload.controller.template
-        for entry in unchecked_by_admission(self._before, workload.controller.template) + workload.mutations.unchecked:
+        for entry in unchecked_by_admission(self._before, workload.controller) + workload.mutations.unchecked:
             diagnosis = with_unchecked(diagnosis, entry)
         diagnosis = replace(diagnosis, notes=[*diagnosis.notes, *workload.mutations.notes])
         return _with_counts(diagnosis, result)

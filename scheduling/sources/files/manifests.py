@@ -26,6 +26,7 @@ from scheduling.sources.wire.common import Metadata, Object, OwnerReference, to_
 from scheduling.sources.wire.decoding import UNDECODABLE, decode_parsed, describe
 from scheduling.sources.wire.intake import Intake, convert, read_in_part
 from scheduling.sources.wire.kinds import KINDS, POD, Kind, find_kind
+from scheduling.sources.wire.pod_security import security_level
 
 # What else in a manifest bears on where its pods can go.
 _SUPPORTING_KINDS = (
@@ -160,7 +161,9 @@ class _Reader:
         # In quotes, a template's actions are valid YAML. Nothing that scheduling reads may hold braces.
         if b"{{" in msgspec.json.encode((workload.name, workload.template)):
             raise UnrenderedTemplate
-        workload = replace(workload, annotation_keys=without_nuls(_annotation_keys(template)))
+        annotation_keys = without_nuls(_annotation_keys(template))
+        level = security_level(template.get("spec") or {}, annotation_keys)
+        workload = replace(workload, annotation_keys=annotation_keys, security_level=level)
         self.manifest.add_workload(workload, controllers.to_scale(kind, wire), source)
 
     def _add_other(self, source: Source, item: Parsed) -> list[str]:
