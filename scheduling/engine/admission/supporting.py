@@ -1,11 +1,16 @@
 """A manifest's own namespaces, classes, volumes, quotas and limit ranges, applied before its workloads."""
 
+from typing import TypeVar
+
 from msgspec.structs import replace
 
-from scheduling.engine.model.admission import Namespace, ResourceQuota
+from scheduling.engine.model.admission import MutatingPolicy, Namespace, PolicyBinding, ResourceQuota, Webhook
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Delta, Objects
 from scheduling.engine.model.storage import Volume
+
+Mutating = TypeVar("Mutating", Webhook, MutatingPolicy, PolicyBinding)
+_AFTER_EVERY_POD = 2**62
 
 
 def with_supporting(cluster: Cluster, brought: Objects) -> Cluster:
@@ -16,10 +21,22 @@ def with_supporting(cluster: Cluster, brought: Objects) -> Cluster:
         runtime_classes=brought.runtime_classes,
         limit_ranges=brought.limit_ranges,
         priority_classes=brought.priority_classes,
+        webhooks=_changed(brought.webhooks, live.webhooks),
+        mutating_policies=_changed(brought.mutating_policies, live.mutating_policies),
+        policy_bindings=_changed(brought.policy_bindings, live.policy_bindings),
         storage_classes=brought.storage_classes,
         volumes={name: _volume(each) for name, each in brought.volumes.items() if name not in live.volumes},
     )
     return cluster.apply(Delta(objects))
+
+
+def _changed(written: dict[str, Mutating], live: dict[str, Mutating]) -> dict[str, Mutating]:
+    """Those that are new, or select otherwise. No existing pod has been through them."""
+    changed = {}
+    for name, each in written.items():
+        if name not in live or replace(each, created=live[name].created) != live[name]:
+            changed[name] = replace(each, created=_AFTER_EVERY_POD)
+    return changed
 
 
 def _namespace(written: Namespace, live: Namespace | None) -> Namespace:

@@ -67,7 +67,7 @@ def as_applied(cluster: Cluster, controller: Controller, scale: Scale, *, is_nam
     incoming = replace(incoming_for_template(cluster, controller), applied=False)
     mutations = expected_mutations(cluster, controller)
     incoming = replace(incoming, shape=mutations.applied_to(incoming.shape))
-    pods = [] if is_namesake else _live_pods(cluster, controller)
+    pods = [] if is_namesake else _live_pods(cluster, controller, scale)
     staying = [pod for pod in pods if not pod.terminating]
     digests = _current_shapes(cluster, controller, incoming.shape, {pod.shape for pod in staying})
     current = [pod for pod in staying if pod.shape in digests]
@@ -88,9 +88,12 @@ def as_applied(cluster: Cluster, controller: Controller, scale: Scale, *, is_nam
     )
 
 
-def _live_pods(cluster: Cluster, controller: Controller) -> list[Pod]:
-    workload = find_workload(cluster, controller.kind, controller.namespace, controller.name)
+def _live_pods(cluster: Cluster, controller: Controller, scale: Scale) -> list[Pod]:
+    name = scale.group.owner if scale.group else controller.name
+    workload = find_workload(cluster, controller.kind, controller.namespace, name)
     pods = pods_of(cluster, workload) if workload else []
+    if scale.group:
+        pods = [pod for pod in pods if scale.group.has(cluster, pod)]
     return sorted((pod for pod in pods if not pod.finished), key=lambda pod: pod.name)
 
 

@@ -72,7 +72,8 @@ def _rollout(stage: Stage, workload: Applied) -> Rollout:
         return DaemonSetRollout(stage, workload, replicas)
     if kind == "StatefulSet":
         return StatefulSetRollout(stage, workload, replicas)
-    if kind == "Deployment" and not workload.scale.recreates:
+    is_rolling = kind == "Deployment" or workload.scale.max_surge is not None
+    if is_rolling and not workload.scale.recreates:
         return RollingUpdate(stage, workload, replicas)
     return Recreate(stage, workload, replicas)
 

@@ -13,6 +13,7 @@ from scheduling.engine.model.objects import Owner, PodShape
 from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.model.storage import Claim
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
+from scheduling.engine.workloads.custom_groups import Group
 from scheduling.engine.workloads.grouping import pods_of, top_owner, workloads
 
 
@@ -34,6 +35,7 @@ class Scale(Struct, frozen=True):
     claim_templates: dict[str, Claim] = {}  # a StatefulSet's, by name
     ephemeral_claims: dict[str, Claim] = {}  # by volume
     stamped: PodShape | None = None  # the template with the labels that its controller adds
+    group: Group | None = None  # where it is one of a custom object's several templates
 
     def keeps_old_pods(self, running: int) -> bool:
         """Whether a rollout removes no old pod until a new one is ready."""

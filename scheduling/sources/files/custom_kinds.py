@@ -1,9 +1,13 @@
 """Pod templates inside kinds that podfit does not know, found by their structure alone."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
+from scheduling.engine.workloads.rollouts import Scale
 from scheduling.sources.wire.common import group_of
 
 Parsed = dict[str, Any]
@@ -38,6 +42,12 @@ def pod_templates(item: Parsed) -> list[FoundTemplate]:
     return list(_templates_in(item.get("spec"), "spec", "", None))
 
 
+def group_names(templates: list[FoundTemplate]) -> tuple[str, ...]:
+    """Templates that would share a name go by their paths."""
+    uses = Counter(found.group for found in templates)
+    return tuple(found.group if uses[found.group] == 1 else found.path for found in templates)
+
+
 def borrowed_workload(item: Parsed) -> tuple[str, str] | None:
     """The kind and name of the workload whose template it uses in place of its own."""
     match item:
@@ -49,6 +59,17 @@ def borrowed_workload(item: Parsed) -> tuple[str, str] | None:
 def count_in(holder: Parsed) -> int | None:
     numbers = (holder.get(key) for key in _COUNT_KEYS)
     return next((number for number in numbers if type(number) is int), None)
+
+
+def with_strategy(scale: Scale, item: Parsed) -> Scale:
+    """An object with a strategy starts new pods beside its old ones, as a Deployment does."""
+    strategy = item["spec"].get("strategy")
+    if not isinstance(strategy, dict) or strategy.get("type") == "Recreate":
+        return scale
+    if "blueGreen" in strategy:
+        return replace(scale, max_surge="100%", max_unavailable=0)
+    amounts = {key: value for key, value in _fields(strategy) if isinstance(value, int | str)}
+    return replace(scale, max_surge=amounts.get("maxSurge", "25%"), max_unavailable=amounts.get("maxUnavailable"))
 
 
 def may_make_pods(item: Parsed) -> bool:

@@ -42,6 +42,7 @@ class Borrower(Struct, frozen=True):
     """A custom object that uses another workload's template."""
 
     workload: Controller  # with no template
+    scale: Scale
     lender: str  # that workload's key
     entry: Skipped  # what it is until the lender is found
 
@@ -69,9 +70,14 @@ class ManifestContents(Manifest):
         for borrower in list(self.borrowers):
             lender = lenders.get(borrower.lender)
             if lender and lender.template:
-                workload = replace(borrower.workload, template=lender.template, claims=lender.claims)
+                workload = replace(
+                    borrower.workload,
+                    template=lender.template,
+                    claims=lender.claims,
+                    security_level=lender.security_level,
+                )
                 source = replace(borrower.entry.source, path="spec.workloadRef")
-                self.add_workload(workload, Scale(workload.replicas), source)
+                self.add_workload(workload, borrower.scale, source)
                 self.borrowers.remove(borrower)
                 self.skipped.remove(borrower.entry)
 

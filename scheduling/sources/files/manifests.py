@@ -1,6 +1,5 @@
 """Manifests that have not been applied yet, such as the output of helm template or kustomize."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import IO, Any
@@ -15,6 +14,8 @@ from scheduling.engine.model.controllers import Controller
 from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.release import first_mistakes
 from scheduling.engine.wording import listing
+from scheduling.engine.workloads.custom_groups import Group
+from scheduling.engine.workloads.rollouts import Scale
 from scheduling.sources.files import custom_kinds
 from scheduling.sources.files.custom_kinds import FoundTemplate, Parsed
 from scheduling.sources.files.documents import Document, UnrenderedTemplate, after_broken_document, documents, line_of
@@ -36,6 +37,9 @@ _SUPPORTING_KINDS = (
     "ResourceQuota",
     "LimitRange",
     "PriorityClass",
+    "MutatingWebhookConfiguration",
+    "MutatingAdmissionPolicy",
+    "MutatingAdmissionPolicyBinding",
     "StorageClass",
     "PersistentVolume",
 )
@@ -178,20 +182,24 @@ class _Reader:
             workload = Controller(own.kind, own.namespace, own.name, replicas=custom_kinds.count_in(item["spec"]))
             lender_kind, lender_name = borrowed
             lender = WorkloadRef(lender_kind, own.namespace, lender_name)
-            self.manifest.borrowers.append(Borrower(workload, lender.key, entry))
+            scale = custom_kinds.with_strategy(Scale(workload.replicas), item)
+            self.manifest.borrowers.append(Borrower(workload, scale, lender.key, entry))
         self.manifest.skipped.append(entry)
         return []
 
     def _add_templates(self, source: Source, item: Parsed, templates: list[FoundTemplate]) -> list[str]:
         """Each is a workload. Of several, each is named after its group too."""
         own = self._reference(item)
-        groups = Counter(found.group for found in templates)
+        names = without_nuls(custom_kinds.group_names(templates))
         mistakes = []
-        for found in templates:
-            group = found.group if groups[found.group] == 1 else found.path
-            name = own.name if len(templates) == 1 else f"{own.name}/{group}"
-            problems = self._add_template(replace(source, path=found.path), replace(own, name=name), found)
-            mistakes += [f"in {found.path}, {problem}" for problem in problems]
+        for name, found in zip(names, templates, strict=True):
+            group = Group(own.name, name, names) if len(templates) > 1 else None
+            workload = replace(own, name=f"{own.name}/{name}") if group else own
+            if problems := self._add_template(replace(source, path=found.path), workload, found):
+                mistakes += [f"in {found.path}, {problem}" for problem in problems]
+                continue
+            scale = replace(self.manifest.scales[workload.key], group=group)
+            self.manifest.scales[workload.key] = custom_kinds.with_strategy(scale, item)
         return mistakes
 
     def _add_template(self, source: Source, own: WorkloadRef, found: FoundTemplate) -> list[str]:

@@ -1,5 +1,6 @@
 import pytest
 
+from scheduling.engine.release import diagnose_manifest
 from tests.support import builders as b
 from tests.support.questions import manifest, table
 
@@ -65,3 +66,35 @@ def test_a_mistake_in_a_template_is_placed():
     template = b.deployment("app", {"key": "gpu", "operator": "Exist"})["spec"]["template"]
     [mistake] = manifest(custom("Rollout", template=template), b.deployment("app")).mistakes
     assert "Rollout it: in spec.template, spec.tolerations[0].operator is Exist" in mistake
+
+
+def sized(cpu):
+    return b.deployment("app", cpu=cpu)["spec"]["template"]
+
+
+def placed(live, written):
+    return [each.placed for each in diagnose_manifest(b.cluster(live), manifest(written)).diagnoses]
+
+
+def test_each_group_takes_over_its_own_live_pods():
+    groups = {"headgroup": "w-1", "gpu": "w-2"}
+    pods = [
+        b.pod(name, on=node, cpu="3", owner="RayCluster/it", labels={"group": name}) for name, node in groups.items()
+    ]
+    workers = [{"groupName": "gpu", "replicas": 2, "template": sized("3")}]
+    written = custom("RayCluster", headGroupSpec={"template": sized("3")}, workerGroupSpecs=workers)
+    assert placed([b.nodes("w", 2), pods], written) == ["1 of 1 placed", "1 of 2 placed"]
+
+
+@pytest.mark.parametrize(
+    ("strategy", "outcome"),
+    [
+        ({"canary": {}}, "0 of 1 placed"),
+        ({"blueGreen": {}}, "0 of 1 placed"),
+        ({"canary": {"maxUnavailable": 1}}, "1 of 1 placed"),
+        (None, "1 of 1 placed"),
+    ],
+)
+def test_a_strategy_may_keep_the_old_pod_in_the_way(strategy, outcome):
+    live = [b.node("n1"), b.pod("old", on="n1", cpu="4", owner="Rollout/it")]
+    assert placed(live, custom("Rollout", replicas=1, template=sized("3"), strategy=strategy)) == [outcome]

@@ -95,3 +95,9 @@ def test_no_address_or_expression_is_kept():
 def test_a_selector_that_a_webhook_adds_blocks_the_rollout():
     live = [webhook(), running(nodeSelector={"tier": "gone"})]
     assert judged(live, b.deployment("app", cpu="2")).verdict == "blocked"
+
+
+@pytest.mark.parametrize(("live", "verdict"), [([], "unknown"), ([webhook()], "fits")])
+def test_a_webhook_that_the_manifest_brings_is_new_unless_the_cluster_has_it(live, verdict):
+    built = b.cluster(b.nodes("w", 2), running(), live)
+    assert diagnose_manifest(built, manifest(webhook(), APP)).diagnoses[0].verdict == verdict
