@@ -30,7 +30,7 @@ class Mutations(Struct, frozen=True):
 
 
 class _Witness(Struct, frozen=True):
-    """A pod that was made from the workload's stored template."""
+    """The workload's newest pod, set against its template."""
 
     pod: Pod
     shape: PodShape
@@ -70,8 +70,9 @@ def _unread(cluster: Cluster) -> Iterator[Unchecked]:
 
 
 def _witness(cluster: Cluster, controller: Controller) -> _Witness | None:
-    stored = cluster.objects.controllers.get(controller.key)
-    if not stored or not stored.template or stored.flaw:
+    """No template is stored for a custom kind, so its pod is set against the manifest's."""
+    stored = cluster.objects.controllers.get(controller.key, controller)
+    if not stored.template or stored.flaw:
         return None
     pods = pods_made_by(cluster, stored.namespace, Owner(stored.kind, stored.name))
     current = {digest for digest in {pod.shape for pod in pods} if _may_be_current(cluster, digest)}
@@ -82,10 +83,12 @@ def _witness(cluster: Cluster, controller: Controller) -> _Witness | None:
     expected = admit(cluster, replace(stored.template, owner=shape.owner), daemon=stored.kind == "DaemonSet")
     # What a pod has beyond a template that has changed since need not come from admission.
     revisions = revisions_of(cluster, shape)
-    is_of_template = stored.kind == "Job" or bool(revisions and revisions.template)
+    is_stored = stored is not controller
+    is_of_template = is_stored and (stored.kind == "Job" or bool(revisions and revisions.template))
     added = beyond_template(shape, expected) if is_of_template else Additions()
     rewritten = differences(expected, without(shape, added))
-    return _Witness(pod, shape, mutators_of(cluster, stored.kind, stored.template), added, rewritten)
+    mutators = mutators_of(cluster, stored.kind, stored.template if is_stored else shape)
+    return _Witness(pod, shape, mutators, added, rewritten)
 
 
 def _may_be_current(cluster: Cluster, digest: str) -> bool:

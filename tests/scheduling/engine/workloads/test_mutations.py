@@ -101,3 +101,10 @@ def test_a_selector_that_a_webhook_adds_blocks_the_rollout():
 def test_a_webhook_that_the_manifest_brings_is_new_unless_the_cluster_has_it(live, verdict):
     built = b.cluster(b.nodes("w", 2), running(), live)
     assert diagnose_manifest(built, manifest(webhook(), APP)).diagnoses[0].verdict == verdict
+
+
+@pytest.mark.parametrize(("cpu", "verdict"), [("1", "fits"), ("2", "unknown")])
+def test_a_custom_kinds_pod_settles_it_only_if_it_is_as_the_manifest_says(cpu, verdict):
+    rollout = APP | {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout"}
+    pod = b.pod("app-1", on="w-1", cpu=cpu, owner="Rollout/app")
+    assert judged([webhook(), pod], rollout).verdict == verdict
