@@ -26,9 +26,9 @@ def diagnose_manifest(cluster: Cluster, manifest: Manifest, now: float = 0) -> J
 
     for position, workload in enumerate(workloads):
         if workload.is_judged_apart:
-            afterwards = report.at_the_end
-            later = as_applied(afterwards, workload.controller, workload.scale)
-            [diagnoses[position]] = _report(afterwards, [later], now).diagnoses()
+            around = cluster if workload.is_namesake else report.at_the_end
+            later = as_applied(around, workload.controller, workload.scale)
+            [diagnoses[position]] = _report(around, [later], now).diagnoses()
     return Judgement([diagnoses[position] for position in sorted(diagnoses)], list(manifest.mistakes))
 
 
@@ -42,7 +42,7 @@ def _workloads(cluster: Cluster, manifest: Manifest) -> list[Applied]:
         if written is last_of_name[written.key]:
             workloads.append(as_applied(cluster, controller, manifest.scales.get(written.key, Scale())))
         else:
-            workloads.append(as_applied(cluster, controller, Scale(written.replicas), is_namesake=True))
+            workloads.append(as_applied(cluster, controller, Scale(written.replicas, recreates=True), is_namesake=True))
     return workloads
 
 

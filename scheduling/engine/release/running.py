@@ -123,6 +123,7 @@ def _settle(stage: Stage, rollouts: list[Rollout]) -> None:
 def _race(stage: Stage, rollouts: list[Rollout], dice: Random) -> None:
     """In any order, as controllers that work side by side may go."""
     persistence = dice.choice((0.0, 0.5, 0.9))
+    backs_off = dice.choice((True, False))  # so a pod that has failed comes after those not yet tried
     head_start = dice.choice([None, *rollouts])
     if head_start and len(rollouts) > 1 and dice.random() < _SHARE_WITH_HEAD_START:
         _settle(stage, [head_start])
@@ -133,7 +134,10 @@ def _race(stage: Stage, rollouts: list[Rollout], dice: Random) -> None:
             rollout.sync()
         if dice.random() < 0.5:
             stage.finish_terminations()
-        for pod_set in dice.sample(list(stage.queue), len(stage.queue)):
+        queue = dice.sample(list(stage.queue), len(stage.queue))
+        if backs_off:
+            queue.sort(key=lambda pod_set: pod_set.has_failed)
+        for pod_set in queue:
             while pod_set.place_next() and dice.random() < persistence:
                 pass
         if changes == stage.changes:

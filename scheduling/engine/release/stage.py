@@ -28,6 +28,7 @@ class Stage:
     def __init__(self, cluster: Cluster, dice: Random | None = None) -> None:
         """With `dice`, ties and races go by chance."""
         self.dice = dice
+        self._overtaking = dice.choice((0.0, 0.5)) if dice else 0.0
         self.simulator = Simulator(cluster, dice)
         self.fork = self.simulator.fork
         self.ledger = cluster  # only its quotas change
@@ -44,7 +45,7 @@ class Stage:
 
     def may_be_overtaken(self) -> bool:
         """Whether a controller that has deleted a pod lets the others act before it makes the next."""
-        return self.dice is not None and self.dice.random() < 0.5
+        return self.dice is not None and self.dice.random() < self._overtaking
 
     def was_running(self, pod: Pod) -> bool:
         """Before the release."""
@@ -117,6 +118,10 @@ class PodSet:
         pod_set = cls(stage, model, name=pod.name if len(pods) == 1 else "")
         pod_set.adopt(pods)
         return pod_set
+
+    @property
+    def has_failed(self) -> bool:
+        return self._failed_at is not None
 
     def adopt(self, pods: list[Pod]) -> None:
         self.size += len(pods)
