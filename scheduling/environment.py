@@ -11,7 +11,7 @@ import msgspec
 
 from scheduling.engine.errors import InputError
 from scheduling.engine.model.catalogue import KnownTaint, OwnEntry
-from scheduling.engine.model.policy import Policy
+from scheduling.engine.model.policy import Policy, ScoringStrategy
 from scheduling.engine.model.selectors import LABEL_KEY
 from scheduling.sources.files.config_files import read_config
 
@@ -109,7 +109,17 @@ def policy() -> Policy:
         known_taints=_own_catalogue(text("PODFIT_TAINT_CATALOGUE")),
         extended_resource_toleration=flag("PODFIT_EXTENDED_RESOURCE_TOLERATION"),
         stuck_after_seconds=int(number("PODFIT_STUCK_AFTER_MINUTES", 60) * 60),
+        scoring_strategy=_scoring_strategy(),
     )
+
+
+def _scoring_strategy() -> ScoringStrategy:
+    def known_strategy(written: str) -> ScoringStrategy:
+        strategy: ScoringStrategy = msgspec.convert(written.strip(), ScoringStrategy)
+        return strategy
+
+    advice = "must be LeastAllocated or MostAllocated"
+    return _checked("PODFIT_SCORING_STRATEGY", known_strategy, Policy().scoring_strategy, advice)
 
 
 def _own_catalogue(path: str) -> tuple[OwnEntry, ...]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from copy import copy
 
 from scheduling.engine.indexes.node_index import label_values, nodes_by_label_value
-from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet, union
 from scheduling.engine.model.objects import Pod
 
@@ -13,9 +13,10 @@ from scheduling.engine.model.objects import Pod
 class DomainCounts:
     """Domains with the same count are kept together, so that no question goes through them all."""
 
-    def __init__(self, cluster: Cluster, topology_key: str, pods: Iterable[Pod] = ()) -> None:
-        self._domain_of = label_values(cluster, topology_key)
-        self._nodes_of = nodes_by_label_value(cluster, topology_key)
+    def __init__(self, cluster: Cluster, topology_key: str | None, pods: Iterable[Pod] = ()) -> None:
+        """With no key, each node is a domain of its own."""
+        self._domain_of = _own_names(cluster) if topology_key is None else label_values(cluster, topology_key)
+        self._nodes_of = cluster.bit if topology_key is None else nodes_by_label_value(cluster, topology_key)
         # Neither has the domains with no pod.
         self.by_domain = Counter([self._domain_of[pod.node] for pod in pods if pod.node in self._domain_of])
         self.nodes_by_count: dict[int, NodeSet] = {}
@@ -56,3 +57,8 @@ class DomainCounts:
         for pod in pods:
             counts.change(pod.node, -1)
         return counts
+
+
+@derived()
+def _own_names(cluster: Cluster) -> dict[str, str]:
+    return {name: name for name in cluster.names}

@@ -12,6 +12,7 @@ from scheduling.engine.model.objects import (
 )
 from scheduling.engine.model.records import Resource
 from scheduling.engine.model.references import WorkloadRef
+from scheduling.engine.model.selectors import Selector
 
 # What it is to its nodes, going by the kubelet's folders that it mounts.
 NodeAgent = Literal["", "device plugin", "CSI driver", "network plugin"]
@@ -49,6 +50,7 @@ class Controller(Resource, frozen=True):
     images: str = ""  # a digest of its template's, where the snapshot has it
     annotation_keys: tuple[str, ...] = ()  # of its template; read only from a manifest
     security_level: SecurityLevel = ""  # read only from a manifest
+    selector: Selector | None = None  # of the kinds whose pods the scheduler spreads by default
 
     @property
     def key(self) -> str:

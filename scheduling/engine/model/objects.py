@@ -86,6 +86,11 @@ class PodTerm(Record, frozen=True):
     namespace_selector: Selector | None = None
 
 
+class WeightedTerm(Record, frozen=True):
+    weight: int  # below zero for anti-affinity
+    term: PodTerm
+
+
 class Spread(Record, frozen=True):
     topology_key: str
     max_skew: int = 1
@@ -93,6 +98,8 @@ class Spread(Record, frozen=True):
     min_domains: int = 1
     honours_affinity: bool = True
     honours_taints: bool = False
+    # Its place in the pod's list, only where a ScheduleAnyway constraint has the same key.
+    position_beside_twin: int | None = None
 
 
 class PodShape(Resource, frozen=True):
@@ -130,6 +137,10 @@ class PodShape(Resource, frozen=True):
     pod_limit_millis: dict[str, int] = {}
     has_deadline: bool = False
     has_cross_namespace_affinity: bool = False
+    # Only scores read these three. They too are known wherever the limits are.
+    node_weights: tuple[int, ...] = ()  # one for each of `prefers_nodes`
+    prefers_pods: tuple[WeightedTerm, ...] = ()
+    soft_spread: tuple[Spread, ...] = ()
 
     @property
     def knows_limits(self) -> bool:

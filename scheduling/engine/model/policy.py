@@ -1,8 +1,12 @@
 """What a team tells podfit about its clusters."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from scheduling.engine.model.catalogue import OwnEntry
+
+ScoringStrategy = Literal["LeastAllocated", "MostAllocated"]
 
 
 class Policy(Struct, frozen=True):
@@ -12,3 +16,4 @@ class Policy(Struct, frozen=True):
     known_taints: tuple[OwnEntry, ...] = ()
     extended_resource_toleration: bool = False
     stuck_after_seconds: int = 3600
+    scoring_strategy: ScoringStrategy = "LeastAllocated"  # NodeResourcesFit's

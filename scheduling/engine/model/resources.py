@@ -2,8 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 
-from scheduling.engine.model.objects import Container, Resources
+from msgspec.structs import replace
+
+from scheduling.engine.model.objects import Container, PodShape, Resources
 from scheduling.engine.model.quantity import in_scheduler_units
+
+# What NodeResourcesFit's score takes a container to request where it names no amount: 100m and 200Mi.
+_ASSUMED_MILLIS = {"cpu": 100, "memory": 200 * 2**20 * 1000}
 
 
 def largest(*amounts: Mapping[str, int]) -> dict[str, int]:
@@ -45,6 +50,19 @@ def total_requests(
             total[resource] = millis
     amounts = sorted(_plus(total, overhead_millis).items())
     return {resource: in_scheduler_units(resource, millis) for resource, millis in amounts if millis > 0}
+
+
+def non_zero_requests(shape: PodShape, *, is_placed: bool) -> Resources:
+    """Its requests, with an amount assumed for each container that names none. A written 0 stays 0."""
+    assumed = _ASSUMED_MILLIS
+    if all(assumed.keys() <= container.request_millis.keys() for container in shape.containers):
+        return shape.requests
+    if is_placed and shape.pod_request_millis:
+        # Once it is on a node, such a pod is assumed to need only what no part of it names.
+        named = {*container_millis(shape.containers), *shape.pod_request_millis, *shape.overhead_millis}
+        assumed = {resource: millis for resource, millis in assumed.items() if resource not in named}
+    containers = [replace(each, request_millis=assumed | each.request_millis) for each in shape.containers]
+    return total_requests(containers, shape.pod_request_millis, shape.overhead_millis)
 
 
 def is_extended(resource: str) -> bool:

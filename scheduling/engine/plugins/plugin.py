@@ -48,6 +48,11 @@ class Plugin:
         return {}
 
     @staticmethod
+    def merit(cluster: Cluster) -> str:
+        """What a node that it scores higher has, such as "more free room"."""
+        return ""
+
+    @staticmethod
     def reserve(fork: Fork, incoming: IncomingPod, node: str) -> None:
         """Takes whatever the pod uses up on its way to this node, beyond its own place there."""
 

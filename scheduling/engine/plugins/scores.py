@@ -1,6 +1,6 @@
 """Nodes by score. Few scores differ, so as with reasons, each has a set of nodes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeVar
 
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet
@@ -18,19 +18,26 @@ def merged(pairs: Iterable[tuple[Number, NodeSet]]) -> dict[Number, NodeSet]:
     return by_score
 
 
-def summed(nodes: NodeSet, additions: Iterable[tuple[Number, NodeSet]]) -> dict[Number, NodeSet]:
-    """These nodes by the sum of the amounts that are given to each."""
+def among(scores: Scores, nodes: NodeSet) -> Scores:
+    return {score: inside for score, members in scores.items() if (inside := members & nodes)}
+
+
+def summed(nodes: NodeSet, parts: Iterable[Mapping[Number, NodeSet]]) -> dict[Number, NodeSet]:
+    """These nodes by the sum of what each part gives them. A part may leave nodes out, but has none twice."""
     sums: dict[Number, NodeSet] = {0: nodes}
-    for amount, gaining in additions:
-        if gaining & nodes:
-            sums = merged(_raised(sums, amount, gaining))
+    for part in parts:
+        if part:
+            sums = merged(_raised(sums, part))
     return sums
 
 
-def _raised(sums: dict[Number, NodeSet], amount: Number, gaining: NodeSet) -> Iterator[tuple[Number, NodeSet]]:
+def _raised(sums: dict[Number, NodeSet], part: Mapping[Number, NodeSet]) -> Iterator[tuple[Number, NodeSet]]:
     for total, members in sums.items():
-        yield total + amount, members & gaining
-        yield total, members & ~gaining
+        for amount, gaining in part.items():
+            if inside := members & gaining:
+                yield total + amount, inside
+                members ^= inside
+        yield total, members
 
 
 def normalized(raw: Scores, *, reverse: bool = False) -> Scores:

@@ -146,6 +146,10 @@ def _as_in_older_snapshots(template: PodShape) -> PodShape:
         pod_limit_millis={},
         has_deadline=False,
         has_cross_namespace_affinity=False,
+        node_weights=(),
+        prefers_pods=(),
+        soft_spread=(),
+        spread=tuple(replace(spread, position_beside_twin=None) for spread in template.spread),
     )
 
 

@@ -1,14 +1,28 @@
 """The objects that own pods."""
 
-from msgspec import field
+from typing import Any
+
+from msgspec import convert, field
 from msgspec.structs import replace
 
 from scheduling.engine.model import controllers as controllers_model
 from scheduling.engine.model import objects
 from scheduling.engine.model.admission import Refusal
 from scheduling.engine.model.queues import QUEUE_LABEL
+from scheduling.engine.model.selectors import Selector, from_labels
 from scheduling.engine.workloads.rollouts import Scale
-from scheduling.sources.wire.common import Condition, Int32, Metadata, Object, Wire, disguised, epoch, to_owner
+from scheduling.sources.wire.common import (
+    Condition,
+    Int32,
+    LabelSelector,
+    Metadata,
+    Object,
+    Wire,
+    disguised,
+    epoch,
+    to_owner,
+    to_selector,
+)
 from scheduling.sources.wire.pod_spec import Container, PodSpec, Volume, to_claims, to_shape
 from scheduling.sources.wire.refusals import to_refusal
 from scheduling.sources.wire.volumes import Claim, to_claim
@@ -85,6 +99,7 @@ class ControllerSpec(Wire):
     volume_claim_templates: tuple[Claim, ...] = ()
     ordinals: Ordinals = field(default_factory=Ordinals)
     replicas: Int32 | None = None
+    selector: Any = None  # its form goes by the kind
     paused: bool = False
     strategy: Strategy = field(default_factory=Strategy)
     update_strategy: Strategy = field(default_factory=Strategy)
@@ -136,6 +151,7 @@ def to_controller(kind: str, controller: Controller) -> controllers_model.Contro
         daemon_status=_daemon_status(controller.status),
         suspended=spec.suspend and not controller.status.is_true("Complete", "Failed"),
         queue=meta.labels.get(QUEUE_LABEL, "")[:_LONGEST_LABEL_VALUE],
+        selector=_selector(kind, spec),
         run_by="" if spec.managed_by == _JOB_CONTROLLER else spec.managed_by[:_LONGEST_LABEL_VALUE],
     )
     template = spec.job_template.spec.template if spec.job_template else spec.template
@@ -178,6 +194,14 @@ def _pods_wanted_by_job(job: Controller) -> int | None:
         # Once one pod of a work queue has succeeded, no other is made.
         return 0 if status.succeeded else parallelism
     return max(0, min(parallelism, spec.completions - status.succeeded))
+
+
+def _selector(kind: str, spec: ControllerSpec) -> Selector | None:
+    if spec.selector and kind == "ReplicationController":
+        return from_labels(convert(spec.selector, dict[str, str]))
+    if spec.selector and kind in ("ReplicaSet", "StatefulSet"):
+        return to_selector(convert(spec.selector, LabelSelector))
+    return None
 
 
 def _daemon_status(status: ControllerStatus) -> controllers_model.DaemonStatus:

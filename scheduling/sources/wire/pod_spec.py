@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Literal
 
 from msgspec import field
+from msgspec.structs import replace
 
 from scheduling.engine.model import objects
 from scheduling.engine.model.resources import container_millis, total_requests
@@ -51,13 +52,9 @@ class PodTerm(Wire):
     mismatch_label_keys: tuple[str, ...] = ()
 
 
-class TermNamespaces(Wire):
-    namespaces: tuple[str, ...] = ()
-    namespace_selector: Wire | None = None
-
-
 class WeightedTerm(Wire):
-    pod_affinity_term: TermNamespaces = field(default_factory=TermNamespaces)
+    weight: Int32 = 0
+    pod_affinity_term: PodTerm = field(default_factory=PodTerm)
 
 
 class PodAffinity(Wire):
@@ -66,6 +63,7 @@ class PodAffinity(Wire):
 
 
 class Preference(Wire):
+    weight: Int32 = 0
     preference: NodeTerm = NodeTerm()
 
 
@@ -89,6 +87,10 @@ class Spread(Wire):
     node_affinity_policy: str = ""
     node_taints_policy: str = ""
     match_label_keys: tuple[str, ...] = ()
+
+    @property
+    def is_soft(self) -> bool:
+        return self.when_unsatisfiable == "ScheduleAnyway"
 
 
 class Disk(Wire):
@@ -205,11 +207,7 @@ def to_shape(namespace: str, labels: dict[str, str], owner: objects.Owner | None
         host_network=spec.host_network,
         affinity=_pod_terms(affinity.pod_affinity, namespace, labels),
         anti_affinity=_pod_terms(affinity.pod_anti_affinity, namespace, labels),
-        spread=tuple(
-            _spread(constraint, labels)
-            for constraint in spec.topology_spread_constraints
-            if constraint.when_unsatisfiable != "ScheduleAnyway"
-        ),
+        spread=tuple(_hard_spread(spec.topology_spread_constraints, labels)),
         disks=tuple(_disks(spec)),
         priority=spec.priority,
         priority_class=spec.priority_class_name,
@@ -224,6 +222,9 @@ def to_shape(namespace: str, labels: dict[str, str], owner: objects.Owner | None
         has_deadline=spec.active_deadline_seconds is not None,
         has_cross_namespace_affinity=_names_namespaces(affinity.pod_affinity)
         or _names_namespaces(affinity.pod_anti_affinity),
+        node_weights=tuple(term.weight for term in node_affinity.preferred),
+        prefers_pods=tuple(_weighted_terms(affinity, namespace, labels)),
+        soft_spread=tuple(_spread(each, labels) for each in spec.topology_spread_constraints if each.is_soft),
     )
     return without_nuls(shape)
 
@@ -282,23 +283,39 @@ def _narrowed(
 def _pod_terms(affinity: PodAffinity | None, namespace: str, labels: Mapping[str, str]) -> tuple[objects.PodTerm, ...]:
     if not affinity:
         return ()
-    terms = []
-    for term in affinity.required:
-        selector = _narrowed(to_selector(term.label_selector), labels, term.match_label_keys, "In")
-        selector = _narrowed(selector, labels, term.mismatch_label_keys, "NotIn")
-        namespaces = term.namespaces
-        if not namespaces and not term.namespace_selector:
-            namespaces = (namespace,)
-        terms.append(objects.PodTerm(term.topology_key, selector, namespaces, to_selector(term.namespace_selector)))
-    return tuple(terms)
+    return tuple(_pod_term(term, namespace, labels) for term in affinity.required)
+
+
+def _weighted_terms(affinity: Affinity, namespace: str, labels: Mapping[str, str]) -> Iterator[objects.WeightedTerm]:
+    for sign, rules in ((1, affinity.pod_affinity), (-1, affinity.pod_anti_affinity)):
+        if rules:
+            for each in rules.preferred:
+                yield objects.WeightedTerm(sign * each.weight, _pod_term(each.pod_affinity_term, namespace, labels))
+
+
+def _pod_term(term: PodTerm, namespace: str, labels: Mapping[str, str]) -> objects.PodTerm:
+    selector = _narrowed(to_selector(term.label_selector), labels, term.match_label_keys, "In")
+    selector = _narrowed(selector, labels, term.mismatch_label_keys, "NotIn")
+    namespaces = term.namespaces
+    if not namespaces and not term.namespace_selector:
+        namespaces = (namespace,)
+    return objects.PodTerm(term.topology_key, selector, namespaces, to_selector(term.namespace_selector))
 
 
 def _names_namespaces(affinity: PodAffinity | None) -> bool:
     if not affinity:
         return False
-    terms: list[PodTerm | TermNamespaces] = [*affinity.required]
+    terms = [*affinity.required]
     terms += [weighted.pod_affinity_term for weighted in affinity.preferred]
     return any(term.namespaces or term.namespace_selector is not None for term in terms)
+
+
+def _hard_spread(constraints: tuple[Spread, ...], labels: Mapping[str, str]) -> Iterator[objects.Spread]:
+    soft_keys = {constraint.topology_key for constraint in constraints if constraint.is_soft}
+    for position, constraint in enumerate(constraints):
+        if not constraint.is_soft:
+            has_twin = constraint.topology_key in soft_keys
+            yield replace(_spread(constraint, labels), position_beside_twin=position if has_twin else None)
 
 
 def _spread(spread: Spread, labels: Mapping[str, str]) -> objects.Spread:

@@ -1,28 +1,35 @@
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 
 from scheduling.engine.indexes.domain_counts import DomainCounts
 from scheduling.engine.indexes.node_index import label_values, nodes_with_label, values_among
 from scheduling.engine.indexes.nominations import nominees
 from scheduling.engine.indexes.pod_index import (
-    NAMESPACE_NAME_LABEL,
     leaving_matches,
     placed_matches,
     term_matches,
     term_matches_pod,
 )
+from scheduling.engine.indexes.pod_terms import (
+    as_read,
+    holder_weights,
+    holders,
+    is_decidable,
+    match_counts,
+    terms_about,
+)
 from scheduling.engine.model.cluster import Cluster, derived
-from scheduling.engine.model.fork import Fork, Move, kept_up
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet
-from scheduling.engine.model.objects import Pod, PodTerm
-from scheduling.engine.model.selectors import describe, matches
+from scheduling.engine.model.objects import Pod, PodShape, PodTerm
+from scheduling.engine.model.selectors import describe
 from scheduling.engine.plugins.base import Evidence, Outcome, Reason, Rejection, Unchecked, outcome, unknown_kind
 from scheduling.engine.plugins.plugin import Plugin, Reads
+from scheduling.engine.plugins.preferences.pod_affinity import pod_affinity_scores
 from scheduling.engine.plugins.remedies import Remedy, RunFewerReplicas
+from scheduling.engine.plugins.scores import Scores
 
 _PodFinder = Callable[[Cluster, PodTerm], list[Pod]]
-_Label = tuple[str, str] | None
 
 
 class InterPodAffinity(Plugin):
@@ -31,10 +38,19 @@ class InterPodAffinity(Plugin):
     meaning = "The pod must be beside the pods it needs, and away from those it must avoid."
     position = 120
     reads = Reads.NODE_LABELS | Reads.OTHER_PODS_LABELS
+    weight = 2
 
     @staticmethod
     def filter(cluster: Cluster, incoming: IncomingPod) -> Outcome:
         return outcome(_rejections(cluster, incoming))
+
+    @staticmethod
+    def score(cluster: Cluster, incoming: IncomingPod, fitting: NodeSet) -> Scores:
+        return pod_affinity_scores(cluster, incoming, fitting)
+
+    @staticmethod
+    def merit(cluster: Cluster) -> str:
+        return "neighbours that suit pod affinity better"
 
 
 class _AffinityReason(Reason, frozen=True):
@@ -111,28 +127,28 @@ def _rejections(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection |
         yield reason, nodes & promised
     if unknown := unknown_kind(cluster, InterPodAffinity.name, "Namespace"):
         terms = (*shape.affinity, *shape.anti_affinity, *terms_against)
-        if not all(_is_decidable(cluster, term) for term in terms):
+        if not all(is_decidable(cluster, term) for term in terms):
             yield unknown
 
 
 def _affinity(cluster: Cluster, incoming: IncomingPod) -> list[Rejection]:
     """One pod must match every term. The first pod of a group that is drawn to itself may go anywhere."""
-    terms = _as_read(cluster, incoming.shape.affinity)
+    terms = as_read(cluster, incoming.shape.affinity)
     gone = leaving_matches(cluster, incoming, terms)
     term_by_key = {term.topology_key: term for term in terms}
-    allowed = {key: _match_counts(cluster, terms, key).without(gone).occupied for key in term_by_key}
+    allowed = {key: match_counts(cluster, terms, key).without(gone).occupied for key in term_by_key}
     is_first = not any(allowed.values()) and all(
         term_matches(cluster, term, incoming.shape.namespace, incoming.labels) for term in terms
     )
-    if is_first or not all(_is_decidable(cluster, term) for term in terms):
+    if is_first or not all(is_decidable(cluster, term) for term in terms):
         allowed = {key: nodes_with_label(cluster, key) for key in term_by_key}
     return [(NoCompanion(term), cluster.everywhere & ~allowed[key]) for key, term in term_by_key.items()]
 
 
 def _anti_affinity(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection]:
-    for term in _as_read(cluster, incoming.shape.anti_affinity):
-        if _is_decidable(cluster, term):
-            counts = _match_counts(cluster, (term,), term.topology_key)
+    for term in as_read(cluster, incoming.shape.anti_affinity):
+        if is_decidable(cluster, term):
+            counts = match_counts(cluster, (term,), term.topology_key)
             occupied = counts.without(leaving_matches(cluster, incoming, [term])).occupied
             reserved = _reserved(cluster, term, _nominated_matches(cluster, incoming, term))
             yield AvoidsPod(term), occupied | reserved
@@ -145,7 +161,7 @@ def _others_anti_affinity(cluster: Cluster, incoming: IncomingPod, terms: list[P
         return
     by_key: dict[str, NodeSet] = defaultdict(int)
     for term in terms:
-        if _is_decidable(cluster, term):
+        if is_decidable(cluster, term):
             key = term.topology_key
             gone = _leaving_holders(cluster, incoming, term)
             by_key[key] |= _holder_counts(cluster, term).without(gone).occupied
@@ -154,45 +170,13 @@ def _others_anti_affinity(cluster: Cluster, incoming: IncomingPod, terms: list[P
         yield AvoidedByPod(key), by_key[key]
 
 
-def _as_read(cluster: Cluster, terms: tuple[PodTerm, ...]) -> tuple[PodTerm, ...]:
-    """From 1.34 the scheduler also tries the incoming pod's namespaceSelector on no labels at all.
-
-    So one that only excludes (NotIn, DoesNotExist) selects every namespace: kubernetes/kubernetes#141526.
-    """
-    if not terms or not (1, 34) <= cluster.version < (1, 38):
-        return terms
-    return tuple(
-        _in_any_namespace(term) if term.namespace_selector and matches(term.namespace_selector, {}) else term
-        for term in terms
-    )
-
-
-def _is_decidable(cluster: Cluster, term: PodTerm) -> bool:
-    return "Namespace" not in cluster.facts.unknown or all(
-        requirement.key == NAMESPACE_NAME_LABEL for requirement in term.namespace_selector or ()
-    )
-
-
 def _with_nominated_companion(cluster: Cluster, incoming: IncomingPod) -> NodeSet:
     pods = nominees(cluster, incoming)
     nodes = cluster.everywhere
-    for term in _as_read(cluster, incoming.shape.affinity):
+    for term in as_read(cluster, incoming.shape.affinity):
         pods = [pod for pod in pods if term_matches_pod(cluster, term, pod)]
         nodes &= _reserved(cluster, term, pods)
     return nodes
-
-
-def _follow_matches(fork: Fork, counts: DomainCounts, move: Move, terms: tuple[PodTerm, ...], key: str) -> None:
-    if fork.takes_a_place(move.pod) and all(term_matches_pod(fork, term, move.pod) for term in terms):
-        counts.change(move.pod.node, move.step)
-
-
-@kept_up(_follow_matches, "namespaces")
-def _match_counts(cluster: Cluster, terms: tuple[PodTerm, ...], key: str) -> DomainCounts:
-    pods = placed_matches(cluster, terms[0])
-    for term in terms[1:]:
-        pods = [pod for pod in pods if term_matches_pod(cluster, term, pod)]
-    return DomainCounts(cluster, key, pods)
 
 
 def _reserved(cluster: Cluster, term: PodTerm, pods: Iterable[Pod]) -> NodeSet:
@@ -211,80 +195,20 @@ def _leaving_holders(cluster: Cluster, incoming: IncomingPod, term: PodTerm) -> 
     return [pod for pods in incoming.leaving.values() for pod in pods if term in cluster.shape_of(pod).anti_affinity]
 
 
-@derived("shapes")
-def _shapes_by_term(cluster: Cluster) -> dict[PodTerm, list[str]]:
-    by_term = defaultdict(list)
-    for digest, shape in cluster.objects.shapes.items():
-        if shape.anti_affinity:
-            for term in set(shape.anti_affinity):
-                by_term[term].append(digest)
-    return dict(by_term)
-
-
-@derived("shapes")
-def _terms_by_label(cluster: Cluster) -> dict[tuple[str | None, _Label], list[PodTerm]]:
-    """Every anti-affinity term, filed under a namespace and a label that its targets must have (None: any)."""
-    index = defaultdict(list)
-    for term in _shapes_by_term(cluster):
-        namespaces = set(term.namespaces) if term.namespace_selector is None else [None]
-        labels = _labels_to_file_under(term)
-        for namespace in namespaces:
-            for label in labels:
-                index[namespace, label].append(term)
-    return dict(index)
-
-
-def _labels_to_file_under(term: PodTerm) -> list[_Label]:
-    for requirement in term.selector or ():
-        if requirement.operator == "In":
-            return [(requirement.key, value) for value in set(requirement.values)]
-    return [None]
+def _anti_affinity_of(shape: PodShape) -> dict[PodTerm, int]:
+    return dict.fromkeys(shape.anti_affinity, 1)
 
 
 def _terms_against(cluster: Cluster, incoming: IncomingPod) -> list[PodTerm]:
-    """The anti-affinity terms of other pods that match the incoming pod, or may."""
-    index = _terms_by_label(cluster)
-    if not index:
-        return []
-    namespace = incoming.shape.namespace
-    labels = incoming.labels
-    return [
-        term
-        for scope in (namespace, None)
-        for label in (None, *labels.items())
-        for term in index.get((scope, label), ())
-        if _may_match(cluster, term, namespace, labels)
-    ]
-
-
-def _may_match(cluster: Cluster, term: PodTerm, namespace: str, labels: Mapping[str, str]) -> bool:
-    if not _is_decidable(cluster, term):
-        term = _in_any_namespace(term)
-    return term_matches(cluster, term, namespace, labels)
-
-
-def _in_any_namespace(term: PodTerm) -> PodTerm:
-    return PodTerm(term.topology_key, term.selector, namespace_selector=())
+    return terms_about(cluster, _anti_affinity_of, incoming)
 
 
 def _holders(cluster: Cluster, term: PodTerm) -> list[Pod]:
-    """The placed pods that have this anti-affinity term."""
-    return [
-        pod
-        for digest in _shapes_by_term(cluster)[term]
-        for pod in cluster.pods_by_shape[digest].values()
-        if cluster.takes_a_place(pod)
-    ]
+    return holders(cluster, _anti_affinity_of, term)
 
 
-def _follow_holders(fork: Fork, counts: DomainCounts, move: Move, term: PodTerm) -> None:
-    if fork.takes_a_place(move.pod) and term in fork.shape_of(move.pod).anti_affinity:
-        counts.change(move.pod.node, move.step)
-
-
-@kept_up(_follow_holders)
 def _holder_counts(cluster: Cluster, term: PodTerm) -> DomainCounts:
-    return DomainCounts(cluster, term.topology_key, _holders(cluster, term))
+    return holder_weights(cluster, _anti_affinity_of, term)
 
 
 def _describe_target(term: PodTerm) -> str:

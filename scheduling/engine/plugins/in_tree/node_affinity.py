@@ -15,6 +15,7 @@ from scheduling.engine.model.selectors import NodeTerm, Requirement, Selector, v
 from scheduling.engine.plugins.base import Evidence, Outcome, Reason, Rejection, outcome
 from scheduling.engine.plugins.plugin import Plugin, Reads
 from scheduling.engine.plugins.remedies import EditNodeAffinity, EditNodeSelector, Remedy
+from scheduling.engine.plugins.scores import Scores, among, normalized, summed
 from scheduling.engine.wording import listing
 
 _MOST_VALUES_NAMED = 6
@@ -26,11 +27,23 @@ class NodeAffinity(Plugin):
     meaning = "The node's labels must match the pod's nodeSelector and required node affinity."
     position = 40
     reads = Reads.NODE_LABELS
+    weight = 2
     runs_in_kubelet = True
 
     @staticmethod
     def filter(cluster: Cluster, incoming: IncomingPod) -> Outcome:
         return _rejections(cluster, incoming.shape.node_selector, incoming.shape.node_terms, incoming.pod.pin)
+
+    @staticmethod
+    def score(cluster: Cluster, incoming: IncomingPod, fitting: NodeSet) -> Scores:
+        shape = incoming.shape
+        if not shape.prefers_nodes:
+            return {}
+        return normalized(among(_by_weight(cluster, shape.prefers_nodes, shape.node_weights), fitting))
+
+    @staticmethod
+    def merit(cluster: Cluster) -> str:
+        return "labels that the pod prefers"
 
 
 class _NotSelected(Reason, frozen=True):
@@ -172,6 +185,14 @@ def _rejections(cluster: Cluster, selector: Selector, terms: tuple[NodeTerm, ...
     if terms is not None:
         rejections.append((TermsUnmet(terms), considered & ~nodes_matching_any_term(cluster, terms)))
     return outcome(rejections)
+
+
+@derived()
+def _by_weight(cluster: Cluster, terms: tuple[NodeTerm, ...], weights: tuple[int, ...]) -> Scores:
+    """Where a snapshot lacks the weights, the terms count alike."""
+    weighted = zip(terms, weights or [1] * len(terms), strict=True)
+    parts = [{weight: nodes_matching_any_term(cluster, (term,))} for term, weight in weighted]
+    return summed(cluster.everywhere, parts)
 
 
 def _named_nodes(terms: tuple[NodeTerm, ...]) -> set[str] | None:

@@ -11,7 +11,9 @@ from scheduling.engine.model.resources import is_extended
 from scheduling.engine.plugins.base import Evidence, Outcome, Reason, Rejection, Unchecked, outcome
 from scheduling.engine.plugins.in_tree.dynamic_resources import DynamicResources
 from scheduling.engine.plugins.plugin import Plugin, Reads, every_reason
+from scheduling.engine.plugins.preferences.loads import Load, scores_by_load
 from scheduling.engine.plugins.remedies import LowerRequest, Remedy
+from scheduling.engine.plugins.scores import MAX_SCORE, Scores
 from scheduling.engine.wording import count
 
 _IMPLAUSIBLE_MILLICORES = 100_000
@@ -23,11 +25,21 @@ class NodeResourcesFit(Plugin):
     meaning = "The node must have room for what the pod requests, whatever pods really use."
     position = 60
     reads = Reads.ALLOCATABLE | Reads.OTHER_PODS
+    weight = 1
     runs_in_kubelet = True
 
     @staticmethod
     def filter(cluster: Cluster, incoming: IncomingPod) -> Outcome:
         return outcome(_rejections(cluster, incoming))
+
+    @staticmethod
+    def score(cluster: Cluster, incoming: IncomingPod, fitting: NodeSet) -> Scores:
+        formula = _most_allocated if _packs(cluster) else _least_allocated
+        return scores_by_load(cluster, incoming, fitting, formula, non_zero=True)
+
+    @staticmethod
+    def merit(cluster: Cluster) -> str:
+        return "less free room" if _packs(cluster) else "more free room"
 
     @staticmethod
     def reported(cluster: Cluster, outcome: Outcome, nodes: NodeSet) -> list[Rejection]:
@@ -92,6 +104,31 @@ class Full(Shortage, frozen=True):
             free = left if is_one_node(nodes) else f"at most {left}"
             text = f"{self._needs()}, {free} free"
         return Evidence(f"{text}, with room held for nominated pods" if holders else text, holders)
+
+
+def _packs(cluster: Cluster) -> bool:
+    return cluster.policy.scoring_strategy == "MostAllocated"
+
+
+def _least_allocated(load: Load, cpu: int, memory: int) -> int:
+    free_cpu = max(0, load.cpu - load.cpu_used - cpu)
+    free_memory = max(0, load.memory - load.memory_used - memory)
+    return _mean_share(load, free_cpu, free_memory)
+
+
+def _most_allocated(load: Load, cpu: int, memory: int) -> int:
+    taken_cpu = min(load.cpu, load.cpu_used + cpu)
+    taken_memory = min(load.memory, load.memory_used + memory)
+    return _mean_share(load, taken_cpu, taken_memory)
+
+
+def _mean_share(load: Load, cpu: int, memory: int) -> int:
+    """In percent of the node's. A resource that it lacks is left out."""
+    cpu_share = MAX_SCORE * cpu // load.cpu if load.cpu else 0
+    memory_share = MAX_SCORE * memory // load.memory if load.memory else 0
+    if load.cpu and load.memory:
+        return (cpu_share + memory_share) // 2
+    return cpu_share + memory_share
 
 
 def _rejections(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection | Unchecked]:

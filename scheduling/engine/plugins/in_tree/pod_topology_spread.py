@@ -2,23 +2,24 @@ from collections import Counter
 from collections.abc import Iterator
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from scheduling.engine.indexes.domain_counts import DomainCounts
 from scheduling.engine.indexes.node_index import nodes_by_label_value, nodes_with_label, values_among
 from scheduling.engine.indexes.nominations import nominees
-from scheduling.engine.indexes.pod_index import leaving_matches, placed_matches, term_matches_pod
+from scheduling.engine.indexes.pod_index import term_matches_pod
 from scheduling.engine.model.cluster import Cluster
-from scheduling.engine.model.fork import Fork, Move, kept_up
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NodeSet, is_subset
-from scheduling.engine.model.objects import Pod, PodTerm, Spread
+from scheduling.engine.model.objects import PodTerm, Spread
 from scheduling.engine.model.selectors import matches
 from scheduling.engine.plugins.base import PASSES, Evidence, Outcome, Reason, Rejection, outcome
 from scheduling.engine.plugins.in_tree import node_affinity
 from scheduling.engine.plugins.in_tree.taint_toleration import TaintToleration
 from scheduling.engine.plugins.plugin import Plugin, Reads
+from scheduling.engine.plugins.preferences.spread import spread_scores
 from scheduling.engine.plugins.remedies import CorrectTopologyKey, EditSpread, Remedy
+from scheduling.engine.plugins.scores import Scores
+from scheduling.engine.plugins.spread_counts import counted_pods, eligible_nodes, fully_labelled, spread_counts
 from scheduling.engine.wording import count, listing
 
 _MESSAGE = "node(s) didn't match pod topology spread constraints"
@@ -31,10 +32,19 @@ class PodTopologySpread(Plugin):
     meaning = "The pod must not make its kind too uneven across zones or nodes."
     position = 110
     reads = Reads.TAINTS | Reads.NODE_LABELS | Reads.OTHER_PODS_LABELS
+    weight = 2
 
     @staticmethod
     def filter(cluster: Cluster, incoming: IncomingPod) -> Outcome:
         return outcome(_rejections(cluster, incoming)) if incoming.shape.spread else PASSES
+
+    @staticmethod
+    def score(cluster: Cluster, incoming: IncomingPod, fitting: NodeSet) -> Scores:
+        return spread_scores(cluster, incoming, fitting)
+
+    @staticmethod
+    def merit(cluster: Cluster) -> str:
+        return "fewer pods of its kind nearby"
 
 
 class TopologyLabelMissing(Reason, frozen=True):
@@ -124,48 +134,14 @@ def _nominees_by_node(cluster: Cluster, incoming: IncomingPod, term: PodTerm) ->
     )
 
 
-def _fully_labelled(cluster: Cluster, incoming: IncomingPod) -> NodeSet:
-    nodes = cluster.everywhere
-    for spread in incoming.shape.spread:
-        nodes &= nodes_with_label(cluster, spread.topology_key)
-    return nodes
-
-
 def _nominees_count_on(cluster: Cluster, incoming: IncomingPod) -> NodeSet:
-    return _fully_labelled(cluster, incoming) & node_affinity.nodes_selected_by(cluster, incoming)
+    return fully_labelled(cluster, incoming.shape.spread) & node_affinity.nodes_selected_by(cluster, incoming)
 
 
 def _tally(cluster: Cluster, incoming: IncomingPod, spread: Spread) -> _Tally:
-    eligible = _fully_labelled(cluster, incoming)
-    if spread.honours_affinity:
-        eligible &= node_affinity.nodes_selected_by(cluster, incoming)
-    if spread.honours_taints:
-        eligible &= ~TaintToleration.filter(cluster, incoming).rejected
-    term = PodTerm(spread.topology_key, spread.selector, (incoming.shape.namespace,))
-    if not spread.selector:
-        return _Tally(term, eligible, DomainCounts(cluster, spread.topology_key))
-    leaving = leaving_matches(cluster, incoming, [term])
-    if incoming.is_preempting:
-        # The scheduler takes a terminating victim off the count, although it never counted it.
-        leaving = [replace(pod, terminating=False) for pod in leaving]
-    gone = [pod for pod in leaving if _is_counted(cluster, pod, eligible)]
-    return _Tally(term, eligible, _counts(cluster, term, eligible).without(gone))
-
-
-def _is_counted(cluster: Cluster, pod: Pod, eligible: NodeSet) -> bool:
-    return not pod.terminating and bool(cluster.bit[pod.node] & eligible)
-
-
-def _follow_counts(fork: Fork, counts: DomainCounts, move: Move, term: PodTerm, eligible: NodeSet) -> None:
-    pod = move.pod
-    if fork.takes_a_place(pod) and term_matches_pod(fork, term, pod) and _is_counted(fork, pod, eligible):
-        counts.change(pod.node, move.step)
-
-
-@kept_up(_follow_counts, "namespaces")
-def _counts(cluster: Cluster, term: PodTerm, eligible: NodeSet) -> DomainCounts:
-    pods = [pod for pod in placed_matches(cluster, term) if _is_counted(cluster, pod, eligible)]
-    return DomainCounts(cluster, term.topology_key, pods)
+    eligible = eligible_nodes(cluster, incoming, spread) & fully_labelled(cluster, incoming.shape.spread)
+    term = counted_pods(incoming, spread)
+    return _Tally(term, eligible, spread_counts(cluster, incoming, term, eligible))
 
 
 def _minimum(cluster: Cluster, spread: Spread, eligible: NodeSet, counts: DomainCounts) -> int:

@@ -9,10 +9,11 @@ from scheduling.engine.model.catalogue import CONTROL_PLANE_KEYS
 from scheduling.engine.model.cluster import Cluster, Version, derived
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet
-from scheduling.engine.model.taints import BLOCKING_EFFECTS, CORDON, NO_EXECUTE, Taint, Toleration
+from scheduling.engine.model.taints import BLOCKING_EFFECTS, CORDON, NO_EXECUTE, PREFER_NO_SCHEDULE, Taint, Toleration
 from scheduling.engine.plugins.base import PASSES, Evidence, Outcome, Reason, Rejection, outcome
 from scheduling.engine.plugins.plugin import Plugin, Reads
 from scheduling.engine.plugins.remedies import Remedy, TolerateOrRemove
+from scheduling.engine.plugins.scores import Scores, among, normalized, summed
 
 _KUBELET_EFFECTS = (NO_EXECUTE,)
 _STOPS_NAMING_TAINTS = (1, 34, 2)
@@ -25,6 +26,7 @@ class TaintToleration(Plugin):
     meaning = "The pod must tolerate each NoSchedule and NoExecute taint of the node."
     position = 30
     reads = Reads.TAINTS
+    weight = 3
     runs_in_kubelet = True
     verifiable_words = "taint"
 
@@ -34,6 +36,14 @@ class TaintToleration(Plugin):
             return PASSES
         effects = _KUBELET_EFFECTS if incoming.node_name else BLOCKING_EFFECTS
         return _outcome(cluster, incoming.shape.tolerations, effects)
+
+    @staticmethod
+    def score(cluster: Cluster, incoming: IncomingPod, fitting: NodeSet) -> Scores:
+        return normalized(among(_by_avoided_taints(cluster, incoming.shape.tolerations), fitting), reverse=True)
+
+    @staticmethod
+    def merit(cluster: Cluster) -> str:
+        return "fewer PreferNoSchedule taints that the pod does not tolerate"
 
     @staticmethod
     def reported(cluster: Cluster, outcome: Outcome, nodes: NodeSet) -> list[Rejection]:
@@ -122,6 +132,21 @@ def repelling_taints(cluster: Cluster, tolerations: tuple[Toleration, ...]) -> d
     """The taints for which the scheduler would keep such a pod off, and their nodes."""
     tolerated = tolerated_taints(cluster, tolerations)
     return {taint: nodes for taint, nodes in nodes_by_taint(cluster).items() if taint.blocks and taint not in tolerated}
+
+
+def avoided_taints(cluster: Cluster, tolerations: tuple[Toleration, ...]) -> dict[Taint, NodeSet]:
+    """The PreferNoSchedule taints that count against their nodes for such a pod."""
+    tolerated = tolerated_taints(cluster, tolerations)
+    return {
+        taint: nodes
+        for taint, nodes in nodes_by_taint(cluster).items()
+        if taint.effect == PREFER_NO_SCHEDULE and taint not in tolerated
+    }
+
+
+@derived("nodes")
+def _by_avoided_taints(cluster: Cluster, tolerations: tuple[Toleration, ...]) -> Scores:
+    return summed(cluster.everywhere, [{1: nodes} for nodes in avoided_taints(cluster, tolerations).values()])
 
 
 def repelling_nodes(cluster: Cluster, tolerations: tuple[Toleration, ...]) -> NodeSet:

@@ -1,0 +1,47 @@
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.incoming_pod import IncomingPod
+from scheduling.engine.model.node_sets import NodeSet
+from scheduling.engine.plugins.plugin import Plugin, Reads
+from scheduling.engine.plugins.preferences.loads import Load, scores_by_load
+from scheduling.engine.plugins.scores import MAX_SCORE, Scores
+
+_SKIPS_BEST_EFFORT = (1, 33)  # kubernetes/kubernetes#130260
+_SCORES_THE_CHANGE = (1, 36)  # kubernetes/kubernetes#135573
+_HALF = MAX_SCORE // 2
+
+
+class NodeResourcesBalancedAllocation(Plugin):
+    name = "NodeResourcesBalancedAllocation"
+    title = "CPU and memory out of balance"
+    meaning = "Favours nodes whose CPU and memory would be about equally full. It refuses none."
+    position = 200
+    reads = Reads.NOTHING  # it has no filter, so nothing puts a verdict of its in doubt
+    weight = 1
+
+    @staticmethod
+    def score(cluster: Cluster, incoming: IncomingPod, fitting: NodeSet) -> Scores:
+        requests = incoming.shape.requests
+        is_best_effort = "cpu" not in requests and "memory" not in requests
+        if is_best_effort and cluster.version >= _SKIPS_BEST_EFFORT:
+            return {}
+        formula = _change_of_balance if cluster.version >= _SCORES_THE_CHANGE else _balance
+        return scores_by_load(cluster, incoming, fitting, formula, non_zero=False)
+
+    @staticmethod
+    def merit(cluster: Cluster) -> str:
+        return "a better balance of CPU and memory"
+
+
+def _balance(load: Load, cpu: int, memory: int) -> int:
+    if not (load.cpu and load.memory):
+        return MAX_SCORE
+    cpu_share = min(1.0, (load.cpu_used + cpu) / load.cpu)
+    memory_share = min(1.0, (load.memory_used + memory) / load.memory)
+    deviation = abs(cpu_share - memory_share) / 2
+    return int((1 - deviation) * MAX_SCORE)
+
+
+def _change_of_balance(load: Load, cpu: int, memory: int) -> int:
+    """From 50 to 100, and 75 where the pod changes nothing."""
+    gain = _balance(load, cpu, memory) - _balance(load, 0, 0)
+    return _HALF + (_HALF + gain) // 2

@@ -1,0 +1,123 @@
+"""PodTopologySpread's score: by ScheduleAnyway constraints, or by the default ones for a pod that has none at all."""
+
+from collections import defaultdict
+from math import floor, log
+
+from scheduling.engine.indexes.node_index import HOSTNAME, nodes_with_label, values_among
+from scheduling.engine.indexes.owners import find_controller
+from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.incoming_pod import IncomingPod
+from scheduling.engine.model.node_sets import NodeSet, is_subset
+from scheduling.engine.model.objects import PodShape, Spread
+from scheduling.engine.model.references import ObjectRef
+from scheduling.engine.model.selectors import Requirement, Selector, from_labels, matches
+from scheduling.engine.plugins.scores import MAX_SCORE, Scores, merged, summed
+from scheduling.engine.plugins.spread_counts import counted_pods, eligible_nodes, fully_labelled, spread_counts
+
+_DEFAULT_MAX_SKEWS = {HOSTNAME: 3, "topology.kubernetes.io/zone": 5}
+_SPREADING_OWNERS = ("Deployment", "ReplicaSet", "StatefulSet", "ReplicationController")
+_TEMPLATE_HASH = "pod-template-hash"
+_STATEFUL_HASH = "controller-revision-hash"
+
+
+def spread_scores(cluster: Cluster, incoming: IncomingPod, fitting: NodeSet) -> Scores:
+    if has_default_spread(incoming.shape):
+        constraints = _default_constraints(cluster, incoming)
+        labelled = cluster.everywhere
+    else:
+        constraints = incoming.shape.soft_spread
+        labelled = fully_labelled(cluster, constraints)
+    if not constraints:
+        return {}
+    scored = fitting & labelled
+    if not scored:
+        return {0: fitting}
+    parts = [_crowding(cluster, incoming, spread, labelled, scored) for spread in constraints]
+    # Go rounds a half up, and Python's `round` to the even number.
+    crowding = merged((floor(amount + 0.5), nodes) for amount, nodes in summed(scored, parts).items())
+    return merged([*_reversed(crowding).items(), (0, fitting ^ scored)])
+
+
+def has_default_spread(shape: PodShape) -> bool:
+    return not (shape.spread or shape.soft_spread)
+
+
+def _crowding(
+    cluster: Cluster, incoming: IncomingPod, spread: Spread, labelled: NodeSet, scored: NodeSet
+) -> dict[float, NodeSet]:
+    """What one constraint holds against each node that has its key. A pod weighs more where domains are many."""
+    key = spread.topology_key
+    term = counted_pods(incoming, spread)
+    if key == HOSTNAME:
+        counts = spread_counts(cluster, incoming, term, cluster.everywhere, by_node=True)
+        domains = scored.bit_count()
+    else:
+        counts = spread_counts(cluster, incoming, term, labelled & eligible_nodes(cluster, incoming, spread))
+        domains = _domain_count(cluster, key, scored)
+    weight = log(domains + 2)
+    with_key = nodes_with_label(cluster, key)
+    by_count = {0: with_key & ~counts.occupied, **counts.nodes_by_count}
+    return {count * weight + (spread.max_skew - 1): nodes & with_key for count, nodes in by_count.items()}
+
+
+def _domain_count(cluster: Cluster, key: str, nodes: NodeSet) -> int:
+    """A missing label counts as an empty one."""
+    values = values_among(cluster, key, nodes)
+    if is_subset(nodes, nodes_with_label(cluster, key)):
+        return len(values)
+    return len({"", *values})
+
+
+def _reversed(crowding: Scores) -> Scores:
+    least, most = min(crowding), max(crowding)
+    if not most:
+        return {MAX_SCORE: crowding[0]}
+    return merged((MAX_SCORE * (most + least - amount) // most, nodes) for amount, nodes in crowding.items())
+
+
+def _default_constraints(cluster: Cluster, incoming: IncomingPod) -> tuple[Spread, ...]:
+    """They count the pods that all of its Services, and its owner, select."""
+    selector = _selector_of_services(cluster, incoming) + _selector_of_owner(cluster, incoming.shape)
+    if not selector:
+        return ()
+    return tuple(Spread(key, max_skew, selector) for key, max_skew in _DEFAULT_MAX_SKEWS.items())
+
+
+def _selector_of_services(cluster: Cluster, incoming: IncomingPod) -> Selector:
+    services = _services_by_label(cluster).get(incoming.shape.namespace)
+    if not services:
+        return ()
+    labels = incoming.labels
+    selector: list[Requirement] = []
+    for label in labels.items():
+        for candidate in services.get(label, ()):
+            if matches(candidate, labels):
+                selector += candidate
+    return tuple(dict.fromkeys(selector))
+
+
+@derived("services")
+def _services_by_label(cluster: Cluster) -> dict[str, dict[tuple[str, str], list[Selector]]]:
+    """Their selectors, by namespace and then by one of the labels that they ask for."""
+    index: dict[str, dict[tuple[str, str], list[Selector]]] = defaultdict(dict)
+    for key, service in cluster.objects.services.items():
+        if service.selector:
+            namespace = ObjectRef.parse(key).namespace
+            first = service.selector[0]
+            index[namespace].setdefault((first.key, first.values[0]), []).append(service.selector)
+    return dict(index)
+
+
+def _selector_of_owner(cluster: Cluster, shape: PodShape) -> Selector:
+    owner = shape.owner
+    if not owner or owner.kind not in _SPREADING_OWNERS:
+        return ()
+    controller = find_controller(cluster, shape.namespace, owner)
+    if controller and controller.selector is not None:
+        return controller.selector
+    # The owner is not made yet, or not in the snapshot. Its pods are those with the same labels.
+    selector = from_labels({key: value for key, value in shape.labels.items() if key != _STATEFUL_HASH})
+    if owner.kind == "Deployment" and _TEMPLATE_HASH not in shape.labels:
+        # A template's pods will have a ReplicaSet of their own, which selects none of today's pods.
+        return (*selector, Requirement(_TEMPLATE_HASH, "DoesNotExist"))
+    return selector
