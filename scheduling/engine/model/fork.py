@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from copy import copy
 from functools import wraps
-from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from msgspec import Struct
 
@@ -22,7 +22,7 @@ _MOST_MOVES_FOLLOWED = 500
 MANY_MOVES = 50_000
 
 
-class Move(NamedTuple):
+class Move(Struct, frozen=True, gc=False):
     pod: Pod
     step: int  # 1 where it came, -1 where it went
     held: Resources  # by the pod, wherever it is

@@ -86,9 +86,9 @@ class Preview(Struct):
         if self.unplaced:
             return f"{len(self.unplaced):,} of the {pods} would find no place once the others have moved."
         if self.returning:
-            return f"{len(self.returning):,} of the {pods} would come back to the same nodes."
+            return f"{count(len(self.returning), 'displaced pod')} would come back to the same nodes."
         if self.preempting:
-            return f"{len(self.preempting):,} of the {pods} would find a place only by preempting others."
+            return f"{count(len(self.preempting), 'displaced pod')} would find a place only by preempting others."
         if self.unchecked:
             return f"It is not known whether there is room elsewhere for the {pods}."
         return f"There is room elsewhere for the {pods} together."

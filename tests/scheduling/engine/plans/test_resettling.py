@@ -80,5 +80,5 @@ def test_victims_are_followed_and_hidden_from_other_namespaces():
 
     limited = preview.within(lambda namespace: namespace == "default")
     assert "secret" not in repr(limited)
-    assert limited.room == "1 of the 1 displaced pod would find a place only by preempting others."
+    assert limited.room == "1 displaced pod would find a place only by preempting others."
     assert "default" not in repr(preview.within(lambda namespace: namespace == "secret"))
