@@ -18,7 +18,7 @@ from scheduling.engine.release.claims import claims_of, with_claims
 from scheduling.engine.release.other_ends import Ends
 from scheduling.engine.release.preemptions import with_victims
 from scheduling.engine.release.running import End, Result
-from scheduling.engine.release.shortfalls import diagnose_next_pod, with_refusal
+from scheduling.engine.release.shortfalls import diagnose_next_pod, with_end_without_surge, with_refusal
 
 
 class Report:
@@ -45,6 +45,8 @@ class Report:
             diagnosis = with_refusal(diagnosis, self.at_the_end, result, self._end.results, refusal)
         elif not result.left_over:
             diagnosis = cautions.with_unforeseen_rollout(diagnosis, self._end.stage, result)
+        if result.old_pods:
+            diagnosis = with_end_without_surge(diagnosis, self._before, result, self._end.results)
         diagnosis = cautions.with_other_ends(diagnosis, result, ends)
         diagnosis = cautions.with_placements_unchecked(diagnosis, result)
         for entry in unchecked_by_admission(self._before, workload.controller) + workload.mutations.unchecked:
@@ -53,21 +55,18 @@ class Report:
         return _with_counts(diagnosis, result)
 
     def _of_its_pods(self, result: Result) -> Diagnosis:
-        is_daemon_set = result.workload.controller.kind == "DaemonSet"
         if not result.stuck:
             return self._of_one_pod(result)
         following = diagnose_next_pod(self.at_the_end, result, self._end.results, self._now)
-        if not (result.placed or is_daemon_set):
+        if not result.placed and result.workload.controller.kind != "DaemonSet":
             return following
         first = self._of_one_pod(result)
-        if not (result.placed or first.fits):
-            return first
-        verdict = "blocked"
-        if result.placed:
-            verdict = "unknown" if first.unchecked else "fits"
+        if not result.placed:
+            # A DaemonSet's next pod speaks for one node only, so it is the last resort.
+            return following if first.fits else first
         return replace(
             first,
-            verdict=verdict,
+            verdict="unknown" if first.unchecked else "fits",
             headline=following.headline,
             cause=following.cause,
             fixes=following.fixes,

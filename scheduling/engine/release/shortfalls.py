@@ -12,7 +12,7 @@ from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Delta, Objects
 from scheduling.engine.model.incoming_pod import by_node
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
-from scheduling.engine.release.running import Result
+from scheduling.engine.release.running import Result, run
 from scheduling.engine.wording import count, listing
 
 
@@ -76,6 +76,20 @@ def _blaming(cause: Cause, rivals: list[Result], deed: str) -> Cause:
     names = listing(f"{rival.workload.controller.kind} {rival.workload.reference.subject}" for rival in rivals)
     lead = f"The manifest's own {names} {deed}."
     return replace(cause, text=f"{lead} {cause.text}", anonymous=cause.anonymous and f"{lead} {cause.anonymous}")
+
+
+def with_end_without_surge(diagnosis: Diagnosis, before: Cluster, result: Result, results: list[Result]) -> Diagnosis:
+    """Of a stalled Deployment: whether another strategy would be enough."""
+    workload = result.workload
+    if workload.controller.kind != "Deployment":
+        return diagnosis
+    recreated = replace(workload, scale=replace(workload.scale, recreates=True))
+    others = [other.workload for other in results if other is not result]
+    end = run(before, [recreated, *others]).results[0]
+    if not (end.placed and end.left_over):
+        return diagnosis
+    note = f"No other strategy is enough: with its old pods gone first, only {end.placed:,} would be placed."
+    return replace(diagnosis, notes=[*diagnosis.notes, note])
 
 
 def with_refusal(

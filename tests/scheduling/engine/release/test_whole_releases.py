@@ -143,6 +143,12 @@ def test_two_with_room_to_spare_are_not_hedged():
         assert (diagnosis.verdict, diagnosis.headline) == ("fits", "3 of 3 placed. 3 of 3 nodes fit.")
 
 
+def test_a_stalled_rollout_says_where_another_strategy_is_not_enough():
+    [enough], [too_many] = (judged(FULL, app(replicas, cpu="2")) for replicas in (6, 7))
+    assert not any("strategy" in note for note in enough.notes)
+    assert "with its old pods gone first, only 6 would be placed" in too_many.notes[0]
+
+
 def test_an_exact_fit_is_called_tight():
     [diagnosis] = judged([], app(12, cpu="1"))
     assert (diagnosis.verdict, "tight fit" in diagnosis.notes[0]) == ("fits", True)
