@@ -44,7 +44,7 @@ class Plugin:
 
     @staticmethod
     def score(cluster: Cluster, incoming: IncomingPod, fitting: NodeSet) -> Scores:
-        """From 0 to 100 for each of these nodes, or nothing where it skips the pod."""
+        """From 0 to 100 for each of these nodes, and maybe for others, or nothing where it skips the pod."""
         return {}
 
     @staticmethod

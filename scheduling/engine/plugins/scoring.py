@@ -6,7 +6,7 @@ from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet
 from scheduling.engine.plugins.registry import SCORING_PLUGINS
-from scheduling.engine.plugins.scores import Scores
+from scheduling.engine.plugins.scores import Scores, among
 
 
 class Best(NamedTuple):
@@ -14,7 +14,7 @@ class Best(NamedTuple):
     nodes: NodeSet  # the scheduler takes one of them at random
 
 
-_NONE_FOUND = Best(total=-1, nodes=NO_NODES)
+_Levels = tuple[Scores, list[int]]  # one plugin's scores, and those still of interest, highest first
 
 
 def score(cluster: Cluster, incoming: IncomingPod, fitting: NodeSet) -> dict[str, Scores]:
@@ -22,26 +22,62 @@ def score(cluster: Cluster, incoming: IncomingPod, fitting: NodeSet) -> dict[str
     by_plugin = {}
     for plugin in SCORING_PLUGINS:
         if scores := plugin.score(cluster, incoming, fitting):
-            by_plugin[plugin.name] = {points * plugin.weight: nodes for points, nodes in scores.items()}
+            by_plugin[plugin.name] = _weighted(among(scores, fitting), plugin.weight)
     return by_plugin
 
 
-def best(by_plugin: dict[str, Scores], among: NodeSet) -> Best:
-    """The nodes with the highest total. It adds up only as far as a better total is still possible."""
-    descending = [sorted(scores.items(), reverse=True) for scores in sorted(by_plugin.values(), key=len)]
-    most_to_come = [sum(levels[0][0] for levels in descending[depth + 1 :]) for depth in range(len(descending))]
-    found = _NONE_FOUND
+def best_nodes(cluster: Cluster, incoming: IncomingPod, fitting: NodeSet) -> NodeSet:
+    """The nodes of `best(score(…))`, without cutting every score down to those that fit."""
+    tables = []
+    for plugin in SCORING_PLUGINS:
+        scores = plugin.score(cluster, incoming, fitting)
+        if len(scores) > 1:  # one score for all changes no order
+            tables.append(_weighted(scores, plugin.weight))
+    return _best_of(tables, fitting).nodes
 
-    def search(depth: int, total: int, nodes: NodeSet) -> None:
+
+def best(by_plugin: dict[str, Scores], candidates: NodeSet) -> Best:
+    """The nodes with the highest total."""
+    return _best_of(list(by_plugin.values()), candidates)
+
+
+def _weighted(scores: Scores, weight: int) -> Scores:
+    return scores if weight == 1 else {points * weight: nodes for points, nodes in scores.items()}
+
+
+def _best_of(tables: list[Scores], candidates: NodeSet) -> Best:
+    """It adds up only as far as a better total is still possible."""
+    if not tables:
+        return Best(0, candidates)
+    tables.sort(key=len)
+    found = Best(-1, NO_NODES)
+
+    def search(total: int, nodes: NodeSet, remaining: list[_Levels]) -> None:
         nonlocal found
-        if depth == len(descending):
-            found = Best(total, nodes | found.nodes if total == found.total else nodes)
+        (scores, descending), *later = remaining
+        if not later:
+            for points in descending:
+                if total + points < found.total:
+                    return
+                if inside := nodes & scores[points]:
+                    found = Best(total + points, inside | found.nodes if total + points == found.total else inside)
+                    return
             return
-        for points, scoring in descending[depth]:
-            if total + points + most_to_come[depth] < found.total:
+        later = [_from_highest_among(levels, nodes) for levels in later]
+        most_besides = total + sum([levels[0] for _, levels in later])
+        for points in descending:
+            if most_besides + points < found.total:
                 return
-            if inside := nodes & scoring:
-                search(depth + 1, total + points, inside)
+            if inside := nodes & scores[points]:
+                search(total + points, inside, later)
 
-    search(0, 0, among)
+    search(0, candidates, [(scores, sorted(scores, reverse=True)) for scores in tables])
     return found
+
+
+def _from_highest_among(levels: _Levels, nodes: NodeSet) -> _Levels:
+    scores, descending = levels
+    for position, points in enumerate(descending):
+        if scores[points] & nodes:
+            return scores, descending[position:]
+    return levels

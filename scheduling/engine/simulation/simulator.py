@@ -172,4 +172,4 @@ def _compared_nodes(evaluation: Evaluation) -> NodeSet:
 def _best_nodes(evaluation: Evaluation, among: NodeSet) -> NodeSet:
     if is_one_node(among):
         return among
-    return scoring.best(scoring.score(evaluation.cluster, evaluation.incoming, among), among).nodes
+    return scoring.best_nodes(evaluation.cluster, evaluation.incoming, among)

@@ -148,11 +148,10 @@ class _Mounts:
         self.attached = _attached(cluster, driver)
         self.nodes_by_handle: dict[str, Counter[str]] = {}  # with how many pods mount it there
         left = {node: limit - len(self.attached.get(node, ())) for node, limit in limits.items()}
-        shapes = cluster.objects.shapes
-        for node in limits:
-            for pod in cluster.pods_on(node):
-                if pod.claims or shapes[pod.shape].disks:
-                    left[node] -= self.count(node, _mounted(cluster, driver, [pod]), 1)
+        with_disks = {digest for digest, shape in cluster.objects.shapes.items() if shape.disks}
+        for pod in cluster.objects.pods.values():
+            if (pod.claims or pod.shape in with_disks) and pod.node in limits:
+                left[pod.node] -= self.count(pod.node, _mounted(cluster, driver, [pod]), 1)
         self.slots = Ranking(cluster, left)
 
     def count(self, node: str, handles: set[str], step: int) -> int:
