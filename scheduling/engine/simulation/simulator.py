@@ -13,6 +13,7 @@ from scheduling.engine.model.objects import Pod
 from scheduling.engine.plugins import scoring
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
 from scheduling.engine.plugins.registry import SCHEDULER_PLUGINS
+from scheduling.engine.simulation.detaching import let_attachments_follow_pods
 from scheduling.engine.simulation.new_claims import make_claims, uses_once_made
 from scheduling.engine.simulation.outlook import Outlook, outlook
 from scheduling.engine.simulation.placement import Placement
@@ -33,11 +34,15 @@ class Simulator:
         """With `dice` it takes any of them, as the scheduler does."""
         self.fork = Fork(cluster)
         self._dice = dice
+        self._attachments_follow_pods = False
         self._sample_size = _sample_size(len(cluster.names))
         self._failures: dict[Hashable, tuple[int, Placement]] = {}  # with the fork's count of changes at the time
 
     def remove(self, pods: Iterable[Pod]) -> None:
         for pod in pods:
+            if pod.claims and not self._attachments_follow_pods:
+                let_attachments_follow_pods(self.fork)
+                self._attachments_follow_pods = True
             self.fork.remove_pod(pod.key)
 
     def waiting(self) -> list[IncomingPod]:

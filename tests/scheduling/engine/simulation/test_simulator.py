@@ -119,3 +119,16 @@ def test_unlike_pods_that_compete_have_several_possible_ends():
 def test_the_scheduler_samples_above_a_hundred_nodes(node_count, is_sampled):
     found, _ = run(b.nodes("n", node_count), b.pod("a"))
     assert found["a"].is_sampled == is_sampled
+
+
+def test_a_pod_that_leaves_frees_its_attachment_but_not_a_stale_one():
+    def attached(name):
+        spec = {"attacher": "disk.example.com", "nodeName": "n-1", "source": {"persistentVolumeName": name}}
+        return b.resource("storage.k8s.io/v1", "VolumeAttachment", name, spec=spec)
+
+    storage = [[b.claim(name, name), b.volume(name)] for name in ("old", "stale", "x", "y")]
+    pods = [b.pod("old", on="n-1", claims=["old"]), b.pod("x", claims=["x"]), b.pod("y", claims=["y"])]
+    cluster = b.cluster(b.nodes("n", 1), b.csi_node("n-1", 2), storage, attached("old"), attached("stale"), pods)
+    simulator = Simulator(cluster)
+    simulator.remove([cluster.objects.pods["default/old"]])
+    assert [placement.pod.node for placement in simulator.place_all(simulator.waiting())] == ["n-1", ""]
