@@ -1,6 +1,7 @@
 """Where the replacements of evicted pods land."""
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.objects import Pod
@@ -41,9 +42,13 @@ def resettle(cluster: Cluster, gone: list[Pod], displaced: list[Pod]) -> Resettl
     keys = {pod.key for pod in displaced}
     placements = [placement for placement in everyone if placement.pod.key in keys]
     resettled = Resettled(outlook=simulator.outlook(placements))
+    later = _follow_victims(simulator, cluster, placements)
+    resettled.preempted = [later[key] for key in sorted(later.keys() - keys)]
     for placement in sorted(placements, key=lambda placement: placement.pod.key):
+        # A victim's replacement may in turn have preempted it.
+        if move := later.get(placement.pod.key):
+            placement = placement._replace(pod=replace(placement.pod, node=move.to))
         _add(resettled, cluster, placement)
-    resettled.preempted = _follow_victims(simulator, cluster, placements)
     return resettled
 
 
@@ -58,7 +63,7 @@ def _add(resettled: Resettled, cluster: Cluster, placement: Placement) -> None:
         resettled.preempting.append(key)
 
 
-def _follow_victims(simulator: Simulator, cluster: Cluster, placements: list[Placement]) -> list[PodMove]:
+def _follow_victims(simulator: Simulator, cluster: Cluster, placements: list[Placement]) -> dict[str, PodMove]:
     """Their replacements may preempt in turn, but only lower priorities, so it ends."""
     moves: dict[str, PodMove] = {}
     while victims := [pod for placement in placements for pod in placement.victims if not pod.terminating]:
@@ -69,7 +74,7 @@ def _follow_victims(simulator: Simulator, cluster: Cluster, placements: list[Pla
         placements = simulator.place_all(replacements, preempts=True)
         for placement in placements:
             moves[placement.pod.key].to = placement.pod.node
-    return [moves[key] for key in sorted(moves)]
+    return moves
 
 
 def _is_replaced(cluster: Cluster, pod: Pod) -> bool:

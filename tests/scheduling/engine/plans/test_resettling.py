@@ -82,3 +82,15 @@ def test_victims_are_followed_and_hidden_from_other_namespaces():
     assert "secret" not in repr(limited)
     assert limited.room == "1 displaced pod would find a place only by preempting others."
     assert "default" not in repr(preview.within(lambda namespace: namespace == "secret"))
+
+
+def test_a_victim_may_take_the_place_of_a_displaced_pod():
+    high = b.pod("high", on="old-1", owner="ReplicaSet/high", cpu="4", priority=9)
+    middle = b.pod("middle", on="new", owner="ReplicaSet/middle", cpu="1", priority=5)
+    low = b.pod("low", on="old-2", owner="ReplicaSet/low", cpu="1")
+    preview = drain(NEW, b.node("small", cpu="1"), high, middle, low)
+    assert [(move.pod, move.to) for move in preview.moves + preview.preempted] == [
+        ("default/high", "new"),
+        ("default/middle", "small"),
+    ]
+    assert preview.unplaced == ["default/low"]
