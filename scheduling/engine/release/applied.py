@@ -169,4 +169,6 @@ def _with_its_revision(
         spread=like.spread,
         affinity=like.affinity,
         anti_affinity=like.anti_affinity,
+        soft_spread=like.soft_spread,
+        prefers_pods=like.prefers_pods,
     )
