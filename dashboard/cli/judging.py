@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from scheduling.engine.audit.finding import Finding
     from scheduling.engine.diagnosis.document import Diagnosis
     from scheduling.engine.model.cluster import Cluster
+    from scheduling.engine.plans.preview import Preview
     from scheduling.engine.plans.scenario import Action
     from scheduling.sources.files.manifest_contents import ManifestContents
 
@@ -240,6 +241,8 @@ def what_if(
     preview = engine.what_if(cluster, scenario).within(flags.reports)
 
     caveats = flags.caveats(cluster)
+    if action == "drain" and _may_meet_a_budget(cluster, preview):
+        caveats.append("a disruption budget may hold the drain")
     if flags.output == "json":
         print_json_with(preview, caveats=caveats)
     elif flags.output == "markdown":
@@ -248,6 +251,15 @@ def what_if(
         print_preview(preview, flags.scope, caveats, verbose=flags.verbose)
     if thresholds.what_if_fails(fail_on, preview, caveats):
         sys.exit(FOUND_SOMETHING)
+
+
+def _may_meet_a_budget(cluster: "Cluster", preview: "Preview") -> bool:
+    from scheduling.engine.model.references import ObjectRef
+
+    namespaces = {ObjectRef.parse(entry.pod).namespace for entry in preview.evicted}
+    if "PodDisruptionBudget" in cluster.facts.unknown:
+        return bool(namespaces)
+    return any(ObjectRef.parse(key).namespace in namespaces for key in cluster.objects.budgets)
 
 
 def _is_taint(word: str) -> bool:

@@ -140,6 +140,8 @@ def leaves_a_pod_waiting(diagnosis: Diagnosis) -> bool:
 def _failure(diagnosis: Diagnosis) -> str:
     if diagnosis.state == "refused":
         return "have pods refused"
+    if diagnosis.resolves_by == "preemption" and not diagnosis.replicas_left_over:
+        return "run only by preempting other pods"
     return "have replicas left Pending" if diagnosis.fits else "fit on no node"
 
 

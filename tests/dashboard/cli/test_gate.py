@@ -115,3 +115,15 @@ def test_the_manuals_gate_runs(dump, tmp_path, cpu, code, heading):
 def test_a_dump_that_lacks_quotas_says_how_to_settle_that(run, shop_dump):
     result = run("explain", "-f", "-", "--from", shop_dump, stdin=yaml.dump(b.deployment("app")))
     assert "kubectl get --raw /api/v1/resourcequotas >> dump.json" in result.stderr
+
+
+@pytest.mark.parametrize(("namespace", "code"), [("default", 1), ("ops", 0)])
+def test_a_budget_leaves_a_drain_unknown(run, dump, namespace, code):
+    budget = b.resource("policy/v1", "PodDisruptionBudget", "web", namespace, spec={"minAvailable": 1, "selector": {}})
+    flags = ("--from", dump, "--from", "-", "--fail-on", "unknown")
+    assert run("what-if", "drain", "w-1", *flags, stdin=json.dumps(budget)).exit_code == code
+
+
+def test_a_workload_that_preempts_is_not_said_to_fit_no_node(gate):
+    urgent = b.deployment("urgent", cpu="3", priorityClassName="system-cluster-critical", selector={b.HOST: "w-1"})
+    assert gate([urgent]).stdout.endswith("1 of 1 workload would run only by preempting other pods.\n")
