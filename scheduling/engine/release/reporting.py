@@ -9,6 +9,7 @@ from scheduling.engine.diagnosis.document import Diagnosis, Replicas
 from scheduling.engine.diagnosis.placement import diagnose_placement, with_unchecked
 from scheduling.engine.diagnosis.roots.finders import with_root_cause
 from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.delta import Delta, Objects
 from scheduling.engine.model.incoming_pod import by_node
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
@@ -30,7 +31,9 @@ class Report:
 
     @cached_property
     def at_the_end(self) -> Cluster:
-        return self._end.stage.as_it_stands()
+        workloads = [result.workload for result in self._end.results]
+        controllers = {each.controller.key: replace(each.controller, replicas=each.wanted) for each in workloads}
+        return self._end.stage.as_it_stands().apply(Delta(Objects(controllers=controllers)))
 
     def diagnoses(self) -> list[Diagnosis]:
         return [self._diagnose(*each) for each in zip(self._end.results, self._ends, strict=True)]

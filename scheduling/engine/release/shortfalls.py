@@ -9,7 +9,6 @@ from scheduling.engine.diagnosis.refusals import explain_refusal
 from scheduling.engine.diagnosis.roots.finders import with_root_cause
 from scheduling.engine.model.admission import Refusal
 from scheduling.engine.model.cluster import Cluster
-from scheduling.engine.model.delta import Delta, Objects
 from scheduling.engine.model.incoming_pod import by_node
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
 from scheduling.engine.release.running import Result, run
@@ -20,8 +19,7 @@ def diagnose_next_pod(cluster: Cluster, result: Result, results: list[Result], n
     """`cluster` is as the release leaves it."""
     assert result.stuck
     workload = result.workload
-    controller = replace(workload.controller, replicas=workload.wanted)
-    cluster = cluster.apply(Delta(Objects(controllers={controller.key: controller})))
+    controller = workload.controller
     pod = replace(result.stuck.pod, name=controller.name, shape="")
     evaluation = evaluate(cluster, replace(result.stuck, pod=pod, applied=False))
     # As a pod, since a DaemonSet's is for one node.
