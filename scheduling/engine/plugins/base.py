@@ -106,6 +106,7 @@ class Outcome(Struct, frozen=True):
     rejected: NodeSet = NO_NODES
     unchecked: tuple[Unchecked, ...] = ()
     rejected_even_empty: NodeSet = NO_NODES
+    rejected_regardless: NodeSet = NO_NODES  # of other pods
 
 
 PASSES = Outcome()
@@ -115,7 +116,7 @@ def outcome(results: Iterable[Rejection | Unchecked]) -> Outcome:
     """Gathers a filter's results, and drops the reasons that reject no node."""
     rejections = []
     unchecked = []
-    crowded = even_empty = NO_NODES
+    crowded = even_empty = regardless = NO_NODES
     for result in results:
         if isinstance(result, Unchecked):
             unchecked.append(result)
@@ -128,9 +129,11 @@ def outcome(results: Iterable[Rejection | Unchecked]) -> Outcome:
             crowded |= nodes
         else:
             even_empty |= nodes
+            if reason.ignores_other_pods:
+                regardless |= nodes
     if not (rejections or unchecked):
         return PASSES
-    return Outcome(tuple(rejections), crowded | even_empty, tuple(unchecked), even_empty)
+    return Outcome(tuple(rejections), crowded | even_empty, tuple(unchecked), even_empty, regardless)
 
 
 def unknown_kind(cluster: Cluster, rule: str, *kinds: str) -> Unchecked | None:

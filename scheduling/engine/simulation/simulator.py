@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.fork import Fork
 from scheduling.engine.model.incoming_pod import IncomingPod
-from scheduling.engine.model.node_sets import NodeSet, is_one_node
+from scheduling.engine.model.node_sets import NodeSet, is_one_node, union
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.plugins import scoring
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
@@ -138,10 +138,7 @@ class Simulator:
 
 def is_hopeless(evaluation: Evaluation) -> bool:
     """Whether every node refuses the pod for a reason that no other pod's coming or going would change."""
-    everywhere = evaluation.cluster.everywhere
-    if evaluation.rejected_even_empty != everywhere:
-        return False
-    return evaluation.rejected_for(lambda reason: reason.ignores_other_pods) == everywhere
+    return union(outcome.rejected_regardless for outcome in evaluation.outcomes) == evaluation.cluster.everywhere
 
 
 def _turn(incoming: IncomingPod) -> tuple[bool, bool, int]:
