@@ -38,6 +38,9 @@ def spreading(nodes, fix, constraints, kind="Deployment"):
 CASES = {
     "honor": spreading(ONE_UNUSABLE, "Set nodeTaintsPolicy", SOFT + b.spread("app", **BY_REVISION)),
     "honor-twin": spreading(ONE_UNUSABLE, "Set nodeTaintsPolicy", b.spread("app") + SOFT_ZONES),
+    "twin-first": spreading(ONE_UNUSABLE, "Set nodeTaintsPolicy", SOFT_ZONES + b.spread("app")),
+    "twin-job": spreading(ONE_UNUSABLE, "Set nodeTaintsPolicy", SOFT_ZONES + b.spread("app"), kind="Job"),
+    "twin-anyway": spreading([{}], "Set whenUnsatisfiable", SOFT_ZONES + b.spread("app")),
     "skew": spreading([{"zone": "a"}, {"zone": "b", "has": {"pods": "0"}}], "Raise maxSkew", b.spread("app")),
     "domains": spreading(TWO_ZONES, "Lower minDomains", b.spread("app", minDomains=3)),
     "anyway": spreading([{}], "Set whenUnsatisfiable", SOFT + b.spread("app", "rack", minDomains=2)),
@@ -61,6 +64,8 @@ ROLLOUTS = ("rollout", "surge")
 KEPT = {
     "honor": SOFT + b.spread("app", nodeTaintsPolicy="Honor", **BY_REVISION),
     "honor-twin": b.spread("app", nodeTaintsPolicy="Honor") + SOFT_ZONES,
+    "twin-first": SOFT_ZONES + b.spread("app", nodeTaintsPolicy="Honor"),
+    "twin-anyway": SOFT_ZONES,
     "anyway": SOFT + b.spread("app", "rack", whenUnsatisfiable="ScheduleAnyway"),
     "key": SOFT + b.spread("app", **BY_REVISION),
 }

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from scheduling.engine.diagnosis.fixes.pod_spec import Json
 from scheduling.engine.indexes.node_index import nodes_by_label_value
+from scheduling.engine.indexes.owners import POD_SPEC_PATHS
 from scheduling.engine.indexes.pools import pool_by_node
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.node_sets import NodeSet
@@ -35,6 +36,18 @@ def patch(cluster: Cluster, namespace: str, target: Owner, body: Json) -> str:
     return kubectl(cluster, "-n", namespace, "patch", target.kind.lower(), target.name, "-p", _compact(body))
 
 
+def json_patch(cluster: Cluster, namespace: str, target: Owner, operations: list[Json]) -> str:
+    words = ["-n", namespace, "patch", target.kind.lower(), target.name]
+    return kubectl(cluster, *words, *_json_patch_flags(target, operations))
+
+
+def _json_patch_flags(target: Owner, operations: list[Json]) -> list[str]:
+    """The operations' paths start from the pod's spec."""
+    root = "/".join(POD_SPEC_PATHS[target.kind])
+    rooted = [operation | {"path": f"/{root}{operation['path']}"} for operation in operations]
+    return ["--type=json", "-p", _compact(rooted)]
+
+
 def patch_pods(cluster: Cluster, namespace: str, names: list[str], body: Json) -> str:
     return kubectl(cluster, "-n", namespace, "patch", "pod", *names, "-p", _compact(body))
 
@@ -45,7 +58,12 @@ def rename_topology_keys(cluster: Cluster, namespace: str, target: Owner, rename
 
 
 def recreate(
-    cluster: Cluster, namespace: str, target: Owner, spec: Json, renamed_keys: Mapping[str, str] | None = None
+    cluster: Cluster,
+    namespace: str,
+    target: Owner,
+    spec: Json,
+    renamed_keys: Mapping[str, str] | None = None,
+    operations: list[Json] | None = None,
 ) -> str:
     """Replaces a Job or a pod by a copy that has these changes to its pod's spec."""
     body: Json
@@ -55,9 +73,12 @@ def recreate(
         body = {"metadata": _WITHOUT_JOB_LABELS, "spec": {"selector": None, "template": template}}
     else:
         body = {"spec": spec | {"nodeName": None}}
-    pipeline = [
-        *_read(cluster, namespace, target, renamed_keys or {}),
-        kubectl(cluster, "patch", "--local", "-f", "-", "-o", "json", "-p", _compact(body)),
+    patch_locally = ("patch", "--local", "-f", "-", "-o", "json")
+    pipeline = _read(cluster, namespace, target, renamed_keys or {})
+    if operations:
+        pipeline.append(kubectl(cluster, *patch_locally, *_json_patch_flags(target, operations)))
+    pipeline += [
+        kubectl(cluster, *patch_locally, "-p", _compact(body)),
         kubectl(cluster, "replace", "--force", "-f", "-"),
     ]
     return " | ".join(pipeline)
@@ -107,7 +128,7 @@ def kubectl(cluster: Cluster, *words: str) -> str:
     return shlex.join(["kubectl", *words, *context])
 
 
-def _compact(body: Json) -> str:
+def _compact(body: Json | list[Json]) -> str:
     return json.dumps(body, separators=(",", ":"))
 
 

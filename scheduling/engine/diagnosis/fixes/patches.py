@@ -99,8 +99,9 @@ def _patch_live_object(cluster: Cluster, incoming: IncomingPod, after: PodShape,
         return _add_tolerations_to_pods(cluster, incoming, after, note)
     if target.kind == "Pod" and owner_chain(cluster, incoming.shape):
         return Patch()  # only its operator can make it anew
+    spec, operations = pod_spec.split_off_twins(incoming.shape, spec)
     return Patch(
-        commands=[commands.recreate(cluster, pod.namespace, target, spec, renamed_keys)],
+        commands=[commands.recreate(cluster, pod.namespace, target, spec, renamed_keys, operations)],
         notes=[f"This part of a {target.kind} cannot be changed, so the command deletes and recreates it."],
         names_the_pod=target.kind == "Pod",
     )
@@ -124,6 +125,9 @@ def _patch_template(
     edits = []
     if renamed_keys:
         edits.append(commands.rename_topology_keys(cluster, namespace, target, renamed_keys))
+    spec, operations = pod_spec.split_off_twins(incoming.shape, spec)
+    if operations:
+        edits.append(commands.json_patch(cluster, namespace, target, operations))
     if spec:
         edits.append(commands.patch(cluster, namespace, target, pod_spec.within(target.kind, spec)))
     further_steps, note = steps_after_patching(cluster, incoming, target)

@@ -12,6 +12,7 @@ from scheduling.engine.model.objects import PodShape, Spread
 from scheduling.engine.model.taints import Toleration
 
 Json = dict[str, Any]
+_CONSTRAINTS = "topologySpreadConstraints"
 
 
 def spec_changes(before: PodShape, after: PodShape, authored: list[Toleration]) -> Json:
@@ -24,7 +25,7 @@ def spec_changes(before: PodShape, after: PodShape, authored: list[Toleration]) 
     if after.node_terms != before.node_terms:
         spec["affinity"] = _node_affinity(after)
     if constraints := _spread_changes(before, after):
-        spec["topologySpreadConstraints"] = constraints
+        spec[_CONSTRAINTS] = constraints
     if after.priority_class != before.priority_class:
         # Admission refuses a pod whose own figures differ from its class's.
         spec |= {"priorityClassName": after.priority_class, "priority": None, "preemptionPolicy": None}
@@ -105,6 +106,37 @@ def _spread_changes(before: PodShape, after: PodShape) -> list[Json]:
             fields["whenUnsatisfiable"] = "DoNotSchedule"
         changes.append({"topologyKey": old.topology_key, **fields})
     return changes
+
+
+def split_off_twins(before: PodShape, spec: Json) -> tuple[Json, list[Json]]:
+    """kubectl merges constraints by their key, so one that shares it with a soft one is changed by a JSON patch.
+
+    Returns the rest of the changes, and that patch's operations, with paths from the pod's spec.
+    """
+    positions = {spread.topology_key: spread.position_beside_twin for spread in before.spread}
+    merged, by_position = [], {}
+    for change in spec.get(_CONSTRAINTS, []):
+        if (position := positions.get(change["topologyKey"])) is None:
+            merged.append(change)
+        else:
+            by_position[position] = change
+    rest = {field: value for field, value in spec.items() if field != _CONSTRAINTS}
+    if merged:
+        rest[_CONSTRAINTS] = merged
+    operations = []
+    for position in sorted(by_position, reverse=True):  # a removal moves those after it
+        operations += _operations_at(f"/{_CONSTRAINTS}/{position}", by_position[position])
+    return rest, operations
+
+
+def _operations_at(path: str, change: Json) -> list[Json]:
+    expected = {"topologyKey": change["topologyKey"], "whenUnsatisfiable": "DoNotSchedule"}
+    tests = [{"op": "test", "path": f"{path}/{field}", "value": value} for field, value in expected.items()]
+    if change["whenUnsatisfiable"] == "ScheduleAnyway":
+        # The API server refuses a second soft constraint with the same key.
+        return [*tests, {"op": "remove", "path": path}]
+    changed = {field: value for field, value in change.items() if field not in expected}
+    return tests + [{"op": "add", "path": f"{path}/{field}", "value": value} for field, value in changed.items()]
 
 
 def _spread_fields(spread: Spread) -> Json:
