@@ -43,6 +43,8 @@ def diagnosis_paragraphs(diagnosis: Diagnosis) -> Iterator[str]:
         yield "\n".join(_rejection_table(layout.rejections))
     if layout.unwanted:
         yield plain(f"Left out: {layout.unwanted_line}.")
+    if diagnosis.landing:
+        yield plain(diagnosis.landing)
     for unchecked in diagnosis.unchecked:
         yield f"Unchecked: {plain(unchecked.text)}"
     if diagnosis.fixes:

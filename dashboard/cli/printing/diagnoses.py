@@ -6,6 +6,7 @@ from itertools import groupby
 from dashboard.cli.printing.common import MOST_ROWS, shortened
 from dashboard.cli.printing.node_table import print_node_table
 from dashboard.cli.printing.preemption import print_preemption
+from dashboard.cli.printing.ranking import print_ranking
 from dashboard.cli.terminal import say, verbatim
 from dashboard.services import presenting
 from scheduling.engine.diagnosis.document import Diagnosis, Fix
@@ -112,6 +113,8 @@ def _print_whole(diagnosis: Diagnosis, others_alike: int, now: float, *, verbose
         say("Once its pods are made:", indent=2, dim=True)
     print_node_table(diagnosis, layout, verbose=verbose)
     _print_taint_meaning(diagnosis, layout)
+    if diagnosis.landing:
+        print_ranking(diagnosis, verbose=verbose)
     _print_remarks(diagnosis, verbose=verbose)
     for fix in layout.fixes if verbose else layout.fixes[:_MOST_FIXES]:
         say()

@@ -13,6 +13,7 @@ from scheduling.engine.diagnosis.holds import as_released, hold_on_pod
 from scheduling.engine.diagnosis.placement import Placement, diagnose_placement, with_unchecked
 from scheduling.engine.diagnosis.pod_status import with_pod_status
 from scheduling.engine.diagnosis.preemption import Outlooks, with_preemption
+from scheduling.engine.diagnosis.ranking import with_ranking
 from scheduling.engine.diagnosis.revisions import with_revision
 from scheduling.engine.diagnosis.roots.finders import with_root_cause
 from scheduling.engine.diagnosis.standing import Standing, standing_of
@@ -45,6 +46,7 @@ def diagnose_pods(cluster: Cluster, pods: Iterable[Pod], now: float) -> list[Dia
         diagnosis = with_pod_status(diagnosis, evaluation, now)
         diagnosis = _followed_back(diagnosis, evaluation, now)
         diagnosis = with_preemption(diagnosis, evaluation, now, outlooks)
+        diagnosis = with_ranking(diagnosis, evaluation)
         if workload := counted_workload(cluster, evaluation.incoming.shape):
             if workload.key not in standings:
                 standings[workload.key] = standing_of(cluster, workload)
@@ -138,4 +140,5 @@ def _diagnose_case(workload: Workload, case: Judged, now: float) -> Diagnosis:
         diagnosis = with_unchecked(diagnosis, Unchecked(NodeAffinity.name, text))
     diagnosis = _followed_back(diagnosis, evaluation, now)
     diagnosis = with_preemption(diagnosis, evaluation, now)
+    diagnosis = with_ranking(diagnosis, evaluation)
     return replace(diagnosis, workload=workload.key, pod_count=len(case.pods))
