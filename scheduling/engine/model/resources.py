@@ -55,14 +55,17 @@ def total_requests(
 def non_zero_requests(shape: PodShape, *, is_placed: bool) -> Resources:
     """Its requests, with an amount assumed for each container that names none. A written 0 stays 0."""
     assumed = _ASSUMED_MILLIS
-    if all(assumed.keys() <= container.request_millis.keys() for container in shape.containers):
+    names_all = all(assumed.keys() <= container.request_millis.keys() for container in shape.containers)
+    if names_all and not shape.pod_request_millis:
         return shape.requests
-    if is_placed and shape.pod_request_millis:
+    # The score passes over the pod-level requests of the pod that it is placing.
+    pod_millis = shape.pod_request_millis if is_placed else {}
+    if pod_millis:
         # Once it is on a node, such a pod is assumed to need only what no part of it names.
         named = {*container_millis(shape.containers), *shape.pod_request_millis, *shape.overhead_millis}
         assumed = {resource: millis for resource, millis in assumed.items() if resource not in named}
     containers = [replace(each, request_millis=assumed | each.request_millis) for each in shape.containers]
-    return total_requests(containers, shape.pod_request_millis, shape.overhead_millis)
+    return total_requests(containers, pod_millis, shape.overhead_millis)
 
 
 def is_extended(resource: str) -> bool:

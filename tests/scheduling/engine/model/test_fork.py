@@ -12,12 +12,15 @@ from scheduling.engine.plugins import scoring
 from scheduling.engine.plugins.evaluation import evaluate
 from tests.support import builders as b
 from tests.support.random_clusters import random_cluster
+from tests.support.random_clusters.preferences import preferring_cluster
 
 NODES = 8
 
 
 @cache
 def sample(seed):
+    if seed % 2:
+        return b.cluster(preferring_cluster(seed, (1, 34, 3), nodes=NODES, placed=28, waiting=15))
     return b.cluster(random_cluster(seed, (1, 34, 3), nodes=NODES, placed=25, nominated=3, waiting=15))
 
 
