@@ -108,9 +108,14 @@ def _taint_list_writer(meta: NodeMetadata) -> str:
 
 
 def heartbeat(node: Node) -> int:
-    """A healthy kubelet reports every five minutes at least."""
-    beats = [epoch(condition.last_heartbeat_time) for condition in node.status.conditions if _says_ready(condition)]
+    """A live kubelet reports every five minutes at least, Ready or not. A dead one's last report dates nothing."""
+    beats = [epoch(condition.last_heartbeat_time) for condition in node.status.conditions if _is_report(condition)]
     return max(beats, default=0)
+
+
+def _is_report(condition: Condition) -> bool:
+    """Once the kubelet falls silent, the node lifecycle controller sets Ready to Unknown."""
+    return condition.type == "Ready" and condition.status in ("True", "False")
 
 
 def to_node(node: Node) -> objects.Node:
