@@ -137,6 +137,7 @@ class PodShape(Resource, frozen=True):
     pod_limit_millis: dict[str, int] = {}
     has_deadline: bool = False
     has_cross_namespace_affinity: bool = False
+    inline_drivers: tuple[str, ...] = ()  # of the CSI volumes that are named in the pod itself
     # Only scores read these three. They too are known wherever the limits are.
     node_weights: tuple[int, ...] = ()  # one for each of `prefers_nodes`
     prefers_pods: tuple[WeightedTerm, ...] = ()

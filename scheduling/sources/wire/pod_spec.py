@@ -139,11 +139,16 @@ class HostPath(Wire):
     path: str = ""  # looked at in templates, and never kept
 
 
+class InlineCsi(Wire):
+    driver: str = ""
+
+
 class Volume(DiskSources):
     name: str = ""
     persistent_volume_claim: ClaimSource | None = None
     ephemeral: Wire | None = None
     host_path: HostPath | None = None
+    csi: InlineCsi | None = None
 
 
 class PodSpec(Wire):
@@ -209,6 +214,7 @@ def to_shape(namespace: str, labels: dict[str, str], owner: objects.Owner | None
         anti_affinity=_pod_terms(affinity.pod_anti_affinity, namespace, labels),
         spread=tuple(_hard_spread(spec.topology_spread_constraints, labels)),
         disks=tuple(_disks(spec)),
+        inline_drivers=tuple(sorted({volume.csi.driver for volume in spec.volumes if volume.csi})),
         priority=spec.priority,
         priority_class=spec.priority_class_name,
         needs_cluster_dns=_needs_cluster_dns(spec),

@@ -154,9 +154,9 @@ def _take_identity_labels(labels: dict[str, str]) -> tuple[tuple[str, str], ...]
 
 
 def _take_claims(spec: PodSpec, pod_name: str) -> tuple[objects.ClaimUse, ...]:
-    """Of the volumes, only disks stay: no other kind bears on the shape."""
+    """Of the volumes, only disks and inline CSI volumes stay: no other kind bears on the shape."""
     claims = to_claims(spec, pod_name)
-    spec.volumes = [volume for volume in spec.volumes if volume.disk]
+    spec.volumes = [volume for volume in spec.volumes if volume.disk or volume.csi]
     return claims
 
 

@@ -1,5 +1,7 @@
 """A node where the CSI driver of the pod's volume is not registered, because its DaemonSet is not at work there."""
 
+from collections.abc import Iterator
+
 from msgspec.structs import replace
 
 from scheduling.engine.diagnosis.document import Cause
@@ -17,19 +19,28 @@ from scheduling.engine.plugins.in_tree.unbound_claims import VOLUME_BINDING
 
 def find(evaluation: Evaluation, cause: Cause | None, now: float) -> Root | None:
     cluster, pod = evaluation.cluster, evaluation.incoming.pod
-    if not pod.claims or has_started(pod):
+    if has_started(pod):
         return None
-    for use, claim in existing_claims(cluster, evaluation.incoming):
-        driver = _driver_of(cluster, claim)
-        nodes = _nodes_in_question(evaluation, claim) if driver else NO_NODES
+    for driver, nodes, user in _needs(evaluation):
         if not nodes or nodes & csi_drivers.nodes_with_driver(cluster, driver):
             continue
         if hitch := _hitch(cluster, driver, nodes):
             lack = nodes_do(cluster, hitch.nodes, "lack", "lacks")
-            symptom = f"{lack} the CSI driver {driver}, which claim {use.name} needs"
+            symptom = f"{lack} the CSI driver {driver}, which {user} needs"
             cause = Cause(rule=VOLUME_BINDING, text="", horizon=hitch.horizon)
             return root_of(hitch, cause, symptom, "its node plugin", _headline(evaluation))
     return None
+
+
+def _needs(evaluation: Evaluation) -> Iterator[tuple[str, NodeSet, str]]:
+    """Each driver that the pod needs, on which nodes, and for what."""
+    cluster, incoming = evaluation.cluster, evaluation.incoming
+    for use, claim in existing_claims(cluster, incoming):
+        if driver := _driver_of(cluster, claim):
+            yield driver, _nodes_in_question(evaluation, claim), f"claim {use.name}"
+    for driver in incoming.shape.inline_drivers:
+        nodes = cluster.bit.get(incoming.pod.node, NO_NODES) if incoming.pod.node else evaluation.fits
+        yield driver, nodes, "its inline volume"
 
 
 def _driver_of(cluster: Cluster, claim: Claim) -> str:
