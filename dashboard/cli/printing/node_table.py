@@ -14,6 +14,8 @@ _SHORT_NAME = 12
 def print_node_table(diagnosis: Diagnosis, layout: Layout, *, verbose: bool) -> None:
     fitting = _fitting_groups(diagnosis, verbose=verbose)
     refusing = _refusing_groups(diagnosis.rejections if verbose else layout.rejections, verbose=verbose)
+    if len(refusing) == 1 and diagnosis.cause and not verbose:
+        refusing = [_without_the_cause(refusing[0], diagnosis.cause.text)]
     # A short table shows some of both kinds.
     leading = fitting[:_MOST_GROUPS] + refusing[:_MOST_GROUPS]
     remaining = fitting[_MOST_GROUPS:] + refusing[_MOST_GROUPS:]
@@ -22,6 +24,14 @@ def print_node_table(diagnosis: Diagnosis, layout: Layout, *, verbose: bool) -> 
         table([row for group in first_groups for row in group], indent=2)
     if layout.unwanted and not verbose:
         say(f"– {layout.unwanted_line}: -v says why", indent=2, dim=True)
+
+
+def _without_the_cause(rows: list[Row], cause: str) -> list[Row]:
+    """The cause is printed just above the table."""
+    glyph, how_many, where, text = rows[0]
+    if len(rows) == 1 and text.lower() in cause.lower():
+        return [(glyph, how_many, where, "as above")]
+    return rows
 
 
 def _fitting_groups(diagnosis: Diagnosis, *, verbose: bool) -> list[list[Row]]:
