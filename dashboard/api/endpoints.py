@@ -172,7 +172,7 @@ def explain(request: HttpRequest, cluster: str, query: Query[ExplainQuery]) -> H
     def is_asked_for(namespace: str) -> bool:
         return scoped.scope.sees(namespace) and query.namespace in ("", namespace)
 
-    waiting = subjects.waiting_subjects(scoped.cluster, is_asked_for, parse_selector(query.selector))
+    waiting = subjects.waiting_subjects(scoped.cluster, is_asked_for, parse_selector(query.selector), scoped.now)
     most_diagnoses = max(1, _NODE_NAMES_IN_A_PAGE // max(1, scoped.node_count))
     query.limit = min(query.limit, most_diagnoses)
     diagnoses = narrowed(scoped, subjects.diagnose_waiting(scoped.cluster, query.window(waiting), scoped.now))

@@ -69,10 +69,10 @@ def explain(
         diagnoses += subjects.diagnose(cluster, flags.find(cluster, name), now)
     caveats = flags.caveats(cluster)
     if not names:
-        waiting = subjects.waiting_subjects(cluster, flags.reports, requirements)
+        waiting = subjects.waiting_subjects(cluster, flags.reports, requirements, now)
         diagnoses = subjects.diagnose_waiting(cluster, waiting, now)
         short = subjects.short_of_pods(cluster, flags.reports, requirements)
-        caveats += shortfalls.caveats(short, subjects.placed_in_vain(cluster, flags.reports, requirements, now))
+        caveats += shortfalls.caveats(short)
     diagnoses = [for_viewer(diagnosis) for diagnosis in diagnoses]
 
     if diagnoses:

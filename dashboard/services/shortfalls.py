@@ -1,15 +1,11 @@
 """Clauses for what is wrong although no pod waits and none is refused. An all-clear that has any is not green."""
 
 from scheduling.engine.diagnosis.standing import Standing
-from scheduling.engine.model.objects import Pod
 from scheduling.engine.wording import count, listing
 
 
-def caveats(standings: list[Standing], placed_in_vain: list[Pod]) -> list[str]:
+def caveats(standings: list[Standing]) -> list[str]:
     clauses = []
-    if placed_in_vain:
-        names = listing(pod.key for pod in placed_in_vain)
-        clauses.append(f"{count(len(placed_in_vain), 'placed pod')} cannot run ({names})")
     if unexplained := [standing.workload.key for standing in standings if standing.is_unexplained]:
         clauses.append(f"{of_unexplained(len(unexplained))} ({listing(unexplained)})")
     if suspended := sum(standing.has_held_job and not standing.is_blocked for standing in standings):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from scheduling.engine.diagnosis.diagnose import diagnose_pods, diagnose_workload
 from scheduling.engine.diagnosis.document import Diagnosis
-from scheduling.engine.diagnosis.down_pods import unable_to_run
+from scheduling.engine.diagnosis.down_pods import down_by_shape, unable_to_run
 from scheduling.engine.diagnosis.standing import Standing, short_workloads
 from scheduling.engine.diagnosis.unmade_pods import diagnose_unmade
 from scheduling.engine.errors import InputError
@@ -66,19 +66,20 @@ def short_of_pods(cluster: Cluster, may_see: Callable[[str], bool], selector: Se
 def placed_in_vain(cluster: Cluster, may_see: Callable[[str], bool], selector: Selector, now: float) -> list[Pod]:
     """The pods that have a node and cannot run there."""
     found = []
-    for digest, shape in cluster.objects.shapes.items():
-        if may_see(shape.namespace):
-            pods = [pod for pod in cluster.pods_by_shape[digest].values() if not pod.finished]
+    for pods in down_by_shape(cluster).values():
+        if may_see(pods[0].namespace):
             for evaluation, _ in unable_to_run(cluster, pods, cluster.facts.made_at or now):
                 found.append(evaluation.incoming.pod)
     selected = [pod for pod in found if matches(selector, labels_of(pod, cluster.shape_of(pod)))]
     return sorted(selected, key=lambda pod: pod.key)
 
 
-def waiting_subjects(cluster: Cluster, may_see: Callable[[str], bool], selector: Selector) -> list[Standing | Pod]:
+def waiting_subjects(
+    cluster: Cluster, may_see: Callable[[str], bool], selector: Selector, now: float
+) -> list[Standing | Pod]:
     """What `explain` tells of when it is given no name."""
     blocked = [standing for standing in short_of_pods(cluster, may_see, selector) if standing.is_blocked]
-    return [*blocked, *unscheduled_pods(cluster, may_see, selector)]
+    return [*blocked, *unscheduled_pods(cluster, may_see, selector), *placed_in_vain(cluster, may_see, selector, now)]
 
 
 def diagnose_waiting(cluster: Cluster, waiting: list[Standing | Pod], now: float) -> list[Diagnosis]:

@@ -59,10 +59,11 @@ def test_an_all_clear_tells_of_workloads_that_are_short_or_suspended(explain):
     assert "1 Job is suspended" in said
 
 
-def test_an_all_clear_tells_of_a_pod_that_will_never_start(explain):
+def test_a_placed_pod_that_will_never_start_is_diagnosed(explain):
     bypassing = b.pod("mail", on="n1", claims=["data"], status={"phase": "Pending"})
     result = explain([bypassing, b.claim("data", storageClassName="late"), b.storage_class("late")], "-o", "json")
-    assert "1 placed pod cannot run (default/mail)" in json.loads(result.stdout)["caveats"]
+    [diagnosis] = json.loads(result.stdout)["diagnoses"]
+    assert (diagnosis["subject"], diagnosis["verdict"], result.exit_code) == ("default/mail", "blocked", 1)
 
 
 def test_a_completed_job_is_said_to_have_finished(explain):

@@ -64,9 +64,12 @@ def _group_alike(diagnoses: list[Diagnosis]) -> list[list[Diagnosis]]:
 
 
 def _print_tally(diagnoses: list[Diagnosis]) -> None:
-    tally: Counter[str] = Counter(diagnosis.verdict for diagnosis in diagnoses if diagnosis.kind == "Pod")
-    if workloads := len(diagnoses) - tally.total():
+    of_pods = [diagnosis for diagnosis in diagnoses if diagnosis.kind == "Pod"]
+    tally: Counter[str] = Counter(diagnosis.verdict for diagnosis in of_pods if not diagnosis.node)
+    if workloads := len(diagnoses) - len(of_pods):
         say(f"{count(workloads, 'workload')} cannot make pods.", bold=True)
+    if placed := len(of_pods) - tally.total():
+        say(f"{count(placed, 'placed pod')} cannot run.", bold=True)
     counts = [f"{tally[verdict]:,} {words}" for verdict, words in _VERDICTS_WORST_FIRST.items() if tally[verdict]]
     if counts:
         say(f"{count(tally.total(), 'pod')} waiting for a node: {listing(counts)}.", bold=True)

@@ -1,10 +1,10 @@
 """Pods that have a node and cannot run there, although no filter objects."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from scheduling.engine.diagnosis.roots.finders import find_root
 from scheduling.engine.diagnosis.roots.root import Root
-from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
 from scheduling.engine.workloads.incoming import incoming_for_pod
@@ -13,11 +13,23 @@ from scheduling.engine.workloads.incoming import incoming_for_pod
 _MOST_TRIED_IN_VAIN = 20
 
 
-def unable_to_run(cluster: Cluster, pods: list[Pod], now: float) -> Iterator[tuple[Evaluation, Root]]:
+def _are_down(pods: Iterable[Pod]) -> list[Pod]:
     down = [pod for pod in pods if pod.ready is False or pod.waiting or pod.phase == "Pending"]
-    down = [pod for pod in down if pod.node and not pod.terminating]
+    return [pod for pod in down if pod.node and not pod.terminating]
+
+
+@derived("pods")
+def down_by_shape(cluster: Cluster) -> dict[str, list[Pod]]:
+    by_shape: dict[str, list[Pod]] = {}
+    for pod in _are_down(cluster.objects.pods.values()):
+        if not pod.finished:
+            by_shape.setdefault(pod.shape, []).append(pod)
+    return by_shape
+
+
+def unable_to_run(cluster: Cluster, pods: list[Pod], now: float) -> Iterator[tuple[Evaluation, Root]]:
     tried_in_vain = 0
-    for pod in sorted(down, key=lambda pod: (pod.phase != "Pending", pod.name)):
+    for pod in sorted(_are_down(pods), key=lambda pod: (pod.phase != "Pending", pod.name)):
         evaluation = evaluate(cluster, incoming_for_pod(cluster, pod))
         root = find_root(evaluation, None, now)
         if root and root.headline:
