@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from scheduling.engine.audit.finding import Finding, workload_finding
 from scheduling.engine.diagnosis.intent import dedicated_taints
-from scheduling.engine.diagnosis.roots import under_pressure, wrong_platform
+from scheduling.engine.diagnosis.roots import under_pressure, virtual_node, wrong_platform
 from scheduling.engine.indexes.near_miss import NearMiss, near_miss, slip_suspects
 from scheduling.engine.indexes.node_index import (
     is_lasting,
@@ -21,6 +21,7 @@ from scheduling.engine.plugins.evaluation import Evaluation, permanently_rejecte
 from scheduling.engine.plugins.in_tree.node_affinity import nodes_selected_by
 from scheduling.engine.plugins.in_tree.taint_toleration import tolerated_taints
 from scheduling.engine.wording import duration
+from scheduling.engine.workloads.daemon_sets import virtual_nodes
 from scheduling.engine.workloads.grouping import Workload
 from scheduling.engine.workloads.judging import Judged
 
@@ -37,6 +38,7 @@ def blanket_toleration(cluster: Cluster, workload: Workload, judged: list[Judged
         yield harm
         return
     if workload.kind == "DaemonSet":
+        yield from _blanket_onto_virtual_nodes(cluster, workload, judged)
         return
     for evaluation in _evaluations(judged):
         for toleration in evaluation.incoming.shape.tolerations:
@@ -59,6 +61,16 @@ def _blanket_onto_wrong_platform(cluster: Cluster, workload: Workload) -> Findin
             remedy = f"Add the nodeSelector {astray.platform.selector}, or tolerate only the taints that it needs."
             return workload_finding(workload, "blanket-toleration", "high", text, remedy, particulars=astray.taints)
     return None
+
+
+def _blanket_onto_virtual_nodes(cluster: Cluster, workload: Workload, judged: list[Judged]) -> Iterator[Finding]:
+    if not virtual_nodes(cluster):
+        return
+    passed = (virtual_node.taint_passed(cluster, pod) for part in judged for pod in part.pods)
+    if taint := next(filter(None, passed), None):
+        text = virtual_node.describe(taint)
+        remedy = "Exclude those nodes by node affinity."
+        yield workload_finding(workload, "blanket-toleration", "high", text, remedy, particulars=[taint])
 
 
 def _blanket_into_pressure(cluster: Cluster, workload: Workload, judged: list[Judged]) -> Finding | None:

@@ -63,6 +63,11 @@ class Reason(Struct, frozen=True):
         return self
 
     @property
+    def used_up_resource(self) -> str:
+        """The resource that other pods have left too little of, if that is the reason."""
+        return ""
+
+    @property
     def untolerated_taint(self) -> Taint | None:
         return None
 

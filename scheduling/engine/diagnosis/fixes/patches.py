@@ -53,9 +53,18 @@ def rolling_without_surge(owner: Owner) -> Json:
 
 
 def allow_unavailable(cluster: Cluster, incoming: IncomingPod, owner: Owner) -> Patch:
+    return _change_strategy(cluster, incoming, owner, rolling_without_surge(owner), ONE_POD_SHORT)
+
+
+def recreate_on_rollout(cluster: Cluster, incoming: IncomingPod, deployment: Owner) -> Patch:
+    # The API server refuses Recreate beside a rollingUpdate.
+    body = {"spec": {"strategy": {"type": "Recreate", "rollingUpdate": None}}}
+    return _change_strategy(cluster, incoming, deployment, body, "It is then down for a moment during each rollout.")
+
+
+def _change_strategy(cluster: Cluster, incoming: IncomingPod, owner: Owner, body: Json, cost: str) -> Patch:
     namespace = incoming.pod.namespace
-    body = rolling_without_surge(owner)
-    patch = Patch(snippet=yaml.safe_dump(body), notes=[ONE_POD_SHORT])
+    patch = Patch(snippet=yaml.safe_dump(body), notes=[cost])
     if incoming.applied:
         patch.commands.append(commands.patch(cluster, namespace, owner, body))
         controller = find_controller(cluster, namespace, owner)

@@ -6,29 +6,35 @@ from scheduling.engine.diagnosis.document import Cause, Diagnosis
 from scheduling.engine.diagnosis.roots import (
     absent_servers,
     added_selector,
+    held_volume,
     missing_device,
     missing_driver,
     missing_label,
     pool_taint,
+    port_holder,
     stuck_taint,
     tied_volume,
     unbound_claim,
     under_pressure,
+    virtual_node,
     wrong_platform,
 )
 from scheduling.engine.diagnosis.roots.root import Finder, Root
 from scheduling.engine.plugins.evaluation import Evaluation
 
 _FINDERS: tuple[Finder, ...] = (
+    virtual_node.find,
     wrong_platform.find,
     under_pressure.find,
     missing_driver.find,
+    held_volume.find,
     unbound_claim.find,
     tied_volume.beside(stuck_taint.find),
     tied_volume.beside(missing_device.find),
     tied_volume.beside(missing_label.find),
     added_selector.find,
     tied_volume.find,
+    port_holder.find,
     pool_taint.find,
     absent_servers.find_scheduler_down,
 )
@@ -51,6 +57,7 @@ def with_root_cause(diagnosis: Diagnosis, evaluation: Evaluation, now: float) ->
     if not root:
         return diagnosis
     other_fixes = diagnosis.fixes if root.keeps_other_fixes else []
+    other_fixes = [fix for fix in other_fixes if fix.text != root.outdated_advice]
     diagnosis = replace(diagnosis, cause=root.cause, fixes=[*root.fixes(), *other_fixes])
     return _blocked_after_all(diagnosis, root.headline) if root.headline else diagnosis
 

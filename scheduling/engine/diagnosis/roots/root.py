@@ -24,6 +24,7 @@ class Root(Struct, frozen=True):
     keeps_other_fixes: bool = True
     # Where the filters pass and the pod still cannot run, this says so, and the verdict is "blocked".
     headline: str = ""
+    outdated_advice: str = ""  # the filters' own, where the fixes say it better
 
 
 # It is given the filters' own cause, if they reject the pod, and the time.

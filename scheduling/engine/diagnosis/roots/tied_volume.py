@@ -11,13 +11,19 @@ from scheduling.engine.diagnosis.intent import guards, is_selection
 from scheduling.engine.diagnosis.roots.root import Finder, Root
 from scheduling.engine.indexes.node_index import HOSTNAME, nodes_with_label
 from scheduling.engine.indexes.pools import nodes_are
-from scheduling.engine.model.node_sets import NodeSet, is_subset
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.node_sets import NodeSet, is_one_node, is_subset
+from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.selectors import Requirement
+from scheduling.engine.plugins.base import is_daemon
 from scheduling.engine.plugins.evaluation import Evaluation
 from scheduling.engine.plugins.in_tree.claims import existing_claims, nodes_reaching
 from scheduling.engine.plugins.in_tree.unbound_claims import VOLUME_BINDING
 from scheduling.engine.plugins.in_tree.volume_zone import nodes_outside, zone_requirements
 from scheduling.engine.wording import listing
+from scheduling.engine.workloads.incoming import incoming_for_pod
+
+_MOST_PODS_TO_MOVE = 3
 
 
 class Tie(Struct, frozen=True):
@@ -139,7 +145,42 @@ def _wrong_there(evaluation: Evaluation, tie: Tie, reach: NodeSet) -> Root | Non
         text = f"{tie}, which its own selector rules out: {evidence.text}."
     else:
         text = f"{tie}. {there.text}"
-    return Root(replace(there, text=text), fixes=list)
+    cause = replace(there, text=text)
+    resource = blamed.reason.used_up_resource
+    if not resource or evaluation.incoming.pod.pin:
+        return Root(cause, fixes=list)
+    advice = blamed.reason.advise(evaluation.cluster, evaluation.incoming, blamed.nodes)
+    return Root(cause, lambda: [_make_room(evaluation, tie, blamed.nodes, resource)], outdated_advice=advice)
+
+
+def _make_room(evaluation: Evaluation, tie: Tie, nodes: NodeSet, resource: str) -> Fix:
+    if not tie.is_to_a_host:
+        return Fix(f"Add a node in {tie.place}, or move other pods out of it: room elsewhere does not help.")
+    largest = _largest_movable(evaluation, nodes, resource)
+    if not largest:
+        return Fix(f"Make room on {tie.place}: a new node does not help.")
+    names = [pod.key for pod in largest]
+    return Fix(f"Move other pods off {tie.place}, starting with the largest.", pods=names, pod_count=len(names))
+
+
+def _largest_movable(evaluation: Evaluation, nodes: NodeSet, resource: str) -> list[Pod]:
+    cluster = evaluation.cluster
+
+    def request(pod: Pod) -> int:
+        return 1 if resource == "pods" else cluster.shape_of(pod).requests.get(resource, 0)
+
+    def can_move(pod: Pod) -> bool:
+        stays = pod.static or is_daemon(cluster.shape_of(pod)) or _has_local_volume(cluster, pod)
+        return not (stays or pod.finished or pod.terminating or pod == evaluation.incoming.pod)
+
+    pods = [pod for node in cluster.names_in(nodes) for pod in cluster.pods_on(node) if request(pod) and can_move(pod)]
+    return sorted(pods, key=lambda pod: (-request(pod), pod.key))[:_MOST_PODS_TO_MOVE]
+
+
+def _has_local_volume(cluster: Cluster, pod: Pod) -> bool:
+    claims = existing_claims(cluster, incoming_for_pod(cluster, pod))
+    volumes = [cluster.objects.volumes.get(claim.volume) for _, claim in claims]
+    return any(volume.node_terms and is_one_node(nodes_reaching(cluster, volume)) for volume in filter(None, volumes))
 
 
 def _rule(evaluation: Evaluation) -> str:

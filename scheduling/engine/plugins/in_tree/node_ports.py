@@ -45,9 +45,8 @@ class PortTaken(Reason, frozen=True):
         return Evidence(f"host port {self.port} is taken", _holders_on(cluster, incoming, self.port, nodes))
 
     def cause(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
-        holders = _holders_by_port(cluster, incoming, nodes)
-        ports = listing(map(str, holders), most=_MOST_PORTS_NAMED)
-        taken = f"host port {ports} is taken" if len(holders) == 1 else f"host ports {ports} are taken"
+        holders = holders_by_port(cluster, incoming, nodes)
+        taken = describe_taken(list(holders))
         if _is_held_by_replicas(cluster, incoming, nodes):
             taken += " by its own replicas"
         if incoming.shape.host_network:
@@ -66,6 +65,11 @@ class PortTaken(Reason, frozen=True):
         return type(self)
 
 
+def describe_taken(ports: list[HostPort]) -> str:
+    named = listing(map(str, ports), most=_MOST_PORTS_NAMED)
+    return f"host port {named} is taken" if len(ports) == 1 else f"host ports {named} are taken"
+
+
 def _holders_on(cluster: Cluster, incoming: IncomingPod, port: HostPort, nodes: NodeSet) -> list[Pod]:
     holders = _holders(cluster, port).by_node
     bound = incoming.staying(pod for node in cluster.names_in(nodes) for pod in holders.get(node, ()))
@@ -73,14 +77,14 @@ def _holders_on(cluster: Cluster, incoming: IncomingPod, port: HostPort, nodes: 
     return bound + waiting
 
 
-def _holders_by_port(cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> dict[HostPort, list[Pod]]:
+def holders_by_port(cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> dict[HostPort, list[Pod]]:
     """Each of the pod's ports that is taken on some of these nodes."""
     holders = {port: _holders_on(cluster, incoming, port, nodes) for port in _ports(cluster, incoming.shape)}
     return {port: pods for port, pods in holders.items() if pods}
 
 
 def _is_held_by_replicas(cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> bool:
-    holders = chain.from_iterable(_holders_by_port(cluster, incoming, nodes).values())
+    holders = chain.from_iterable(holders_by_port(cluster, incoming, nodes).values())
     shapes = [cluster.objects.shapes[digest] for digest in {pod.shape for pod in holders}]
     own = incoming.shape
     return own.owner is not None and all(

@@ -94,6 +94,10 @@ class Full(Shortage, frozen=True):
     daemon_advice = "A DaemonSet's pod must fit its own node: move other pods off it."
     crowding = True
 
+    @property
+    def used_up_resource(self) -> str:
+        return self.resource
+
     def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         holders = [pod for pod in nominees(cluster, incoming) if cluster.bit[pod.nominated] & nodes]
         if self.resource == "pods":
