@@ -16,6 +16,8 @@ from django.urls import get_resolver
 
 from scheduling.engine import matrix, who_tolerates
 from scheduling.engine.indexes import node_index, pools
+from scheduling.engine.model.incoming_pod import IncomingPod
+from scheduling.engine.plugins import scoring
 from scheduling.engine.simulation import preemption_shortlist
 from scheduling.engine.workloads.grouping import workloads
 from scheduling.models import StoredCluster
@@ -87,3 +89,7 @@ def _load(stored: StoredCluster) -> None:
         who_tolerates.workload_of_shape,
     ):
         prepare(cluster)
+    # Scoring any one pod builds the indexes that all scores share.
+    pod = next(iter(cluster.objects.pods.values()), None)
+    if pod and cluster.everywhere:
+        scoring.score(cluster, IncomingPod(pod, cluster.shape_of(pod)), cluster.everywhere)

@@ -34,6 +34,7 @@ _MOST_DIAGNOSES_OF_A_WORKLOAD = 6
 
 def diagnose_pods(cluster: Cluster, pods: Iterable[Pod], now: float) -> list[Diagnosis]:
     placements: dict[object, Placement] = {}
+    last_alike: dict[object, Diagnosis] = {}
     standings: dict[str, Standing] = {}
     outlooks = Outlooks()
     diagnoses = []
@@ -46,7 +47,8 @@ def diagnose_pods(cluster: Cluster, pods: Iterable[Pod], now: float) -> list[Dia
         diagnosis = with_pod_status(diagnosis, evaluation, now)
         diagnosis = _followed_back(diagnosis, evaluation, now)
         diagnosis = with_preemption(diagnosis, evaluation, now, outlooks)
-        diagnosis = with_ranking(diagnosis, evaluation)
+        diagnosis = with_ranking(diagnosis, evaluation, like=last_alike.get(key))
+        last_alike[key] = diagnosis
         if workload := counted_workload(cluster, evaluation.incoming.shape):
             if workload.key not in standings:
                 standings[workload.key] = standing_of(cluster, workload)

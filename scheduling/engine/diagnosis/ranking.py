@@ -17,9 +17,12 @@ _MOST_RANKED = 100
 _MOST_NODES_ALWAYS_SCORED = 100
 
 
-def with_ranking(diagnosis: Diagnosis, evaluation: Evaluation) -> Diagnosis:
+def with_ranking(diagnosis: Diagnosis, evaluation: Evaluation, like: Diagnosis | None = None) -> Diagnosis:
+    """`like` is of a waiting pod that the scheduler cannot tell from this one."""
     if not _has_a_choice(diagnosis, evaluation):
         return diagnosis
+    if like and like.ranking:
+        return replace(diagnosis, ranking=like.ranking, landing=like.landing)
     board = Scoreboard(evaluation)
     notes = [*diagnosis.notes, *notes_on_steering(board)]
     return replace(diagnosis, ranking=board.ranking(_MOST_RANKED), landing=_landing(board), notes=notes)
