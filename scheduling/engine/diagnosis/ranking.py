@@ -8,10 +8,10 @@ from scheduling.engine.diagnosis.document import Diagnosis
 from scheduling.engine.diagnosis.scoreboard import Scoreboard
 from scheduling.engine.diagnosis.steering import notes_on_steering
 from scheduling.engine.model.node_sets import is_one_node
+from scheduling.engine.plugins.base import is_daemon
 from scheduling.engine.plugins.evaluation import Evaluation
-from scheduling.engine.plugins.preferences.spread import has_default_spread
+from scheduling.engine.plugins.in_tree.spread_scores import has_default_spread
 from scheduling.engine.wording import listing, sentence
-from scheduling.engine.workloads.differences import is_daemon
 
 _MOST_RANKED = 100
 _MOST_NODES_ALWAYS_SCORED = 100

@@ -14,12 +14,12 @@ from scheduling.engine.model.objects import PodTerm, Spread
 from scheduling.engine.model.selectors import matches
 from scheduling.engine.plugins.base import PASSES, Evidence, Outcome, Reason, Rejection, outcome
 from scheduling.engine.plugins.in_tree import node_affinity
+from scheduling.engine.plugins.in_tree.spread_counts import counted_pods, eligible_nodes, fully_labelled, spread_counts
+from scheduling.engine.plugins.in_tree.spread_scores import spread_scores
 from scheduling.engine.plugins.in_tree.taint_toleration import TaintToleration
 from scheduling.engine.plugins.plugin import Plugin, Reads
-from scheduling.engine.plugins.preferences.spread import spread_scores
 from scheduling.engine.plugins.remedies import CorrectTopologyKey, EditSpread, Remedy
 from scheduling.engine.plugins.scores import Scores
-from scheduling.engine.plugins.spread_counts import counted_pods, eligible_nodes, fully_labelled, spread_counts
 from scheduling.engine.wording import count, listing
 
 _MESSAGE = "node(s) didn't match pod topology spread constraints"

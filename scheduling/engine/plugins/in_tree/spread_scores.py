@@ -11,8 +11,8 @@ from scheduling.engine.model.node_sets import NodeSet, is_subset
 from scheduling.engine.model.objects import PodShape, Spread
 from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.model.selectors import Requirement, Selector, from_labels, matches
+from scheduling.engine.plugins.in_tree.spread_counts import counted_pods, eligible_nodes, fully_labelled, spread_counts
 from scheduling.engine.plugins.scores import MAX_SCORE, Scores, merged, summed
-from scheduling.engine.plugins.spread_counts import counted_pods, eligible_nodes, fully_labelled, spread_counts
 
 _DEFAULT_MAX_SKEWS = {HOSTNAME: 3, "topology.kubernetes.io/zone": 5}
 _SPREADING_OWNERS = ("Deployment", "ReplicaSet", "StatefulSet", "ReplicationController")
