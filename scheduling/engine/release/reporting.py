@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from scheduling.engine.admission.unchecked import unchecked_by_admission
 from scheduling.engine.diagnosis.document import Diagnosis, Replicas
 from scheduling.engine.diagnosis.placement import diagnose_placement, with_unchecked
+from scheduling.engine.diagnosis.ranking import with_ranking
 from scheduling.engine.diagnosis.roots.finders import with_root_cause
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Delta, Objects
@@ -86,7 +87,7 @@ class Report:
             afterwards = _evaluate_template(self.at_the_end, workload, own)
             evaluation = afterwards if afterwards.fits else evaluation
         diagnosis = diagnose_placement(evaluation, workload.controller.kind, workload.reference.subject).diagnosis
-        return with_root_cause(diagnosis, evaluation, self._now)
+        return with_ranking(with_root_cause(diagnosis, evaluation, self._now), evaluation)
 
 
 def _evaluate_template(cluster: Cluster, workload: Applied, leaving: list[Pod]) -> Evaluation:

@@ -149,6 +149,11 @@ def test_a_stalled_rollout_says_where_another_strategy_is_not_enough():
     assert "with its old pods gone first, only 6 would be placed" in too_many.notes[0]
 
 
+def test_the_first_pod_has_its_ranking():
+    [diagnosis] = judged([b.pod(f"on-{host}", on=host, cpu="2") for host in ("n1", "n2")], app(2, cpu="1"))
+    assert (diagnosis.ranking[0].node, "n3" in diagnosis.landing) == ("n3", True)
+
+
 def test_an_exact_fit_is_called_tight():
     [diagnosis] = judged([], app(12, cpu="1"))
     assert (diagnosis.verdict, "tight fit" in diagnosis.notes[0]) == ("fits", True)
