@@ -9,6 +9,7 @@ from scheduling.engine.diagnosis.refusals import explain_refusal
 from scheduling.engine.diagnosis.roots.finders import with_root_cause
 from scheduling.engine.model.admission import Refusal
 from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.delta import Delta, Objects
 from scheduling.engine.model.incoming_pod import by_node
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
 from scheduling.engine.release.running import Result, run
@@ -21,6 +22,10 @@ def diagnose_next_pod(cluster: Cluster, result: Result, results: list[Result], n
     workload = result.workload
     controller = workload.controller
     pod = replace(result.stuck.pod, name=controller.name, shape="")
+    if pod.pin:
+        # Only a template may lack a stored shape, and no template is made for one node.
+        pod = result.stuck.pod
+        cluster = cluster.apply(Delta(Objects(pods={pod.key: pod}, shapes={pod.shape: result.stuck.shape})))
     evaluation = evaluate(cluster, replace(result.stuck, pod=pod, applied=False))
     # As a pod, since a DaemonSet's is for one node.
     diagnosis = diagnose_placement(evaluation, "Pod", workload.reference.subject).diagnosis
