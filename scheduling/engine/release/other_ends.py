@@ -28,7 +28,7 @@ def other_ends(cluster: Cluster, end: End) -> list[Ends]:
     spare_nodes = [_nodes_for_one_more(end, result) for result in end.results]
     counts = [[result.placed] for result in end.results]
     is_only_end = _has_one_end(end)
-    if not (is_only_end or _is_roomy(end, spare_nodes)):
+    if end.shares_a_quota or not (is_only_end or _is_roomy(end, spare_nodes)):
         workloads = [result.workload for result in end.results]
         for seed in range(_affordable_runs(cluster, end)):
             for placed, result in zip(counts, run(cluster, workloads, Random(seed)).results, strict=True):
@@ -64,5 +64,5 @@ def _is_roomy(end: End, spare_nodes: list[int]) -> bool:
 
 
 def _affordable_runs(cluster: Cluster, end: End) -> int:
-    cost = end.stage.attempts + len(cluster.objects.pods) // _PODS_FORKED_PER_ATTEMPT
+    cost = 1 + end.stage.attempts + len(cluster.objects.pods) // _PODS_FORKED_PER_ATTEMPT
     return min(_MOST_RUNS, _MOST_ATTEMPTS // cost)

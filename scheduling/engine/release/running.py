@@ -6,12 +6,12 @@ from msgspec import Struct
 
 from scheduling.engine.model.admission import Refusal
 from scheduling.engine.model.cluster import Cluster
-from scheduling.engine.model.incoming_pod import IncomingPod, Leaving, by_node
+from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.plugins.base import Unchecked
-from scheduling.engine.plugins.evaluation import evaluate
 from scheduling.engine.release.applied import Applied
 from scheduling.engine.release.bulk import followed_replicas, place_in_bulk
+from scheduling.engine.release.bystanders import waiting_for_quota, waiting_for_room
 from scheduling.engine.release.controllers.daemon_set import DaemonSetRollout
 from scheduling.engine.release.controllers.replicated import Recreate, RollingUpdate
 from scheduling.engine.release.controllers.rollout import Rollout
@@ -50,20 +50,22 @@ class Result(Struct):
 class End(Struct):
     stage: Stage
     results: list[Result]
+    shares_a_quota: bool  # with a workload outside the manifest that waits for it
 
 
 def run(cluster: Cluster, workloads: list[Applied], dice: Random | None = None) -> End:
     stage = Stage(cluster, dice)
-    for pod in _rivals(cluster, workloads):
+    for pod in waiting_for_room(cluster, workloads):
         PodSet.of(stage, [pod])
     rollouts = [_rollout(stage, workload) for workload in workloads]
+    bystanders = [_rollout(stage, workload) for workload in waiting_for_quota(cluster, workloads)]
     if dice:
-        _race(stage, rollouts, dice)
-    _settle(stage, rollouts)
+        _race(stage, rollouts + bystanders, dice)
+    _settle(stage, rollouts + bystanders)
     results = [_result(rollout) for rollout in rollouts]
     for rollout, result in zip(rollouts, results, strict=True):
         _add_the_rest(rollout, result)
-    return End(stage, results)
+    return End(stage, results, shares_a_quota=bool(bystanders))
 
 
 def _rollout(stage: Stage, workload: Applied) -> Rollout:
@@ -76,35 +78,6 @@ def _rollout(stage: Stage, workload: Applied) -> Rollout:
     if is_rolling and not workload.scale.recreates:
         return RollingUpdate(stage, workload, replicas)
     return Recreate(stage, workload, replicas)
-
-
-def _rivals(cluster: Cluster, workloads: list[Applied]) -> list[Pod]:
-    """Other workloads' Pending pods that wait for the very room which the manifest's old pods hold."""
-    own = [pod for workload in workloads for pod in workload.old_pods]
-    if not (leaving := by_node(own)):
-        return []
-    own_keys = {pod.key for pod in own}
-    is_rival: dict[object, bool] = {}
-    rivals = []
-    for pod in cluster.pods_on(""):
-        if not pod.unscheduled or pod.nominated or pod.key in own_keys:
-            continue
-        likeness = (pod.shape, pod.claims, pod.pin)
-        if likeness not in is_rival:
-            is_rival[likeness] = _waits_for(cluster, pod, leaving)
-        if is_rival[likeness]:
-            rivals.append(pod)
-    return rivals
-
-
-def _waits_for(cluster: Cluster, pod: Pod, leaving: Leaving) -> bool:
-    shape = cluster.shape_of(pod)
-    if shape.gates:
-        return False
-    today = evaluate(cluster, IncomingPod(pod, shape))
-    if today.fits or not cluster.node_set(leaving) & ~today.rejected_even_empty:
-        return False
-    return bool(evaluate(cluster, IncomingPod(pod, shape, leaving)).fits)
 
 
 def _settle(stage: Stage, rollouts: list[Rollout]) -> None:

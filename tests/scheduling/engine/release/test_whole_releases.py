@@ -154,6 +154,12 @@ def test_the_first_pod_has_its_ranking():
     assert (diagnosis.ranking[0].node, "n3" in diagnosis.landing) == ("n3", True)
 
 
+def test_a_workload_that_waits_for_the_quota_may_take_what_a_rollout_frees():
+    live = [FULL_OF_DB, a.quota("team", {"pods": "3"})]
+    [alone], [raced] = (judged(live + others, db(3, cpu="2")) for others in ([], [app(2, "starved")]))
+    assert (alone.verdict, raced.verdict, "one possible end" in raced.headline) == ("fits", "unknown", True)
+
+
 def test_an_exact_fit_is_called_tight():
     [diagnosis] = judged([], app(12, cpu="1"))
     assert (diagnosis.verdict, "tight fit" in diagnosis.notes[0]) == ("fits", True)
