@@ -30,7 +30,7 @@ def take_step(simulator, base, action, number, name):
     fork = simulator.fork
     if action == "remove":
         simulator.remove([pick(fork.objects.pods, number)[1]])
-    elif action == "put":
+    elif action == "put" and fork.objects.claims:
         key, claim = pick(fork.objects.claims, number)
         fork.put("claims", {key: replace(claim, volume="", bind_completed=False)})
     elif action == "renew":
