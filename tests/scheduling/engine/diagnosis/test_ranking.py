@@ -1,3 +1,7 @@
+import pytest
+from click.testing import CliRunner
+
+from dashboard.cli import main
 from scheduling.engine.diagnosis.diagnose import diagnose_pods
 from tests.support import builders as b
 
@@ -38,3 +42,19 @@ def test_from_1_36_balance_scores_the_change():
     objects = [b.nodes("n", 2), b.pod("web", cpu="2")]
     for version, expected in (("v1.35.0", 75), ("v1.36.0", 62)):
         assert diagnose(objects, version=version).ranking[0].by["NodeResourcesBalancedAllocation"] == expected
+
+
+def test_a_pod_on_a_soft_taint_is_told_what_outweighs_it_today():
+    def note(other_node):
+        return diagnose(b.node("a", "spot:PreferNoSchedule"), other_node, b.pod("web", on="a", cpu="2")).notes[-1]
+
+    assert "Today no node without it fits the pod" in note(b.node("b", cpu="1"))
+    assert "a replacement would most likely move" in note(b.node("b"))
+
+
+@pytest.mark.parametrize(("strategy", "best"), [("LeastAllocated", "n-2"), ("MostAllocated", "n-1")])
+def test_the_setting_chooses_the_strategy(tmp_path, monkeypatch, strategy, best):
+    pods = [b.pod("other", on="n-1", cpu="2", memory="8Gi"), b.pod("web", cpu="1", memory="4Gi")]
+    (dump := tmp_path / "dump.json").write_text(b.dump_text(b.nodes("n", 2), pods))
+    monkeypatch.setenv("PODFIT_SCORING_STRATEGY", strategy)
+    assert f"land on {best}" in CliRunner().invoke(main, ["explain", "--from", str(dump)]).stdout
