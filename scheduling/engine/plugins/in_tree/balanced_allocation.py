@@ -2,7 +2,8 @@ from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.plugins.plugin import Plugin, Reads
-from scheduling.engine.plugins.preferences.loads import Load, scores_by_load
+from scheduling.engine.plugins.preferences.load import Arithmetic, Load
+from scheduling.engine.plugins.preferences.loads import scores_by_load
 from scheduling.engine.plugins.scores import MAX_SCORE, Scores
 
 _SKIPS_BEST_EFFORT = (1, 33)  # kubernetes/kubernetes#130260
@@ -32,16 +33,16 @@ class NodeResourcesBalancedAllocation(Plugin):
         return "a better balance of CPU and memory"
 
 
-def _balance(load: Load, cpu: int, memory: int) -> int:
-    if not (load.cpu and load.memory):
-        return MAX_SCORE
-    cpu_share = min(1.0, (load.cpu_used + cpu) / load.cpu)
-    memory_share = min(1.0, (load.memory_used + memory) / load.memory)
-    deviation = abs(cpu_share - memory_share) / 2
-    return int((1 - deviation) * MAX_SCORE)
+def _balance(math: Arithmetic, load: Load, cpu: int, memory: int) -> int:
+    cpu_share = math.min(1.0, (load.cpu_used + cpu) / math.max(1, load.cpu))
+    memory_share = math.min(1.0, (load.memory_used + memory) / math.max(1, load.memory))
+    # A node that lacks either resource is never out of balance.
+    has_both = math.min(1, math.min(load.cpu, load.memory))
+    deviation = has_both * abs(cpu_share - memory_share) / 2
+    return math.whole((1 - deviation) * MAX_SCORE)
 
 
-def _change_of_balance(load: Load, cpu: int, memory: int) -> int:
+def _change_of_balance(math: Arithmetic, load: Load, cpu: int, memory: int) -> int:
     """From 50 to 100, and 75 where the pod changes nothing."""
-    gain = _balance(load, cpu, memory) - _balance(load, 0, 0)
+    gain = _balance(math, load, cpu, memory) - _balance(math, load, 0, 0)
     return _HALF + (_HALF + gain) // 2

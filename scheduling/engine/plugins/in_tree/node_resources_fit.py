@@ -11,7 +11,8 @@ from scheduling.engine.model.resources import is_extended
 from scheduling.engine.plugins.base import Evidence, Outcome, Reason, Rejection, Unchecked, outcome
 from scheduling.engine.plugins.in_tree.dynamic_resources import DynamicResources
 from scheduling.engine.plugins.plugin import Plugin, Reads, every_reason
-from scheduling.engine.plugins.preferences.loads import Load, scores_by_load
+from scheduling.engine.plugins.preferences.load import Arithmetic, Load
+from scheduling.engine.plugins.preferences.loads import scores_by_load
 from scheduling.engine.plugins.remedies import LowerRequest, Remedy
 from scheduling.engine.plugins.scores import MAX_SCORE, Scores
 from scheduling.engine.wording import count
@@ -114,25 +115,25 @@ def _packs(cluster: Cluster) -> bool:
     return cluster.policy.scoring_strategy == "MostAllocated"
 
 
-def _least_allocated(load: Load, cpu: int, memory: int) -> int:
-    free_cpu = max(0, load.cpu - load.cpu_used - cpu)
-    free_memory = max(0, load.memory - load.memory_used - memory)
-    return _mean_share(load, free_cpu, free_memory)
+def _least_allocated(math: Arithmetic, load: Load, cpu: int, memory: int) -> int:
+    free_cpu = math.max(0, load.cpu - load.cpu_used - cpu)
+    free_memory = math.max(0, load.memory - load.memory_used - memory)
+    return _mean_share(math, load, free_cpu, free_memory)
 
 
-def _most_allocated(load: Load, cpu: int, memory: int) -> int:
-    taken_cpu = min(load.cpu, load.cpu_used + cpu)
-    taken_memory = min(load.memory, load.memory_used + memory)
-    return _mean_share(load, taken_cpu, taken_memory)
+def _most_allocated(math: Arithmetic, load: Load, cpu: int, memory: int) -> int:
+    taken_cpu = math.min(load.cpu, load.cpu_used + cpu)
+    taken_memory = math.min(load.memory, load.memory_used + memory)
+    return _mean_share(math, load, taken_cpu, taken_memory)
 
 
-def _mean_share(load: Load, cpu: int, memory: int) -> int:
+def _mean_share(math: Arithmetic, load: Load, cpu: int, memory: int) -> int:
     """In percent of the node's. A resource that it lacks is left out."""
-    cpu_share = MAX_SCORE * cpu // load.cpu if load.cpu else 0
-    memory_share = MAX_SCORE * memory // load.memory if load.memory else 0
-    if load.cpu and load.memory:
-        return (cpu_share + memory_share) // 2
-    return cpu_share + memory_share
+    cpu_share = MAX_SCORE * cpu // math.max(1, load.cpu)
+    memory_share = MAX_SCORE * memory // math.max(1, load.memory)
+    resources_counted = math.min(1, load.cpu) + math.min(1, load.memory)
+    mean: int = (cpu_share + memory_share) // math.max(1, resources_counted)
+    return mean
 
 
 def _rejections(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection | Unchecked]:

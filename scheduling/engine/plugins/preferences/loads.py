@@ -1,28 +1,26 @@
 """Scores that follow from how full a node is. Each node's is kept until a pod comes or goes there."""
 
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
 from scheduling.engine.model.cluster import Cluster, derived
-from scheduling.engine.model.fork import Fork, Move, kept_up
+from scheduling.engine.model.fork import MANY_MOVES, Fork, Move, kept_up
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.resources import non_zero_requests
+from scheduling.engine.plugins.preferences.load import ON_NUMBERS, Formula, Load
 from scheduling.engine.plugins.scores import Scores, among
 
-
-class Load(Struct, gc=False):
-    cpu: int
-    memory: int
-    cpu_used: int
-    memory_used: int
+if TYPE_CHECKING:
+    from scheduling.engine.plugins.preferences.load_columns import LoadColumns
 
 
-# From a node's load, and the CPU and memory that the pod requests.
-Formula = Callable[[Load, int, int], int]
+# A simulation turns to NumPy once it has scored this many loads one by one: a small one does not wait for the import.
+_MOST_SCORED_SINGLY = 5_000
+_FEW_NODES = 200
 
 
 class _Question(NamedTuple):
@@ -31,7 +29,7 @@ class _Question(NamedTuple):
     memory: int
 
 
-class _Table(NamedTuple):
+class _Table(Struct, frozen=True):
     """The answers to one question. It is replaced and never changed, since threads share a cluster."""
 
     scores: Scores
@@ -43,6 +41,9 @@ class _Ledger(Struct):
     loads: dict[str, Load]
     changed: list[str] = []  # a node for each move
     tables: dict[_Question, _Table] = {}
+    scored_singly: int = 0
+    columns: "LoadColumns | None" = None
+    changes_in_columns: int = 0
 
 
 def scores_by_load(
@@ -53,6 +54,8 @@ def scores_by_load(
     question = _Question(formula, requests.get("cpu", 0), requests.get("memory", 0))
     ledger = _ledger(cluster, non_zero)
     table = _table_covering(cluster, ledger, question, fitting)
+    if not incoming.leaving:
+        return table.scores
     vacated = fitting & cluster.node_set(incoming.leaving)
     scores = among(table.scores, fitting ^ vacated)
     if vacated:
@@ -68,16 +71,54 @@ def _table_covering(cluster: Cluster, ledger: _Ledger, question: _Question, node
     table = ledger.tables.get(question) or _Table({}, NO_NODES, len(ledger.changed))
     outdated = table.known & cluster.node_set(ledger.changed[table.changes_seen :])
     known = table.known ^ outdated
-    scores = among(table.scores, known)
-    _add_scores(cluster, scores, question, ledger.loads, nodes ^ (nodes & known))
+    missing = nodes ^ (nodes & known)
+    if scores := _scores_in_bulk(cluster, ledger, question, missing):
+        known = cluster.everywhere
+    else:
+        scores = _without(table.scores, outdated)
+        _add_scores(cluster, scores, question, ledger.loads, missing)
     table = ledger.tables[question] = _Table(scores, known | nodes, len(ledger.changed))
     return table
+
+
+def _without(scores: Scores, nodes: NodeSet) -> Scores:
+    """Few of the sets have any of these nodes."""
+    remaining = dict(scores)
+    for score, members in scores.items():
+        if not nodes:
+            break
+        if inside := members & nodes:
+            nodes ^= inside
+            if inside == members:
+                del remaining[score]
+            else:
+                remaining[score] = members ^ inside
+    return remaining
+
+
+def _scores_in_bulk(cluster: Cluster, ledger: _Ledger, question: _Question, missing: NodeSet) -> Scores | None:
+    """Of every node, where that is quicker than scoring the missing ones."""
+    missing_count = missing.bit_count()
+    if missing_count <= _FEW_NODES or not isinstance(cluster, Fork):
+        return None
+    if ledger.columns is None:
+        ledger.scored_singly += missing_count
+        if ledger.scored_singly <= _MOST_SCORED_SINGLY:
+            return None
+        from scheduling.engine.plugins.preferences.load_columns import LoadColumns
+
+        ledger.columns = LoadColumns(cluster)
+        ledger.columns.update(ledger.loads)
+    else:
+        ledger.columns.update({node: ledger.loads[node] for node in ledger.changed[ledger.changes_in_columns :]})
+    ledger.changes_in_columns = len(ledger.changed)
+    return ledger.columns.scores(*question)
 
 
 def _add_scores(cluster: Cluster, scores: Scores, question: _Question, loads: dict[str, Load], nodes: NodeSet) -> None:
     formula, cpu, memory = question
     for node in cluster.names_in(nodes):
-        score = formula(loads[node], cpu, memory)
+        score = formula(ON_NUMBERS, loads[node], cpu, memory)
         scores[score] = scores.get(score, NO_NODES) | cluster.bit[node]
 
 
@@ -99,7 +140,7 @@ def _follow(fork: Fork, ledger: _Ledger, move: Move, non_zero: bool) -> None:
         ledger.changed.append(node)
 
 
-@kept_up(_follow)
+@kept_up(_follow, most_moves=MANY_MOVES)
 def _ledger(cluster: Cluster, non_zero: bool) -> _Ledger:
     """One for all sizes of request, so that a size which is seldom asked about does not start afresh."""
     loads = {}
