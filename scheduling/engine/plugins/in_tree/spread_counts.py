@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from scheduling.engine.indexes.domain_counts import DomainCounts
 from scheduling.engine.indexes.node_index import nodes_with_label
 from scheduling.engine.indexes.pod_index import leaving_matches, placed_matches, term_matches_pod
@@ -40,7 +42,11 @@ def spread_counts(
     key = None if by_node else term.topology_key
     if not term.selector:
         return DomainCounts(cluster, key)
-    gone = [pod for pod in leaving_matches(cluster, incoming, [term]) if _is_counted(cluster, pod, eligible)]
+    leaving = leaving_matches(cluster, incoming, [term])
+    if incoming.is_preempting:
+        # The scheduler takes a terminating victim off the count, although it never counted it.
+        leaving = [replace(pod, terminating=False) for pod in leaving]
+    gone = [pod for pod in leaving if _is_counted(cluster, pod, eligible)]
     return _counts(cluster, term, eligible, key).without(gone)
 
 
