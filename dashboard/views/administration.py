@@ -1,5 +1,6 @@
 """Who may see what: grants and accounts."""
 
+from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
@@ -103,22 +104,25 @@ def manage_user(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 @_one_change_at_a_time
 def disable_user(request: HttpRequest, pk: int) -> HttpResponse:
-    user = _another_account(request, pk)
-    if not submissions.receive(request).is_first:
-        return redirect("access")
-    accounts.disable(user)
-    notify(request, f"{account_label(user)} is disabled. Its sessions, tokens and links have ended for good.")
-    return redirect("access")
+    return _switch(request, pk, accounts.disable)
 
 
 @require_POST
 @_one_change_at_a_time
 def enable_user(request: HttpRequest, pk: int) -> HttpResponse:
+    return _switch(request, pk, accounts.enable)
+
+
+def _switch(request: HttpRequest, pk: int, change: Callable[[User], None]) -> HttpResponse:
+    """A form that is sent again only says how the account stands."""
     user = _another_account(request, pk)
-    if not submissions.receive(request).is_first:
-        return redirect("access")
-    accounts.enable(user)
-    notify(request, f"{account_label(user)} can sign in.")
+    if submissions.receive(request).is_first:
+        change(user)
+        user.refresh_from_db()
+    if user.is_active:
+        notify(request, f"{account_label(user)} can sign in.")
+    else:
+        notify(request, f"{account_label(user)} is disabled. Its sessions, tokens and links have ended for good.")
     return redirect("access")
 
 
