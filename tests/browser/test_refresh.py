@@ -28,5 +28,5 @@ def test_updating_a_page_keeps_what_was_typed_and_judges_it_again(control_plane,
             engineer.click("Judge", "button")
             engineer.sees("1 of 1 workload would fit on no node")
             update_after("dedicated-")
-            engineer.sees("Every workload has a node")
+            engineer.sees("Every pod of every workload is placed")
             expect(pasted).to_have_value(text)

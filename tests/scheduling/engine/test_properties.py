@@ -11,7 +11,7 @@ from scheduling.engine.audit.assessment import assess
 from scheduling.engine.audit.finding import Clock
 from scheduling.engine.diagnosis.diagnose import diagnose_pods
 from scheduling.engine.indexes.node_index import nodes_by_taint
-from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.cluster import READERS, Cluster
 from scheduling.engine.model.delta import Delta, Objects
 from scheduling.engine.model.objects import Node
 from scheduling.engine.model.taints import Toleration
@@ -124,7 +124,10 @@ def test_every_cached_function_declares_the_tables_that_it_reads(monkeypatch):
         while frame and frame.f_code.co_name != "cached":
             frame = frame.f_back
         if frame:
-            function, declared = frame.f_locals["key"]
+            function = frame.f_locals["function"]
+            declared = {table for table, readers in READERS.items() if frame.f_locals["cached"] in readers}
+            if "pods" in declared:
+                declared.add("shapes")
             watched.add(function)
             undeclared.update((function.__name__, table) for table in tables - declared)
 
@@ -140,7 +143,7 @@ def test_every_cached_function_declares_the_tables_that_it_reads(monkeypatch):
 
         def __getattr__(self, name):
             # A node's labels and size need no mention, so its other fields are watched one by one.
-            blame_enclosing(inspect.currentframe(), {"pods" if name == "shapes" else name} - {"nodes"})
+            blame_enclosing(inspect.currentframe(), {name} - {"nodes"})
             return getattr(self.objects, name)
 
     def watch(cluster, name):

@@ -193,7 +193,7 @@ def test_kubectls_files_give_what_the_live_cluster_gives(plane, output, tmp_path
     advised = read(plane.kubectl(*DUMP_COMMAND.split()[1:-3], output, "--show-managed-fields"))
     # Only the metadata of ReplicaSets is listed.
     replica_set = "ReplicaSet/default/web-5d8f7c9b6"
-    advised.controllers[replica_set] = replace(advised.controllers[replica_set], replicas=None)
+    advised.controllers[replica_set] = replace(advised.controllers[replica_set], replicas=None, selector=None)
     for table in ("nodes", "pods", "shapes", "controllers", "namespaces", "claims", "storage_classes"):
         assert advised.table(table) == live.table(table)
     appended = [plane.kubectl("get", *what.split(), "-o", output) for what in ("nodes", "pv", "pods -A", "node gpu-1")]

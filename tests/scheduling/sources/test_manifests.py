@@ -38,7 +38,9 @@ spec:
 @pytest.mark.parametrize("kind", POD_SPEC_PATHS)
 def test_every_workload_kind_is_read(kind):
     written = pod("web", "gpu:NoSchedule") if kind == "Pod" else workload(kind, "web", "gpu:NoSchedule")
-    written["apiVersion"] = "v1" if kind == "ReplicationController" else written["apiVersion"]
+    if kind == "ReplicationController":
+        written["apiVersion"] = "v1"
+        written["spec"]["selector"] = {"app": "web"}
     [found] = read(yaml.dump(written)).workloads
     assert (found.kind, found.name, found.template.tolerations[0].key) == (kind, "web", "gpu")
 
