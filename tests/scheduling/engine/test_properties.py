@@ -120,14 +120,17 @@ def test_every_cached_function_declares_the_tables_that_it_reads(monkeypatch):
     """A stale answer needs luck to show, so this watches the reads themselves."""
     undeclared, watched = set(), set()
 
+    @cache
+    def tables_of(cached):
+        tables = {table for table, readers in READERS.items() if cached in readers}
+        return tables | {"shapes"} if "pods" in tables else tables
+
     def blame_enclosing(frame, tables):
         while frame and frame.f_code.co_name != "cached":
             frame = frame.f_back
         if frame:
             function = frame.f_locals["function"]
-            declared = {table for table, readers in READERS.items() if frame.f_locals["cached"] in readers}
-            if "pods" in declared:
-                declared.add("shapes")
+            declared = tables_of(frame.f_locals["cached"])
             watched.add(function)
             undeclared.update((function.__name__, table) for table in tables - declared)
 
@@ -149,7 +152,7 @@ def test_every_cached_function_declares_the_tables_that_it_reads(monkeypatch):
     def watch(cluster, name):
         caller, value = inspect.currentframe().f_back, object.__getattribute__(cluster, name)
         if name == "cache" and caller.f_code.co_name == "cached":
-            blame_enclosing(caller.f_back, caller.f_locals["key"][1])
+            blame_enclosing(caller.f_back, tables_of(caller.f_locals["cached"]))
         elif name in ("pods_by_shape", "pods_by_node", "used"):
             blame_enclosing(caller, {"pods"})
         return WatchedObjects(value) if name == "objects" else value

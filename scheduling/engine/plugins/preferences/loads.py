@@ -163,9 +163,9 @@ def _add_assumed(cluster: Cluster, loads: dict[str, Load]) -> None:
             load.memory_used += memory
 
 
-@derived()
+@derived("shapes")
 def _assumed(cluster: Cluster, digest: str) -> tuple[int, int]:
-    """The CPU and memory that such a pod counts for beyond its requests. A digest's shape never changes."""
+    """The CPU and memory that such a pod counts for beyond its requests."""
     shape = cluster.objects.shapes[digest]
     counted = non_zero_requests(shape, is_placed=True)
     cpu = counted.get("cpu", 0) - shape.requests.get("cpu", 0)
