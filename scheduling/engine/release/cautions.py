@@ -62,14 +62,21 @@ def with_unforeseen_rollout(diagnosis: Diagnosis, stage: Stage, result: Result) 
         text = f"If this starts a rollout, no new pod will find a node: {_UNSEEN_CHANGES}."
         headline = "Its pods stay where they are, but could not come back."
         return with_unchecked(replace(diagnosis, verdict="unknown", headline=headline), Unchecked(RULE, text))
-    if workload.controller.kind != "Deployment" or not workload.scale.keeps_old_pods(result.placed):
+    if not _keeps_old_pods(result):
         return diagnosis
-    stall = "If this starts a rollout, it will stall"
     if not evaluate(stage.fork, workload.incoming).fits:
-        return _with_note(diagnosis, f"{stall}: no new pod fits beside the old. Set maxUnavailable: 1.")
-    if refusals := exceeded_quotas(stage.ledger, workload.incoming.shape, 1):
-        return _with_note(diagnosis, f"{stall}: the quota {refusals[0].name} has no room for an extra pod.")
-    return diagnosis
+        obstacle = "no new pod fits beside the old. Set maxUnavailable: 1."
+    elif refusals := exceeded_quotas(stage.ledger, workload.incoming.shape, 1):
+        obstacle = f"the quota {refusals[0].name} has no room for an extra pod."
+    else:
+        return diagnosis
+    return with_unchecked(diagnosis, Unchecked(RULE, f"If this starts a rollout, it will stall: {obstacle}"))
+
+
+def _keeps_old_pods(result: Result) -> bool:
+    kind, scale = result.workload.controller.kind, result.workload.scale
+    has_custom_strategy = kind not in ("DaemonSet", "StatefulSet") and scale.max_surge is not None
+    return (kind == "Deployment" or has_custom_strategy) and scale.keeps_old_pods(result.placed)
 
 
 def _with_note(diagnosis: Diagnosis, note: str) -> Diagnosis:

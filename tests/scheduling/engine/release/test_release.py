@@ -43,7 +43,7 @@ VERDICTS = {
         [deployment("app", cpu="3", spec={"strategy": {"rollingUpdate": {"maxSurge": 0}}})],
         "fits",
     ),
-    "the same template may start no rollout": (FULL, [deployment("app", cpu="4")], "fits"),
+    "the same template may start a rollout that stalls": (FULL, [deployment("app", cpu="4")], "unknown"),
     "a DaemonSet passes a cordon": (cluster(node("n1", unschedulable=True)), [daemon_set("app")], "fits"),
     "a RuntimeClass comes with the manifest": (
         cluster(node("n1", "vm:NoSchedule", labels={"vm": "yes"})),

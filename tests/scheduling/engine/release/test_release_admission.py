@@ -87,4 +87,4 @@ def test_what_an_older_snapshot_lacks_is_no_change_of_the_template():
     older = replace(live, template=replace(live.template, containers=containers, needs_cluster_dns=False))
     built = built.apply(Delta(Objects(controllers={"Deployment/default/app": older})))
     verdicts = [diagnose_manifest(built, manifest(app(1, cpu))).diagnoses[0].verdict for cpu in ("4", "3")]
-    assert verdicts == ["fits", "blocked"]
+    assert verdicts == ["unknown", "blocked"]
