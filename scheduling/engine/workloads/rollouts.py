@@ -31,6 +31,7 @@ class Scale(Struct, frozen=True):
     max_unavailable: int | str | None = None  # None for its kind's default
     max_surge: int | str | None = None
     recreates: bool = False
+    switches_at_once: bool = False  # no old pod goes until all the new ones are ready
     first_ordinal: int = 0
     claim_templates: dict[str, Claim] = {}  # a StatefulSet's, by name
     ephemeral_claims: dict[str, Claim] = {}  # by volume

@@ -57,8 +57,11 @@ def borrowed_workload(item: Parsed) -> tuple[str, str] | None:
 
 
 def count_in(holder: Parsed) -> int | None:
-    numbers = (holder.get(key) for key in _COUNT_KEYS)
-    return next((number for number in numbers if type(number) is int), None)
+    numbers: dict[str, int] = {key: value for key, value in holder.items() if type(value) is int}
+    count = next((numbers[key] for key in _COUNT_KEYS if key in numbers), None)
+    if count is None:
+        return None
+    return max(count, numbers.get("minReplicas", 0)) * numbers.get("numOfHosts", 1)
 
 
 def with_strategy(scale: Scale, item: Parsed) -> Scale:
@@ -66,8 +69,10 @@ def with_strategy(scale: Scale, item: Parsed) -> Scale:
     strategy = item["spec"].get("strategy")
     if not isinstance(strategy, dict) or strategy.get("type") == "Recreate":
         return scale
-    if "blueGreen" in strategy:
-        return replace(scale, max_surge="100%", max_unavailable=0)
+    fields = dict(_fields(strategy))
+    keeps_stable_set = "trafficRouting" in fields and not fields.get("dynamicStableScale")
+    if "blueGreen" in strategy or keeps_stable_set:
+        return replace(scale, max_surge="100%", max_unavailable=0, switches_at_once=True)
     amounts = {key: value for key, value in _fields(strategy) if isinstance(value, int | str)}
     return replace(scale, max_surge=amounts.get("maxSurge", "25%"), max_unavailable=amounts.get("maxUnavailable"))
 

@@ -162,6 +162,8 @@ class _Reader:
         workload = convert(partial(controllers.to_controller, kind), wire)
         if not (workload.name and workload.template and workload.template.containers):
             raise InputError(f"it needs a name, and containers under {source.path or '.'.join(POD_SPEC_PATHS[kind])}")
+        if (wire.spec.replicas or 0) < 0:
+            raise InputError("its replicas must not be negative")
         # In quotes, a template's actions are valid YAML. Nothing that scheduling reads may hold braces.
         if b"{{" in msgspec.json.encode((workload.name, workload.template)):
             raise UnrenderedTemplate

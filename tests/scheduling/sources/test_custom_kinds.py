@@ -31,6 +31,10 @@ FOUND = {
         custom("Job", "batch.volcano.sh/v1alpha1", tasks=[{"replicas": 2, "template": TEMPLATE}]),
         {"Job.batch.volcano.sh/default/it": 2},
     ),
+    "a least count, of several hosts each": (
+        custom("RayCluster", groups=[{"replicas": 0, "minReplicas": 2, "numOfHosts": 4, "template": TEMPLATE}]),
+        {"RayCluster/default/it": 8},
+    ),
     "a borrowed template": (
         custom("Rollout", replicas=5, workloadRef={"kind": "Deployment", "name": "app"}),
         {"Rollout/default/it": 5},
@@ -98,3 +102,14 @@ def test_each_group_takes_over_its_own_live_pods():
 def test_a_strategy_may_keep_the_old_pod_in_the_way(strategy, outcome):
     live = [b.node("n1"), b.pod("old", on="n1", cpu="4", owner="Rollout/it")]
     assert placed(live, custom("Rollout", replicas=1, template=sized("3"), strategy=strategy)) == [outcome]
+
+
+@pytest.mark.parametrize("strategy", [{"blueGreen": {}}, {"canary": {"trafficRouting": {"istio": {}}}}])
+def test_where_traffic_is_switched_no_old_pod_makes_way(strategy):
+    live = [b.nodes("n", 3), [b.pod(f"old-{n}", on=f"n-{n}", cpu="4", owner="Rollout/it") for n in (1, 2)]]
+    assert placed(live, custom("Rollout", replicas=2, template=sized("3"), strategy=strategy)) == ["1 of 2 placed"]
+
+
+def test_a_negative_count_is_a_mistake():
+    contents = manifest(b.deployment("minus", spec={"replicas": -1}), b.deployment("app"))
+    assert "must not be negative" in contents.mistakes[0]

@@ -37,6 +37,7 @@ class RollingUpdate(Recreate):
         super().__init__(stage, workload, replicas)
         self._limits = workload.scale.deployment_limits(replicas)
         self._has_begun = bool(workload.current)
+        self._switches_at_once = workload.scale.switches_at_once
 
     def sync(self) -> None:
         # The controller acts on a new number of replicas first, by scaling the old ReplicaSet.
@@ -51,6 +52,8 @@ class RollingUpdate(Recreate):
         self.new.resize(min(self.replicas, max(self.new.size, allowed)))
 
     def _scale_down(self) -> None:
+        if self._switches_at_once and len(self.new.placed) < self.replicas:
+            return
         least_available = self.replicas - self._limits.unavailable
         surplus = self._old_size() - max(0, least_available - len(self.new.placed))
         neighbours = Counter(pod.node for pod_set in (*self.old, self.new) for pod in pod_set.placed.values())
