@@ -46,6 +46,7 @@ _SUPPORTING_KINDS = (
 _CLAIM = KINDS["PersistentVolumeClaim"]
 _MOST_BROKEN_DOCUMENTS = 10
 _MOST_REPLICAS = 2**31 - 1
+_NO_PODS = (0, "0%")
 
 
 def read_manifests(files: Iterable[tuple[str, IO[bytes]]], namespace: str) -> ManifestContents:
@@ -164,6 +165,9 @@ class _Reader:
             raise InputError(f"it needs a name, and containers under {source.path or '.'.join(POD_SPEC_PATHS[kind])}")
         if (wire.spec.replicas or 0) < 0:
             raise InputError("its replicas must not be negative")
+        update = wire.spec.strategy.rolling_update
+        if update.max_surge in _NO_PODS and update.max_unavailable in _NO_PODS:
+            raise InputError("its maxSurge and maxUnavailable must not both be 0")
         # In quotes, a template's actions are valid YAML. Nothing that scheduling reads may hold braces.
         if b"{{" in msgspec.json.encode((workload.name, workload.template)):
             raise UnrenderedTemplate

@@ -113,3 +113,9 @@ def test_where_traffic_is_switched_no_old_pod_makes_way(strategy):
 def test_a_negative_count_is_a_mistake():
     contents = manifest(b.deployment("minus", spec={"replicas": -1}), b.deployment("app"))
     assert "must not be negative" in contents.mistakes[0]
+
+
+def test_a_rollout_that_may_neither_add_nor_remove_a_pod_is_a_mistake():
+    strategy = {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": "0%"}}
+    contents = manifest(b.deployment("stuck", spec={"strategy": strategy}), b.deployment("app"))
+    assert "must not both be 0" in contents.mistakes[0]
