@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from scheduling.engine.admission.amounts import ONE, has_pod_level_resources, is_best_effort, pod_limits, pod_requests
 from scheduling.engine.admission.by_namespace import by_namespace
-from scheduling.engine.indexes.owners import shapes_by_namespace
+from scheduling.engine.indexes.pod_index import shapes_by_namespace
 from scheduling.engine.model.admission import Millis, Overrun, Refusal, ResourceQuota
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.delta import Delta, Objects

@@ -13,7 +13,8 @@ from scheduling.engine.admission.namespaces import (
 from scheduling.engine.admission.priority import find_priority_class
 from scheduling.engine.admission.quotas import exceeded_quotas, pods_with_room, quotas_in, unspecified_refusal
 from scheduling.engine.admission.webhooks import mutators_of
-from scheduling.engine.indexes.owners import find_controller, owner_chain, shapes_by_namespace
+from scheduling.engine.indexes.owners import find_controller, owner_chain
+from scheduling.engine.indexes.pod_index import shapes_by_namespace
 from scheduling.engine.model.admission import Refusal
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.controllers import Controller

@@ -1,8 +1,6 @@
 """From a pod up to the workload that owns it."""
 
-from collections import defaultdict
-
-from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.controllers import Controller
 from scheduling.engine.model.objects import Owner, PodShape
 from scheduling.engine.model.references import WorkloadRef
@@ -51,12 +49,3 @@ def template_of(cluster: Cluster, shape: PodShape) -> PodShape | None:
         if controller.template:
             return controller.template
     return None
-
-
-@derived("pods")
-def shapes_by_namespace(cluster: Cluster) -> dict[str, list[str]]:
-    """Their digests."""
-    digests = defaultdict(list)
-    for digest, shape in cluster.objects.shapes.items():
-        digests[shape.namespace].append(digest)
-    return dict(digests)

@@ -13,7 +13,8 @@ NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
 
 
 @derived("shapes")
-def _shapes_by_namespace(cluster: Cluster) -> dict[str, list[str]]:
+def shapes_by_namespace(cluster: Cluster) -> dict[str, list[str]]:
+    """Their digests."""
     by_namespace = defaultdict(list)
     for digest, shape in cluster.objects.shapes.items():
         by_namespace[shape.namespace].append(digest)
@@ -21,13 +22,13 @@ def _shapes_by_namespace(cluster: Cluster) -> dict[str, list[str]]:
 
 
 def namespaces_with_pods(cluster: Cluster) -> Iterable[str]:
-    return _shapes_by_namespace(cluster).keys()
+    return shapes_by_namespace(cluster).keys()
 
 
 @derived("shapes")
 def _shapes_by_value(cluster: Cluster, namespace: str, key: str) -> dict[str | None, list[str]]:
     by_value = defaultdict(list)
-    for digest in _shapes_by_namespace(cluster).get(namespace, ()):
+    for digest in shapes_by_namespace(cluster).get(namespace, ()):
         by_value[cluster.objects.shapes[digest].labels.get(key)].append(digest)
     return dict(by_value)
 
@@ -53,7 +54,7 @@ def term_matches_pod(cluster: Cluster, term: PodTerm, pod: Pod) -> bool:
 
 def _shapes_worth_trying(cluster: Cluster, namespace: str, selector: Selector) -> list[str]:
     """The shortest list of digests that any one requirement leaves."""
-    digests = _shapes_by_namespace(cluster).get(namespace, [])
+    digests = shapes_by_namespace(cluster).get(namespace, [])
     for requirement in selector:
         if requirement.operator == "In":
             by_value = _shapes_by_value(cluster, namespace, requirement.key)

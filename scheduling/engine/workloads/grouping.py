@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from scheduling.engine.indexes.owners import find_controller, owner_chain
+from scheduling.engine.indexes.pod_index import shapes_by_namespace
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.controllers import Controller
 from scheduling.engine.model.objects import Owner, Pod, PodShape
@@ -89,18 +90,10 @@ def pods_made_by(cluster: Cluster, namespace: str, owner: Owner) -> list[Pod]:
 def _shapes_by_inner_owner(cluster: Cluster, namespace: str) -> dict[Owner, tuple[str, ...]]:
     """Each shape is under every one of its owners."""
     by_owner = defaultdict(list)
-    for digest in _shapes_by_namespace(cluster).get(namespace, ()):
+    for digest in shapes_by_namespace(cluster).get(namespace, ()):
         for owner in set(owner_chain(cluster, cluster.objects.shapes[digest])):
             by_owner[owner].append(digest)
     return {owner: tuple(sorted(digests)) for owner, digests in by_owner.items()}
-
-
-@derived("pods")
-def _shapes_by_namespace(cluster: Cluster) -> dict[str, list[str]]:
-    by_namespace = defaultdict(list)
-    for digest, shape in cluster.objects.shapes.items():
-        by_namespace[shape.namespace].append(digest)
-    return dict(by_namespace)
 
 
 def counted_workload(cluster: Cluster, shape: PodShape) -> Workload | None:

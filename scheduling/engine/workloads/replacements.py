@@ -2,7 +2,8 @@
 
 from msgspec.structs import replace
 
-from scheduling.engine.indexes.owners import find_controller, shapes_by_namespace
+from scheduling.engine.indexes.owners import find_controller
+from scheduling.engine.indexes.pod_index import shapes_by_namespace
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.controllers import Controller
 from scheduling.engine.model.delta import Objects

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduling.engine.admission.defaults import admit
-from scheduling.engine.indexes.owners import shapes_by_namespace
+from scheduling.engine.indexes.pod_index import shapes_by_namespace
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.controllers import Controller
 from scheduling.engine.model.incoming_pod import IncomingPod

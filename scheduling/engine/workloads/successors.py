@@ -2,7 +2,8 @@
 
 import re
 
-from scheduling.engine.indexes.owners import find_controller, owner_chain, shapes_by_namespace
+from scheduling.engine.indexes.owners import find_controller, owner_chain
+from scheduling.engine.indexes.pod_index import shapes_by_namespace
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.objects import Owner, Pod
 from scheduling.engine.model.references import ObjectRef
