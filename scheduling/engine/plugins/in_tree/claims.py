@@ -46,7 +46,7 @@ def claim_users(cluster: Cluster) -> dict[tuple[str, str], list[Pod]]:
     """The placed pods that mount each (namespace, claim)."""
     users = defaultdict(list)
     for pod in cluster.objects.pods.values():
-        if pod.claims and pod.node in cluster.bit and not pod.finished:
+        if pod.claims and cluster.takes_a_place(pod):
             for use in pod.claims:
                 users[pod.namespace, use.name].append(pod)
     return dict(users)

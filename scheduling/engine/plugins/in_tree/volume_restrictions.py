@@ -124,7 +124,7 @@ def _pods_by_disk(cluster: Cluster) -> dict[str, list[Pod]]:
     for digest, shape in cluster.objects.shapes.items():
         for disk in shape.disks:
             pods = cluster.pods_by_shape[digest].values()
-            by_identity[disk.identity] += [pod for pod in pods if pod.node in cluster.bit and not pod.finished]
+            by_identity[disk.identity] += [pod for pod in pods if cluster.takes_a_place(pod)]
     return dict(by_identity)
 
 
