@@ -1,17 +1,17 @@
 """What changed in the nodes' taints between two states, leaving out the noise of nodes that come and go."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from scheduling.engine.history.node_memory import Applied, Departed, Memory, Newcomer, Vanished
 from scheduling.engine.history.pool_succession import forget_old_pools, machine_of, missed_by_successors
+from scheduling.engine.history.roster import Roster
 from scheduling.engine.history.taint_purpose import came_after_the_pods, has_no_known_purpose, speaks_of_retiring
 from scheduling.engine.history.unreadable_taints import has_unreadable_taints
 from scheduling.engine.indexes.node_index import catalogue_entry, is_lasting
-from scheduling.engine.indexes.pools import NO_POOL, is_most_of_pool, pool_of
+from scheduling.engine.indexes.pools import NO_POOL, is_most_of_pool
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.objects import Node
 from scheduling.engine.model.taints import Taint
@@ -40,21 +40,6 @@ def is_same_node(old: Node | None, new: Node | None) -> bool:
     return old.uid == new.uid or not old.uid or not new.uid
 
 
-class _Tally(Struct):
-    """How many nodes a pool has, and how many of them carry each taint."""
-
-    size: int = 0
-    carriers: Counter[Taint] = field(default_factory=Counter)
-
-    def add(self, node: Node) -> None:
-        self.size += 1
-        self.carriers.update(set(node.taints))
-
-    def remove(self, node: Node) -> None:
-        self.size -= 1
-        self.carriers.subtract(set(node.taints))
-
-
 class ChangeFinder:
     """Follows nodes step by step from a known state, and updates the memory as it goes."""
 
@@ -67,9 +52,11 @@ class ChangeFinder:
         self.start_from(before.objects.nodes)
 
     def start_from(self, nodes: dict[str, Node]) -> None:
-        self.nodes = dict(nodes)
-        self._pools: dict[str, str] = {}  # by node name, for those that have been asked about
-        self._tallies: dict[str, _Tally] | None = None
+        self._roster = Roster(nodes, self._cluster.policy)
+
+    @property
+    def nodes(self) -> dict[str, Node]:
+        return self._roster.nodes
 
     def step(self, pairs: list[NodePair], now: float) -> list[TaintDifference]:
         """Edits come first, so that a taint just taken off a pool is not missed on the nodes that join it."""
@@ -88,59 +75,29 @@ class ChangeFinder:
     def _came_and_went(self, pairs: list[NodePair]) -> Iterator[TaintDifference]:
         leaving = [old for old, _ in pairs if old]
         joining = [new for _, new in pairs if new]
-        one_a_pool = {self._pool(node): node for pair in pairs for node in pair if node}
+        one_a_pool = {self._roster.pool(node): node for pair in pairs for node in pair if node}
         # Taken before any of them moves, since one list can show a pool replaced wholly.
         usual = {pool: self._usual_taints(node) for pool, node in one_a_pool.items()}
         expected = {pool: self._meant_for_new_nodes(pool, taints) for pool, taints in usual.items()}
         for node in leaving:
-            self._left(node, expected[self._pool(node)])
+            self._left(node, expected[self._roster.pool(node)])
         for node in joining:
-            pool = self._pool(node)
+            pool = self._roster.pool(node)
             yield from self._joined(node, usual[pool], expected[pool])
             yield from self._settle(node)
         for pool in self._memory.mid_edit.keys() & one_a_pool.keys():
             self._forget_finished_edits(pool)
 
-    def _pool(self, node: Node) -> str:
-        return pool_of(node, self._cluster.policy).name
-
-    def _tally(self, pool: str) -> _Tally:
-        if self._tallies is None:
-            self._tallies = defaultdict(_Tally)
-            for node in self.nodes.values():
-                self._tallies[self._pool(node)].add(node)
-        return self._tallies[pool]
-
-    def _add(self, node: Node) -> None:
-        self.nodes[node.name] = node
-        if self._tallies is not None:
-            self._tallies[self._pool(node)].add(node)
-
-    def _remove(self, node: Node) -> None:
-        del self.nodes[node.name]
-        self._pools.pop(node.name, None)
-        if self._tallies is not None:
-            self._tallies[self._pool(node)].remove(node)
-
-    def _update(self, old: Node, new: Node) -> None:
-        self.nodes[new.name] = new
-        self._pools.pop(new.name, None)
-        if self._tallies is not None:
-            self._tallies[self._pool(old)].remove(old)
-            self._tallies[self._pool(new)].add(new)
-
     def _newcomers_in(self, pool: str) -> Iterator[tuple[Node, Newcomer]]:
         for name, newcomer in self._memory.newcomers.items():
-            if name not in self._pools:
-                self._pools[name] = self._pool(self.nodes[name])
-            if self._pools[name] == pool:
+            if self._roster.pool_by_name(name) == pool:
                 yield self.nodes[name], newcomer
 
     def _usual_taints(self, node: Node) -> list[Taint]:
         """The lasting taints that most of its pool has, or had before an upgrade began to lose them."""
-        if (pool := self._pool(node)) == NO_POOL:
+        if (pool := self._roster.pool(node)) == NO_POOL:
             return []
-        if not (tally := self._tally(pool)).size:
+        if not (tally := self._roster.tally(pool)).size:
             return self._memory.emptied.get(pool, [])
         carriers = tally.carriers.copy()
         start_up = self._memory.start_up.get(pool, ())
@@ -159,7 +116,7 @@ class ChangeFinder:
         )
 
     def _is_the_pools_own(self, pool: str, taint: Taint, carriers: int) -> bool:
-        size = self._tally(pool).size
+        size = self._roster.tally(pool).size
         if not is_most_of_pool(carriers, size):
             return False
         # An even split says nothing while the taint is being edited, or may be a start-up taint.
@@ -194,10 +151,10 @@ class ChangeFinder:
 
     def _left(self, node: Node, expected: list[Taint]) -> None:
         memory = self._memory
-        pool = self._pool(node)
-        self._remove(node)
+        pool = self._roster.pool(node)
+        self._roster.remove(node)
         newcomer = memory.newcomers.pop(node.name, Newcomer())
-        if pool != NO_POOL and not self._tally(pool).size:
+        if pool != NO_POOL and not self._roster.tally(pool).size:
             memory.emptied[pool] = [taint for taint in expected if taint not in newcomer.on_trial]
             memory.applied.pop(pool, None)
             if memory.emptied[pool]:
@@ -210,14 +167,14 @@ class ChangeFinder:
 
     def _joined(self, node: Node, usual: list[Taint], expected: list[Taint]) -> Iterator[TaintDifference]:
         memory = self._memory
-        pool = self._pool(node)
+        pool = self._roster.pool(node)
         namesake = memory.departed.pop(node.name, Departed(pool, []))
         # Where nodes are named after their addresses, names come back in other pools.
         inherited = namesake.taints if pool == namesake.pool or NO_POOL in (pool, namesake.pool) else []
         born_with = self._start_up_taints(node)
         on_trial = [taint for taint in node.taints if taint not in inherited and self._may_be_for_start_up(pool, taint)]
         self._enter(pool)
-        self._add(node)
+        self._roster.add(node)
         memory.newcomers[node.name] = Newcomer(
             expected=_merged(inherited, expected),
             born_with=born_with,
@@ -235,7 +192,7 @@ class ChangeFinder:
     def _enter(self, pool: str) -> None:
         """Call it just before a node is counted in the pool."""
         memory = self._memory
-        if pool != NO_POOL and not self._tally(pool).size and pool not in memory.emptied:
+        if pool != NO_POOL and not self._roster.tally(pool).size and pool not in memory.emptied:
             memory.new_pools[pool] = self._now
         memory.emptied.pop(pool, None)
         memory.vanished.pop(pool, None)
@@ -244,7 +201,7 @@ class ChangeFinder:
         """Not where most of the pool's nodes have kept it."""
         if not has_no_known_purpose(self._cluster, taint) or taint in self._memory.emptied.get(pool, ()):
             return False
-        tally = self._tally(pool)
+        tally = self._roster.tally(pool)
         on_trial = self._count_on_trial(pool, taint)
         keepers = tally.carriers[taint] - on_trial
         return keepers <= 0 or not is_most_of_pool(keepers, tally.size - on_trial)
@@ -265,7 +222,7 @@ class ChangeFinder:
             self._forget_if_settled(name)
 
     def _replaced_pools(self) -> Iterator[TaintDifference]:
-        for node, taints in missed_by_successors(self._memory, self.nodes.values(), self._pool):
+        for node, taints in missed_by_successors(self._memory, self.nodes.values(), self._roster.pool):
             newcomer = self._memory.newcomers.setdefault(node.name, Newcomer())
             newcomer.expected += _without(taints, newcomer.expected, newcomer.lost)
             yield from self._settle(node)
@@ -279,7 +236,7 @@ class ChangeFinder:
 
     def _edited(self, old: Node, new: Node) -> Iterator[TaintDifference]:
         newcomer = self._memory.newcomers.get(new.name, Newcomer())
-        pool = self._pool(new)
+        pool = self._roster.pool(new)
         if newcomer.is_starting:
             self._follow_start_up(old, new, newcomer)
         started = self._pass_trials(new, newcomer)
@@ -288,7 +245,7 @@ class ChangeFinder:
         for taint in added:
             if taint not in newcomer.lost and self._is_new_to(pool, taint):
                 self._note_applied(pool, taint)
-        self._update(old, new)
+        self._roster.update(old, new)
         self._note_edits(pool, removed + added)
         if removed or started:
             self._stop_expecting(pool, removed + started)
@@ -297,8 +254,8 @@ class ChangeFinder:
     def _follow_start_up(self, old: Node, new: Node, newcomer: Newcomer) -> None:
         """Its start-up taints, and the label that names its pool, can come after it has registered."""
         newcomer.born_with = _merged(newcomer.born_with, self._start_up_taints(new))
-        pool = self._pool(new)
-        if self._pool(old) != pool:
+        pool = self._roster.pool(new)
+        if self._roster.pool(old) != pool:
             expected = self._meant_for_new_nodes(pool, self._usual_taints(new))
             newcomer.expected = _merged(newcomer.expected, expected)
             self._enter(pool)
@@ -308,7 +265,7 @@ class ChangeFinder:
         keys_left = {taint.key for taint in node.taints}
         started = [taint for taint in newcomer.on_trial if taint.key not in keys_left]
         for taint in started:
-            _note(self._memory.start_up, self._pool(node), taint)
+            _note(self._memory.start_up, self._roster.pool(node), taint)
             self.withdrawn.append(TaintDifference(node, "added", taint))
         return started
 
@@ -322,7 +279,7 @@ class ChangeFinder:
 
     def _forget_finished_edits(self, pool: str) -> None:
         """An edit is over once all of the pool's nodes agree."""
-        tally = self._tally(pool)
+        tally = self._roster.tally(pool)
         edited = self._memory.mid_edit.pop(pool, [])
         if unfinished := [taint for taint in edited if 0 < tally.carriers[taint] < tally.size]:
             self._memory.mid_edit[pool] = unfinished
@@ -333,7 +290,7 @@ class ChangeFinder:
         return not self._is_carried_in(pool, taint)
 
     def _is_carried_in(self, pool: str, taint: Taint) -> bool:
-        return self._tally(pool).carriers[taint] > 0
+        return self._roster.tally(pool).carriers[taint] > 0
 
     def _stop_expecting(self, pool: str, removed: list[Taint]) -> None:
         """Someone took these off on purpose."""
