@@ -1,11 +1,11 @@
-FROM python:3.11-slim AS build
+FROM python:3.15-slim AS build
 WORKDIR /source
 COPY . .
 RUN pip wheel --no-deps --wheel-dir /wheels . \
     && python -m venv /opt/podfit \
     && /opt/podfit/bin/pip install --constraint requirements.txt /wheels/podfit-*.whl
 
-FROM python:3.11-slim
+FROM python:3.15-slim
 COPY --from=build /opt/podfit /opt/podfit
 RUN useradd --uid 10001 --user-group --create-home --home-dir /var/lib/podfit podfit
 ENV PATH=/opt/podfit/bin:$PATH \

@@ -32,10 +32,10 @@ format: .venv/.dev
 
 requirements: .venv/.dev
 	@test -x $(BIN)/uv || $(INSTALL) uv
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml -o requirements.txt $(ARGS)
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.15 --no-header --no-annotate pyproject.toml -o requirements.txt $(ARGS)
 
 .venv/pyvenv.cfg:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("podfit needs Python 3.11 or later: name one with PYTHON=")'
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 15) or sys.exit("podfit needs Python 3.15 or later: name one with PYTHON=")'
 	@$(PYTHON) -m venv .venv
 
 .venv/.runtime: requirements.txt pyproject.toml | .venv/pyvenv.cfg
