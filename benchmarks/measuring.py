@@ -10,9 +10,7 @@ from contextlib import suppress
 from multiprocessing import get_context
 from os import environ
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
-
-T = TypeVar("T")
+from typing import Any, NamedTuple
 
 
 class Run(NamedTuple):
@@ -54,7 +52,7 @@ def percentile(values: Sequence[float], share: float) -> float:
     return sorted(values)[min(len(values) - 1, int(len(values) * share))]
 
 
-def in_own_process(environment: Mapping[str, str], function: Callable[..., T], *arguments: Any) -> T:
+def in_own_process[T](environment: Mapping[str, str], function: Callable[..., T], *arguments: Any) -> T:
     """Runs a function with cold caches and a deployment's settings."""
     with ProcessPoolExecutor(1, get_context("spawn"), initializer=_adopt, initargs=(dict(environment),)) as pool:
         return pool.submit(function, *arguments).result()

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from scheduling.models import StoredCluster
 
 
-def _stored() -> "StoredCluster":
+def _stored() -> StoredCluster:
     from scheduling.models import StoredCluster
 
     return StoredCluster.objects.exclude(source=StoredCluster.Source.DEMO).get()

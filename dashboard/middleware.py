@@ -23,7 +23,7 @@ class SignInMiddleware(LoginRequiredMiddleware):
     def process_view(self, request: HttpRequest, *arguments: Any) -> Any:
         try:
             return super().process_view(request, *arguments)
-        except (OperationalError, InterfaceError):
+        except OperationalError, InterfaceError:
             return unavailable(request)
 
     def handle_no_permission(self, request: HttpRequest, view_func: Callable[..., Any]) -> Any:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -15,11 +15,10 @@ from scheduling.engine.model.policy import Policy, ScoringStrategy
 from scheduling.engine.model.selectors import LABEL_KEY
 from scheduling.sources.files.config_files import read_config
 
-T = TypeVar("T")
 _LARGEST_NUMBER = 1e9
 
 
-def _read(name: str, cast: Callable[[str], T], default: T) -> T:
+def _read[T](name: str, cast: Callable[[str], T], default: T) -> T:
     """An empty variable is an unset one."""
     written = os.environ.get(name)
     if not written:
@@ -72,11 +71,11 @@ def flag(name: str) -> bool:
     return _checked(name, _true_or_false, default=False, advice="must be true or false")
 
 
-def _checked(name: str, cast: Callable[[str], T], default: T, advice: str) -> T:
+def _checked[T](name: str, cast: Callable[[str], T], default: T, advice: str) -> T:
     """The library's own casts refuse too little: to them 5m is 5, and a mistyped "true" is false."""
     try:
         return _read(name, cast, default)
-    except (ValueError, msgspec.ValidationError):
+    except ValueError, msgspec.ValidationError:
         raise InputError(f"{name} {advice}.") from None
 
 

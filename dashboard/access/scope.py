@@ -1,7 +1,6 @@
 """What a viewer may see. Every read of cluster data takes a Scope."""
 
 from functools import cached_property
-from typing import TypeVar
 
 from django.contrib.auth.models import User
 from django.db.models import Model, Q, QuerySet
@@ -10,8 +9,6 @@ from msgspec import Struct
 from dashboard.models import Grant
 from scheduling.engine.model.references import WorkloadRef
 from scheduling.models import StoredCluster
-
-M = TypeVar("M", bound=Model)
 
 
 class Scope(Struct, frozen=True):
@@ -29,7 +26,7 @@ class Scope(Struct, frozen=True):
     def sees_key(self, key: str) -> bool:
         return self.sees(WorkloadRef.parse(key).namespace)
 
-    def narrow(self, rows: QuerySet[M]) -> QuerySet[M]:
+    def narrow[M: Model](self, rows: QuerySet[M]) -> QuerySet[M]:
         return rows if self.namespaces is None else rows.filter(namespace__in=self.namespaces)
 
 

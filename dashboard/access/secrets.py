@@ -3,7 +3,6 @@
 import secrets
 from datetime import timedelta
 from hashlib import sha256
-from typing import TypeVar
 
 from django.conf import settings
 from django.contrib.auth.models import User
@@ -16,7 +15,6 @@ from django.utils import timezone
 from dashboard.access import accounts, submissions
 from dashboard.models import LoginLink, Secret
 
-S = TypeVar("S", bound=Secret)
 _LOGIN_LINK_LIFE = timedelta(hours=1)
 # After a double click the browser shows only the second answer, which must therefore hold the secret too.
 _SHOWN_AGAIN_FOR = timedelta(minutes=1)
@@ -42,19 +40,21 @@ def _digest(secret: str) -> str:
     return sha256(secret.encode(errors="replace")).hexdigest()
 
 
-def _store(model: type[S], secret: str, user: User, life: timedelta | None, fields: dict[str, object]) -> None:
+def _store[S: Secret](
+    model: type[S], secret: str, user: User, life: timedelta | None, fields: dict[str, object]
+) -> None:
     expires_at = timezone.now() + life if life else None
     model._default_manager.create(digest=_digest(secret), user=user, expires_at=expires_at, **fields)
 
 
-def issue(model: type[S], user: User, life: timedelta | None, **fields: object) -> str:
+def issue[S: Secret](model: type[S], user: User, life: timedelta | None, **fields: object) -> str:
     secret = secrets.token_urlsafe(32)
     _store(model, secret, user, life, fields)
     return secret
 
 
 @transaction.atomic
-def issue_once(request: HttpRequest, model: type[S], life: timedelta | None, **fields: object) -> str | None:
+def issue_once[S: Secret](request: HttpRequest, model: type[S], life: timedelta | None, **fields: object) -> str | None:
     """One secret for a form, however often it is sent. None: it was made before, and is not shown again."""
     assert isinstance(request.user, User)
     receipt = submissions.receive(request)
@@ -65,7 +65,7 @@ def issue_once(request: HttpRequest, model: type[S], life: timedelta | None, **f
     return receipt.secret if is_unrevoked and receipt.age < _SHOWN_AGAIN_FOR else None
 
 
-def valid(model: type[S]) -> QuerySet[S]:
+def valid[S: Secret](model: type[S]) -> QuerySet[S]:
     """Also those that wait for a sign-on, since they can be renewed, and so must be listed and revocable."""
     return (
         model._default_manager.filter(user__is_active=True)
@@ -74,7 +74,7 @@ def valid(model: type[S]) -> QuerySet[S]:
     )
 
 
-def find(model: type[S], secret: str) -> S | None:
+def find[S: Secret](model: type[S], secret: str) -> S | None:
     stored = valid(model).filter(digest=_digest(secret)).first()
     if stored and accounts.has_lapsed(stored.user):
         raise SignOnLapsed

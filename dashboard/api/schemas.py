@@ -1,6 +1,6 @@
 """What the API's endpoints take, and what they return."""
 
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from msgspec import Struct
 from ninja import Field, Schema
@@ -10,7 +10,6 @@ from dashboard.services.parameters import HistoryParameters, ScenarioParameters
 from scheduling.engine.plans.preview import Preview
 from scheduling.store.history.records import Harm
 
-T = TypeVar("T")
 Time = Annotated[str, Field(description="A time such as 2027-01-31T14:02:00Z.")]
 
 
@@ -22,7 +21,7 @@ class Paging(Schema):
     def end(self) -> int:
         return self.offset + self.limit
 
-    def window(self, items: list[T]) -> list[T]:
+    def window[T](self, items: list[T]) -> list[T]:
         return items[self.offset : self.end]
 
 

@@ -44,12 +44,12 @@ class CommonFlags:
             return self.only_namespace
         return "default" if self.paths else self._target().namespace()
 
-    def read_cluster(self) -> "Cluster":
+    def read_cluster(self) -> Cluster:
         from dashboard.cli.reading import read_cluster
 
         return read_cluster(self.paths, self._target())
 
-    def check_namespace(self, cluster: "Cluster") -> None:
+    def check_namespace(self, cluster: Cluster) -> None:
         """A mistyped -n would find nothing, and that must not pass for nothing wrong."""
         from dashboard.services.subjects import close_names, namespaces_of
         from scheduling.engine.wording import listing
@@ -68,7 +68,7 @@ class CommonFlags:
             raise InputError(f"There is no namespace {namespace}. {hint}")
         tell(f"There is nothing in namespace {namespace}, and podfit cannot list namespaces to see if it exists.")
 
-    def caveats(self, cluster: "Cluster") -> list[str]:
+    def caveats(self, cluster: Cluster) -> list[str]:
         """A clause for each thing that an answer does not cover."""
         from scheduling.engine.indexes.unreadable import unreadable_objects
         from scheduling.engine.wording import count
@@ -82,13 +82,13 @@ class CommonFlags:
             clauses.append(f"{count(len(unreadable), 'object')} could not be read")
         return clauses
 
-    def find(self, cluster: "Cluster", name: str) -> "Pod | Workload":
+    def find(self, cluster: Cluster, name: str) -> Pod | Workload:
         from dashboard.services.subjects import find_subject
 
         usual = "" if self.all_namespaces else self.usual_namespace()
         return find_subject(cluster, name, self.only_namespace, usual, lambda namespace: True)
 
-    def _target(self) -> "Target":
+    def _target(self) -> Target:
         from scheduling.sources.kube.target import Target
 
         return Target(self.kubeconfig, self.context)

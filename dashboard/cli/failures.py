@@ -29,7 +29,7 @@ class _Failure(NamedTuple):
 def reporting_failures() -> Iterator[None]:
     try:
         yield
-    except (click.ClickException, click.Abort, click.exceptions.Exit):
+    except click.ClickException, click.Abort, click.exceptions.Exit:
         raise
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)

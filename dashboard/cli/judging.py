@@ -84,7 +84,7 @@ def explain(
 
 
 def _print_diagnoses(
-    flags: CommonFlags, diagnoses: "list[Diagnosis]", caveats: list[str], now: float, *, are_named: bool
+    flags: CommonFlags, diagnoses: list[Diagnosis], caveats: list[str], now: float, *, are_named: bool
 ) -> None:
     from dashboard.cli.printing import pull_request
     from dashboard.cli.printing.common import print_json_with
@@ -164,7 +164,7 @@ def _explain_manifest(
         sys.exit(FOUND_SOMETHING)
 
 
-def _usable_manifest(flags: CommonFlags, paths: tuple[str, ...]) -> "ManifestContents":
+def _usable_manifest(flags: CommonFlags, paths: tuple[str, ...]) -> ManifestContents:
     """Mistakes alone need no cluster, and a pull request still gets its comment."""
     from dashboard.cli.printing import pull_request
     from dashboard.cli.reading import read_manifest
@@ -179,7 +179,7 @@ def _usable_manifest(flags: CommonFlags, paths: tuple[str, ...]) -> "ManifestCon
     return manifest
 
 
-def _keep_selected(manifest: "ManifestContents", selector: str) -> None:
+def _keep_selected(manifest: ManifestContents, selector: str) -> None:
     from scheduling.engine.model.selectors import matches, parse_selector
     from scheduling.engine.release import first_mistakes
 
@@ -201,9 +201,7 @@ def _keep_selected(manifest: "ManifestContents", selector: str) -> None:
 @click.option("--pool", default="", help="Choose the nodes of a pool.")
 @thresholds.for_what_if
 @with_common_flags
-def what_if(
-    flags: CommonFlags, action: "Action", words: tuple[str, ...], selector: str, pool: str, fail_on: str
-) -> None:
+def what_if(flags: CommonFlags, action: Action, words: tuple[str, ...], selector: str, pool: str, fail_on: str) -> None:
     """Preview a change: who is evicted, stranded or unblocked. Nothing is changed.
 
     \b
@@ -253,7 +251,7 @@ def what_if(
         sys.exit(FOUND_SOMETHING)
 
 
-def _may_meet_a_budget(cluster: "Cluster", preview: "Preview") -> bool:
+def _may_meet_a_budget(cluster: Cluster, preview: Preview) -> bool:
     from scheduling.engine.model.references import ObjectRef
 
     namespaces = {ObjectRef.parse(entry.pod).namespace for entry in preview.evicted}
@@ -266,7 +264,7 @@ def _is_taint(word: str) -> bool:
     return "=" in word or ":" in word or word.endswith("-")
 
 
-def _workload_key(flags: CommonFlags, cluster: "Cluster", name: str) -> str:
+def _workload_key(flags: CommonFlags, cluster: Cluster, name: str) -> str:
     """Of the named workload, or of the one that owns the named pod."""
     from scheduling.engine.workloads.grouping import Workload, workload_key
 
@@ -276,7 +274,7 @@ def _workload_key(flags: CommonFlags, cluster: "Cluster", name: str) -> str:
     return workload_key(cluster, subject, cluster.shape_of(subject))
 
 
-def _node_names(cluster: "Cluster", words: list[str]) -> tuple[str, ...]:
+def _node_names(cluster: Cluster, words: list[str]) -> tuple[str, ...]:
     """kubectl wants "nodes NAME" or "node/NAME", and habit brings those here."""
     names = [word for word in words if word in cluster.objects.nodes or word not in _NODE_WORDS]
     return tuple(_without_node_prefix(name) for name in names)
@@ -344,7 +342,7 @@ def _check_finding_ids(typed_ids: tuple[str, ...]) -> None:
             raise InputError(f"No finding has the id {typed!r}: choose from {listing(FINDING_IDS, 20, 'or')}.")
 
 
-def _reported_findings(flags: CommonFlags, cluster: "Cluster") -> "list[Finding]":
+def _reported_findings(flags: CommonFlags, cluster: Cluster) -> list[Finding]:
     from scheduling.engine.audit.assessment import assess
     from scheduling.engine.audit.finding import Clock
     from scheduling.engine.diagnosis.document import with_pod_names

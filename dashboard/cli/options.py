@@ -1,13 +1,11 @@
 """Flags that several commands share, after kubectl's."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from scheduling.engine.errors import InputError
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _complete_context(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
@@ -20,7 +18,7 @@ def _complete_context(ctx: click.Context, param: click.Parameter, typed: str) ->
     return [name for name in names if name.startswith(typed)]
 
 
-def _together(*options: Callable[[F], F]) -> Callable[[F], F]:
+def _together[F: Callable[..., Any]](*options: Callable[[F], F]) -> Callable[[F], F]:
     def decorate(command: F) -> F:
         for option in reversed(options):
             command = option(command)

@@ -148,7 +148,7 @@ def _time_of(text: str) -> datetime | None:
     return parse_time(text)
 
 
-def _stored_clusters() -> "dict[str, StoredCluster]":
+def _stored_clusters() -> dict[str, StoredCluster]:
     from scheduling.models import StoredCluster
 
     if by_name := {stored.name: stored for stored in StoredCluster.objects.all()}:
@@ -167,7 +167,7 @@ def _usual_name(kubeconfig: str) -> str:
     return name
 
 
-def _stored_cluster(name: str) -> "StoredCluster":
+def _stored_cluster(name: str) -> StoredCluster:
     by_name = _stored_clusters()
     if name not in by_name:
         raise InputError(f"No cluster is stored as {name!r}: name {listing(by_name, 20, 'or')}.")

@@ -34,7 +34,7 @@ for_audit = click.option(
 )
 
 
-def explain_fails(fail_on: str, diagnoses: "list[Diagnosis]", caveats: list[str]) -> bool:
+def explain_fails(fail_on: str, diagnoses: list[Diagnosis], caveats: list[str]) -> bool:
     from dashboard.services.releases import leaves_a_pod_waiting
 
     if fail_on == "never":
@@ -43,7 +43,7 @@ def explain_fails(fail_on: str, diagnoses: "list[Diagnosis]", caveats: list[str]
     return any(map(leaves_a_pod_waiting, diagnoses)) or (fail_on == "unknown" and is_unknown)
 
 
-def what_if_fails(fail_on: str, preview: "Preview", caveats: list[str]) -> bool:
+def what_if_fails(fail_on: str, preview: Preview, caveats: list[str]) -> bool:
     if fail_on == "never":
         return False
     if fail_on == "evicted":
@@ -54,7 +54,7 @@ def what_if_fails(fail_on: str, preview: "Preview", caveats: list[str]) -> bool:
     return is_blocked or (fail_on == "unknown" and bool(caveats or preview.unchecked))
 
 
-def audit_fails(fail_on: str, findings: "list[Finding]") -> bool:
+def audit_fails(fail_on: str, findings: list[Finding]) -> bool:
     if fail_on == "never":
         return False
     failing = _SEVERITIES[_SEVERITIES.index(fail_on) :]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from ninja import Field, Schema
 from pydantic import BeforeValidator, StringConstraints, ValidationError
@@ -11,7 +11,6 @@ from scheduling.engine.errors import InputError
 from scheduling.engine.plans.scenario import ACTIONS, Scenario
 from scheduling.store.history.queries import Filters
 
-S = TypeVar("S", bound=Schema)
 Trimmed = Annotated[str, StringConstraints(strip_whitespace=True)]
 NumberOrBlank = Annotated[int, Field(ge=0, le=10**15), BeforeValidator(lambda text: text or 0)]
 
@@ -49,7 +48,7 @@ def _words(text: str) -> tuple[str, ...]:
     return tuple(text.replace(",", " ").split())
 
 
-def read(schema: type[S], values: Mapping[str, object]) -> S:
+def read[S: Schema](schema: type[S], values: Mapping[str, object]) -> S:
     """For a page. Ninja does the same for the API."""
     try:
         return schema.model_validate(values)

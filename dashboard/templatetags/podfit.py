@@ -195,7 +195,7 @@ def as_next_query(path: str) -> str:
 
 
 @register.filter
-def page_range(page: "Page[Any]") -> str:
+def page_range(page: Page[Any]) -> str:
     return f"{page.start_index():,}\N{EN DASH}{page.end_index():,} of {page.paginator.count:,}"
 
 

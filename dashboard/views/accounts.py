@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 from ipaddress import ip_address
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlencode
 
 from django.conf import settings
@@ -24,7 +24,6 @@ from dashboard.services.scoped_cluster import viewer_of
 from dashboard.views.common import notify
 from scheduling.engine.errors import InputError
 
-S = TypeVar("S", bound=Secret)
 _TOKEN_DAYS = {"30": 30, "90": 90, "365": 365, "never": 0}
 
 
@@ -61,7 +60,7 @@ def client_address(request: HttpRequest) -> str | None:
     hops = [*request.headers.get("X-Forwarded-For", "").split(","), request.META.get("REMOTE_ADDR", "")]
     try:
         return str(ip_address(hops[-1 - settings.PODFIT_PROXY_COUNT].strip()))
-    except (IndexError, ValueError):
+    except IndexError, ValueError:
         return request.META.get("REMOTE_ADDR")
 
 
@@ -78,7 +77,7 @@ def login_link(request: HttpRequest, secret: str) -> HttpResponse:
     return redirect(f"{reverse('home')}?{urlencode({'cluster': cluster})}" if cluster else "home")
 
 
-def _revocable(request: HttpRequest, model: type[S]) -> QuerySet[S]:
+def _revocable[S: Secret](request: HttpRequest, model: type[S]) -> QuerySet[S]:
     """An administrator sees, and can revoke, everyone's."""
     rows = secrets.valid(model).order_by("-created_at")
     return rows if request.user.is_superuser else rows.filter(user=viewer_of(request).user)

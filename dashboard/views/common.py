@@ -1,6 +1,6 @@
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar
+from typing import Any
 
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
@@ -10,7 +10,6 @@ from django.http import HttpRequest, HttpResponseBase
 from dashboard.views.forms import ListForm
 from scheduling.engine.model.objects import Pod
 
-T = TypeVar("T")
 View = Callable[..., HttpResponseBase]
 
 
@@ -23,7 +22,7 @@ def is_fragment(request: HttpRequest) -> bool:
     return "HX-Request" in request.headers and "X-Whole-Page" not in request.headers
 
 
-def page_of(request: HttpRequest, items: list[T], size: int) -> Page[T]:
+def page_of[T](request: HttpRequest, items: list[T], size: int) -> Page[T]:
     return Paginator(items, size).get_page(ListForm.read(request.GET)["page"])
 
 

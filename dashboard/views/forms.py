@@ -25,7 +25,7 @@ _FRACTION_OF_A_SECOND = re.compile(r"\d[.,]\d")
 
 class PageForm(forms.Form):
     @classmethod
-    def read(cls, values: QueryDict, files: "MultiValueDict[str, UploadedFile[Any]] | None" = None) -> dict[str, Any]:
+    def read(cls, values: QueryDict, files: MultiValueDict[str, UploadedFile[Any]] | None = None) -> dict[str, Any]:
         """The cleaned fields. A mistake is raised, for the page or the middleware to show."""
         form = cls(values, files)
         for name, mistakes in form.errors.items():
@@ -89,7 +89,7 @@ class _FilesInput(forms.FileInput):
 class Files(Verbatim):
     widget = _FilesInput
 
-    def validate(self, value: "list[UploadedFile[Any]]") -> None:
+    def validate(self, value: list[UploadedFile[Any]]) -> None:
         if not value:
             raise InputError("Choose at least one file.")
 

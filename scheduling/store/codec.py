@@ -3,7 +3,6 @@
 import zlib
 from hashlib import blake2b
 from importlib.metadata import version
-from typing import TypeVar
 
 import msgspec
 
@@ -12,14 +11,13 @@ from scheduling.engine.errors import Conflict
 FORMAT = 1
 # No format has this number, so no release takes a cached result for data.
 _CACHED = 0
-T = TypeVar("T")
 
 
 def encode(value: object) -> bytes:
     return bytes([FORMAT]) + _pack(value)
 
 
-def decode(body: bytes | memoryview, as_type: type[T]) -> T:
+def decode[T](body: bytes | memoryview, as_type: type[T]) -> T:
     if body[0] != FORMAT:
         raise Conflict(f"The database holds storage format {body[0]}, which needs a newer podfit.")
     try:
@@ -35,14 +33,14 @@ def encode_cached(value: object) -> bytes:
     return _stamp(type(value)) + _pack(value)
 
 
-def decode_cached(body: bytes | memoryview, as_type: type[T]) -> T | None:
+def decode_cached[T](body: bytes | memoryview, as_type: type[T]) -> T | None:
     """None where another version of podfit wrote it, or it is damaged."""
     stamp = _stamp(as_type)
     if bytes(body[: len(stamp)]) != stamp:
         return None
     try:
         return _unpack(memoryview(body)[len(stamp) :], as_type)
-    except (msgspec.DecodeError, zlib.error):
+    except msgspec.DecodeError, zlib.error:
         return None
 
 
@@ -56,5 +54,5 @@ def _pack(value: object) -> bytes:
     return zlib.compress(msgspec.msgpack.encode(value), 1)
 
 
-def _unpack(packed: memoryview, as_type: type[T]) -> T:
+def _unpack[T](packed: memoryview, as_type: type[T]) -> T:
     return msgspec.msgpack.decode(zlib.decompress(packed), type=as_type)

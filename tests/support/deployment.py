@@ -133,7 +133,7 @@ class Deployment:
     def _has_tables(self):
         try:
             return bool(self.query("SELECT 1 FROM django_migrations WHERE app = 'sessions'"))
-        except (psycopg.Error, sqlite3.Error):
+        except psycopg.Error, sqlite3.Error:
             return False
 
 

@@ -4,7 +4,6 @@ import json
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
 
 import click
 import msgspec
@@ -12,7 +11,6 @@ import msgspec
 from dashboard.cli.terminal import say, table
 from scheduling.engine.wording import count, listing
 
-T = TypeVar("T")
 Row = tuple[str, ...]
 MOST_ROWS = 10
 
@@ -45,7 +43,7 @@ def print_section(title: str, colour: str, rows: Sequence[Row], *, verbose: bool
 
 
 @contextmanager
-def shortened(items: Sequence[T], most: int, noun: str, *, verbose: bool, indent: int = 2) -> Iterator[Sequence[T]]:
+def shortened[T](items: Sequence[T], most: int, noun: str, *, verbose: bool, indent: int = 2) -> Iterator[Sequence[T]]:
     """Gives the items to show, and afterwards says how many were left out. A single one is never left out."""
     if verbose or len(items) <= most + 1:
         yield items

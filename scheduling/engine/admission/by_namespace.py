@@ -2,14 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import TypeVar
 
 from scheduling.engine.model.references import ObjectRef
 
-T = TypeVar("T")
 
-
-def by_namespace(table: Mapping[str, T]) -> dict[str, dict[str, T]]:
+def by_namespace[T](table: Mapping[str, T]) -> dict[str, dict[str, T]]:
     """By namespace, and then in order of name."""
     grouped: dict[str, dict[str, T]] = defaultdict(dict)
     for key in sorted(table):

@@ -1,7 +1,5 @@
 """A manifest's own namespaces, classes, volumes, quotas and limit ranges, applied before its workloads."""
 
-from typing import TypeVar
-
 from msgspec.structs import replace
 
 from scheduling.engine.model.admission import MutatingPolicy, Namespace, PolicyBinding, ResourceQuota, Webhook
@@ -9,7 +7,6 @@ from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Delta, Objects
 from scheduling.engine.model.storage import Volume
 
-Mutating = TypeVar("Mutating", Webhook, MutatingPolicy, PolicyBinding)
 _AFTER_EVERY_POD = 2**62
 
 
@@ -30,7 +27,9 @@ def with_supporting(cluster: Cluster, brought: Objects) -> Cluster:
     return cluster.apply(Delta(objects))
 
 
-def _changed(written: dict[str, Mutating], live: dict[str, Mutating]) -> dict[str, Mutating]:
+def _changed[Mutating: (Webhook, MutatingPolicy, PolicyBinding)](
+    written: dict[str, Mutating], live: dict[str, Mutating]
+) -> dict[str, Mutating]:
     """Those that are new, or select otherwise. No existing pod has been through them."""
     changed = {}
     for name, each in written.items():

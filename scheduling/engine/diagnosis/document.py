@@ -6,7 +6,7 @@ those sentences until `for_viewer` has chosen the ones that the reader may see.
 
 from collections.abc import Callable, Iterable
 from heapq import nsmallest
-from typing import Literal, TypeVar
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -222,10 +222,7 @@ def pod_names(pods: Iterable[Pod]) -> tuple[list[str], int]:
     return nsmallest(_MOST_PODS_NAMED, keys), len(keys)
 
 
-Note = TypeVar("Note", bound=AboutPods)
-
-
-def with_pod_names(note: Note, may_see: Callable[[str], bool]) -> Note:
+def with_pod_names[Note: AboutPods](note: Note, may_see: Callable[[str], bool]) -> Note:
     """The note with the names of those of its pods whose namespace the reader may see, and no others'."""
     if isinstance(note, Cause) and note.behind and not may_see(WorkloadRef.parse(note.behind).namespace):
         note = replace(note, text=note.anonymous, behind="")

@@ -43,13 +43,13 @@ class DomainCounts:
             self.by_domain[domain] = after
             self.nodes_by_count[after] = self.nodes_by_count.get(after, NO_NODES) | nodes
 
-    def copy(self) -> "DomainCounts":
+    def copy(self) -> DomainCounts:
         counts = copy(self)
         counts.by_domain = self.by_domain.copy()
         counts.nodes_by_count = self.nodes_by_count.copy()
         return counts
 
-    def without(self, pods: list[Pod]) -> "DomainCounts":
+    def without(self, pods: list[Pod]) -> DomainCounts:
         """Each of these pods must have been counted."""
         if not pods:
             return self

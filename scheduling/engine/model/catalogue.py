@@ -2,7 +2,7 @@
 
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec.structs import asdict, replace
 
@@ -23,9 +23,6 @@ class OwnEntry(KnownTaint, frozen=True):
         return {name: value for name, value in values.items() if name in self.stated or value != blank[name]}
 
 
-Entry = TypeVar("Entry", bound=KnownTaint)
-
-
 @lru_cache(maxsize=16384)
 def look_up(taint: Taint, own_entries: tuple[OwnEntry, ...] = ()) -> KnownTaint | None:
     """A team's own entry fills in or overrides the fields that it sets."""
@@ -40,7 +37,7 @@ def look_up(taint: Taint, own_entries: tuple[OwnEntry, ...] = ()) -> KnownTaint 
     return replace(built_in, **overrides)
 
 
-def _first_covering(taint: Taint, entries: tuple[Entry, ...]) -> Entry | None:
+def _first_covering[Entry: KnownTaint](taint: Taint, entries: tuple[Entry, ...]) -> Entry | None:
     for entry in entries:
         if fnmatchcase(taint.key, entry.key) and entry.value in ("", taint.value):
             return entry

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
 from itertools import compress
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 from scheduling.engine.model.delta import Delta, Facts, Objects, applied, difference
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet
@@ -25,9 +25,6 @@ _BINARY_DIGITS = bytes.maketrans(b"01", b"\0\1")
 _MOST_CACHED_ANSWERS = 200_000
 _FEW_NODES = 64
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
 
 class Cluster:
     """Never changed in place: `apply` gives a new one that shares whatever the change left alone."""
@@ -46,7 +43,7 @@ class Cluster:
         self.cache: _Cache = {}
 
     @classmethod
-    def of(cls, objects: Objects, facts: Facts, policy: Policy | None = None) -> "Cluster":
+    def of(cls, objects: Objects, facts: Facts, policy: Policy | None = None) -> Cluster:
         return cls(policy).apply(Delta(objects, facts=facts))
 
     def delta_to(self, objects: Objects, facts: Facts) -> Delta:
@@ -54,7 +51,7 @@ class Cluster:
         delta.facts = None if facts == self.facts else facts
         return delta
 
-    def apply(self, delta: Delta) -> "Cluster":
+    def apply(self, delta: Delta) -> Cluster:
         after = Cluster()
         after.__dict__.update(self.__dict__)
         after.objects = applied(self.objects, delta)
@@ -77,7 +74,7 @@ class Cluster:
                 del cache[reader]
         return cache
 
-    def with_nodes(self, nodes: Iterable[Node]) -> "Cluster":
+    def with_nodes(self, nodes: Iterable[Node]) -> Cluster:
         return self.apply(Delta(Objects(nodes={node.name: node for node in nodes})))
 
     def _changes_layout(self, delta: Delta) -> bool:
@@ -98,7 +95,7 @@ class Cluster:
         versions = [tuple(map(int, match.groups())) for match in map(_VERSION.match, texts) if match]
         self.version = max(versions, default=ASSUMED_VERSION)
 
-    def _index_pods(self, before: "Cluster", delta: Delta) -> None:
+    def _index_pods(self, before: Cluster, delta: Delta) -> None:
         pods_before = before.objects.pods
         changed_keys = (*delta.put.pods, *delta.gone.get("pods", ()))
         old = {key: pods_before[key] for key in changed_keys if key in pods_before}
@@ -174,7 +171,9 @@ def _reindexed(index: PodIndex, by: str, old: Mapping[str, Pod], new: Mapping[st
     return result, touched
 
 
-def derived(*tables: str) -> Callable[[Callable[Concatenate[Cluster, P], T]], Callable[Concatenate[Cluster, P], T]]:
+def derived[**P, T](
+    *tables: str,
+) -> Callable[[Callable[Concatenate[Cluster, P], T]], Callable[Concatenate[Cluster, P], T]]:
     """Caches a function of a cluster and hashable arguments, until one of these tables changes.
 
     Node names, labels and sizes, and the cluster's facts, need no mention: a change to them drops every answer.

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from copy import copy
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 from msgspec import Struct
 
@@ -12,9 +12,6 @@ from scheduling.engine.model.cluster import READERS, Cluster, PodIndex, derived
 from scheduling.engine.model.delta import Delta
 from scheduling.engine.model.objects import Pod, PodShape, Resources
 from scheduling.engine.model.storage import Claim, Volume
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 # Most answers are worked out afresh in less time than it takes to follow this many moves.
 _MOST_MOVES_FOLLOWED = 500
@@ -154,7 +151,7 @@ def _with_own_tables(source: Cluster) -> Cluster:
     return cluster
 
 
-def kept_up(
+def kept_up[**P, T](
     follow: Callable[..., None], *tables: str, most_moves: int = _MOST_MOVES_FOLLOWED
 ) -> Callable[[Callable[Concatenate[Cluster, P], T]], Callable[Concatenate[Cluster, P], T]]:
     """Like `@derived("pods", *tables)`, but in a fork the answer follows each move, as upstream's AddPod does.

@@ -10,7 +10,7 @@ class ObjectRef(Struct, frozen=True, gc=False):
     name: str
 
     @classmethod
-    def parse(cls, key: str) -> "ObjectRef":
+    def parse(cls, key: str) -> ObjectRef:
         namespace, _, name = key.partition("/")
         return cls(namespace, name)
 
@@ -27,13 +27,13 @@ class WorkloadRef(Struct, frozen=True, gc=False):
     name: str
 
     @classmethod
-    def parse(cls, key: str) -> "WorkloadRef":
+    def parse(cls, key: str) -> WorkloadRef:
         """The key may have been typed: a part that it lacks is empty."""
         kind, _, subject = key.partition("/")
         return cls.of(kind, subject)
 
     @classmethod
-    def of(cls, kind: str, subject: str) -> "WorkloadRef":
+    def of(cls, kind: str, subject: str) -> WorkloadRef:
         """From the two fields that diagnoses and findings have."""
         namespace, _, name = subject.partition("/")
         return WorkloadRef(kind, namespace, name)

@@ -34,7 +34,7 @@ class Taint(Struct, frozen=True, order=True, omit_defaults=True, gc=False, forbi
         return f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
 
     @classmethod
-    def from_text(cls, text: str) -> "Taint":
+    def from_text(cls, text: str) -> Taint:
         """The inverse of str(), for text that podfit wrote."""
         rest, _, effect = text.rpartition(":")
         key, _, value = rest.partition("=")
@@ -52,7 +52,7 @@ class Toleration(Struct, frozen=True, omit_defaults=True, rename="camel", gc=Fal
     toleration_seconds: int | None = None
 
     @classmethod
-    def of(cls, taint: Taint) -> "Toleration":
+    def of(cls, taint: Taint) -> Toleration:
         return cls(taint.key, "Equal" if taint.value else "Exists", taint.value, taint.effect)
 
     def tolerates(self, taint: Taint) -> bool:

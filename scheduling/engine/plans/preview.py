@@ -55,7 +55,7 @@ class Preview(Struct):
         """Whether every displaced pod has a checked place of its own, elsewhere."""
         return not (self.unplaced or self.returning or self.preempting or self.preempted or self.unchecked)
 
-    def within(self, may_see: Callable[[str], bool]) -> "Preview":
+    def within(self, may_see: Callable[[str], bool]) -> Preview:
         def is_visible(key: str) -> bool:
             return may_see(ObjectRef.parse(key).namespace)
 

@@ -1,16 +1,14 @@
 """Nodes by score. Few scores differ, so as with reasons, each has a set of nodes."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TypeVar
 
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet
 
 MAX_SCORE = 100
-Number = TypeVar("Number", int, float)
 Scores = dict[int, NodeSet]  # no node is in two sets, and no set is empty
 
 
-def merged(pairs: Iterable[tuple[Number, NodeSet]]) -> dict[Number, NodeSet]:
+def merged[Number: (int, float)](pairs: Iterable[tuple[Number, NodeSet]]) -> dict[Number, NodeSet]:
     by_score: dict[Number, NodeSet] = {}
     for score, nodes in pairs:
         if nodes:
@@ -22,7 +20,7 @@ def among(scores: Scores, nodes: NodeSet) -> Scores:
     return {score: inside for score, members in scores.items() if (inside := members & nodes)}
 
 
-def summed(nodes: NodeSet, parts: Iterable[Mapping[Number, NodeSet]]) -> dict[Number, NodeSet]:
+def summed[Number: (int, float)](nodes: NodeSet, parts: Iterable[Mapping[Number, NodeSet]]) -> dict[Number, NodeSet]:
     """These nodes by the sum of what each part gives them. A part may leave nodes out, but has none twice."""
     sums: dict[Number, NodeSet] = {0: nodes}
     for part in parts:
@@ -31,7 +29,9 @@ def summed(nodes: NodeSet, parts: Iterable[Mapping[Number, NodeSet]]) -> dict[Nu
     return sums
 
 
-def _raised(sums: dict[Number, NodeSet], part: Mapping[Number, NodeSet]) -> Iterator[tuple[Number, NodeSet]]:
+def _raised[Number: (int, float)](
+    sums: dict[Number, NodeSet], part: Mapping[Number, NodeSet]
+) -> Iterator[tuple[Number, NodeSet]]:
     for total, members in sums.items():
         for amount, gaining in part.items():
             if inside := members & gaining:

@@ -111,7 +111,7 @@ class PodSet:
         self._failed_at: int | None = None
 
     @classmethod
-    def of(cls, stage: Stage, pods: list[Pod]) -> "PodSet":
+    def of(cls, stage: Stage, pods: list[Pod]) -> PodSet:
         """Live pods of one shape."""
         pod = pods[0]
         [model] = stage.simulator.queue([IncomingPod(pod, stage.fork.shape_of(pod))])

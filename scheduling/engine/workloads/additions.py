@@ -23,7 +23,7 @@ class Additions(Struct, frozen=True):
     selector: frozenset[Requirement] = frozenset()
     containers: frozenset[str] = frozenset()
 
-    def __or__(self, other: "Additions") -> "Additions":
+    def __or__(self, other: Additions) -> Additions:
         return Additions(
             self.tolerations | other.tolerations, self.selector | other.selector, self.containers | other.containers
         )

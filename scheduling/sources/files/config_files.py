@@ -1,7 +1,6 @@
 """Small YAML or JSON files that configure podfit, read by the same rules and limits as a dump."""
 
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
@@ -11,10 +10,8 @@ from scheduling.sources.files.yaml_documents import yaml_documents
 from scheduling.sources.limits import LARGEST_CONFIG
 from scheduling.sources.wire.decoding import UNDECODABLE, decode_parsed, describe
 
-T = TypeVar("T")
 
-
-def read_config(path: Path, shape: type[T], title: str, advice: str) -> list[T]:
+def read_config[T](path: Path, shape: type[T], title: str, advice: str) -> list[T]:
     """Each document that is not empty."""
     with blaming(f"the {title} {path}", advice), path.open("rb") as stream:
         try:

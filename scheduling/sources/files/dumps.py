@@ -79,7 +79,7 @@ class Dump:
         numbers = {key: int(padded) for key, padded in versions if _NUMERIC_VERSION.fullmatch(padded)}
         return {key: number for key, number in numbers.items() if number}
 
-    def add_paths(self, paths: Iterable[str]) -> "Dump":
+    def add_paths(self, paths: Iterable[str]) -> Dump:
         for path in paths:
             for name, stream, in_folder in open_paths([path]):
                 self.add_file(name, stream, in_folder=in_folder)

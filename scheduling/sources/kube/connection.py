@@ -41,7 +41,7 @@ def connect(target: Target, timeout: float) -> Connection:
         cause = f"the file {error.filename} does not exist"
     except OSError as error:
         cause = f"the file {error.filename} cannot be read ({error.strerror})"
-    except (ValueError, urllib3.exceptions.HTTPError):
+    except ValueError, urllib3.exceptions.HTTPError:
         # Their own text can quote an address, password and all.
         cause = "its cluster or user entry is not valid"
     raise InputError(f"Context {target.context} cannot be used: {cause}. {ADVICE}")
@@ -58,7 +58,7 @@ def _from_inside(target: Target, timeout: float) -> Connection:
         loader.load_and_set()
         cluster = ClusterEntry(loader.host, certificate_authority=loader.ssl_ca_cert)
         return _open(target, cluster, UserEntry(token_file=token_file), timeout)
-    except (ConfigException, OSError):
+    except ConfigException, OSError:
         problem = "This pod has no service account token: set automountServiceAccountToken, or pass --kubeconfig."
     except (InputError, ValueError) as error:
         problem = f"This pod's own cluster cannot be used: {error}."

@@ -45,7 +45,7 @@ def run_plugin(plugin: Plugin, cluster: ClusterEntry, timeout: float) -> PluginC
         printed = _run(plugin, cluster, timeout, interactive=interactive)
     try:
         answer = msgspec.json.decode(printed, type=_Answer)
-    except (msgspec.DecodeError, UnicodeError):
+    except msgspec.DecodeError, UnicodeError:
         raise _failure(plugin, "printed no credential") from None
     credential = answer.status
     if bool(credential.client_certificate_data) != bool(credential.client_key_data):

@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import Struct, field
@@ -16,7 +16,6 @@ from scheduling.sources.wire.decoding import describe
 
 ADVICE = "Check it with kubectl config view."
 Settings = dict[str, Any]
-T = TypeVar("T")
 
 _PATH_SETTINGS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 
@@ -59,7 +58,7 @@ class Kubeconfig(Struct):
         return _typed(self.users.get(name, {}), UserEntry, "user")
 
 
-def _typed(settings: Settings, shape: type[T], title: str) -> T:
+def _typed[T](settings: Settings, shape: type[T], title: str) -> T:
     """An entry is read only when it is used, so that a broken one spoils no other context."""
     try:
         return msgspec.convert(settings, shape)

@@ -44,7 +44,7 @@ def _renewal_time(token: str) -> float:
         # Only the expiry is read. The API server checks the signature.
         claims = jwt.decode(token, options={"verify_signature": False})
         return float(claims.get("exp", 0)) - _MARGIN_SECONDS
-    except (jwt.InvalidTokenError, ValueError, TypeError):
+    except jwt.InvalidTokenError, ValueError, TypeError:
         raise InputError("its id-token is not a JSON Web Token") from None
 
 

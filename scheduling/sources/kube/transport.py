@@ -67,7 +67,7 @@ def _trusting(cluster: ClusterEntry) -> ssl.SSLContext:
         certificates = b"\n".join(_CERTIFICATE.findall(cluster.authority()))
         try:
             context.load_verify_locations(cadata=certificates.decode())
-        except (ssl.SSLError, ValueError):
+        except ssl.SSLError, ValueError:
             raise InputError("its certificate authority is not a PEM certificate") from None
     else:
         context.load_default_certs()

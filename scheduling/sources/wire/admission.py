@@ -45,7 +45,7 @@ def _node_selector(text: str) -> Selector:
 def _tolerations(text: str) -> tuple[Toleration, ...]:
     try:
         tolerations = msgspec.json.decode(text, type=tuple[Toleration, ...])
-    except (msgspec.DecodeError, RecursionError):
+    except msgspec.DecodeError, RecursionError:
         return ()
     fit_64_bits = all(abs(toleration.toleration_seconds or 0) < 2**63 for toleration in tolerations)
     return tolerations if fit_64_bits else ()

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from hashlib import blake2b
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -20,7 +20,6 @@ from scheduling.engine.model.quantity import in_scheduler_units, overflows, pars
 from scheduling.engine.model.selectors import NodeTerm, Selector, from_labels
 from scheduling.sources.limits import LONGEST_NAME
 
-T = TypeVar("T")
 Int32 = Annotated[int, Meta(ge=-(2**31), lt=2**31)]
 Quantity = str | int | float
 Quantities = dict[str, Quantity]
@@ -171,7 +170,7 @@ def disguised(identifier: str) -> str:
     return blake2b(identifier.encode(), digest_size=8).hexdigest()
 
 
-def without_nuls(record: T) -> T:
+def without_nuls[T](record: T) -> T:
     """Postgres cannot hold a NUL, and the API server lets one into any message or annotation."""
     text = _encode_json(record)
     # The search for one byte is much the quicker, and nearly always settles it.

@@ -1,7 +1,7 @@
 """Typed decoding as Kubernetes does it, and its failures in words for a person."""
 
 import re
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import yaml
@@ -9,7 +9,6 @@ import yaml
 from scheduling.engine.errors import InputError
 from scheduling.sources.limits import DEEPEST_NESTING, DEEPEST_SERVED
 
-T = TypeVar("T")
 TOO_DEEP = f"it is nested more than {DEEPEST_NESTING} deep, which is the limit"
 UNDECODABLE = (InputError, msgspec.DecodeError, yaml.YAMLError, UnicodeError)
 
@@ -31,7 +30,7 @@ _TYPE_WORDS = {
 }
 
 
-def decode_at_any_depth(data: bytes, wire: type[T]) -> T:
+def decode_at_any_depth[T](data: bytes, wire: type[T]) -> T:
     """For JSON that holds Kubernetes objects."""
     try:
         return msgspec.json.decode(data, type=wire)
@@ -63,7 +62,7 @@ def without_depths(data: bytes) -> bytes:
     return b"".join(kept)
 
 
-def decode_parsed(wire: type[T], value: Any) -> T:
+def decode_parsed[T](wire: type[T], value: Any) -> T:
     return msgspec.json.decode(msgspec.json.encode(_as_kubernetes_reads(value)), type=wire)
 
 

@@ -1,7 +1,7 @@
 """The one door by which objects come in, from a list, a watch or a file."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import Raw
@@ -21,7 +21,6 @@ from scheduling.sources.wire.pods import Pod, PodReader
 from scheduling.sources.wire.stand_ins import Parsed, salvage
 
 Progress = Callable[[str], None]
-T = TypeVar("T")
 
 _DECODERS = {name: msgspec.json.Decoder(kind.wire) for name, kind in KINDS.items()}
 
@@ -29,7 +28,7 @@ _DECODERS = {name: msgspec.json.Decoder(kind.wire) for name, kind in KINDS.items
 def decode(kind: Kind, raw: Raw) -> Object:
     try:
         return _DECODERS[kind.name].decode(raw)
-    except (msgspec.ValidationError, RecursionError):
+    except msgspec.ValidationError, RecursionError:
         return _decode_oddity(kind, bytes(raw))
 
 
@@ -41,7 +40,7 @@ def _decode_oddity(kind: Kind, text: bytes) -> Object:
         return decode_parsed(kind.wire, msgspec.json.decode(without_depths(text)))
 
 
-def convert(reader: Callable[[Any], T], item: Object) -> T:
+def convert[T](reader: Callable[[Any], T], item: Object) -> T:
     """The engine's form of an object, as the store can hold it."""
     try:
         converted = reader(item)

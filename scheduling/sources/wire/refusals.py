@@ -101,7 +101,7 @@ def _read(reason: str) -> Refusal:
         if match := re.match(form, reason, re.ASCII):
             try:
                 return read(match)
-            except (InputError, KeyError):  # figures that do not add up
+            except InputError, KeyError:  # figures that do not add up
                 break
     return Refusal()
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from heapq import heapify, heapreplace
-from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -16,8 +15,6 @@ from scheduling.engine.model.objects import PodShape, PodTerm, Spread
 from scheduling.engine.model.selectors import LABEL_KEY
 from scheduling.engine.plugins.evaluation import Evaluation
 from scheduling.engine.plugins.in_tree.pod_topology_spread import pods_by_domain
-
-Keyed = TypeVar("Keyed", Spread, PodTerm)
 
 
 def edits_for_skew(evaluation: Evaluation, spread: Spread, nodes: NodeSet) -> Iterator[Edit]:
@@ -121,7 +118,7 @@ def _setting(key: str, **fields: int | bool) -> ShapeEdit:
 def _renaming(wrong: str, right: str) -> ShapeEdit:
     """The command corrects the key wherever the pod has it."""
 
-    def renamed(terms: tuple[Keyed, ...]) -> tuple[Keyed, ...]:
+    def renamed[Keyed: (Spread, PodTerm)](terms: tuple[Keyed, ...]) -> tuple[Keyed, ...]:
         return tuple(replace(term, topology_key=right) if term.topology_key == wrong else term for term in terms)
 
     return lambda shape: replace(

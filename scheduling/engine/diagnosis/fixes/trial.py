@@ -10,12 +10,11 @@ from scheduling.engine.diagnosis.document import Fix
 from scheduling.engine.diagnosis.fixes import commands
 from scheduling.engine.diagnosis.fixes.edit import Plan, live_template, sacrifices
 from scheduling.engine.diagnosis.fixes.patches import patch_owner
-from scheduling.engine.diagnosis.fixes.spread import Keyed
 from scheduling.engine.indexes.pools import describe_nodes, pools, pools_in
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NodeSet, union
-from scheduling.engine.model.objects import PodShape
+from scheduling.engine.model.objects import PodShape, PodTerm, Spread
 from scheduling.engine.plugins.base import is_daemon
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
 from scheduling.engine.wording import listing, sentence
@@ -96,7 +95,9 @@ def _successor(cluster: Cluster, incoming: IncomingPod, template: PodShape, plan
     return replace(incoming, shape=admit(cluster, _edited_shape(like_a_pod, plan), daemon=is_daemon(own)))
 
 
-def _with_label_keys(written: tuple[Keyed, ...], of_the_pod: tuple[Keyed, ...]) -> tuple[Keyed, ...]:
+def _with_label_keys[Keyed: (Spread, PodTerm)](
+    written: tuple[Keyed, ...], of_the_pod: tuple[Keyed, ...]
+) -> tuple[Keyed, ...]:
     """A template lacks the labels that its controller adds, so its matchLabelKeys show only in the pod's selectors."""
     terms = []
     for term in written:

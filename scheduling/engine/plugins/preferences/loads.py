@@ -42,7 +42,7 @@ class _Ledger(Struct):
     changed: list[str] = []  # a node for each move
     tables: dict[_Question, _Table] = {}
     scored_singly: int = 0
-    columns: "LoadColumns | None" = None
+    columns: LoadColumns | None = None
     changes_in_columns: int = 0
 
 
