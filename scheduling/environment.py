@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+lazy import environ
 
 from scheduling.engine.errors import InputError
 from scheduling.engine.model.catalogue import KnownTaint, OwnEntry
@@ -23,8 +24,6 @@ def _read[T](name: str, cast: Callable[[str], T], default: T) -> T:
     written = os.environ.get(name)
     if not written:
         return default
-    # The import takes 10 ms, which a command with nothing set need not wait for.
-    import environ
 
     env = environ.Env()
     # Unescaped, a value that starts with $ would be taken for the name of another variable.

@@ -1,4 +1,4 @@
-"""The command line. Commands import what they need when they run, so that --help stays quick."""
+"""The command line. Its imports are lazy, so that --help stays quick."""
 
 from typing import Any
 

@@ -3,17 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import wraps
-from typing import TYPE_CHECKING
 
 from dashboard.cli import options
 from dashboard.cli.terminal import tell
 from scheduling.engine.errors import InputError
-
-if TYPE_CHECKING:
-    from scheduling.engine.model.cluster import Cluster
-    from scheduling.engine.model.objects import Pod
-    from scheduling.engine.workloads.grouping import Workload
-    from scheduling.sources.kube.target import Target
+lazy from dashboard.cli.reading import read_cluster
+lazy from dashboard.services.subjects import close_names, find_subject, namespaces_of
+lazy from scheduling.engine.indexes.unreadable import unreadable_objects
+lazy from scheduling.engine.model.cluster import Cluster
+lazy from scheduling.engine.model.objects import Pod
+lazy from scheduling.engine.wording import count, listing
+lazy from scheduling.engine.workloads.grouping import Workload
+lazy from scheduling.sources.kube.target import Target
 
 
 @dataclass(frozen=True)
@@ -45,14 +46,10 @@ class CommonFlags:
         return "default" if self.paths else self._target().namespace()
 
     def read_cluster(self) -> Cluster:
-        from dashboard.cli.reading import read_cluster
-
         return read_cluster(self.paths, self._target())
 
     def check_namespace(self, cluster: Cluster) -> None:
         """A mistyped -n would find nothing, and that must not pass for nothing wrong."""
-        from dashboard.services.subjects import close_names, namespaces_of
-        from scheduling.engine.wording import listing
 
         namespace = self.only_namespace
         if not namespace:
@@ -70,8 +67,6 @@ class CommonFlags:
 
     def caveats(self, cluster: Cluster) -> list[str]:
         """A clause for each thing that an answer does not cover."""
-        from scheduling.engine.indexes.unreadable import unreadable_objects
-        from scheduling.engine.wording import count
 
         clauses = []
         if cluster.facts.partial_pods:
@@ -83,14 +78,10 @@ class CommonFlags:
         return clauses
 
     def find(self, cluster: Cluster, name: str) -> Pod | Workload:
-        from dashboard.services.subjects import find_subject
-
         usual = "" if self.all_namespaces else self.usual_namespace()
         return find_subject(cluster, name, self.only_namespace, usual, lambda namespace: True)
 
     def _target(self) -> Target:
-        from scheduling.sources.kube.target import Target
-
         return Target(self.kubeconfig, self.context)
 
 

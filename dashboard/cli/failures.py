@@ -8,9 +8,11 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 import click
+lazy from django.db import Error as DatabaseError
 
 from dashboard.cli.terminal import printable
 from scheduling.engine.errors import Conflict, InputError
+lazy from scheduling.sources.kube.target import ClusterError
 
 FOUND_SOMETHING = 1
 BAD_INPUT = 2
@@ -54,12 +56,8 @@ def _explain(error: Exception) -> _Failure | None:
         return _Failure(
             f"Cannot use {error.filename}: {error.strerror}. Check PODFIT_HOME and its permissions.", BAD_INPUT
         )
-    from scheduling.sources.kube.target import ClusterError
-
     if isinstance(error, ClusterError):
         return _Failure(str(error), UNREACHABLE)
-    from django.db import Error as DatabaseError
-
     if isinstance(error, DatabaseError):
         cause = str(error).strip().partition("\n")[0]
         return _Failure(

@@ -2,7 +2,6 @@
 
 import sys
 import time
-from typing import TYPE_CHECKING
 
 import click
 
@@ -10,14 +9,30 @@ from dashboard.cli import thresholds
 from dashboard.cli.common_flags import CommonFlags, with_common_flags
 from dashboard.cli.failures import FOUND_SOMETHING
 from scheduling.engine.errors import InputError
-
-if TYPE_CHECKING:
-    from scheduling.engine.audit.finding import Finding
-    from scheduling.engine.diagnosis.document import Diagnosis
-    from scheduling.engine.model.cluster import Cluster
-    from scheduling.engine.plans.preview import Preview
-    from scheduling.engine.plans.scenario import Action
-    from scheduling.sources.files.manifest_contents import ManifestContents
+lazy from dashboard.cli.printing import pull_request
+lazy from dashboard.cli.printing.common import print_all_clear, print_json_with
+lazy from dashboard.cli.printing.diagnoses import print_diagnoses, print_unscheduled
+lazy from dashboard.cli.printing.findings import print_findings
+lazy from dashboard.cli.printing.preview import print_preview
+lazy from dashboard.cli.printing.release import print_summary
+lazy from dashboard.cli.reading import read_manifest, tell_how_to_complete
+lazy from dashboard.services import releases, shortfalls, subjects
+lazy from dashboard.services.json_shapes import Audit, Explanation
+lazy from dashboard.services.releases import report_on
+lazy from scheduling.engine.audit.assessment import assess
+lazy from scheduling.engine.audit.finding import FINDING_IDS, Clock, Finding
+lazy from scheduling.engine.diagnosis.document import Diagnosis, for_viewer, with_pod_names
+lazy from scheduling.engine.model.cluster import Cluster
+lazy from scheduling.engine.model.references import ObjectRef, WorkloadRef
+lazy from scheduling.engine.model.selectors import matches, parse_selector
+lazy from scheduling.engine.plans import what_if as engine
+lazy from scheduling.engine.plans.preview import Preview
+lazy from scheduling.engine.plans.scenario import Action, Scenario
+lazy from scheduling.engine.release import diagnose_manifest, first_mistakes
+lazy from scheduling.engine.wording import count, listing
+lazy from scheduling.engine.workloads.grouping import Workload, workload_key
+lazy from scheduling.engine.workloads.incoming import selected_workloads
+lazy from scheduling.sources.files.manifest_contents import ManifestContents
 
 _NODE_WORDS = ("node", "nodes", "no")
 
@@ -48,10 +63,6 @@ def explain(
       podfit explain daemonset/log-agent --from dump.json
       helm template ./chart | podfit explain -f -
     """
-    from dashboard.services import shortfalls, subjects
-    from scheduling.engine.diagnosis.document import for_viewer
-    from scheduling.engine.model.selectors import parse_selector
-
     if "-" in manifests and "-" in flags.paths:
         raise click.UsageError("Only one of -f and --from can read standard input.")
     if names and selector:
@@ -86,11 +97,6 @@ def explain(
 def _print_diagnoses(
     flags: CommonFlags, diagnoses: list[Diagnosis], caveats: list[str], now: float, *, are_named: bool
 ) -> None:
-    from dashboard.cli.printing import pull_request
-    from dashboard.cli.printing.common import print_json_with
-    from dashboard.cli.printing.diagnoses import print_diagnoses, print_unscheduled
-    from dashboard.services.json_shapes import Explanation
-
     if flags.output == "json":
         print_json_with(Explanation(diagnoses), caveats=caveats, mistakes=[])
     elif flags.output == "markdown":
@@ -102,10 +108,6 @@ def _print_diagnoses(
 
 
 def _print_nothing_waiting(flags: CommonFlags, selector: str, caveats: list[str]) -> None:
-    from dashboard.cli.printing import pull_request
-    from dashboard.cli.printing.common import print_all_clear, print_json_with
-    from dashboard.services.json_shapes import Explanation
-
     matching = f" that matches {selector}" if selector else ""
     claim = f"No pod{flags.scope}{matching} is waiting for a node"
     if flags.output == "json":
@@ -120,16 +122,6 @@ def _explain_manifest(
     flags: CommonFlags, paths: tuple[str, ...], names: tuple[str, ...], selector: str, fail_on: str
 ) -> None:
     """Its namespace may be made along with it, so -n need not exist yet."""
-    from dashboard.cli.printing import pull_request
-    from dashboard.cli.printing.common import print_json_with
-    from dashboard.cli.printing.diagnoses import print_diagnoses
-    from dashboard.cli.printing.release import print_summary
-    from dashboard.cli.reading import tell_how_to_complete
-    from dashboard.services import releases, subjects
-    from dashboard.services.json_shapes import Explanation
-    from scheduling.engine.diagnosis.document import for_viewer
-    from scheduling.engine.release import diagnose_manifest, first_mistakes
-
     manifest = _usable_manifest(flags, paths)
     cluster = flags.read_cluster()
     if flags.paths:
@@ -166,11 +158,6 @@ def _explain_manifest(
 
 def _usable_manifest(flags: CommonFlags, paths: tuple[str, ...]) -> ManifestContents:
     """Mistakes alone need no cluster, and a pull request still gets its comment."""
-    from dashboard.cli.printing import pull_request
-    from dashboard.cli.reading import read_manifest
-    from dashboard.services.releases import report_on
-    from scheduling.engine.release import first_mistakes
-
     manifest = read_manifest(paths, flags.usual_namespace())
     if manifest.mistakes and not manifest.workloads:
         if flags.output == "markdown":
@@ -180,9 +167,6 @@ def _usable_manifest(flags: CommonFlags, paths: tuple[str, ...]) -> ManifestCont
 
 
 def _keep_selected(manifest: ManifestContents, selector: str) -> None:
-    from scheduling.engine.model.selectors import matches, parse_selector
-    from scheduling.engine.release import first_mistakes
-
     requirements = parse_selector(selector)
     manifest.workloads = [
         workload
@@ -211,13 +195,6 @@ def what_if(flags: CommonFlags, action: Action, words: tuple[str, ...], selector
       podfit what-if drain -l topology.kubernetes.io/zone=eu-west-1a
       podfit what-if tolerate -n shop deploy/checkout dedicated=pci:NoSchedule
     """
-    from dashboard.cli.printing import pull_request
-    from dashboard.cli.printing.common import print_json_with
-    from dashboard.cli.printing.preview import print_preview
-    from dashboard.services import subjects
-    from scheduling.engine.plans import what_if as engine
-    from scheduling.engine.plans.scenario import Scenario
-
     taints = tuple(word for word in words if _is_taint(word))
     names = [word for word in words if not _is_taint(word)]
     takes_a_taint = action in ("taint", "tolerate")
@@ -252,8 +229,6 @@ def what_if(flags: CommonFlags, action: Action, words: tuple[str, ...], selector
 
 
 def _may_meet_a_budget(cluster: Cluster, preview: Preview) -> bool:
-    from scheduling.engine.model.references import ObjectRef
-
     namespaces = {ObjectRef.parse(entry.pod).namespace for entry in preview.evicted}
     if "PodDisruptionBudget" in cluster.facts.unknown:
         return bool(namespaces)
@@ -266,8 +241,6 @@ def _is_taint(word: str) -> bool:
 
 def _workload_key(flags: CommonFlags, cluster: Cluster, name: str) -> str:
     """Of the named workload, or of the one that owns the named pod."""
-    from scheduling.engine.workloads.grouping import Workload, workload_key
-
     subject = flags.find(cluster, name)
     if isinstance(subject, Workload):
         return subject.key
@@ -298,15 +271,6 @@ def audit(flags: CommonFlags, selector: str, ignored: tuple[str, ...], fail_on: 
       podfit audit
       podfit audit -n shop --ignore not-steered -o json
     """
-    from dashboard.cli.printing import pull_request
-    from dashboard.cli.printing.common import print_all_clear, print_json_with
-    from dashboard.cli.printing.findings import print_findings
-    from dashboard.services.json_shapes import Audit
-    from scheduling.engine.model.references import WorkloadRef
-    from scheduling.engine.model.selectors import parse_selector
-    from scheduling.engine.wording import count
-    from scheduling.engine.workloads.incoming import selected_workloads
-
     _check_finding_ids(ignored)
     requirements = parse_selector(selector)
     cluster = flags.read_cluster()
@@ -334,18 +298,11 @@ def audit(flags: CommonFlags, selector: str, ignored: tuple[str, ...], fail_on: 
 
 
 def _check_finding_ids(typed_ids: tuple[str, ...]) -> None:
-    from scheduling.engine.audit.finding import FINDING_IDS
-    from scheduling.engine.wording import listing
-
     for typed in typed_ids:
         if typed not in FINDING_IDS:
             raise InputError(f"No finding has the id {typed!r}: choose from {listing(FINDING_IDS, 20, 'or')}.")
 
 
 def _reported_findings(flags: CommonFlags, cluster: Cluster) -> list[Finding]:
-    from scheduling.engine.audit.assessment import assess
-    from scheduling.engine.audit.finding import Clock
-    from scheduling.engine.diagnosis.document import with_pod_names
-
     findings = assess(cluster, Clock(time.time())).findings
     return [with_pod_names(finding, lambda namespace: True) for finding in findings if flags.reports(finding.namespace)]

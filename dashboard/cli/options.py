@@ -6,11 +6,10 @@ from typing import Any
 import click
 
 from scheduling.engine.errors import InputError
+lazy from scheduling.sources.kube.target import Target
 
 
 def _complete_context(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
-    from scheduling.sources.kube.target import Target
-
     try:
         names = Target(ctx.params.get("kubeconfig") or "").context_names()
     except InputError:

@@ -13,6 +13,8 @@ from scheduling.sources.files.manifests import read_contents
 from scheduling.sources.files.streams import is_named_as_data, open_paths
 from scheduling.sources.kube.target import Target
 from scheduling.sources.wire.kinds import KINDS
+lazy from scheduling.sources.kube.api import Api
+lazy from scheduling.sources.kube.live import list_cluster
 
 _KINDS_OFTEN_ABSENT = ("ResourceQuota", "LimitRange", "MutatingWebhookConfiguration")
 
@@ -47,8 +49,6 @@ def read_cluster(paths: tuple[str, ...], target: Target) -> Cluster:
     if paths:
         dump = read_dump(paths)
         return Cluster.of(dump.objects, dump.facts(), policy)
-    from scheduling.sources.kube.api import Api
-    from scheduling.sources.kube.live import list_cluster
 
     api = Api(target, environment.api_timeout())
     with progress() as report:

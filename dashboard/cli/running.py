@@ -6,9 +6,17 @@ import sys
 import threading
 
 import click
+lazy from django.conf import settings
 
 from dashboard.cli import options
 from scheduling.engine.errors import InputError
+lazy from dashboard.access.secrets import owner_login_url
+lazy from dashboard.cli import addresses, server
+lazy from dashboard.cli.reading import read_dump
+lazy from dashboard.ops import database
+lazy from scheduling.collection import runner, snapshots
+lazy from scheduling.collection.demo import load_demo
+lazy from scheduling.sources.kube.target import Target
 
 _LOOPBACK = "127.0.0.1"
 _LOOPBACK_HOSTS = (_LOOPBACK, "::1", "localhost")
@@ -18,8 +26,6 @@ _interval = click.option(
 
 
 def _prepare_database(interval: float | None = None) -> None:
-    from dashboard.ops import database
-
     if interval:
         os.environ["PODFIT_INTERVAL"] = str(interval)
     database.prepare()
@@ -53,8 +59,6 @@ def serve(
       podfit serve --demo
       podfit serve --from dump.json --port 8080
     """
-    from dashboard.cli import addresses, server
-
     listener = server.listen(host, port)
     url = os.environ.get("PODFIT_URL", "").rstrip("/") or server.local_url(listener, host)
     is_private = host in _LOOPBACK_HOSTS
@@ -62,13 +66,6 @@ def serve(
         os.environ["PODFIT_URL"] = url
     _prepare_database(interval)
     addresses.announce(url)
-    from django.conf import settings
-
-    from dashboard.access.secrets import owner_login_url
-    from dashboard.cli.reading import read_dump
-    from scheduling.collection import snapshots
-    from scheduling.collection.demo import load_demo
-    from scheduling.sources.kube.target import Target
 
     clusters = []
     if paths:
@@ -121,8 +118,6 @@ def follow(name: str, kubeconfig: str, context: str, interval: float | None, emb
     if embedded:
         threading.Thread(target=_stop_with_parent, args=(os.getppid(), stop), daemon=True).start()
     _prepare_database(interval)
-    from scheduling.collection import runner, snapshots
-    from scheduling.sources.kube.target import Target
 
     targets = {} if no_clusters else snapshots.register(Target(kubeconfig, context), name)
     if not (targets or embedded):
@@ -140,10 +135,6 @@ def _stop_with_parent(parent: int, stop: threading.Event) -> None:
 def login_link() -> None:
     """Print a new one-time URL that signs the owner in."""
     _prepare_database()
-    from django.conf import settings
-
-    from dashboard.access.secrets import owner_login_url
-    from dashboard.cli import addresses
 
     url = settings.PODFIT_URL
     if not os.environ.get("PODFIT_URL"):

@@ -8,9 +8,12 @@ from collections.abc import Callable
 from typing import Any
 
 from gunicorn.app.base import BaseApplication
+lazy from django.db import connections
 
 from scheduling import environment
 from scheduling.engine.errors import InputError
+lazy from dashboard.services import preloading
+lazy from dashboard.wsgi import application
 
 _RESTART_SECONDS = 5
 _EVERY_ADDRESS = "*"
@@ -76,18 +79,11 @@ class _Server(BaseApplication):  # type: ignore[misc]
             self.cfg.set(name, value)
 
     def load(self) -> Any:
-        from dashboard.services import preloading
-        from dashboard.wsgi import application
-
         preloading.load_code()
         return application
 
 
 def run(listener: socket.socket, on_exit: Callable[[], None] | None) -> None:
-    from django.db import connections
-
-    from dashboard.services import preloading
-
     connections.close_all()
     _Server(
         {

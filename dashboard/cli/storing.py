@@ -2,7 +2,6 @@
 
 import re
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING
 
 import click
 
@@ -10,9 +9,21 @@ from dashboard.cli import options
 from dashboard.cli.terminal import progress, say, tell
 from scheduling.engine.errors import InputError
 from scheduling.engine.wording import count, listing, moment
-
-if TYPE_CHECKING:
-    from scheduling.models import StoredCluster
+lazy from dashboard.cli import reading
+lazy from dashboard.cli.printing.common import print_json
+lazy from dashboard.cli.printing.history import print_changes, print_harm, print_lost
+lazy from dashboard.ops import database
+lazy from dashboard.services import freshness
+lazy from dashboard.services.choices import check_filters
+lazy from dashboard.services.json_shapes import History
+lazy from dashboard.services.lost_taints import lost_taints
+lazy from dashboard.services.times import parse_time
+lazy from scheduling.collection.snapshots import import_dump, take_snapshot
+lazy from scheduling.models import StoredCluster
+lazy from scheduling.sources.kube.target import Target
+lazy from scheduling.store.history import queries
+lazy from scheduling.store.snapshots.assessments import newest_assessment
+lazy from scheduling.store.snapshots.clusters import clear
 
 _SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -30,14 +41,7 @@ def snapshot(name: str, paths: tuple[str, ...], kubeconfig: str, context: str, o
       podfit snapshot --context prod
       podfit snapshot --cluster customer-a --from support-bundle/
     """
-    from dashboard.ops import database
-
     database.prepare()
-    from dashboard.cli import reading
-    from dashboard.cli.printing.common import print_json
-    from scheduling.collection.snapshots import import_dump, take_snapshot
-    from scheduling.sources.kube.target import Target
-    from scheduling.store.snapshots.assessments import newest_assessment
 
     stored: StoredCluster | None
     if paths:
@@ -75,16 +79,7 @@ def history(name: str, node: str, pool: str, key: str, since: str, kubeconfig: s
       podfit history --cluster prod --pool spot
       podfit history --since 12h
     """
-    from dashboard.ops import database
-
     database.prepare()
-    from dashboard.cli.printing.common import print_json
-    from dashboard.cli.printing.history import print_changes, print_harm, print_lost
-    from dashboard.services import freshness
-    from dashboard.services.choices import check_filters
-    from dashboard.services.json_shapes import History
-    from dashboard.services.lost_taints import lost_taints
-    from scheduling.store.history import queries
 
     stored = _stored_cluster(name or context or _usual_name(kubeconfig))
     filters = queries.Filters(node, pool, key, since=_time_of(since))
@@ -126,10 +121,7 @@ def forget(name: str, yes: bool) -> None:
     Examples:
       podfit forget kind-dev --yes
     """
-    from dashboard.ops import database
-
     database.prepare()
-    from scheduling.store.snapshots.clusters import clear
 
     stored = _stored_cluster(name)
     if not yes:
@@ -140,8 +132,6 @@ def forget(name: str, yes: bool) -> None:
 
 
 def _time_of(text: str) -> datetime | None:
-    from dashboard.services.times import parse_time
-
     if age := re.fullmatch(r"([0-9]{1,5})([smhd])", text):
         number, unit = age.groups()
         return datetime.now(UTC) - timedelta(seconds=int(number) * _SECONDS_IN[unit])
@@ -149,8 +139,6 @@ def _time_of(text: str) -> datetime | None:
 
 
 def _stored_clusters() -> dict[str, StoredCluster]:
-    from scheduling.models import StoredCluster
-
     if by_name := {stored.name: stored for stored in StoredCluster.objects.all()}:
         return by_name
     raise InputError("Nothing is stored yet: run podfit snapshot or podfit serve first.")
@@ -158,8 +146,6 @@ def _stored_clusters() -> dict[str, StoredCluster]:
 
 def _usual_name(kubeconfig: str) -> str:
     """That of the only cluster stored, or else the current context's."""
-    from scheduling.sources.kube.target import Target
-
     names = list(_stored_clusters())
     name = names[0] if len(names) == 1 and not kubeconfig else Target(kubeconfig).context_name()
     if name not in names:

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import click
+lazy from rich.console import Console
+lazy from rich.text import Text
 
 _WIDEST_PROSE = 120
 _NARROWEST_COLUMN = 40
@@ -78,9 +80,6 @@ def tell(text: str) -> None:
 def progress() -> Iterator[Callable[[str], None]]:
     """One changing line on a terminal; elsewhere, a line every few seconds once the work has proved long."""
     if sys.stderr.isatty():
-        from rich.console import Console
-        from rich.text import Text
-
         status = Console(stderr=True).status("")
 
         def show(text: str) -> None:

@@ -1,13 +1,11 @@
 """--fail-on: the mildest answer that makes a command exit with 1. Whatever is worse does too."""
 
-from typing import TYPE_CHECKING
-
 import click
 
-if TYPE_CHECKING:
-    from scheduling.engine.audit.finding import Finding
-    from scheduling.engine.diagnosis.document import Diagnosis
-    from scheduling.engine.plans.preview import Preview
+lazy from dashboard.services.releases import leaves_a_pod_waiting
+lazy from scheduling.engine.audit.finding import Finding
+lazy from scheduling.engine.diagnosis.document import Diagnosis
+lazy from scheduling.engine.plans.preview import Preview
 
 _SEVERITIES = ("low", "medium", "high")
 
@@ -35,8 +33,6 @@ for_audit = click.option(
 
 
 def explain_fails(fail_on: str, diagnoses: list[Diagnosis], caveats: list[str]) -> bool:
-    from dashboard.services.releases import leaves_a_pod_waiting
-
     if fail_on == "never":
         return False
     is_unknown = bool(caveats) or any(diagnosis.verdict == "unknown" for diagnosis in diagnoses)

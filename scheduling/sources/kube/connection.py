@@ -6,6 +6,8 @@ from urllib.parse import urlsplit
 import urllib3
 from msgspec import Struct
 from msgspec.structs import replace
+lazy from kubernetes.config import ConfigException
+lazy from kubernetes.config.incluster_config import InClusterConfigLoader
 
 from scheduling.engine.errors import InputError
 from scheduling.sources.kube.identity import credential_for, impersonation_headers
@@ -48,10 +50,7 @@ def connect(target: Target, timeout: float) -> Connection:
 
 
 def _from_inside(target: Target, timeout: float) -> Connection:
-    # The client is slow to import. Outside a pod it is of no use: it reads a kubeconfig by other rules than kubectl.
-    from kubernetes.config import ConfigException
-    from kubernetes.config.incluster_config import InClusterConfigLoader
-
+    # Outside a pod the client is of no use: it reads a kubeconfig by other rules than kubectl.
     token_file = str(SERVICE_ACCOUNT / "token")
     loader = InClusterConfigLoader(token_file, str(SERVICE_ACCOUNT / "ca.crt"))
     try:

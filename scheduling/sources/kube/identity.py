@@ -13,6 +13,7 @@ from scheduling.engine.errors import InputError
 from scheduling.sources.kube.exec_plugin import PluginCredential, run_plugin
 from scheduling.sources.kube.kubeconfig_entries import ClusterEntry, UserEntry
 from scheduling.sources.kube.target import Target
+lazy from scheduling.sources.kube.oidc_login import id_token
 
 _REREAD_FILES_SECONDS = 60
 
@@ -32,9 +33,6 @@ def credential_for(target: Target, cluster: ClusterEntry, user: UserEntry, timeo
     if user.token_file or user.client_certificate:
         credential.renew_at = time.time() + _REREAD_FILES_SECONDS
     if user.auth_provider and not credential.authorization:
-        # Only this rare case pays for importing a JWT library.
-        from scheduling.sources.kube.oidc_login import id_token
-
         token, renew_at = id_token(target, timeout)
         return Credential(_bearer(token), credential.certificate_and_key, min(renew_at, credential.renew_at))
     if user.plugin and not (credential.authorization or credential.certificate_and_key):

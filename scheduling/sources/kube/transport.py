@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import SplitResult
 
 import urllib3
+lazy from urllib3.contrib.socks import SOCKSProxyManager
 
 from scheduling.engine.errors import InputError
 from scheduling.sources.kube.identity import basic_authorization
@@ -27,8 +28,6 @@ def pool_for(cluster: ClusterEntry, proxy: SplitResult | None, certificate_and_k
     if not proxy:
         return urllib3.PoolManager(**options)
     if proxy.scheme.startswith("socks5"):
-        from urllib3.contrib.socks import SOCKSProxyManager
-
         # With the h, the proxy resolves the server's name, as it does for kubectl.
         return SOCKSProxyManager(f"socks5h://{proxy.netloc}", **options)
     if authorization := basic_authorization(proxy):

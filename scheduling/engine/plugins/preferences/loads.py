@@ -1,7 +1,7 @@
 """Scores that follow from how full a node is. Each node's is kept until a pod comes or goes there."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -13,10 +13,7 @@ from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.resources import non_zero_requests
 from scheduling.engine.plugins.preferences.load import ON_NUMBERS, Formula, Load
 from scheduling.engine.plugins.scores import Scores, among
-
-if TYPE_CHECKING:
-    from scheduling.engine.plugins.preferences.load_columns import LoadColumns
-
+lazy from scheduling.engine.plugins.preferences.load_columns import LoadColumns
 
 # A simulation turns to NumPy once it has scored this many loads one by one: a small one does not wait for the import.
 _MOST_SCORED_SINGLY = 5_000
@@ -105,7 +102,6 @@ def _scores_in_bulk(cluster: Cluster, ledger: _Ledger, question: _Question, miss
         ledger.scored_singly += missing_count
         if ledger.scored_singly <= _MOST_SCORED_SINGLY:
             return None
-        from scheduling.engine.plugins.preferences.load_columns import LoadColumns
 
         ledger.columns = LoadColumns(cluster)
         ledger.columns.update(ledger.loads)
