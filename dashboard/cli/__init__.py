@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from dashboard.cli import judging, running, storing
+from dashboard.cli import audit, explain, running, storing, what_if
 from dashboard.cli.failures import reporting_failures
 
 
@@ -44,9 +44,9 @@ def main(ctx: click.Context, /, **flags: str | None) -> None:
 
 
 for _command in (
-    judging.explain,
-    judging.what_if,
-    judging.audit,
+    explain.explain,
+    what_if.what_if,
+    audit.audit,
     running.serve,
     running.follow,
     running.login_link,
