@@ -34,9 +34,10 @@ class Cluster:
         self.objects = Objects()
         self.facts = Facts()
         self.version: Version = ASSUMED_VERSION
-        self.names: list[str] = []
+        self.names: list[str] = []  # by bit
         self.bit: dict[str, NodeSet] = {}
         self.everywhere: NodeSet = NO_NODES
+        self.latecomers: NodeSet = NO_NODES  # added by a fork: their bits come last, whatever their names
         self.pods_by_shape: PodIndex = {}
         self.pods_by_node: PodIndex = {}  # unbound pods are under ""
         self.used: dict[str, Resources] = {}
@@ -61,7 +62,8 @@ class Cluster:
             changed |= {"pods", "shapes"}
             after._index_pods(self, delta)
         if delta.facts or self._changes_layout(delta):
-            after._index_nodes()
+            after._number_nodes()
+            after._read_version()
             after.cache = {}
         else:
             after.cache = self.cache_without(changed)
@@ -79,17 +81,18 @@ class Cluster:
 
     def _changes_layout(self, delta: Delta) -> bool:
         """Whether nodes come or go, or change in what every cached answer may rest on."""
-        if delta.gone.get("nodes"):
-            return True
-        before = self.objects.nodes
-        return any(
-            name not in before or _layout(node) != _layout(before[name]) for name, node in delta.put.nodes.items()
-        )
+        return bool(delta.gone.get("nodes")) or not all(map(self._has_laid_out, delta.put.nodes.values()))
 
-    def _index_nodes(self) -> None:
+    def _has_laid_out(self, node: Node) -> bool:
+        return node.name in self.bit and _layout(node) == _layout(self.objects.nodes[node.name])
+
+    def _number_nodes(self) -> None:
         self.names = sorted(self.objects.nodes)
         self.bit = {name: 1 << position for position, name in enumerate(self.names)}
         self.everywhere = (1 << len(self.names)) - 1
+        self.latecomers = NO_NODES
+
+    def _read_version(self) -> None:
         # A dump does not say its version, but no kubelet is newer than the control plane.
         texts = {self.facts.version or node.kubelet_version for node in self.objects.nodes.values()}
         versions = [tuple(map(int, match.groups())) for match in map(_VERSION.match, texts) if match]
@@ -131,6 +134,11 @@ class Cluster:
         return nodes
 
     def names_in(self, nodes: NodeSet) -> list[str]:
+        """Sorted."""
+        names = self._names_by_bit(nodes)
+        return sorted(names) if nodes & self.latecomers else names
+
+    def _names_by_bit(self, nodes: NodeSet) -> list[str]:
         if nodes.bit_count() > _FEW_NODES:
             # For a large set, going through its binary digits is far quicker than taking off a bit at a time.
             digits_from_lowest = f"{nodes:b}"[::-1]
@@ -147,6 +155,9 @@ class Cluster:
         return [self.objects.nodes[name] for name in self.names_in(nodes)]
 
     def first_in(self, nodes: NodeSet) -> Node:
+        """By name."""
+        if nodes & self.latecomers:
+            return self.objects.nodes[min(self._names_by_bit(nodes))]
         lowest_bit = nodes & -nodes
         return self.objects.nodes[self.names[lowest_bit.bit_length() - 1]]
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from scheduling.engine.model.cluster import READERS, Cluster, PodIndex, derived
 from scheduling.engine.model.delta import Delta
-from scheduling.engine.model.objects import Pod, PodShape, Resources
+from scheduling.engine.model.objects import Node, Pod, PodShape, Resources
 from scheduling.engine.model.storage import Claim, Volume
 
 # Most answers are worked out afresh in less time than it takes to follow this many moves.
@@ -83,6 +83,27 @@ class Fork(Cluster):
         for reader in READERS[table].intersection(self.kept):
             del self.kept[reader]
 
+    def put_nodes(self, nodes: Iterable[Node]) -> None:
+        """Adds or replaces them. Every other node keeps its bit."""
+        by_name = {node.name: node for node in nodes}
+        keeps_layout = all(map(self._has_laid_out, by_name.values()))
+        self.put("nodes", by_name)
+        if keeps_layout:
+            return
+        new = [name for name in by_name if name not in self.bit]
+        self.bit = self.bit | {name: 1 << position for position, name in enumerate(new, len(self.names))}
+        self.names = self.names + new
+        self.latecomers |= self.node_set(new)
+        self.everywhere |= self.latecomers
+        self._forget_everything()
+
+    def remove_nodes(self, names: Iterable[str]) -> None:
+        """The others are numbered afresh, so no earlier set of nodes holds. Pods stay bound to the missing nodes."""
+        gone = set(names)
+        self.objects.nodes = {name: node for name, node in self.objects.nodes.items() if name not in gone}
+        self._number_nodes()
+        self._forget_everything()
+
     def bind_unused_claim(self, key: str, claim: Claim, volume: Volume) -> None:
         """Like two `put`s, for a claim that no placed pod mounts. No `@kept_up` answer may rest on such a binding."""
         self._update("claims", {key: claim})
@@ -119,6 +140,11 @@ class Fork(Cluster):
         self.changes += 1
         for reader in READERS[table].intersection(self.cache):
             del self.cache[reader]
+
+    def _forget_everything(self) -> None:
+        self.changes += 1
+        self.cache = {}
+        self.kept.clear()
 
     def _record(self, pod: Pod, step: int) -> None:
         held = self._held_by_one(pod)

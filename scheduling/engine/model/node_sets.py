@@ -1,4 +1,4 @@
-"""Sets of nodes, as an integer's bits: bit i stands for the cluster's i-th node by name.
+"""Sets of nodes, as an integer's bits: bit i stands for the node `cluster.names[i]`.
 
 `a & b` is the nodes in both, `a | b` those in either, and `a & ~b` those of a that are not in b.
 """

@@ -9,7 +9,7 @@ from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.fork import Fork
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NodeSet, is_one_node, union
-from scheduling.engine.model.objects import Pod
+from scheduling.engine.model.objects import Node, Pod
 from scheduling.engine.plugins import scoring
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
 from scheduling.engine.plugins.registry import SCHEDULER_PLUGINS
@@ -35,7 +35,6 @@ class Simulator:
         self.fork = Fork(cluster)
         self._dice = dice
         self._attachments_follow_pods = False
-        self._sample_size = _sample_size(len(cluster.names))
         self._failures: dict[Hashable, tuple[int, Placement]] = {}  # with the fork's count of changes at the time
 
     def remove(self, pods: Iterable[Pod]) -> None:
@@ -44,6 +43,20 @@ class Simulator:
                 let_attachments_follow_pods(self.fork)
                 self._attachments_follow_pods = True
             self.fork.remove_pod(pod.key)
+
+    def put_nodes(self, nodes: Iterable[Node]) -> None:
+        """Adds them, or replaces those of their names. No pod is evicted."""
+        self.fork.put_nodes(nodes)
+        self._failures.clear()
+
+    def remove_nodes(self, names: Iterable[str]) -> list[Pod]:
+        """Returns the pods that were still on them, which go too. No earlier set of nodes holds afterwards."""
+        gone = sorted(set(names))
+        pods = [pod for name in gone for pod in self.fork.pods_on(name)]
+        self.remove(pods)
+        self.fork.remove_nodes(gone)
+        self._failures.clear()
+        return pods
 
     def waiting(self) -> list[IncomingPod]:
         """The pods that the scheduler is trying to place already, oldest first."""
@@ -106,7 +119,7 @@ class Simulator:
             compared = _compared_nodes(evaluation)
             chosen = _best_nodes(evaluation, compared)
             pod = self.bind(incoming, self._one_of(chosen))
-            is_sampled = compared.bit_count() > self._sample_size
+            is_sampled = compared.bit_count() > _sample_size(len(self.fork.names))
             return Placement(pod, incoming, is_tie=not is_one_node(chosen), is_sampled=is_sampled, unchecked=unchecked)
         if is_hopeless(evaluation):
             return Placement(incoming.pod, incoming, is_hopeless=True, unchecked=unchecked)

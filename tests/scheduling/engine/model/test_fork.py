@@ -36,8 +36,16 @@ def answers(cluster, base):
         incoming = IncomingPod(replace(pod, name="probe", nominated=""), base.shape_of(pod))
         evaluation = evaluate(cluster, incoming)
         scores = scoring.score(cluster, incoming, evaluation.fits) if evaluation.fits else {}
-        found.append((evaluation.fits, set(evaluation.rejections), scores))
+        found.append(by_name(cluster, evaluation, scores))
     return found
+
+
+def by_name(cluster, evaluation, scores):
+    """A fork numbers the nodes that it adds in its own way."""
+    named = cluster.names_in
+    rejections = {(reason, *named(nodes)) for reason, nodes in evaluation.rejections}
+    points = {(plugin, score): named(nodes) for plugin, table in scores.items() for score, nodes in table.items()}
+    return named(evaluation.fits), rejections, points
 
 
 MOVES = st.lists(st.tuples(st.integers(0, 42), st.none() | st.integers(0, NODES - 1), st.booleans()), max_size=12)
@@ -70,3 +78,14 @@ def test_a_frozen_cluster_is_left_alone_by_later_moves():
     fork.remove_pod("default/two")
     assert [pod.name for pod in frozen.pods_on("n-1")] == ["two"]
     assert (frozen.used["n-1"]["cpu"], fork.used["n-1"]["cpu"]) == (1000, 0)
+
+
+def test_an_added_node_renumbers_no_other_and_is_listed_by_name():
+    base = b.cluster(b.nodes("n", 2))
+    fork = Fork(base)
+    before = fork.frozen()
+    fork.put_nodes([replace(base.objects.nodes["n-1"], name="a")])
+    assert fork.names_in(base.everywhere) == before.names == base.names == ["n-1", "n-2"]
+    assert fork.names_in(fork.everywhere) == ["a", "n-1", "n-2"]
+    assert fork.first_in(fork.everywhere).name == "a"
+    assert "a" not in before.objects.nodes | before.bit | base.objects.nodes | base.bit

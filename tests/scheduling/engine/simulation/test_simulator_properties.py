@@ -8,17 +8,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from scheduling.engine.indexes.node_index import HOSTNAME
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.simulation.simulator import Simulator
 from scheduling.engine.workloads.incoming import incoming_for_pod
 from tests.scheduling.engine.model.test_fork import afresh, answers, sample
+from tests.support import builders as b
 
 ROOT = Path(__file__).parents[4]
 MODULE = "tests.scheduling.engine.simulation.test_simulator_properties"
 SEEDS = range(8)
+POD_ACTIONS = ["place", "preempt", "remove", "put", "renew"]
+NODE_ACTIONS = ["add node", "cordon", "taint", "label", "remove node"]
 STEPS = st.lists(
-    st.tuples(st.sampled_from(["place", "preempt", "remove", "put", "renew"]), st.integers(0, 999), st.booleans()),
-    max_size=15,
+    st.tuples(st.sampled_from(POD_ACTIONS * 2 + NODE_ACTIONS), st.integers(0, 999), st.booleans()), max_size=15
 )
 
 
@@ -26,9 +29,29 @@ def pick(table, number):
     return sorted(table.items())[number % len(table)]
 
 
+def change_nodes(simulator, base, action, number, new_name):
+    name, node = pick(simulator.fork.objects.nodes, number)
+    _, other = pick(base.objects.nodes, number // 10)
+    match action:
+        case "add node":
+            # Under its own name, a node that was removed comes back to its volumes and nominees.
+            name = new_name if other.name in simulator.fork.bit else other.name
+            simulator.put_nodes([replace(other, name=name, labels=other.labels | {HOSTNAME: name})])
+        case "cordon":
+            simulator.put_nodes([replace(node, unschedulable=not node.unschedulable)])
+        case "taint":
+            simulator.put_nodes([replace(node, taints=other.taints)])
+        case "label":
+            simulator.put_nodes([replace(node, labels=other.labels | {HOSTNAME: name})])
+        case "remove node" if len(simulator.fork.names) > len(base.names) // 2:
+            simulator.remove_nodes([name])
+
+
 def take_step(simulator, base, action, number, name):
     fork = simulator.fork
-    if action == "remove":
+    if action in NODE_ACTIONS:
+        change_nodes(simulator, base, action, number, name)
+    elif action == "remove":
         simulator.remove([pick(fork.objects.pods, number)[1]])
     elif action == "put" and fork.objects.claims:
         key, claim = pick(fork.objects.claims, number)
@@ -75,6 +98,19 @@ def test_after_any_steps_it_is_like_a_cluster_built_afresh(seed, steps):
     assert answers(fork, base) == answers(afresh(fork), base) == answers(fork.frozen(), base)
     assert in_use(fork) == in_use(afresh(fork))
     assert answers(base, base) == at_the_start == answers(afresh(base), base)
+
+
+def test_a_hopeless_pod_is_tried_again_once_nodes_change():
+    base = b.cluster(b.nodes("n", 1), b.pod("big", cpu="1000"))
+    simulator = Simulator(base)
+    (incoming,) = simulator.queue(simulator.waiting())
+    assert simulator.place(incoming).is_hopeless
+    node = base.objects.nodes["n-1"]
+    simulator.put_nodes([replace(node, name="large", allocatable=node.allocatable | {"cpu": 10**6})])
+    placed = simulator.place(incoming).pod
+    assert placed.node == "large"
+    assert simulator.remove_nodes(["large"]) == [placed]
+    assert simulator.place(incoming).is_hopeless
 
 
 def whole_run(seed):
