@@ -1,0 +1,50 @@
+"""All that depends on the version of Kubernetes: its feature gates' defaults, and changes that had no gate.
+
+A cluster does not show its gates. Where its objects prove that one is on, the code that reads them goes by that.
+"""
+
+from msgspec import Struct
+
+from scheduling.engine.model.cluster import Version
+
+NEWEST_KNOWN = (1, 37)
+
+
+class Feature(Struct, frozen=True):
+    since: Version | None  # None where no known version has it by default
+    until: Version | None = None  # the first version without it
+
+    def is_on(self, version: Version) -> bool:
+        if self.since is None or version < self.since:
+            return False
+        return self.until is None or version < self.until
+
+
+# Feature gates, under upstream's names, from the version that turns each on by default.
+DRA_CONSUMABLE_CAPACITY = Feature((1, 36))
+DRA_DEVICE_BINDING_CONDITIONS = Feature((1, 36))
+DRA_DEVICE_TAINT_RULES = Feature((1, 37))
+DRA_DEVICE_TAINTS = Feature((1, 36))
+DRA_EXTENDED_RESOURCE = Feature((1, 36))
+DRA_PARTITIONABLE_DEVICES = Feature((1, 36))
+MUTATING_ADMISSION_POLICY = Feature((1, 36))
+NODE_DECLARED_FEATURES = Feature((1, 36))
+NOMINATED_NODE_NAME_FOR_EXPECTATION = Feature((1, 35))
+TAINT_TOLERATION_COMPARISON_OPERATORS = Feature(None)
+VOLUME_LIMIT_SCALING = Feature((1, 37))
+
+# Changes in what the scheduler does. Numbers are those of kubernetes/kubernetes.
+LOCAL_VOLUMES_NARROW_NODES = Feature((1, 27), until=(1, 32))
+VOLUME_LIMITS_COUNT_ATTACHMENTS = Feature((1, 32))
+BALANCE_SKIPS_BEST_EFFORT = Feature((1, 33))  # 130260
+SIDECARS_HOLD_HOST_PORTS = Feature((1, 34))
+NAMESPACE_SELECTOR_TRIED_ON_NO_LABELS = Feature((1, 34), until=(1, 38))  # 141526
+BALANCE_SCORES_THE_CHANGE = Feature((1, 36))  # 135573
+
+# Changes in what its message says.
+MESSAGE_NAMES_TAINT = Feature((1, 18))
+MESSAGE_SAYS_UNTOLERATED = Feature((1, 24))
+MESSAGE_COUNTS_NARROWED_NODES = Feature((1, 32))
+MESSAGE_NAMES_VOLUME_AFFINITY = Feature((1, 33))
+MESSAGE_SAYS_CLAIM_UNAVAILABLE = Feature((1, 34))
+MESSAGE_HIDES_TAINT = Feature((1, 34, 2))
