@@ -46,6 +46,7 @@ class Node(Resource, frozen=True):
     ready: bool = False
     problems: dict[str, Condition] = {}  # conditions that are not in their healthy state
     kubelet_version: str = ""
+    declared_features: tuple[str, ...] | None = None  # None where the snapshot does not say
 
 
 class Owner(Record, frozen=True):
@@ -142,6 +143,7 @@ class PodShape(Resource, frozen=True):
     node_weights: tuple[int, ...] = ()  # one for each of `prefers_nodes`
     prefers_pods: tuple[WeightedTerm, ...] = ()
     soft_spread: tuple[Spread, ...] = ()
+    required_features: tuple[str, ...] = ()  # those that a node must declare
 
     @property
     def knows_limits(self) -> bool:
@@ -179,6 +181,7 @@ class Pod(Record, frozen=True):
     failure: str = ""  # the kubelet's word for why it failed, such as Evicted
     started: int = 0  # status.startTime, where the snapshot has it
     preempted: bool = False  # the scheduler has told it to make way for another
+    held_by_totals: Resources | None = None  # where comparing totals, not each container, gives another `held`
 
     @property
     def key(self) -> str:

@@ -85,6 +85,7 @@ class CsiNode(Resource, frozen=True):
 
 class CsiDriver(Resource, frozen=True):
     reports_capacity: bool = False
+    must_be_on_node: bool = False  # preventPodSchedulingIfMissing
 
 
 class StorageCapacity(Resource, frozen=True):

@@ -9,7 +9,7 @@ from scheduling.engine.model.references import ObjectRef
 from scheduling.sources.wire.common import Object, Wire, epoch
 from scheduling.sources.wire.refusals import to_refusal
 
-_AUTOSCALERS = ("cluster-autoscaler", "karpenter")
+_AUTOSCALERS = ("cluster-autoscaler", "karpenter", "eks-auto-mode/compute")
 
 _BINDING_REASONS = ("ProvisioningFailed", "ExternalProvisioning", "FailedBinding", "VolumeMismatch")
 _LONGEST_MESSAGE = 1000

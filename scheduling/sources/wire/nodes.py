@@ -43,6 +43,7 @@ class NodeStatus(Wire):
     capacity: Quantities = {}
     conditions: tuple[NodeCondition, ...] = ()
     node_info: NodeInfo = field(default_factory=NodeInfo)
+    declared_features: tuple[str, ...] = ()
 
 
 class OwnedSpec(Wire):
@@ -135,6 +136,7 @@ def to_node(node: Node) -> objects.Node:
         ready=any(map(_says_ready, status.conditions)),
         problems={condition.type: _problem(condition) for condition in status.conditions if _is_problem(condition)},
         kubelet_version=status.node_info.kubelet_version,
+        declared_features=status.declared_features,
     )
 
 

@@ -36,11 +36,21 @@ class Port(Wire):
     host_ip: str = field(default="", name="hostIP")
 
 
+class RestartRule(Wire):
+    action: str = ""
+
+
+class VolumeMount(Wire):
+    bind_mount_options: tuple[str, ...] = ()
+
+
 class Container(Wire):
     name: str = ""
     resources: Resources | None = None
     ports: tuple[Port, ...] = ()
     restart_policy: str = ""
+    restart_policy_rules: tuple[RestartRule, ...] = ()
+    volume_mounts: tuple[VolumeMount, ...] = ()
 
 
 class PodTerm(Wire):
@@ -163,6 +173,7 @@ class PodSpec(Wire):
     topology_spread_constraints: tuple[Spread, ...] = ()
     volumes: list[Volume] = []
     host_network: bool = False
+    host_users: bool | None = None
     priority: Int32 = 0
     priority_class_name: str = ""
     dns_policy: str = ""
@@ -231,8 +242,19 @@ def to_shape(namespace: str, labels: dict[str, str], owner: objects.Owner | None
         node_weights=tuple(term.weight for term in node_affinity.preferred),
         prefers_pods=tuple(_weighted_terms(affinity, namespace, labels)),
         soft_spread=tuple(_spread(each, labels) for each in spec.topology_spread_constraints if each.is_soft),
+        required_features=tuple(_required_features(spec)),
     )
     return without_nuls(shape)
+
+
+def _required_features(spec: PodSpec) -> Iterator[str]:
+    containers = spec.init_containers + spec.containers
+    if any(rule.action == "RestartAllContainers" for each in containers for rule in each.restart_policy_rules):
+        yield "RestartAllContainersOnContainerExits"
+    if spec.host_network and spec.host_users is False:
+        yield "UserNamespacesHostNetworkSupport"
+    if any(mount.bind_mount_options for each in containers for mount in each.volume_mounts):
+        yield "VolumeBindMountOptions"
 
 
 def _disks(spec: PodSpec) -> Iterator[objects.Disk]:

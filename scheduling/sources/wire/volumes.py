@@ -194,6 +194,7 @@ def to_csi_node(item: CsiNode) -> storage.CsiNode:
 
 class CsiDriverSpec(Wire):
     storage_capacity: bool = False
+    prevent_pod_scheduling_if_missing: bool = False
 
 
 class CsiDriver(Object):
@@ -201,7 +202,7 @@ class CsiDriver(Object):
 
 
 def to_csi_driver(item: CsiDriver) -> storage.CsiDriver:
-    return storage.CsiDriver(item.spec.storage_capacity)
+    return storage.CsiDriver(item.spec.storage_capacity, item.spec.prevent_pod_scheduling_if_missing)
 
 
 class Capacity(Object):
