@@ -1,31 +1,32 @@
-"""A what-if's answer."""
+"""The answer for a plan, or for one of its steps."""
 
 from collections.abc import Callable
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from scheduling.engine.audit.finding import Finding
 from scheduling.engine.model.references import ObjectRef
-from scheduling.engine.plans.resettling import PodMove, UncheckedPod
+from scheduling.engine.plans.results import (
+    Affected,
+    Command,
+    Evicted,
+    Hang,
+    HeldPod,
+    Outcome,
+    PodMove,
+    PodNote,
+    PoolUse,
+    Remark,
+    State,
+    WorkloadResult,
+)
 from scheduling.engine.simulation.outlook import ONE_POSSIBLE_END, TIGHT
 from scheduling.engine.wording import count, listing
 
+__all__ = ["Affected", "Evicted", "Preview"]
+
 _MOST_UNCHECKED_SHOWN = 3
-
-
-class Evicted(Struct, gc=False):
-    pod: str
-    after_seconds: int
-    node: str
-    note: str = ""
-
-
-class Affected(Struct, gc=False):
-    kind: str
-    subject: str
-    text: str
-    pods: list[str] = []
-    nodes: list[str] = []
 
 
 class Preview(Struct):
@@ -40,11 +41,26 @@ class Preview(Struct):
     returning: list[str] = []  # those that land on one of the very nodes that evict them
     preempting: list[str] = []  # those that find a place only by preempting
     preempted: list[PodMove] = []
-    unchecked: list[UncheckedPod] = []  # those whose place rests on something that was not checked
+    unchecked: list[PodNote] = []  # those whose place rests on something that was not checked
     tight: list[str] = []  # one pod of each shape that has no place to spare
     nodes_may_differ: bool = False
     is_one_possible_end: bool = False
     notes: list[str] = []
+    headline: str = ""
+    state: State = "good"
+    outcome: Outcome = "completes"
+    held: list[HeldPod] = []
+    hangs: list[Hang] = []
+    hangs_at: list[str] = []  # the nodes that a drain cannot empty
+    lost: list[PodNote] = []  # pods that nothing replaces
+    workloads: list[WorkloadResult] = []  # trouble first
+    pools: list[PoolUse] = []  # those whose use changes
+    let_in: list[Affected] = []  # by a taint that is taken away
+    findings: list[Finding] = []  # that the audit would newly report
+    remarks: list[Remark] = []
+    commands: list[Command] = []
+    steps: list[Preview] = []  # of a whole plan; they have none of their own
+    is_reached: bool = True  # a step after one that hangs is not
 
     @property
     def is_harmful(self) -> bool:

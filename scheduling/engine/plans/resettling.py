@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.objects import Pod
+from scheduling.engine.plans.results import PodMove, PodNote
 from scheduling.engine.simulation.outlook import Outlook
 from scheduling.engine.simulation.simulator import Placement, Simulator
 from scheduling.engine.workloads.incoming import incoming_for_pod
@@ -13,23 +14,12 @@ from scheduling.engine.workloads.incoming import incoming_for_pod
 _NOT_MOVING = ("Node", "DaemonSet")
 
 
-class PodMove(Struct, gc=False):
-    pod: str
-    source: str = field(name="from")
-    to: str  # empty for a preempted pod that finds no node, or is not replaced
-
-
-class UncheckedPod(Struct, gc=False):
-    pod: str
-    text: str
-
-
 class Resettled(Struct):
     moves: list[PodMove] = []
     unplaced: list[str] = []
     preempting: list[str] = []
     preempted: list[PodMove] = []
-    unchecked: list[UncheckedPod] = []
+    unchecked: list[PodNote] = []
     outlook: Outlook = field(default_factory=Outlook)
 
 
@@ -58,7 +48,7 @@ def _add(resettled: Resettled, cluster: Cluster, placement: Placement) -> None:
         resettled.unplaced.append(key)
         return
     resettled.moves.append(PodMove(key, cluster.objects.pods[key].node, placement.pod.node))
-    resettled.unchecked += [UncheckedPod(key, entry.text) for entry in placement.unchecked]
+    resettled.unchecked += [PodNote(key, entry.text) for entry in placement.unchecked]
     if placement.victims:
         resettled.preempting.append(key)
 

@@ -12,8 +12,9 @@ from scheduling.engine.model.node_sets import NodeSet, union
 from scheduling.engine.model.objects import Node, Pod
 from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.model.taints import NO_EXECUTE, Toleration, parse_taint
-from scheduling.engine.plans.preview import Affected, Evicted, Preview
+from scheduling.engine.plans.preview import Preview
 from scheduling.engine.plans.resettling import resettle
+from scheduling.engine.plans.results import Affected, Evicted
 from scheduling.engine.plans.scenario import Scenario, edited_nodes, target_nodes
 from scheduling.engine.plugins.evaluation import evaluate, with_other_taints
 from scheduling.engine.simulation.fit_changes import FitChange, affected_workloads
