@@ -79,9 +79,17 @@ class Fork(Cluster):
 
     def put(self, table: str, objects: dict[str, Any]) -> None:
         """Adds or replaces objects other than nodes and pods, such as the claims that a new pod brings."""
-        self._update(table, objects)
+        self.amend(table, objects)
         for reader in READERS[table].intersection(self.kept):
             del self.kept[reader]
+
+    def amend(self, table: str, objects: dict[str, Any]) -> None:
+        """Like `put`, for a caller that keeps the `@kept_up` answers right itself."""
+        if table not in self._own_tables:
+            self._own_tables.add(table)
+            setattr(self.objects, table, dict(self.objects.table(table)))
+        self.objects.table(table).update(objects)
+        self._forget(table)
 
     def put_nodes(self, nodes: Iterable[Node]) -> None:
         """Adds or replaces them. Every other node keeps its bit."""
@@ -106,8 +114,8 @@ class Fork(Cluster):
 
     def bind_unused_claim(self, key: str, claim: Claim, volume: Volume) -> None:
         """Like two `put`s, for a claim that no placed pod mounts. No `@kept_up` answer may rest on such a binding."""
-        self._update("claims", {key: claim})
-        self._update("volumes", {claim.volume: volume})
+        self.amend("claims", {key: claim})
+        self.amend("volumes", {claim.volume: volume})
 
     def frozen(self) -> Cluster:
         """The cluster as it stands, which later changes to this fork leave alone."""
@@ -128,13 +136,6 @@ class Fork(Cluster):
             self._copied.add((id(index), entry))
             index[entry] = dict(index.get(entry, {}))
         return index[entry]
-
-    def _update(self, table: str, objects: dict[str, Any]) -> None:
-        if table not in self._own_tables:
-            self._own_tables.add(table)
-            setattr(self.objects, table, dict(self.objects.table(table)))
-        self.objects.table(table).update(objects)
-        self._forget(table)
 
     def _forget(self, table: str) -> None:
         self.changes += 1
