@@ -63,7 +63,7 @@ def _shapes_worth_trying(cluster: Cluster, namespace: str, selector: Selector) -
     return digests
 
 
-def _pods_in_namespace(cluster: Cluster, namespace: str, selector: Selector) -> Iterable[Pod]:
+def pods_in_namespace(cluster: Cluster, namespace: str, selector: Selector) -> Iterable[Pod]:
     about_shapes = tuple(requirement for requirement in selector if requirement.key not in IDENTITY_LABELS)
     for digest in _shapes_worth_trying(cluster, namespace, about_shapes):
         shape = cluster.objects.shapes[digest]
@@ -87,7 +87,7 @@ def placed_matches(cluster: Cluster, term: PodTerm) -> list[Pod]:
     return [
         pod
         for namespace in namespaces
-        for pod in _pods_in_namespace(cluster, namespace, term.selector)
+        for pod in pods_in_namespace(cluster, namespace, term.selector)
         if cluster.takes_a_place(pod)
     ]
 
