@@ -250,15 +250,17 @@ def csi_node(name, limit, driver="disk.example.com"):
     return resource("storage.k8s.io/v1", "CSINode", name, spec={"drivers": drivers})
 
 
-def node_pool(name, *taints, requirements=(), labels=None, startup_taints=()):
-    """Karpenter's."""
-    spec = {
+def node_pool(name, *taints, requirements=(), labels=None, startup_taints=(), status=None, node_class=None, **spec):
+    """Karpenter's. `node_class` is like "karpenter.k8s.aws/EC2NodeClass/default"."""
+    claim_spec = {
         "taints": [taint(each) for each in taints],
         "startupTaints": [taint(each) for each in startup_taints],
         "requirements": [expression(each) for each in requirements],
     }
-    template = {"metadata": {"labels": labels or {}}, "spec": spec}
-    return resource("karpenter.sh/v1", "NodePool", name, spec={"template": template})
+    if node_class:
+        claim_spec["nodeClassRef"] = dict(zip(("group", "kind", "name"), node_class.split("/"), strict=True))
+    template = {"metadata": {"labels": labels or {}}, "spec": claim_spec}
+    return resource("karpenter.sh/v1", "NodePool", name, spec={"template": template, **spec}, **_present(status=status))
 
 
 def event(pod_name, reason, message, namespace="default", age=MINUTE, source="cluster-autoscaler"):

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from scheduling.engine.model import admission, objects, queues, storage
+from scheduling.engine.model.autoscaling import LastNode
 from scheduling.engine.model.budgets import Budget
 from scheduling.engine.model.controllers import Controller, Event
 
@@ -21,6 +22,7 @@ class Objects(Struct, omit_defaults=True, forbid_unknown_fields=True):
     events: dict[str, Event] = {}
     runtime_classes: dict[str, admission.RuntimeClass] = {}
     node_pools: dict[str, objects.NodePool] = {}
+    last_nodes: dict[str, LastNode] = {}  # by "pool/zone"
     webhooks: dict[str, admission.Webhook] = {}
     mutating_policies: dict[str, admission.MutatingPolicy] = {}
     policy_bindings: dict[str, admission.PolicyBinding] = {}
@@ -87,8 +89,8 @@ def difference(before: Objects, after: Objects) -> Delta:
     for name, new in after.tables():
         old = before.table(name)
         delta.put.table(name).update({key: item for key, item in new.items() if old.get(key) != item})
-        # A cluster drops unused shapes by itself.
-        if name != "shapes" and (gone := sorted(old.keys() - new.keys())):
+        # A cluster drops unused shapes by itself, and no list or dump has the nodes that the store remembers.
+        if name not in ("shapes", "last_nodes") and (gone := sorted(old.keys() - new.keys())):
             delta.gone[name] = gone
     return delta
 

@@ -47,6 +47,7 @@ class Node(Resource, frozen=True):
     problems: dict[str, Condition] = {}  # conditions that are not in their healthy state
     kubelet_version: str = ""
     declared_features: tuple[str, ...] | None = None  # None where the snapshot does not say
+    capacity: Resources = {}  # kept only of Karpenter's nodes, since a NodePool's limits count it
 
 
 class Owner(Record, frozen=True):
@@ -209,3 +210,10 @@ class NodePool(Resource, frozen=True):
     requirements: Selector = ()
     taints: tuple[Taint, ...] = ()
     startup_taints: tuple[Taint, ...] = ()
+    limits: Resources | None = None  # "nodes" counts as a resource. None where the snapshot does not say.
+    used: Resources = {}  # of the limited resources, by Karpenter's own count
+    replicas: int | None = None  # set on a static pool
+    weight: int = 0
+    node_class: tuple[str, str] | None = None  # the label that names it on a node, and its name
+    problems: dict[str, Condition] = {}  # Ready and NodeRegistrationHealthy, where they fail
+    terminating: bool = False

@@ -6,6 +6,7 @@ from datetime import datetime
 from msgspec import field
 
 from scheduling.engine.errors import InputError
+from scheduling.engine.indexes.pools import KARPENTER_LABEL
 from scheduling.engine.model import objects
 from scheduling.engine.model.known_agents import NO_NETWORK_PLUGIN
 from scheduling.engine.model.quantity import in_scheduler_units
@@ -15,6 +16,7 @@ from scheduling.sources.wire.common import Condition, Metadata, Object, Quantiti
 
 _NO_NETWORK = re.compile("NetworkPluginNotReady|network plugin is not ready|cni plugin not initialized")
 _PROBLEMS = ("MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable")
+_LONGEST_MESSAGE = 200
 _MOST_DIGITS = 18  # that always fit in 64 bits
 
 
@@ -119,16 +121,20 @@ def _is_report(condition: Condition) -> bool:
     return condition.type == "Ready" and condition.status in ("True", "False")
 
 
+def to_resources(quantities: Quantities) -> objects.Resources:
+    return {resource: in_scheduler_units(resource, amount) for resource, amount in to_millis(quantities).items()}
+
+
 def to_node(node: Node) -> objects.Node:
     meta, status = node.metadata, node.status
     check_length("a label", *meta.labels, *meta.labels.values())
-    millis = to_millis(status.allocatable or status.capacity)
     return objects.Node(
         name=meta.name,
         uid=meta.uid,
         created=epoch(meta.creation_timestamp),
         labels=meta.labels,
-        allocatable={resource: in_scheduler_units(resource, amount) for resource, amount in millis.items()},
+        allocatable=to_resources(status.allocatable or status.capacity),
+        capacity=to_resources(status.capacity) if KARPENTER_LABEL in meta.labels else {},
         taints=tuple(dict.fromkeys(map(_taint, node.spec.taints))),
         tainted_at={str(_taint(taint)): epoch(taint.time_added) for taint in node.spec.taints if taint.time_added},
         taint_list_writer=_taint_list_writer(meta),
@@ -140,7 +146,14 @@ def to_node(node: Node) -> objects.Node:
     )
 
 
+class NodeClassRef(Wire):
+    group: str = ""
+    kind: str = ""
+    name: str = ""
+
+
 class ClaimSpec(Wire):
+    node_class_ref: NodeClassRef | None = None
     requirements: Selector = ()
     taints: tuple[WireTaint, ...] = ()
     startup_taints: tuple[WireTaint, ...] = ()
@@ -153,10 +166,19 @@ class ClaimTemplate(Wire):
 
 class NodePoolSpec(Wire):
     template: ClaimTemplate = field(default_factory=ClaimTemplate)
+    limits: Quantities = {}
+    replicas: int | None = None
+    weight: int = 0
+
+
+class NodePoolStatus(Wire):
+    resources: Quantities = {}
+    conditions: tuple[Condition, ...] = ()
 
 
 class NodePool(Object):
     spec: NodePoolSpec = field(default_factory=NodePoolSpec)
+    status: NodePoolStatus = field(default_factory=NodePoolStatus)
 
 
 def _strict(requirement: Requirement) -> Requirement:
@@ -171,11 +193,33 @@ def _strict(requirement: Requirement) -> Requirement:
     return requirement
 
 
+def _holds_pool_back(condition: Condition) -> bool:
+    """NodeRegistrationHealthy is Unknown until a first node has been tried."""
+    if condition.type == "Ready":
+        return condition.status != "True"
+    return condition.type == "NodeRegistrationHealthy" and condition.status == "False"
+
+
 def to_node_pool(pool: NodePool) -> objects.NodePool:
     template = pool.spec.template
+    check_length("a label", *template.metadata.labels, *template.metadata.labels.values())
+    limits = to_resources(pool.spec.limits)
+    used = to_resources(pool.status.resources)
+    node_class = template.spec.node_class_ref
     return objects.NodePool(
         template.metadata.labels,
         tuple(map(_strict, template.spec.requirements)),
         tuple(map(_taint, template.spec.taints)),
         tuple(map(_taint, template.spec.startup_taints)),
+        limits=limits,
+        used={resource: amount for resource, amount in used.items() if resource in limits},
+        replicas=pool.spec.replicas,
+        weight=pool.spec.weight,
+        node_class=(f"{node_class.group}/{node_class.kind.lower()}", node_class.name) if node_class else None,
+        problems={
+            condition.type: objects.Condition(condition.status, condition.reason, condition.message[:_LONGEST_MESSAGE])
+            for condition in pool.status.conditions
+            if _holds_pool_back(condition)
+        },
+        terminating=pool.metadata.deletion_timestamp is not None,
     )

@@ -3,6 +3,7 @@
 import zlib
 from base64 import b64decode
 
+import msgspec
 import pytest
 
 from scheduling.engine.errors import Conflict
@@ -67,7 +68,9 @@ def test_a_body_of_format_1_decodes():
     stored, today = codec.decode(b64decode(BODY), Delta), delta()
     assert (stored.gone, stored.facts) == (today.gone, today.facts)
     for table in ("nodes", "volumes", "node_pools", "events"):
-        assert stored.put.table(table) == today.put.table(table)
+        for key, item in stored.put.table(table).items():
+            assert msgspec.to_builtins(item).items() <= msgspec.to_builtins(today.put.table(table)[key]).items()
+        assert stored.put.table(table).keys() == today.put.table(table).keys()
     assert stored.put.claims["default/data"].bound
     for key, pod in today.put.pods.items():
         old = stored.put.pods[key]
