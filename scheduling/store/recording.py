@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from scheduling.engine.audit.assessment import Assessment, assess
 from scheduling.engine.audit.finding import Clock
+from scheduling.engine.history.last_nodes import find_last_nodes
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Delta, Facts, Objects, combined
 from scheduling.models import Report, Snapshot, StoredCluster
@@ -41,10 +42,11 @@ def record(lease: Lease, steps: list[Step], seen_at: datetime, imported_at: date
     stored = lease.refreshed()
     steps = [_not_before_what_is_stored(stored, step) for step in steps]
     before = states.newest_state(stored)
+    at = max(step.at for step in steps)
     delta = combined(step.delta for step in steps)
+    delta.put.last_nodes = find_last_nodes(before, (step.delta for step in steps), at.timestamp())
     after = before.apply(delta) if delta else before
     check_identity(stored, after.objects, after.facts.context)
-    at = max(step.at for step in steps)
 
     memory = _stored_memory(stored)
     history = HistoryWriter(stored, before, after, steps, memory)

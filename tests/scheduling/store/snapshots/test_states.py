@@ -27,7 +27,8 @@ def edit(rng, world):
 
 
 def contents(state):
-    return state.objects, state.facts, state.names, state.pods_by_node, {n: u for n, u in state.used.items() if u}
+    observed = {name: table for name, table in state.objects.tables() if name != "last_nodes"}
+    return observed, state.facts, state.names, state.pods_by_node, {n: u for n, u in state.used.items() if u}
 
 
 @pytest.mark.parametrize("seed", range(4))
