@@ -15,6 +15,7 @@ from scheduling.engine.model.catalogue import KnownTaint, OwnEntry
 from scheduling.engine.model.policy import Policy, ScoringStrategy
 from scheduling.engine.model.selectors import LABEL_KEY
 from scheduling.sources.files.config_files import read_config
+from scheduling.sources.files.declared_pools import read_declared_pools
 
 _LARGEST_NUMBER = 1e9
 
@@ -100,10 +101,12 @@ def api_timeout() -> float:
 
 
 def policy() -> Policy:
+    pools_file = text("PODFIT_POOLS_FILE")
     return Policy(
         pool_labels=words("PODFIT_POOL_LABELS"),
         scheduler_names=words("PODFIT_SCHEDULER_NAMES"),
         reserved_pools=words("PODFIT_RESERVED_POOLS"),
+        declared_pools=read_declared_pools(Path(pools_file)) if pools_file else (),
         known_taints=_own_catalogue(text("PODFIT_TAINT_CATALOGUE")),
         extended_resource_toleration=flag("PODFIT_EXTENDED_RESOURCE_TOLERATION"),
         stuck_after_seconds=int(number("PODFIT_STUCK_AFTER_MINUTES", 60) * 60),
