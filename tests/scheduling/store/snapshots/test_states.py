@@ -51,7 +51,7 @@ def test_any_past_snapshot_is_rebuilt_as_it_was_stored(store, seed, monkeypatch)
             if cold:
                 states._states.clear()
             assert contents(states.state_of(store.stored, snapshot.number, snapshot.state)) == truth[snapshot.number]
-            nodes = truth[snapshot.number][0].nodes.values()
+            nodes = truth[snapshot.number][0]["nodes"].values()
             assert sorted(states.spans_at(store.stored, snapshot.taken_at).values_list("node", "taint")) == sorted(
                 (each.name, str(taint)) for each in nodes for taint in each.taints
             )
