@@ -3,8 +3,6 @@
 import json
 import secrets
 
-import pytest
-
 from scheduling.engine.indexes.unreadable import unreadable_objects
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import combined
@@ -63,15 +61,13 @@ def test_a_dumps_long_names_are_stored(deploy, tmp_path):
     assert [change for _, *change in site.changes("long")] == [["added", "a=b:NoExecute"]] * 2
 
 
-def test_a_pod_nested_deeper_than_pythons_stack_is_listed_and_watched(plane, deploy):
+def test_a_pod_nested_nearly_as_deep_as_the_api_server_allows_is_listed_and_watched(plane, deploy):
     def create(name):
         pod = b.pod(name)
         owner = {"manager": "deep", "operation": "Update", "apiVersion": "v1", "fieldsType": "FieldsV1"}
         pod["metadata"]["managedFields"] = [{**owner, "fieldsV1": "FIELDS"}]
-        text = json.dumps(pod).replace('"FIELDS"', '{"f:a":' * 3000 + "{}" + "}" * 3000)
-        # The answer holds the same fields, and is too deep for this client as well.
-        with pytest.raises(RecursionError):
-            plane.request("POST", "/api/v1/namespaces/default/pods", text)
+        text = json.dumps(pod).replace('"FIELDS"', '{"f:a":' * 9000 + "{}" + "}" * 9000)
+        plane.request("POST", "/api/v1/namespaces/default/pods", text)
 
     create("listed")
     site = deploy()

@@ -68,9 +68,9 @@ class _Builder:
         if kind is yaml.ScalarEvent:
             value = _plain(event.value) if event.implicit[0] else event.value
         elif depth >= DEEPEST_NESTING:
-            raise InputError(f"line {_line(event)} is nested more than {DEEPEST_NESTING} deep, which is the limit")
+            raise _too_deep(event)
         elif kind is yaml.AliasEvent:
-            return self._expand(event)
+            return self._expand(event, depth)
         elif kind is yaml.SequenceStartEvent:
             value = list(self._items(depth + 1))
         else:
@@ -105,7 +105,7 @@ class _Builder:
                 for name, item in source.items():
                     mapping.setdefault(name, item)
 
-    def _expand(self, event: yaml.AliasEvent) -> Any:
+    def _expand(self, event: yaml.AliasEvent, depth: int) -> Any:
         if event.anchor not in self._anchors:
             raise InputError(f"line {_line(event)} uses an alias that is not defined above it")
         value = self._anchors[event.anchor]
@@ -114,7 +114,21 @@ class _Builder:
             raise InputError(
                 f"its YAML aliases expand to more than {LARGEST_ALIAS_EXPANSION >> 20} MiB, which is the limit"
             )
+        if depth + _nesting_of(value) > DEEPEST_NESTING:
+            raise _too_deep(event)
         return value
+
+
+def _nesting_of(value: Any) -> int:
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        return 1 + max(map(_nesting_of, value), default=0)
+    return 0
+
+
+def _too_deep(event: yaml.Event) -> InputError:
+    return InputError(f"line {_line(event)} is nested more than {DEEPEST_NESTING} deep, which is the limit")
 
 
 def _plain(text: str) -> Any:
