@@ -144,7 +144,8 @@ class OidcProvider:
         claims = {"iss": self.issuer, "aud": asked["client_id"], "nonce": asked["nonce"], "iat": now, "exp": now + 600}
         claims = _changed(self._about(asked["sub"]) | claims, self.spoil_token)
         signing = {"key": self._key, "algorithm": "RS256"} | self.signing
-        return jwt.encode(claims, headers={"kid": _KEY_ID}, **signing)
+        key = signing["key"] and jwt.Key.load(signing["key"], signing["algorithm"])
+        return jwt.encode(claims, key, signing["algorithm"], headers={"kid": _KEY_ID})
 
     def _userinfo(self):
         subject = self._subjects[flask.request.authorization.token]

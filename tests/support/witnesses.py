@@ -107,7 +107,8 @@ def _relay(client, port):
 
 
 def id_token(seconds_left):
-    return jwt.encode({"exp": int(time.time() + seconds_left)}, "a key that nothing here ever checks")
+    key = jwt.Key.load("a key that nothing here ever checks", "HS256")
+    return jwt.encode({"exp": int(time.time() + seconds_left)}, key, "HS256")
 
 
 class RotatingProvider(LoopbackServer):
