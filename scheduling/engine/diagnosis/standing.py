@@ -90,9 +90,8 @@ def next_refusal(cluster: Cluster, controller: Controller) -> NextRefusal | None
     refusal = predicted_refusal(cluster, controller)
     if refusal is None:
         return None
-    is_just_full = bool(refusal.overruns) and all(overrun.used <= overrun.hard for overrun in refusal.overruns)
     has_pods = bool(workload_of(cluster, controller).shapes)
-    return NextRefusal(refusal, spares_replacements=has_pods and is_just_full)
+    return NextRefusal(refusal, spares_replacements=has_pods and refusal.is_just_full)
 
 
 def refused_next(cluster: Cluster) -> Iterator[Controller]:

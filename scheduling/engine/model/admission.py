@@ -109,6 +109,11 @@ class Refusal(Record, frozen=True):
     containers: tuple[str, ...] = ()  # those at fault
     service: str = ""  # namespace/name, of a webhook that cannot be reached
 
+    @property
+    def is_just_full(self) -> bool:
+        """A quota that is not overdrawn admits a pod in the place of one that has gone."""
+        return bool(self.overruns) and all(overrun.used <= overrun.hard for overrun in self.overruns)
+
 
 class ResourceQuota(Resource, frozen=True):
     hard: Millis = {}

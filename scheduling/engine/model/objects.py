@@ -145,6 +145,7 @@ class PodShape(Resource, frozen=True):
     prefers_pods: tuple[WeightedTerm, ...] = ()
     soft_spread: tuple[Spread, ...] = ()
     required_features: tuple[str, ...] = ()  # those that a node must declare
+    empty_dirs: tuple[str, ...] | None = None  # their names; None where the snapshot does not say
 
     @property
     def knows_limits(self) -> bool:

@@ -49,12 +49,16 @@ def drain(
     at_a_time: int = 0,
     progress: Progress | None = None,
     pod_selector: Selector = (),
+    namespace: str = "",
 ) -> Drain:
-    """Cordons all the nodes, then drains them in this order, in batches. With no `at_a_time` they are one batch."""
+    """Cordons all the nodes, then drains them in this order, in batches. With no `at_a_time` they are one batch.
+
+    kubectl cannot keep to one `namespace`: that is for trying one budget's pods alone.
+    """
     fork = simulator.fork
     result = Drain(list(nodes), at_a_time, pod_selector)
     simulator.put_nodes([cordoned(fork.objects.nodes[name]) for name in nodes])
-    pods = pods_to_evict(fork, nodes, pod_selector)
+    pods = pods_to_evict(fork, nodes, pod_selector, namespace)
     result.objections = [objection for pod in pods for objection in objections(fork, pod)]
 
     evictor = _Evictor(simulator, progress, len(pods))
@@ -62,7 +66,7 @@ def drain(
         if result.held:
             result.not_reached += batch
         else:
-            result.held = evictor.evict_all(pods_to_evict(fork, batch, pod_selector))
+            result.held = evictor.evict_all(pods_to_evict(fork, batch, pod_selector, namespace))
 
     evictor.resettler.settle()
     result.fates = list(evictor.resettler.fates.values())

@@ -10,6 +10,7 @@ from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.incoming_pod import labels_of
 from scheduling.engine.model.objects import Node, Pod, PodShape
 from scheduling.engine.model.selectors import Selector, matches
+from scheduling.engine.wording import listing
 
 Flag = Literal["--force", "--delete-emptydir-data", "--skip-wait-for-delete-timeout=60"]
 
@@ -20,9 +21,11 @@ class Objection(Struct, frozen=True, gc=False):
     lost: str  # what goes for good once the flag is given, such as "the data in its emptyDir cache"
 
 
-def pods_to_evict(cluster: Cluster, nodes: Iterable[str], selector: Selector = ()) -> list[Pod]:
+def pods_to_evict(cluster: Cluster, nodes: Iterable[str], selector: Selector = (), namespace: str = "") -> list[Pod]:
     """Node by node, with --ignore-daemonsets, which nearly every node needs. The selector is --pod-selector."""
     pods = [pod for node in nodes for _, pod in sorted(cluster.pods_by_node.get(node, {}).items())]
+    if namespace:
+        pods = [pod for pod in pods if pod.namespace == namespace]
     if selector:
         pods = [pod for pod in pods if matches(selector, labels_of(pod, cluster.shape_of(pod)))]
     return [pod for pod in pods if not (pod.static or _is_kept_daemon(cluster, pod))]
@@ -41,6 +44,8 @@ def objections(cluster: Cluster, pod: Pod) -> Iterator[Objection]:
         yield Objection("--force", pod.key, "the pod, which has no controller to replace it")
     elif _is_daemon_to_kubectl(shape):
         yield Objection("--force", pod.key, f"the pod, since kubectl finds no DaemonSet {shape.owner.name}")
+    if shape.empty_dirs:
+        yield Objection("--delete-emptydir-data", pod.key, f"the data in its emptyDir {listing(shape.empty_dirs)}")
     if is_unreachable(cluster.objects.nodes[pod.node]):
         yield Objection("--skip-wait-for-delete-timeout=60", pod.key, "the certainty that it has stopped")
 

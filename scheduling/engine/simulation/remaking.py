@@ -2,9 +2,12 @@
 
 from msgspec.structs import replace
 
-from scheduling.engine.indexes.owners import find_controller
+from scheduling.engine.admission.refusals import predicted_refusal
+from scheduling.engine.indexes.owners import controllers_of, find_controller
 from scheduling.engine.indexes.pod_index import shapes_by_namespace
+from scheduling.engine.model.admission import Refusal
 from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.controllers import Controller
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NO_NODES
 from scheduling.engine.model.objects import Owner, Pod, PodShape
@@ -13,6 +16,7 @@ from scheduling.engine.plugins.base import is_daemon
 from scheduling.engine.plugins.evaluation import evaluate_taints
 from scheduling.engine.workloads.incoming import incoming_for_pod
 from scheduling.engine.workloads.replicas import is_ready
+from scheduling.engine.workloads.revisions import revisions_of
 
 # In `Pod.waiting`, it marks a replacement that its controller has yet to make.
 UNMADE = "Unmade"
@@ -45,6 +49,18 @@ def successor(cluster: Cluster, pod: Pod) -> IncomingPod | None:
     if is_daemon(shape) and not evaluate_taints(cluster, incoming).fits & cluster.bit.get(new.pin, NO_NODES):
         return None
     return incoming
+
+
+def successor_refusal(cluster: Cluster, digest: str) -> tuple[Controller, Refusal] | None:
+    """Why the API server would not admit the replacement of such a pod."""
+    shape = cluster.objects.shapes[digest]
+    maker = next((controller for controller in controllers_of(cluster, shape) if controller.template), None)
+    refusal = maker and (predicted_refusal(cluster, maker) or maker.refusal)
+    if not (maker and refusal) or refusal.is_just_full:
+        return None
+    # An old ReplicaSet makes pods from a template of its own.
+    revisions = revisions_of(cluster, shape) if maker.kind == "Deployment" else None
+    return None if revisions and digest in revisions.old else (maker, refusal)
 
 
 def _is_replaced(cluster: Cluster, pod: Pod, shape: PodShape) -> bool:

@@ -1,6 +1,7 @@
 """What follows the deletion of pods: their controllers replace them, and the scheduler places the replacements."""
 
 from collections.abc import Iterable
+from functools import cache, partial
 from typing import Literal
 
 from msgspec import Struct
@@ -16,6 +17,7 @@ from scheduling.engine.simulation.remaking import (
     is_unmade,
     never_gets_ready,
     successor,
+    successor_refusal,
 )
 from scheduling.engine.simulation.simulator import Placement, Simulator
 
@@ -26,6 +28,7 @@ End = Literal[
     "lost",  # it has no controller
     "gone",  # it needs no replacement: it had finished, or is a daemon that its node repels
 ]
+REFUSED = "the API server refuses its replacement"
 # A replacement takes its predecessor's name, so a predecessor that lingers needs another. No real name has this.
 _LINGERING = "~"
 
@@ -50,6 +53,7 @@ class Resettler:
         self.fates: dict[str, Fate] = {}  # by the key that a pod shares with its replacement
         self._new: dict[str, IncomingPod] = {}  # the replacements that have not had a turn yet
         self._placements: dict[str, Placement] = {}
+        self._refusal = cache(partial(successor_refusal, self._fork))
 
     def delete(self, pods: Iterable[Pod], *, lingering: bool = False) -> None:
         """Pods are `lingering` where no kubelet answers: they stay, terminating, until they are deleted again."""
@@ -86,7 +90,9 @@ class Resettler:
         return self._simulator.outlook(self._placements.values())
 
     def _replace(self, pod: Pod, incoming: IncomingPod | None) -> None:
-        if incoming:
+        if incoming and self._refusal(pod.shape):
+            self._note(pod, "stuck").why = REFUSED
+        elif incoming:
             self._new[pod.key] = incoming
             self._note(pod, "pending")
         elif not pod.terminating:
