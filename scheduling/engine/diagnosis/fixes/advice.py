@@ -1,7 +1,7 @@
 """Fixes that are no edit of the pod or its nodes, and so cannot be checked."""
 
 from scheduling.engine.diagnosis.document import Fix
-from scheduling.engine.diagnosis.fixes.patches import allow_unavailable, scale_down
+from scheduling.engine.diagnosis.fixes.patches import allow_unavailable, scale
 from scheduling.engine.diagnosis.fixes.taints import catalogue_advice
 from scheduling.engine.diagnosis.intent import is_kept_for_others
 from scheduling.engine.diagnosis.siblings import TooFewDomains, stalled_rollout
@@ -59,7 +59,7 @@ def add_domains_or_scale_down(evaluation: Evaluation, shortage: TooFewDomains) -
         what = f"a node in {count(missing, f'more {shortage.domain}')}"
     if asked_for := _labels_asked_for(evaluation.incoming.shape):
         what += f" {asked_for}"
-    patch = scale_down(evaluation.cluster, evaluation.incoming, shortage.owner, shortage.available)
+    patch = scale(evaluation.cluster, evaluation.incoming, shortage.owner, shortage.available)
     text = f"Add {what}, or run {count(shortage.available, 'replica')}, and keep the affinity as it is."
     notes = ["The command is for running fewer, which needs no new node."] if patch.commands else []
     return Fix(text, patch.commands, notes=notes + patch.notes)

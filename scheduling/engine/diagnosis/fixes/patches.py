@@ -74,7 +74,7 @@ def _change_strategy(cluster: Cluster, incoming: IncomingPod, owner: Owner, body
     return patch
 
 
-def scale_down(cluster: Cluster, incoming: IncomingPod, owner: Owner, replicas: int) -> Patch:
+def scale(cluster: Cluster, incoming: IncomingPod, owner: Owner, replicas: int) -> Patch:
     if not incoming.applied or owner.kind not in _SCALABLE_KINDS:
         return Patch()
     command = commands.scale(cluster, incoming.pod.namespace, owner, replicas)

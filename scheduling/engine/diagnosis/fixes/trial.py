@@ -14,7 +14,7 @@ from scheduling.engine.indexes.pools import describe_nodes, pools, pools_in
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NodeSet, union
-from scheduling.engine.model.objects import PodShape, PodTerm, Spread
+from scheduling.engine.model.objects import Node, PodShape, PodTerm, Spread
 from scheduling.engine.plugins.base import is_daemon
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
 from scheduling.engine.wording import listing, sentence
@@ -25,6 +25,10 @@ _MOST_EDITS_NAMED = 9
 class Proposal(Struct, frozen=True):
     fix: Fix
     names_the_pod: bool = False  # so it does not serve the owner's other pods
+    # What a checked fix changes, for those who try it further.
+    shape: PodShape | None = None
+    nodes: list[Node] = []
+    gives_up: bool = False
 
 
 def try_plan(evaluation: Evaluation, plan: Plan, nodes: NodeSet, remaining: list[str]) -> Proposal | None:
@@ -32,7 +36,8 @@ def try_plan(evaluation: Evaluation, plan: Plan, nodes: NodeSet, remaining: list
     cluster = evaluation.cluster
     shape = _edited_shape(evaluation.incoming.shape, plan)
     targets = commands.nameable(cluster, nodes)
-    opened = _opened_nodes(evaluation, plan, shape, targets)
+    nodes_after = _edited_nodes(cluster, plan, targets)
+    opened = _opened_nodes(evaluation, plan, shape, nodes_after)
     if not (opened or remaining):
         return None
     is_checked = not remaining and not any(edit.by_hand for edit in plan)
@@ -50,7 +55,7 @@ def try_plan(evaluation: Evaluation, plan: Plan, nodes: NodeSet, remaining: list
         snippet=patch.snippet,
         notes=notes + patch.notes,
     )
-    return Proposal(fix, names_the_pod=patch.names_the_pod)
+    return Proposal(fix, patch.names_the_pod, shape, nodes_after, gives_up=bool(sacrifices(plan)))
 
 
 def _edited_shape(shape: PodShape, plan: Plan) -> PodShape:
@@ -60,19 +65,17 @@ def _edited_shape(shape: PodShape, plan: Plan) -> PodShape:
     return shape
 
 
-def _edited_cluster(cluster: Cluster, plan: Plan, targets: NodeSet) -> Cluster:
+def _edited_nodes(cluster: Cluster, plan: Plan, targets: NodeSet) -> list[Node]:
     node_edits = [edit.edit_node for edit in plan if edit.edit_node]
-    if not node_edits:
-        return cluster
-    nodes = cluster.nodes_in(targets)
+    nodes = cluster.nodes_in(targets) if node_edits else []
     for edit_node in node_edits:
         nodes = [edit_node(node) for node in nodes]
-    return cluster.with_nodes(nodes)
+    return nodes
 
 
-def _opened_nodes(evaluation: Evaluation, plan: Plan, shape: PodShape, targets: NodeSet) -> NodeSet:
+def _opened_nodes(evaluation: Evaluation, plan: Plan, shape: PodShape, nodes_after: list[Node]) -> NodeSet:
     cluster, incoming = evaluation.cluster, evaluation.incoming
-    edited_cluster = _edited_cluster(cluster, plan, targets)
+    edited_cluster = cluster.with_nodes(nodes_after) if nodes_after else cluster
     after = evaluate(edited_cluster, replace(incoming, shape=shape))
     opened = after.fits & ~evaluation.fits
     if shape != incoming.shape and (template := live_template(cluster, incoming)):

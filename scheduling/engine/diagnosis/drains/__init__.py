@@ -1,0 +1,1 @@
+"""Why a drain hangs, and the ways out."""
