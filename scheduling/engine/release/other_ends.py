@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.plugins.evaluation import evaluate
+from scheduling.engine.release.pod_set import PodSet
 from scheduling.engine.release.running import End, Result, run
-from scheduling.engine.release.stage import PodSet
 
 _MOST_RUNS = 32
 _MOST_ATTEMPTS = 2000  # to place a pod, in all runs together

@@ -16,7 +16,8 @@ from scheduling.engine.release.controllers.daemon_set import DaemonSetRollout
 from scheduling.engine.release.controllers.replicated import Recreate, RollingUpdate
 from scheduling.engine.release.controllers.rollout import Rollout
 from scheduling.engine.release.controllers.stateful_set import StatefulSetRollout
-from scheduling.engine.release.stage import PodSet, Stage
+from scheduling.engine.release.pod_set import PodSet
+from scheduling.engine.release.stage import Stage
 
 _SHARE_WITH_HEAD_START = 0.4  # of races, in which one workload is done before the others begin
 

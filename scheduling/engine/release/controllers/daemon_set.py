@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from scheduling.engine.release.applied import Applied
 from scheduling.engine.release.controllers.rollout import Rollout
-from scheduling.engine.release.stage import PodSet, Stage
+from scheduling.engine.release.pod_set import PodSet
+from scheduling.engine.release.stage import Stage
 
 
 class DaemonSetRollout(Rollout):

@@ -4,7 +4,8 @@ from collections import Counter
 
 from scheduling.engine.release.applied import Applied
 from scheduling.engine.release.controllers.rollout import Rollout, sets_by_shape
-from scheduling.engine.release.stage import PodSet, Stage
+from scheduling.engine.release.pod_set import PodSet
+from scheduling.engine.release.stage import Stage
 
 
 class Recreate(Rollout):

@@ -4,7 +4,8 @@ from collections import defaultdict
 
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.release.applied import Applied
-from scheduling.engine.release.stage import PodSet, Stage
+from scheduling.engine.release.pod_set import PodSet
+from scheduling.engine.release.stage import Stage
 
 
 class Rollout:

@@ -7,7 +7,8 @@ from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.selectors import as_int64
 from scheduling.engine.release.applied import Applied
 from scheduling.engine.release.controllers.rollout import Rollout
-from scheduling.engine.release.stage import PodSet, Stage
+from scheduling.engine.release.pod_set import PodSet
+from scheduling.engine.release.stage import Stage
 
 # With so many Pending, the later ordinals are taken to fare no better.
 _MOST_WAITING = 200
