@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.incoming_pod import IncomingPod, by_node
-from scheduling.engine.model.objects import Pod
+from scheduling.engine.model.objects import Pod, PodShape
 from scheduling.engine.plugins.base import Unchecked
 from scheduling.engine.plugins.evaluation import evaluate
 from scheduling.engine.simulation.placement import Placement
@@ -40,10 +40,13 @@ def outlook(end: Cluster, placements: Iterable[Placement]) -> Outlook:
     nodes_may_differ = any(placement.is_tie or placement.is_sampled for placement in placed)
     short_shapes = {placement.pod.shape for placement in contenders if not placement.pod.node}
     last_of_shape = {placement.pod.shape: placement for placement in placed}
-    tight = [last.pod for shape, last in last_of_shape.items() if shape not in short_shapes and _is_tight(end, last)]
+    placed_whole = [last for shape, last in last_of_shape.items() if shape not in short_shapes]
+    tight = [last.pod for last in placed_whole if is_tight(end, last.pod, last.incoming)]
     is_contested = bool(short_shapes or tight) or any(placement.victims for placement in placed)
     order_matters = len(last_of_shape.keys() | short_shapes) > 1
-    nodes_matter = nodes_may_differ and any(map(_shapes_what_follows, placed))
+    nodes_matter = nodes_may_differ and any(
+        each.victims or shapes_what_follows(each.incoming.shape, has_claims=bool(each.pod.claims)) for each in placed
+    )
     return Outlook(
         nodes_may_differ=nodes_may_differ,
         is_one_possible_end=is_contested and (order_matters or nodes_matter),
@@ -52,8 +55,8 @@ def outlook(end: Cluster, placements: Iterable[Placement]) -> Outlook:
     )
 
 
-def _is_tight(end: Cluster, placement: Placement) -> bool:
-    pod, incoming = placement.pod, placement.incoming
+def is_tight(end: Cluster, pod: Pod, incoming: IncomingPod) -> bool:
+    """Whether no other node would take this placed pod, and its own no second one."""
     if pod.pin or incoming.node_name:
         return False  # it was never meant to have a second place
     another = IncomingPod(replace(incoming.pod, nominated=""), incoming.shape)
@@ -63,8 +66,7 @@ def _is_tight(end: Cluster, placement: Placement) -> bool:
     return not in_its_stead.fits & ~end.bit[pod.node]
 
 
-def _shapes_what_follows(placement: Placement) -> bool:
+def shapes_what_follows(shape: PodShape, *, has_claims: bool) -> bool:
     """Pods of one shape fill the same room in any order, unless where one lands bears on the others' nodes."""
-    shape = placement.incoming.shape
     topology_keys = {term.topology_key for term in shape.anti_affinity}
-    return bool(placement.victims or placement.pod.claims or shape.spread or shape.affinity or len(topology_keys) > 1)
+    return bool(has_claims or shape.spread or shape.affinity or len(topology_keys) > 1)
