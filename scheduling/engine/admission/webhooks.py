@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from scheduling.engine.model import features
 from scheduling.engine.model.admission import PolicyBinding, Reach
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.objects import IDENTITY_LABELS, PodShape
@@ -15,7 +16,6 @@ from scheduling.engine.model.selectors import Selector, matches
 WEBHOOK = "mutating webhook"
 POLICY = "MutatingAdmissionPolicy"
 _BINDING = "MutatingAdmissionPolicyBinding"
-_POLICIES_ARE_ON_SINCE = (1, 36)
 _NAME_LABEL = "kubernetes.io/metadata.name"
 _JOB_LABELS = ("job-name", "controller-uid", "batch.kubernetes.io/job-name", "batch.kubernetes.io/controller-uid")
 # What each kind's controller adds to the labels of its template.
@@ -64,7 +64,7 @@ def unread_mutators(cluster: Cluster) -> dict[str, str]:
     unread = {}
     if why := unknown.get("MutatingWebhookConfiguration"):
         unread[WEBHOOK] = why
-    if cluster.version >= _POLICIES_ARE_ON_SINCE and (why := unknown.get(POLICY)):
+    if features.MUTATING_ADMISSION_POLICY.is_on(cluster.version) and (why := unknown.get(POLICY)):
         unread[POLICY] = why
     return unread
 
