@@ -21,6 +21,7 @@ lazy from scheduling.engine.diagnosis.document import Diagnosis, for_viewer
 lazy from scheduling.engine.model.selectors import matches, parse_selector
 lazy from scheduling.engine.release import diagnose_manifest, first_mistakes
 lazy from scheduling.sources.files.manifest_contents import ManifestContents
+lazy from scheduling.sources.wire.template_digests import comparing_values
 
 
 @click.command(short_help="Say where pods can run, why not elsewhere, and what to change.")
@@ -109,7 +110,8 @@ def _explain_manifest(
 ) -> None:
     """Its namespace may be made along with it, so -n need not exist yet."""
     manifest = _usable_manifest(flags, paths)
-    cluster = flags.read_cluster()
+    with comparing_values():
+        cluster = flags.read_cluster()
     if flags.paths:
         tell_how_to_complete(cluster)
     manifest.lend_templates(cluster.objects.controllers)

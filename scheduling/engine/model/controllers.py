@@ -10,7 +10,7 @@ from scheduling.engine.model.objects import (
     Owner,
     PodShape,
 )
-from scheduling.engine.model.records import Resource
+from scheduling.engine.model.records import Record, Resource
 from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.model.selectors import Selector
 
@@ -20,6 +20,14 @@ NodeAgent = Literal["", "device plugin", "CSI driver", "network plugin"]
 DaemonStatus = Literal["", "settled", "updating"]
 # The strictest Pod Security level that a template surely meets.
 SecurityLevel = Literal["", "baseline", "restricted"]
+
+
+class Strategy(Record, frozen=True):
+    """How a Deployment, DaemonSet or StatefulSet replaces its pods."""
+
+    max_unavailable: int | str | None = None  # None for its kind's default
+    max_surge: int | str | None = None
+    recreates: bool = False
 
 
 class Controller(Resource, frozen=True):
@@ -51,6 +59,10 @@ class Controller(Resource, frozen=True):
     annotation_keys: tuple[str, ...] = ()  # of its template; read only from a manifest
     security_level: SecurityLevel = ""  # read only from a manifest
     selector: Selector | None = None  # of the kinds whose pods the scheduler spreads by default
+    outline: str = ""  # a digest of its template's settings without their values, where the snapshot has it
+    values: str = ""  # a digest of those values, under a key that no other process has; never stored
+    immutable: dict[str, str] = {}  # by path, a digest of each field that an update may not change
+    strategy: Strategy | None = None  # None where its kind has none, or the snapshot does not say
 
     @property
     def key(self) -> str:

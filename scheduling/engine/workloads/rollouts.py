@@ -2,7 +2,7 @@
 
 import math
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -24,6 +24,18 @@ class Limits(NamedTuple):
     unavailable: int
 
 
+# When a hook runs: before the rest of its release, after it, or only on another occasion, such as a test.
+Moment = Literal["before", "after", "other"]
+
+
+class Delivery(Struct, frozen=True):
+    """What Helm, Argo CD or Flux does with an object, other than apply it."""
+
+    moments: tuple[Moment, ...] = ()  # none where it goes with the rest
+    is_replaced: bool = False  # any live object of its name is deleted first
+    is_from_helm: bool = False
+
+
 class Scale(Struct, frozen=True):
     """How many pods a workload makes, and how. Read from manifests only: a live one's changes too often to store."""
 
@@ -37,6 +49,8 @@ class Scale(Struct, frozen=True):
     ephemeral_claims: dict[str, Claim] = {}  # by volume
     stamped: PodShape | None = None  # the template with the labels that its controller adds
     group: Group | None = None  # where it is one of a custom object's several templates
+    delivery: Delivery = Delivery()
+    autoscaled: tuple[int, int] | None = None  # the fewest and most replicas that the manifest's autoscaler allows
 
     def keeps_old_pods(self, running: int) -> bool:
         """Whether a rollout removes no old pod until a new one is ready."""
@@ -54,6 +68,9 @@ class Scale(Struct, frozen=True):
         surge = math.ceil(_in_pods(self.max_surge, nodes, default=0))
         unavailable = math.ceil(_in_pods(self.max_unavailable, nodes, default=1))
         return _allowing_progress(Limits(surge, unavailable))
+
+    def stateful_set_unavailable(self, replicas: int) -> int:
+        return max(1, math.floor(_in_pods(self.max_unavailable, replicas, default=1)))
 
 
 def _in_pods(written: int | str | None, total: int, default: int | str) -> float:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from scheduling.engine.model.controllers import Controller
 from scheduling.engine.release import Manifest
 from scheduling.engine.workloads.rollouts import Scale
+from scheduling.sources.files.autoscalers import Autoscaler
 
 _SEPARATOR_OR_SOURCE = re.compile(rb"---(?:\s|$)|# Source: (\S.{0,500})")
 
@@ -51,6 +52,7 @@ class ManifestContents(Manifest):
     located_mistakes: list[Mistake] = []
     skipped: list[Skipped] = []
     borrowers: list[Borrower] = []
+    autoscalers: list[tuple[Autoscaler, Skipped]] = []  # each is skipped until its workload is found
     sources: dict[bytes, Source] = {}  # by encoded workload, since two can share a name
 
     def add_workload(self, workload: Controller, scale: Scale, source: Source) -> None:
@@ -80,6 +82,14 @@ class ManifestContents(Manifest):
                 self.add_workload(workload, borrower.scale, source)
                 self.borrowers.remove(borrower)
                 self.skipped.remove(borrower.entry)
+        self._attach_autoscalers()
+
+    def _attach_autoscalers(self) -> None:
+        for autoscaler, entry in list(self.autoscalers):
+            if scale := self.scales.get(autoscaler.target):
+                self.scales[autoscaler.target] = replace(scale, autoscaled=(autoscaler.fewest, autoscaler.most))
+                self.autoscalers.remove((autoscaler, entry))
+                self.skipped.remove(entry)
 
 
 class HelmSources:

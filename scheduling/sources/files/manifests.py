@@ -12,12 +12,15 @@ from scheduling.engine.errors import InputError
 from scheduling.engine.indexes.owners import POD_SPEC_PATHS
 from scheduling.engine.model.controllers import Controller
 from scheduling.engine.model.references import WorkloadRef
+from scheduling.engine.model.selectors import matches
 from scheduling.engine.release import first_mistakes
 from scheduling.engine.wording import listing
 from scheduling.engine.workloads.custom_groups import Group
-from scheduling.engine.workloads.rollouts import Scale
+from scheduling.engine.workloads.rollouts import Delivery, Scale
 from scheduling.sources.files import custom_kinds
+from scheduling.sources.files.autoscalers import autoscaler_in
 from scheduling.sources.files.custom_kinds import FoundTemplate, Parsed
+from scheduling.sources.files.deliveries import delivery_of
 from scheduling.sources.files.documents import Document, UnrenderedTemplate, after_broken_document, documents, line_of
 from scheduling.sources.files.manifest_contents import Borrower, HelmSources, ManifestContents, Mistake, Skipped, Source
 from scheduling.sources.files.streams import blaming, read_bytes
@@ -28,6 +31,7 @@ from scheduling.sources.wire.decoding import UNDECODABLE, decode_parsed, describ
 from scheduling.sources.wire.intake import Intake, convert, read_in_part
 from scheduling.sources.wire.kinds import KINDS, POD, Kind, find_kind
 from scheduling.sources.wire.pod_security import security_level
+from scheduling.sources.wire.template_digests import values_digest
 
 # What else in a manifest bears on where its pods can go.
 _SUPPORTING_KINDS = (
@@ -42,6 +46,10 @@ _SUPPORTING_KINDS = (
     "MutatingAdmissionPolicyBinding",
     "StorageClass",
     "PersistentVolume",
+    "DeviceClass",
+    "DeviceTaintRule",
+    "ResourceClaim",
+    "ResourceClaimTemplate",
 )
 _CLAIM = KINDS["PersistentVolumeClaim"]
 _MOST_BROKEN_DOCUMENTS = 10
@@ -144,13 +152,17 @@ class _Reader:
         wire: Object
         if kind is POD:
             # A pod is its own template.
-            template = decode_parsed(controllers.Template, item)
-            wire = controllers.Controller(controllers.ControllerSpec(template), metadata=template.metadata)
+            spec = controllers.ControllerSpec(decode_parsed(controllers.Template, item))
+            wire = controllers.Controller(spec, metadata=decode_parsed(controllers.ObjectWithGeneration, item).metadata)
         else:
             wire = decode_parsed(kind.wire, item)
+        has_generated_name = not wire.metadata.name
         self._complete(wire.metadata)
         if isinstance(wire, controllers.Controller):
-            self._add_workload(source, kind.name, wire, _template_in(item, POD_SPEC_PATHS[kind.name]))
+            delivery = delivery_of(item, has_helm_source=bool(source.template))
+            if has_generated_name:
+                delivery = replace(delivery, is_replaced=True)
+            self._add_workload(source, kind.name, wire, _template_in(item, POD_SPEC_PATHS[kind.name]), delivery)
         else:
             self._intake.add(kind, wire)
 
@@ -159,7 +171,9 @@ class _Reader:
         meta.namespace = meta.namespace or self._namespace
         meta.owner_references = ()
 
-    def _add_workload(self, source: Source, kind: str, wire: controllers.Controller, template: Parsed) -> None:
+    def _add_workload(
+        self, source: Source, kind: str, wire: controllers.Controller, template: Parsed, delivery: Delivery
+    ) -> None:
         workload = convert(partial(controllers.to_controller, kind), wire)
         if not (workload.name and workload.template and workload.template.containers):
             raise InputError(f"it needs a name, and containers under {source.path or '.'.join(POD_SPEC_PATHS[kind])}")
@@ -171,12 +185,21 @@ class _Reader:
         # In quotes, a template's actions are valid YAML. Nothing that scheduling reads may hold braces.
         if b"{{" in msgspec.json.encode((workload.name, workload.template)):
             raise UnrenderedTemplate
+        if not matches(controllers.written_selector(kind, wire.spec) or (), workload.template.labels):
+            raise InputError("spec.selector does not match the labels of its template, which Kubernetes refuses")
         annotation_keys = without_nuls(_annotation_keys(template))
         level = security_level(template.get("spec") or {}, annotation_keys)
-        workload = replace(workload, annotation_keys=annotation_keys, security_level=level)
-        self.manifest.add_workload(workload, controllers.to_scale(kind, wire), source)
+        assert wire.spec.pod_template
+        values = values_digest(wire.spec.pod_template.settings)
+        workload = replace(workload, annotation_keys=annotation_keys, security_level=level, values=values)
+        self.manifest.add_workload(workload, replace(controllers.to_scale(kind, wire), delivery=delivery), source)
 
     def _add_other(self, source: Source, item: Parsed) -> list[str]:
+        if autoscaler := autoscaler_in(item, self._namespace):
+            entry = without_nuls(Skipped(item["kind"], _name(item), source, may_make_pods=autoscaler.fewest > 1))
+            self.manifest.autoscalers.append((autoscaler, entry))
+            self.manifest.skipped.append(entry)
+            return []
         is_custom = custom_kinds.is_custom(str(item.get("apiVersion") or ""))
         if is_custom and (templates := custom_kinds.pod_templates(item)):
             return self._add_templates(source, item, templates)
@@ -215,7 +238,8 @@ class _Reader:
         try:
             spec = controllers.ControllerSpec(decode_parsed(controllers.Template, found.template), replicas=replicas)
             meta = controllers.ControllerMetadata(name=own.name, namespace=own.namespace)
-            self._add_workload(source, own.kind, controllers.Controller(spec, metadata=meta), found.template)
+            delivery = Delivery(is_from_helm=bool(source.template))
+            self._add_workload(source, own.kind, controllers.Controller(spec, metadata=meta), found.template, delivery)
         except UNDECODABLE as error:
             return [f"{describe(error)}."]
         return []

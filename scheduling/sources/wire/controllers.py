@@ -1,5 +1,6 @@
 """The objects that own pods."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec import convert, field
@@ -23,8 +24,16 @@ from scheduling.sources.wire.common import (
     to_owner,
     to_selector,
 )
-from scheduling.sources.wire.pod_spec import Container, PodSpec, Volume, to_claims, to_shape
+from scheduling.sources.wire.pod_spec import Named, PodSpec, Volume, to_claims, to_shape
 from scheduling.sources.wire.refusals import to_refusal
+from scheduling.sources.wire.template_digests import (
+    SecretVolume,
+    Settings,
+    TemplateContainer,
+    digest,
+    live_values_digest,
+    outline_digest,
+)
 from scheduling.sources.wire.volumes import Claim, to_claim
 
 _LONGEST_REVISION = 100
@@ -43,8 +52,9 @@ class ControllerMetadata(Metadata):
     generation: int = 0
 
 
-class TemplateContainer(Container):
-    image: str = ""
+class TemplateMetadata(Wire):
+    labels: dict[str, str] = {}
+    annotations: dict[str, Any] = {}
 
 
 class Ephemeral(Wire):
@@ -53,6 +63,8 @@ class Ephemeral(Wire):
 
 class TemplateVolume(Volume):
     ephemeral: Ephemeral | None = None
+    config_map: Named | None = None
+    secret: SecretVolume | None = None
 
 
 class TemplateSpec(PodSpec):
@@ -64,8 +76,14 @@ class TemplateSpec(PodSpec):
 
 
 class Template(Wire):
-    metadata: ControllerMetadata = field(default_factory=ControllerMetadata)
+    metadata: TemplateMetadata = field(default_factory=TemplateMetadata)
     spec: TemplateSpec | None = None
+
+    @property
+    def settings(self) -> Settings:
+        spec = self.spec or TemplateSpec()
+        mounted = [volume.config_map or volume.secret for volume in spec.volumes]
+        return Settings(spec.init_containers + spec.containers, self.metadata.annotations, mounted)
 
 
 class JobSpec(Wire):
@@ -108,6 +126,12 @@ class ControllerSpec(Wire):
     parallelism: Int32 | None = None
     completions: Int32 | None = None
     managed_by: str = ""
+    service_name: str = ""
+    completion_mode: str = ""
+
+    @property
+    def pod_template(self) -> Template | None:
+        return self.job_template.spec.template if self.job_template else self.template
 
 
 class ControllerStatus(Wire):
@@ -154,7 +178,7 @@ def to_controller(kind: str, controller: Controller) -> controllers_model.Contro
         selector=_selector(kind, spec),
         run_by="" if spec.managed_by == _JOB_CONTROLLER else spec.managed_by[:_LONGEST_LABEL_VALUE],
     )
-    template = spec.job_template.spec.template if spec.job_template else spec.template
+    template = spec.pod_template
     if not (template and template.spec) or (result.is_a_link and not result.suspended):
         return result
     stamped = {claim.metadata.name for claim in spec.volume_claim_templates}
@@ -169,7 +193,46 @@ def to_controller(kind: str, controller: Controller) -> controllers_model.Contro
         rollout=_rollout(spec),
         node_agent=_node_agent(template.spec),
         images=_images_digest(template.spec),
+        outline=outline_digest(template.settings),
+        values=live_values_digest(template.settings),
+        immutable={path: digest(value) for path, value in _immutable_fields(kind, spec, shape)},
+        strategy=_strategy(kind, spec) if kind in ("Deployment", "DaemonSet", "StatefulSet") else None,
     )
+
+
+def _strategy(kind: str, spec: ControllerSpec) -> controllers_model.Strategy:
+    written = spec.update_strategy if kind in ("DaemonSet", "StatefulSet") else spec.strategy
+    update = written.rolling_update
+    return controllers_model.Strategy(update.max_unavailable, update.max_surge, recreates=written.type == "Recreate")
+
+
+def _immutable_fields(kind: str, spec: ControllerSpec, shape: objects.PodShape) -> Iterator[tuple[str, object]]:
+    """With the API server's defaults. One that is left out of a manifest keeps its live value."""
+    if selector := written_selector(kind, spec):
+        yield "spec.selector", sorted(map(str, selector))
+    if kind == "StatefulSet":
+        yield "spec.serviceName", spec.service_name
+        yield "spec.podManagementPolicy", spec.pod_management_policy or "OrderedReady"
+        yield "spec.volumeClaimTemplates", [_claim_fields(claim) for claim in spec.volume_claim_templates]
+    if kind == "Job":
+        yield "spec.completionMode", spec.completion_mode or "NonIndexed"
+        if spec.completions is not None and spec.completion_mode != "Indexed":
+            yield "spec.completions", spec.completions
+        # A completed Job's template is not kept, and a suspended one may still be steered.
+        if not spec.suspend:
+            steering = (*shape.node_selector, *shape.tolerations, *(shape.node_terms or ()))
+            yield "spec.template", (shape.requests, sorted(map(str, steering)))
+
+
+def written_selector(kind: str, spec: ControllerSpec) -> Selector | None:
+    if spec.selector and kind in ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"):
+        return to_selector(convert(spec.selector, LabelSelector))
+    return None
+
+
+def _claim_fields(template: Claim) -> object:
+    claim = to_claim(template)
+    return template.metadata.name, claim.storage_class, claim.size, claim.access_modes, claim.block_mode
 
 
 def _images_digest(spec: TemplateSpec) -> str:
@@ -178,9 +241,8 @@ def _images_digest(spec: TemplateSpec) -> str:
 
 def to_job(job: Controller) -> controllers_model.Controller:
     """Completed Jobs pile up by the thousand, and will make no pod, so their templates are not kept."""
-    if job.status.is_true("Complete"):
-        job.spec.template = None
-    return to_controller("Job", job)
+    controller = to_controller("Job", job)
+    return replace(controller, template=None, claims=()) if job.status.is_true("Complete") else controller
 
 
 def _pods_wanted_by_job(job: Controller) -> int | None:
@@ -199,9 +261,7 @@ def _pods_wanted_by_job(job: Controller) -> int | None:
 def _selector(kind: str, spec: ControllerSpec) -> Selector | None:
     if spec.selector and kind == "ReplicationController":
         return from_labels(convert(spec.selector, dict[str, str]))
-    if spec.selector and kind in ("ReplicaSet", "StatefulSet"):
-        return to_selector(convert(spec.selector, LabelSelector))
-    return None
+    return written_selector(kind, spec) if kind in ("ReplicaSet", "StatefulSet") else None
 
 
 def _daemon_status(status: ControllerStatus) -> controllers_model.DaemonStatus:
@@ -242,16 +302,16 @@ def _rollout(spec: ControllerSpec) -> str:
 
 def to_scale(kind: str, controller: Controller) -> Scale:
     spec = controller.spec
-    strategy = spec.update_strategy if kind in ("DaemonSet", "StatefulSet") else spec.strategy
+    strategy = _strategy(kind, spec)
     scale = Scale(
         replicas=_pods_at_once(kind, spec),
-        max_unavailable=strategy.rolling_update.max_unavailable,
-        max_surge=strategy.rolling_update.max_surge,
-        recreates=strategy.type == "Recreate",
+        max_unavailable=strategy.max_unavailable,
+        max_surge=strategy.max_surge,
+        recreates=strategy.recreates,
         first_ordinal=spec.ordinals.start,
         claim_templates={claim.metadata.name: to_claim(claim) for claim in spec.volume_claim_templates},
     )
-    template = spec.job_template.spec.template if spec.job_template else spec.template
+    template = spec.pod_template
     if not (template and template.spec):
         return scale
     ephemeral = {
