@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from dashboard.services import presenting
 from dashboard.services.json_shapes import ManifestEntry, SkippedEntry
-from scheduling.engine.diagnosis.document import Diagnosis
+from scheduling.engine.diagnosis.document import Diagnosis, Preemption
 from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.wording import count, listing
 from scheduling.sources.files.manifest_contents import ManifestContents, Mistake, Skipped, Source
@@ -16,6 +16,7 @@ from scheduling.sources.files.manifest_contents import ManifestContents, Mistake
 Tone = Literal["bad", "warn", "good"]
 GLYPHS = {"bad": "✕", "warn": "▲", "good": "✓"}
 _MOST_KINDS = 12
+_MOST_VICTIMS = 2
 
 
 class Judged(Struct):
@@ -37,6 +38,10 @@ class Judged(Struct):
     @property
     def outcome(self) -> str:
         placed = self.diagnosis.placed or self.diagnosis.verdict
+        if preemption := self.diagnosis.preemption:
+            placed += f", by evicting {_victims(preemption)}"
+        if at_risk := self.diagnosis.replicas_at_risk:
+            return f"{placed}, {at_risk:,} at risk"
         is_unknown = self.diagnosis.verdict == "unknown"
         return f"{placed}, not fully checked" if is_unknown else placed
 
@@ -134,15 +139,27 @@ def json_fields(report: Report) -> dict[str, object]:
 
 
 def leaves_a_pod_waiting(diagnosis: Diagnosis) -> bool:
-    return diagnosis.verdict == "blocked" or diagnosis.replicas_left_over > 0
+    return diagnosis.is_short_of_pods
 
 
 def _failure(diagnosis: Diagnosis) -> str:
+    if diagnosis.old_pods_left:
+        return "stall in a rollout"
     if diagnosis.state == "refused":
-        return "have pods refused"
+        return "have pods refused" if diagnosis.replicas and diagnosis.replicas.ready else "be refused"
     if diagnosis.resolves_by == "preemption" and not diagnosis.replicas_left_over:
         return "run only by preempting other pods"
+    if diagnosis.replicas_at_risk and not diagnosis.replicas_left_over:
+        return "risk leaving replicas Pending"
     return "have replicas left Pending" if diagnosis.fits else "fit on no node"
+
+
+def _victims(preemption: Preemption) -> str:
+    """Only those that the reader may see are named."""
+    names = preemption.victims[:_MOST_VICTIMS]
+    if others := preemption.victim_count - len(names):
+        names.append(count(others, "other pod" if names else "pod"))
+    return listing(names, most=len(names))
 
 
 def _badness(judged: Judged) -> tuple[int, bool]:

@@ -210,10 +210,17 @@ class Diagnosis(Struct, kw_only=True):
     preemption: Preemption | None = None
     resolves_by: Literal["preemption", "scale-up"] | None = None
     placed: str = ""  # of a manifest's workload, such as "14 of 20 placed"
+    replicas_at_risk: int = 0  # of a manifest's: left without a node in another possible end, or never tried
+    old_pods_left: int = 0  # where a manifest's rollout stalls
 
     @property
     def namespace(self) -> str:
         return ObjectRef.parse(self.subject).namespace
+
+    @property
+    def is_short_of_pods(self) -> bool:
+        """In this end, or in another that is possible."""
+        return self.verdict == "blocked" or self.replicas_left_over > 0 or self.replicas_at_risk > 0
 
 
 def pod_names(pods: Iterable[Pod]) -> tuple[list[str], int]:

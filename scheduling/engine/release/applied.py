@@ -11,6 +11,7 @@ from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet
 from scheduling.engine.model.objects import Pod, PodShape
 from scheduling.engine.model.references import WorkloadRef
+from scheduling.engine.release.changes import changes_the_template, immutable_changes
 from scheduling.engine.workloads.differences import differences
 from scheduling.engine.workloads.grouping import find_workload, pods_of
 from scheduling.engine.workloads.incoming import incoming_for_template
@@ -36,6 +37,7 @@ class Applied(Struct, frozen=True):
     current: list[Pod]  # live pods that stay as they are
     outdated: list[Pod]  # live pods that it replaces
     terminating: list[Pod]
+    immutable: list[str]  # the fields that it changes, and that an update may not
     is_namesake: bool  # a later workload of the manifest has its name, and with that the live pods
 
     @property
@@ -48,28 +50,34 @@ class Applied(Struct, frozen=True):
 
     @property
     def is_judged_apart(self) -> bool:
-        """It takes no room from the rest of the manifest: it starts later, or its namesake overwrites it."""
+        """It takes no room from the rest of the manifest: it runs at another time, or is overwritten or refused."""
         kind = self.controller.kind
         is_overwritten = self.is_namesake and kind not in ("Job", "Pod")
-        return kind == "CronJob" or self.controller.suspended or is_overwritten
+        runs_at_another_time = kind == "CronJob" or self.controller.suspended or bool(self.scale.delivery.moments)
+        return runs_at_another_time or is_overwritten or bool(self.immutable)
 
     @property
-    def only_takes_resources(self) -> bool:
-        """Then the number of its pods that fit does not depend on where each goes."""
-        shape = self.incoming.shape
-        has_volumes = self.controller.claims or shape.disks
-        has_ports = shape.ports or shape.sidecar_ports
-        return not (has_volumes or has_ports or shape.spread or shape.affinity or shape.anti_affinity)
+    def may_roll_unseen(self) -> bool:
+        """Its pods stay for now. But not all of a template is compared, and a pause or OnDelete only puts it off."""
+        if self.controller.kind in (*_KEEPING_KINDS, "Job"):
+            return False
+        return bool(self.current or (self.outdated and self.controller.rollout))
 
 
-def as_applied(cluster: Cluster, controller: Controller, scale: Scale, *, is_namesake: bool = False) -> Applied:
+def as_applied(
+    cluster: Cluster, controller: Controller, scale: Scale, *, is_namesake: bool = False, is_changed: bool = False
+) -> Applied:
+    """With `is_changed`, its template counts as new however it looks."""
     assert controller.template
+    immutable = [] if scale.delivery.is_replaced else immutable_changes(cluster, controller)
     incoming = replace(incoming_for_template(cluster, controller), applied=False)
     mutations = expected_mutations(cluster, controller)
     incoming = replace(incoming, shape=mutations.applied_to(incoming.shape))
     pods = [] if is_namesake else _live_pods(cluster, controller, scale)
     staying = [pod for pod in pods if not pod.terminating]
     digests = _current_shapes(cluster, controller, incoming.shape, {pod.shape for pod in staying})
+    if is_changed or immutable or scale.delivery.moments:
+        digests = set()
     current = [pod for pod in staying if pod.shape in digests]
     is_daemon_set = controller.kind == "DaemonSet"
     nodes = nodes_wanting_a_daemon(cluster, controller.template) if is_daemon_set else NO_NODES
@@ -84,6 +92,7 @@ def as_applied(cluster: Cluster, controller: Controller, scale: Scale, *, is_nam
         current=current,
         outdated=[pod for pod in staying if pod.shape not in digests],
         terminating=[pod for pod in pods if pod.terminating],
+        immutable=immutable,
         is_namesake=is_namesake,
     )
 
@@ -98,11 +107,16 @@ def _live_pods(cluster: Cluster, controller: Controller, scale: Scale) -> list[P
 
 
 def _replicas(cluster: Cluster, controller: Controller, scale: Scale, pods: list[Pod]) -> int:
-    if scale.replicas is not None:
-        return max(0, scale.replicas)
-    # With no number of its own it keeps the one that an autoscaler gave it.
-    live = cluster.objects.controllers.get(controller.key)
-    return (live and live.replicas) or len(pods) or 1
+    replicas = scale.replicas
+    if replicas is None:
+        # With no number of its own it keeps the one that an autoscaler gave it.
+        live = cluster.objects.controllers.get(controller.key)
+        replicas = live.replicas if live and live.replicas is not None else len(pods) or 1
+    # An autoscaler leaves a workload of no replicas alone.
+    if scale.autoscaled and replicas > 0:
+        fewest, most = scale.autoscaled
+        return min(most, max(fewest, replicas))
+    return max(0, replicas)
 
 
 def _current_shapes(cluster: Cluster, controller: Controller, new: PodShape, digests: set[str]) -> set[str]:
@@ -113,7 +127,7 @@ def _current_shapes(cluster: Cluster, controller: Controller, new: PodShape, dig
     live = cluster.objects.controllers.get(controller.key)
     if not (live and live.template):
         return {digest for digest in digests if not differences(cluster.objects.shapes[digest], new)}
-    if _changes_the_template(live, controller):
+    if changes_the_template(live, controller):
         return set()
     return {digest for digest in digests if not _is_of_an_old_revision(cluster, digest)}
 
@@ -121,36 +135,6 @@ def _current_shapes(cluster: Cluster, controller: Controller, new: PodShape, dig
 def _is_of_an_old_revision(cluster: Cluster, digest: str) -> bool:
     revisions = revisions_of(cluster, cluster.objects.shapes[digest])
     return revisions is not None and digest in revisions.old
-
-
-def _changes_the_template(live: Controller, written: Controller) -> bool:
-    assert live.template and written.template
-    if live.images and live.images != written.images:
-        return True
-    if [use for use in live.claims if not use.future] != [use for use in written.claims if not use.future]:
-        return True
-    template = written.template if live.template.knows_limits else _as_in_older_snapshots(written.template)
-    # The API server adds labels to a Job's template.
-    if written.kind == "Job":
-        return bool(differences(live.template, template))
-    return live.template != template
-
-
-def _as_in_older_snapshots(template: PodShape) -> PodShape:
-    """Without the fields that a snapshot lacks if it lacks limits."""
-    return replace(
-        template,
-        containers=tuple(replace(container, limit_millis=None) for container in template.containers),
-        priority_class="",
-        needs_cluster_dns=False,
-        pod_limit_millis={},
-        has_deadline=False,
-        has_cross_namespace_affinity=False,
-        node_weights=(),
-        prefers_pods=(),
-        soft_spread=(),
-        spread=tuple(replace(spread, position_beside_twin=None) for spread in template.spread),
-    )
 
 
 def _with_its_revision(

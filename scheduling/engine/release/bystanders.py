@@ -1,43 +1,35 @@
-"""What waits in the cluster already, and takes whatever a rollout frees."""
+"""What waits in the cluster already, and may take room or quota before the manifest does."""
+
+from collections import defaultdict
 
 from scheduling.engine.admission.quotas import exceeded_quotas, quotas_in
 from scheduling.engine.model.cluster import Cluster
-from scheduling.engine.model.incoming_pod import IncomingPod, Leaving, by_node
+from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.plugins.evaluation import evaluate
 from scheduling.engine.release.applied import Applied, as_applied
+from scheduling.engine.release.pod_set import PodSet
+from scheduling.engine.release.stage import Stage
+from scheduling.engine.simulation.simulator import is_hopeless
 from scheduling.engine.workloads.grouping import workload_of
+from scheduling.engine.workloads.judging import scheduling_key
 from scheduling.engine.workloads.replicas import headcount
 from scheduling.engine.workloads.rollouts import Scale
 
 
-def waiting_for_room(cluster: Cluster, workloads: list[Applied]) -> list[Pod]:
-    """Other workloads' Pending pods that wait for the very room which the manifest's old pods hold."""
-    own = [pod for workload in workloads for pod in workload.old_pods]
-    if not (leaving := by_node(own)):
-        return []
-    own_keys = {pod.key for pod in own}
-    is_rival: dict[object, bool] = {}
-    rivals = []
-    for pod in cluster.pods_on(""):
-        if not pod.unscheduled or pod.nominated or pod.key in own_keys:
-            continue
-        likeness = (pod.shape, pod.claims, pod.pin)
-        if likeness not in is_rival:
-            is_rival[likeness] = _waits_for(cluster, pod, leaving)
-        if is_rival[likeness]:
-            rivals.append(pod)
-    return rivals
+def queue_waiting_pods(stage: Stage, workloads: list[Applied]) -> list[PodSet]:
+    """Other workloads' Pending pods, which are ahead of the manifest's in the scheduler's queue."""
+    own = {pod.key for workload in workloads for pod in workload.old_pods}
+    alike = defaultdict(list)
+    for incoming in stage.simulator.waiting():
+        if incoming.pod.key not in own:
+            alike[scheduling_key(incoming.pod)].append(incoming.pod)
+    hopeful = [pods for pods in alike.values() if _has_hope(stage.ledger, pods[0])]
+    return [PodSet.of(stage, pods) for pods in hopeful]
 
 
-def _waits_for(cluster: Cluster, pod: Pod, leaving: Leaving) -> bool:
-    shape = cluster.shape_of(pod)
-    if shape.gates:
-        return False
-    today = evaluate(cluster, IncomingPod(pod, shape))
-    if today.fits or not cluster.node_set(leaving) & ~today.rejected_even_empty:
-        return False
-    return bool(evaluate(cluster, IncomingPod(pod, shape, leaving)).fits)
+def _has_hope(cluster: Cluster, pod: Pod) -> bool:
+    return not is_hopeless(evaluate(cluster, IncomingPod(pod, cluster.shape_of(pod))))
 
 
 def waiting_for_quota(cluster: Cluster, workloads: list[Applied]) -> list[Applied]:

@@ -2,43 +2,48 @@
 
 from msgspec.structs import replace
 
-from scheduling.engine.admission.quotas import exceeded_quotas
 from scheduling.engine.diagnosis.document import Diagnosis
 from scheduling.engine.diagnosis.placement import with_unchecked
 from scheduling.engine.plugins.base import Unchecked
-from scheduling.engine.plugins.evaluation import evaluate
 from scheduling.engine.release.other_ends import Ends
 from scheduling.engine.release.running import Result
-from scheduling.engine.release.stage import Stage
+from scheduling.engine.simulation.outlook import ONE_POSSIBLE_END, TIGHT
+from scheduling.engine.wording import count
 
 RULE = "Release"
-_UNSEEN_CHANGES = "podfit compares only a template's images and what scheduling reads"
+_KEPT_BY = {
+    "OnDelete": "Its strategy is OnDelete: a pod gets a new template only once someone deletes it.",
+    "paused": "It is paused: its pods get a new template only once it is resumed.",
+}
 
 
 def with_other_ends(diagnosis: Diagnosis, result: Result, ends: Ends) -> Diagnosis:
-    wanted = result.workload.wanted
     if ends.fewest < ends.most:
-        text = (
-            "Ties between nodes, and which pod comes first, change the end: "
-            f"from {ends.fewest:,} to {ends.most:,} of its {wanted:,} pods were placed in other orders."
-        )
-        lead = "It is a tight fit, and this is" if ends.most == wanted else "This is"
-        diagnosis = replace(diagnosis, headline=f"{diagnosis.headline} {lead} one possible end.")
-        if result.left_over:
-            return _with_note(diagnosis, text)
-        return with_unchecked(diagnosis, Unchecked(RULE, text))
+        return _with_varying_count(diagnosis, result, ends)
     if result.stuck and result.placed and not ends.is_only_end:
-        return _with_note(diagnosis, "This is one possible end: ties and the order of pods may change the number.")
-    if _is_tight(result, ends) and ends.is_contested:
+        return with_note(diagnosis, ONE_POSSIBLE_END)
+    if not ends.is_tight or diagnosis.verdict == "blocked":
+        return diagnosis
+    if ends.is_undertried:
+        text = "The release is too large to run in many orders, and in another one this workload may fall short."
+        diagnosis = with_unchecked(diagnosis, Unchecked(RULE, text))
+    if ends.is_undertried or ends.is_contested:
         return replace(diagnosis, headline=f"{diagnosis.headline} It is a tight fit, and this is one possible end.")
-    if _is_tight(result, ends):
-        return _with_note(diagnosis, "It is a tight fit: no node has room for one more of its pods.")
-    return diagnosis
+    return with_note(diagnosis, TIGHT)
 
 
-def _is_tight(result: Result, ends: Ends) -> bool:
-    has_replicas = result.workload.controller.kind not in ("Pod", "DaemonSet")
-    return has_replicas and bool(result.new_pods) and not (result.left_over or ends.has_spare_room)
+def _with_varying_count(diagnosis: Diagnosis, result: Result, ends: Ends) -> Diagnosis:
+    wanted = result.workload.wanted
+    text = (
+        "Ties between nodes, and which pod comes first, change the end: "
+        f"from {ends.fewest:,} to {ends.most:,} of its {wanted:,} pods were placed in other orders."
+    )
+    diagnosis = replace(diagnosis, headline=f"{diagnosis.headline} This is one possible end.")
+    if result.left_over:
+        return with_note(diagnosis, text)
+    at_risk = result.placed - ends.fewest
+    headline = f"{diagnosis.headline} In another, {count(at_risk, 'pod')} would not be placed."
+    return with_unchecked(replace(diagnosis, headline=headline, replicas_at_risk=at_risk), Unchecked(RULE, text))
 
 
 def with_placements_unchecked(diagnosis: Diagnosis, result: Result) -> Diagnosis:
@@ -47,37 +52,56 @@ def with_placements_unchecked(diagnosis: Diagnosis, result: Result) -> Diagnosis
     for entry in result.unchecked:
         if entry.rule not in rules:
             diagnosis = with_unchecked(diagnosis, entry)
-    if result.is_upper_bound:
-        text = "Past its first few thousand replicas only resources are counted, and its other rules may allow fewer."
-        return with_unchecked(diagnosis, Unchecked(RULE, text))
+    if result.untried:
+        text = f"podfit placed {result.placed:,} of its replicas, and did not try the other {result.untried:,}."
+        return with_unchecked(replace(diagnosis, replicas_at_risk=result.untried), Unchecked(RULE, text))
     return diagnosis
 
 
-def with_unforeseen_rollout(diagnosis: Diagnosis, stage: Stage, result: Result) -> Diagnosis:
-    """A template that looks unchanged may differ in its environment or annotations."""
+def with_unseen_rollout(diagnosis: Diagnosis, result: Result, placed_if_rolled: int) -> Diagnosis:
+    """`placed_if_rolled` is its worst end if every workload whose pods stay were to replace them."""
     workload = result.workload
-    if not workload.current or workload.outdated or workload.controller.rollout or result.victims:
-        return diagnosis
-    if diagnosis.verdict == "blocked" and not result.new_pods:
-        text = f"If this starts a rollout, no new pod will find a node: {_UNSEEN_CHANGES}."
-        headline = "Its pods stay where they are, but could not come back."
-        return with_unchecked(replace(diagnosis, verdict="unknown", headline=headline), Unchecked(RULE, text))
-    if not _keeps_old_pods(result):
-        return diagnosis
-    if not evaluate(stage.fork, workload.incoming).fits:
-        obstacle = "no new pod fits beside the old. Set maxUnavailable: 1."
-    elif refusals := exceeded_quotas(stage.ledger, workload.incoming.shape, 1):
-        obstacle = f"the quota {refusals[0].name} has no room for an extra pod."
-    else:
-        return diagnosis
-    return with_unchecked(diagnosis, Unchecked(RULE, f"If this starts a rollout, it will stall: {obstacle}"))
+    if diagnosis.verdict == "blocked" and workload.old_pods and not (result.new_pods or result.victims):
+        diagnosis = replace(
+            diagnosis, verdict="unknown", headline="Its pods stay where they are, but could not come back."
+        )
+        diagnosis = with_unchecked(diagnosis, Unchecked(RULE, "If one is replaced, the new pod will find no node."))
+    elif placed_if_rolled < result.placed:
+        outcome = f"may stall with {placed_if_rolled:,} of {workload.wanted:,} placed"
+        if workload.controller.rollout:
+            text = f"Once its pods are replaced, the rollout {outcome}."
+        elif workload.may_roll_unseen:
+            text = (
+                f"If this starts a rollout, it {outcome}: podfit sees no change, but cannot compare all of a template."
+            )
+        else:
+            text = f"If the workloads that look unchanged roll out too, it {outcome}."
+        diagnosis = with_unchecked(diagnosis, Unchecked(RULE, text))
+    return diagnosis
 
 
-def _keeps_old_pods(result: Result) -> bool:
-    kind, scale = result.workload.controller.kind, result.workload.scale
-    has_custom_strategy = kind not in ("DaemonSet", "StatefulSet") and scale.max_surge is not None
-    return (kind == "Deployment" or has_custom_strategy) and scale.keeps_old_pods(result.placed)
+def with_its_circumstances(diagnosis: Diagnosis, result: Result) -> Diagnosis:
+    workload = result.workload
+    if workload.old_pods and (note := _KEPT_BY.get(workload.controller.rollout)):
+        diagnosis = with_note(diagnosis, note)
+    if workload.scale.autoscaled and workload.wanted:
+        fewest, most = workload.scale.autoscaled
+        diagnosis = with_note(diagnosis, f"Its autoscaler keeps it at {fewest:,} to {most:,} replicas.")
+    if diagnosis.verdict == "blocked" and (idle := _why_it_is_idle(result)):
+        headline = f"{idle} {diagnosis.headline}"
+        diagnosis = replace(diagnosis, verdict="unknown", state="template", resolves_by=None, headline=headline)
+        return with_unchecked(diagnosis, Unchecked(RULE, "Its pods could not run if they were made."))
+    return diagnosis
 
 
-def _with_note(diagnosis: Diagnosis, note: str) -> Diagnosis:
+def _why_it_is_idle(result: Result) -> str:
+    workload = result.workload
+    if workload.scale.delivery.moments == ("other",):
+        return "It is a hook that an install or an upgrade does not run."
+    if not workload.wanted and workload.controller.kind != "DaemonSet":
+        return "It wants no pods just now."
+    return ""
+
+
+def with_note(diagnosis: Diagnosis, note: str) -> Diagnosis:
     return replace(diagnosis, notes=[*diagnosis.notes, note])

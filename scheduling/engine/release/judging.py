@@ -1,35 +1,74 @@
 """Applies a whole manifest to a copy of the cluster, and says how each workload ends."""
 
+from collections.abc import Sequence
+
 import msgspec
+from msgspec.structs import replace
 
 from scheduling.engine.admission.supporting import with_supporting
 from scheduling.engine.diagnosis.document import Diagnosis
+from scheduling.engine.diagnosis.placement import with_unchecked
 from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.delta import Delta
+from scheduling.engine.plugins.base import Unchecked
 from scheduling.engine.release.applied import Applied, as_applied
+from scheduling.engine.release.cautions import RULE, with_note
+from scheduling.engine.release.changes import as_accepted
 from scheduling.engine.release.claims import with_brought_claims, with_future_claims
 from scheduling.engine.release.manifest import Judgement, Manifest
-from scheduling.engine.release.other_ends import other_ends
 from scheduling.engine.release.reporting import Report
-from scheduling.engine.release.running import run
+from scheduling.engine.release.running import Result
+from scheduling.engine.wording import listing
 from scheduling.engine.workloads.rollouts import Scale
 
 
 def diagnose_manifest(cluster: Cluster, manifest: Manifest, now: float = 0) -> Judgement:
     """Each workload takes over from any of the same name."""
-    cluster = with_brought_claims(with_supporting(cluster, manifest.supporting), manifest.supporting.claims)
-    workloads = _workloads(cluster, manifest)
-    diagnoses: dict[int, Diagnosis] = {}
-
+    cluster, workloads = prepared(cluster, manifest)
     at_once = {position: each for position, each in enumerate(workloads) if not each.is_judged_apart}
-    report = _report(cluster, list(at_once.values()), now)
-    diagnoses |= zip(at_once, report.diagnoses(), strict=True)
-
+    release = Report(cluster, list(at_once.values()), now)
+    diagnoses = dict(zip(at_once, release.diagnoses(), strict=True))
     for position, workload in enumerate(workloads):
         if workload.is_judged_apart:
-            around = cluster if workload.is_namesake else report.at_the_end
-            later = as_applied(around, workload.controller, workload.scale)
-            [diagnoses[position]] = _report(around, [later], now).diagnoses()
+            diagnoses[position] = _diagnose_apart(cluster, release, workload, now)
     return Judgement([diagnoses[position] for position in sorted(diagnoses)], list(manifest.mistakes))
+
+
+def prepared(cluster: Cluster, manifest: Manifest) -> tuple[Cluster, list[Applied]]:
+    """The cluster with all of the manifest but its workloads, and those."""
+    cluster = with_brought_claims(with_supporting(cluster, manifest.supporting), manifest.supporting.claims)
+    return cluster, _workloads(cluster, manifest)
+
+
+def _diagnose_apart(before: Cluster, release: Report, workload: Applied, now: float) -> Diagnosis:
+    moments = workload.scale.delivery.moments
+    if workload.is_namesake and not moments:
+        return _alone(before, workload, now)
+    if "before" in moments:
+        diagnosis = with_note(_alone(before, workload, now), "It is a hook that ends before the release begins.")
+        if diagnosis.is_short_of_pods or "after" not in moments:
+            return diagnosis
+    return _diagnose_afterwards(release, workload, now)
+
+
+def _diagnose_afterwards(release: Report, workload: Applied, now: float) -> Diagnosis:
+    diagnosis = _alone(release.at_the_end, workload, now, release.results)
+    jobs = [result for result in release.results if result.workload.controller.kind == "Job" and result.pods]
+    if not (jobs and diagnosis.is_short_of_pods):
+        return diagnosis
+    without_jobs = release.at_the_end.apply(Delta(gone={"pods": [pod.key for job in jobs for pod in job.pods]}))
+    later = _alone(without_jobs, workload, now)
+    if later.is_short_of_pods:
+        return diagnosis
+    names = listing(f"Job {job.workload.reference.subject}" for job in jobs)
+    later = replace(later, headline=f"{later.headline} But it must wait for the manifest's own {names} to end.")
+    return with_unchecked(later, Unchecked(RULE, "podfit cannot tell how long a Job runs."))
+
+
+def _alone(cluster: Cluster, workload: Applied, now: float, earlier: Sequence[Result] = ()) -> Diagnosis:
+    afresh = replace(as_applied(cluster, workload.controller, workload.scale), immutable=workload.immutable)
+    [diagnosis] = Report(cluster, [afresh], now, earlier).diagnoses()
+    return diagnosis
 
 
 def _workloads(cluster: Cluster, manifest: Manifest) -> list[Applied]:
@@ -38,14 +77,10 @@ def _workloads(cluster: Cluster, manifest: Manifest) -> list[Applied]:
     last_of_name = {controller.key: controller for controller in distinct.values()}
     workloads = []
     for written in distinct.values():
-        controller = with_future_claims(cluster, written, manifest.supporting.claims)
+        controller = with_future_claims(cluster, as_accepted(cluster, written), manifest.supporting.claims)
         if written is last_of_name[written.key]:
             workloads.append(as_applied(cluster, controller, manifest.scales.get(written.key, Scale())))
         else:
-            workloads.append(as_applied(cluster, controller, Scale(written.replicas, recreates=True), is_namesake=True))
+            scale = Scale(written.replicas, recreates=True, delivery=manifest.scales.get(written.key, Scale()).delivery)
+            workloads.append(as_applied(cluster, controller, scale, is_namesake=True))
     return workloads
-
-
-def _report(cluster: Cluster, workloads: list[Applied], now: float) -> Report:
-    end = run(cluster, workloads)
-    return Report(cluster, end, other_ends(cluster, end), now)

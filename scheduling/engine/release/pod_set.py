@@ -21,7 +21,9 @@ from scheduling.engine.release.stage import Stage
 class PodSet:
     """Pods that are alike, kept at a number as by a ReplicaSet. Those that wait are only counted."""
 
-    def __init__(self, stage: Stage, model: IncomingPod, workload: Applied | None = None, name: str = "") -> None:
+    def __init__(
+        self, stage: Stage[PodSet], model: IncomingPod, workload: Applied | None = None, name: str = ""
+    ) -> None:
         """`workload` where they are made from its template, and `name` where there is only one, of that name."""
         self.stage = stage
         self.model = model
@@ -37,7 +39,7 @@ class PodSet:
         self._failed_at: int | None = None
 
     @classmethod
-    def of(cls, stage: Stage, pods: list[Pod]) -> PodSet:
+    def of(cls, stage: Stage[PodSet], pods: list[Pod]) -> PodSet:
         """Live pods of one shape."""
         pod = pods[0]
         [model] = stage.simulator.queue([IncomingPod(pod, stage.fork.shape_of(pod))])

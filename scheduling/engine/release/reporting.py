@@ -1,5 +1,6 @@
 """The diagnosis of each workload of a release: where one pod of it fits, how many are placed, and why not more."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -15,53 +16,69 @@ from scheduling.engine.model.incoming_pod import by_node
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
 from scheduling.engine.release import cautions
-from scheduling.engine.release.applied import Applied
+from scheduling.engine.release.applied import Applied, as_applied
 from scheduling.engine.release.claims import claims_of, with_claims
-from scheduling.engine.release.other_ends import Ends
+from scheduling.engine.release.obstacles import is_turned_away, with_obstacles
+from scheduling.engine.release.other_ends import Ends, other_ends
 from scheduling.engine.release.preemptions import with_victims
-from scheduling.engine.release.running import End, Result
+from scheduling.engine.release.running import Result, run
 from scheduling.engine.release.shortfalls import diagnose_next_pod, with_end_without_surge, with_refusal
 
 
 class Report:
-    def __init__(self, before: Cluster, end: End, ends: list[Ends], now: float) -> None:
+    def __init__(self, before: Cluster, workloads: list[Applied], now: float, earlier: Sequence[Result] = ()) -> None:
+        """`earlier` are the manifest's workloads whose pods `before` has already."""
         self._before = before
-        self._end = end
-        self._ends = ends
         self._now = now
+        self.end = run(before, workloads)
+        self.results = self.end.results
+        self._with_earlier = [*earlier, *self.results]
 
     @cached_property
     def at_the_end(self) -> Cluster:
-        workloads = [result.workload for result in self._end.results]
+        workloads = [result.workload for result in self.results]
         controllers = {each.controller.key: replace(each.controller, replicas=each.wanted) for each in workloads}
-        return self._end.stage.as_it_stands().apply(Delta(Objects(controllers=controllers)))
+        return self.end.stage.as_it_stands().apply(Delta(Objects(controllers=controllers)))
 
     def diagnoses(self) -> list[Diagnosis]:
-        return [self._diagnose(*each) for each in zip(self._end.results, self._ends, strict=True)]
+        ends = other_ends(self._before, self.end)
+        return [self._diagnose(*each) for each in zip(self.results, ends, self._placed_if_rolled(), strict=True)]
 
-    def _diagnose(self, result: Result, ends: Ends) -> Diagnosis:
+    def _placed_if_rolled(self) -> list[int]:
+        """Each workload's worst end, were those whose pods stay to replace them."""
+        workloads = [result.workload for result in self.results]
+        if not any(workload.may_roll_unseen for workload in workloads):
+            return [result.placed for result in self.results]
+        rolling = [_rolling(self._before, each) if each.may_roll_unseen else each for each in workloads]
+        return [ends.fewest for ends in other_ends(self._before, run(self._before, rolling))]
+
+    def _diagnose(self, result: Result, ends: Ends, placed_if_rolled: int) -> Diagnosis:
         workload = result.workload
         diagnosis = self._of_its_pods(result)
         if result.victims:
             today = _evaluate_template(self._before, workload, workload.old_pods)
-            diagnosis = with_victims(diagnosis, today, self._end.stage, result, self._now)
+            diagnosis = with_victims(diagnosis, today, self.end.stage, result, self._now)
         if refusal := result.refusal or workload.refusal:
-            diagnosis = with_refusal(diagnosis, self.at_the_end, result, self._end.results, refusal)
-        elif not result.left_over:
-            diagnosis = cautions.with_unforeseen_rollout(diagnosis, self._end.stage, result)
+            diagnosis = with_refusal(diagnosis, self.at_the_end, result, self._with_earlier, refusal)
+        elif not result.left_over and ends.fewest == ends.most:
+            diagnosis = cautions.with_unseen_rollout(diagnosis, result, placed_if_rolled)
         if result.old_pods:
-            diagnosis = with_end_without_surge(diagnosis, self._before, result, self._end.results)
+            diagnosis = with_end_without_surge(diagnosis, self._before, result, self.results)
         diagnosis = cautions.with_other_ends(diagnosis, result, ends)
         diagnosis = cautions.with_placements_unchecked(diagnosis, result)
         for entry in unchecked_by_admission(self._before, workload.controller) + workload.mutations.unchecked:
             diagnosis = with_unchecked(diagnosis, entry)
         diagnosis = replace(diagnosis, notes=[*diagnosis.notes, *workload.mutations.notes])
+        diagnosis = cautions.with_its_circumstances(diagnosis, result)
+        diagnosis = with_obstacles(diagnosis, self._before, workload)
+        if is_turned_away(self._before, workload):
+            result = replace(result, placed=0, pending=0, untried=0, old_pods=[], victims=[])
         return _with_counts(diagnosis, result)
 
     def _of_its_pods(self, result: Result) -> Diagnosis:
         if not result.stuck:
             return self._of_one_pod(result)
-        following = diagnose_next_pod(self.at_the_end, result, self._end.results, self._now)
+        following = diagnose_next_pod(self.at_the_end, result, self._with_earlier, self.end.overtakers, self._now)
         if not result.placed and result.workload.controller.kind != "DaemonSet":
             return following
         first = self._of_one_pod(result)
@@ -90,6 +107,10 @@ class Report:
         return with_ranking(with_root_cause(diagnosis, evaluation, self._now), evaluation)
 
 
+def _rolling(cluster: Cluster, workload: Applied) -> Applied:
+    return as_applied(cluster, replace(workload.controller, rollout=""), workload.scale, is_changed=True)
+
+
 def _evaluate_template(cluster: Cluster, workload: Applied, leaving: list[Pod]) -> Evaluation:
     name = workload.controller.name
     if workload.controller.kind == "StatefulSet":
@@ -102,12 +123,15 @@ def _evaluate_template(cluster: Cluster, workload: Applied, leaving: list[Pod]) 
 def _with_counts(diagnosis: Diagnosis, result: Result) -> Diagnosis:
     wanted = result.workload.wanted
     placed = f"{result.placed:,} of {wanted:,} placed"
-    if result.is_upper_bound:
-        placed = f"At most {placed}"
+    if result.untried:
+        placed = f"At least {placed}"
+    has_no_node = diagnosis.verdict == "blocked" and not result.victims
+    is_part_of_release = result.workload.scale.delivery.moments != ("other",)
     return replace(
         diagnosis,
         placed=placed,
         headline=f"{placed}. {diagnosis.headline}",
         replicas=Replicas(wanted, result.placed, result.pending, missing=result.left_over - result.pending),
-        replicas_left_over=0 if diagnosis.verdict == "blocked" and not result.victims else result.left_over,
+        replicas_left_over=result.left_over if is_part_of_release and not has_no_node else 0,
+        old_pods_left=len(result.old_pods),
     )

@@ -8,10 +8,10 @@ from scheduling.engine.model.admission import Refusal
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.objects import Pod
+from scheduling.engine.model.selectors import matches
 from scheduling.engine.plugins.base import Unchecked
 from scheduling.engine.release.applied import Applied
-from scheduling.engine.release.bulk import followed_replicas, place_in_bulk
-from scheduling.engine.release.bystanders import waiting_for_quota, waiting_for_room
+from scheduling.engine.release.bystanders import queue_waiting_pods, waiting_for_quota
 from scheduling.engine.release.controllers.daemon_set import DaemonSetRollout
 from scheduling.engine.release.controllers.replicated import Recreate, RollingUpdate
 from scheduling.engine.release.controllers.rollout import Rollout
@@ -19,6 +19,7 @@ from scheduling.engine.release.controllers.stateful_set import StatefulSetRollou
 from scheduling.engine.release.pod_set import PodSet
 from scheduling.engine.release.stage import Stage
 
+MOST_FOLLOWED = 10_000  # replicas of one workload, which take a few seconds
 _SHARE_WITH_HEAD_START = 0.4  # of races, in which one workload is done before the others begin
 
 
@@ -35,7 +36,7 @@ class Result(Struct):
     refusal: Refusal | None
     victims: list[Pod]
     unchecked: list[Unchecked]
-    is_upper_bound: bool = False
+    untried: int = 0  # replicas beyond those that are followed, where all of those were placed
 
     @property
     def new_pods(self) -> list[Pod]:
@@ -45,19 +46,20 @@ class Result(Struct):
 
     @property
     def left_over(self) -> int:
-        return self.workload.wanted - self.placed
+        return self.workload.wanted - self.placed - self.untried
 
 
 class End(Struct):
     stage: Stage
     results: list[Result]
     shares_a_quota: bool  # with a workload outside the manifest that waits for it
+    overtakers: list[Pod]  # other workloads' pods that were Pending, and have found a node
+    rivals: int  # those, and the Pending pods that may find one in another order
 
 
 def run(cluster: Cluster, workloads: list[Applied], dice: Random | None = None) -> End:
     stage = Stage(cluster, dice)
-    for pod in waiting_for_room(cluster, workloads):
-        PodSet.of(stage, [pod])
+    waiting = queue_waiting_pods(stage, workloads)
     rollouts = [_rollout(stage, workload) for workload in workloads]
     bystanders = [_rollout(stage, workload) for workload in waiting_for_quota(cluster, workloads)]
     if dice:
@@ -66,13 +68,24 @@ def run(cluster: Cluster, workloads: list[Applied], dice: Random | None = None) 
     results = [_result(rollout) for rollout in rollouts]
     for rollout, result in zip(rollouts, results, strict=True):
         _add_the_rest(rollout, result)
-    return End(stage, results, shares_a_quota=bool(bystanders))
+    overtakers = [pod for pod_set in waiting for pod in pod_set.placed.values()]
+    may_yet_fit = sum(pod_set.waiting for pod_set in waiting if _may_fit_on_the_way(pod_set, workloads))
+    return End(stage, results, bool(bystanders), overtakers, rivals=len(overtakers) + may_yet_fit)
+
+
+def _may_fit_on_the_way(waiting: PodSet, workloads: list[Applied]) -> bool:
+    """In room that is free for a moment, or beside one of the first new pods."""
+    shape = waiting.model.shape
+    written = [term.selector for term in shape.affinity] + [spread.selector for spread in shape.spread]
+    selectors = [selector for selector in written if selector is not None]
+    counts_new_pods = any(matches(selector, each.incoming.shape.labels) for selector in selectors for each in workloads)
+    return counts_new_pods or waiting.stage.departures > 0
 
 
 def _rollout(stage: Stage, workload: Applied) -> Rollout:
-    kind, replicas = workload.controller.kind, followed_replicas(workload)
+    kind, replicas = workload.controller.kind, min(workload.wanted, max(MOST_FOLLOWED, len(workload.old_pods)))
     if kind == "DaemonSet":
-        return DaemonSetRollout(stage, workload, replicas)
+        return DaemonSetRollout(stage, workload, workload.wanted)
     if kind == "StatefulSet":
         return StatefulSetRollout(stage, workload, replicas)
     is_rolling = kind == "Deployment" or workload.scale.max_surge is not None
@@ -149,11 +162,7 @@ def _add_the_rest(rollout: Rollout, result: Result) -> None:
     if is_held_up or result.left_over == result.pending:
         return
     waiting, result.refusal = stage.admit(rollout.model.shape, result.left_over - result.pending)
-    if not result.stuck:
-        incoming = PodSet(stage, rollout.model, workload).next_pod()
-        placed = place_in_bulk(stage, workload, incoming, waiting)
-        waiting -= placed
-        result.placed += placed
-        result.stuck = incoming if waiting else None
-        result.is_upper_bound = placed > 0 and not workload.only_takes_resources
-    result.pending += min(waiting, 1) if in_order else waiting
+    if result.stuck:
+        result.pending += waiting
+    else:
+        result.untried = waiting

@@ -11,13 +11,17 @@ from scheduling.engine.model.admission import Refusal
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Delta, Objects
 from scheduling.engine.model.incoming_pod import by_node
+from scheduling.engine.model.objects import Pod
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
+from scheduling.engine.release.obstacles import as_refused
 from scheduling.engine.release.running import Result, run
 from scheduling.engine.wording import count, listing
 
 
-def diagnose_next_pod(cluster: Cluster, result: Result, results: list[Result], now: float) -> Diagnosis:
-    """`cluster` is as the release leaves it."""
+def diagnose_next_pod(
+    cluster: Cluster, result: Result, results: list[Result], overtakers: list[Pod], now: float
+) -> Diagnosis:
+    """`cluster` is as the release leaves it, and `results` are all whose pods it has gained."""
     assert result.stuck
     workload = result.workload
     controller = workload.controller
@@ -36,6 +40,12 @@ def diagnose_next_pod(cluster: Cluster, result: Result, results: list[Result], n
         return replace(diagnosis, fixes=[Fix(text)])
     if diagnosis.cause and (rivals := _rivals(evaluation, result, results)):
         return replace(diagnosis, cause=_blaming(diagnosis.cause, rivals, "took the room"))
+    if (
+        diagnosis.cause
+        and overtakers
+        and evaluate(cluster, replace(evaluation.incoming, leaving=by_node(overtakers))).fits
+    ):
+        return replace(diagnosis, cause=_led_by(diagnosis.cause, "Pods that are Pending already take the room first."))
     return diagnosis
 
 
@@ -77,7 +87,10 @@ def _rivals_for_quota(cluster: Cluster, result: Result, results: list[Result], q
 
 def _blaming(cause: Cause, rivals: list[Result], deed: str) -> Cause:
     names = listing(f"{rival.workload.controller.kind} {rival.workload.reference.subject}" for rival in rivals)
-    lead = f"The manifest's own {names} {deed}."
+    return _led_by(cause, f"The manifest's own {names} {deed}.")
+
+
+def _led_by(cause: Cause, lead: str) -> Cause:
     return replace(cause, text=f"{lead} {cause.text}", anonymous=cause.anonymous and f"{lead} {cause.anonymous}")
 
 
@@ -98,7 +111,6 @@ def with_end_without_surge(diagnosis: Diagnosis, before: Cluster, result: Result
 def with_refusal(
     diagnosis: Diagnosis, cluster: Cluster, result: Result, results: list[Result], refusal: Refusal
 ) -> Diagnosis:
-    """The refusal leads. Where a pod would also find no node, that is still said."""
     workload = result.workload
     unmade = result.left_over - result.pending
     is_stalled = bool(result.old_pods) and not workload.refusal
@@ -123,16 +135,4 @@ def with_refusal(
         headline = f"Only {workload.wanted - unmade:,} of its {workload.wanted:,} pods would be created."
     else:
         headline = f"The API server would refuse its {refusal.refused}s."
-    notes = diagnosis.notes
-    if diagnosis.cause:
-        notes = [f"Once it is admitted: {diagnosis.cause.anonymous or diagnosis.cause.text}", *notes]
-    return replace(
-        diagnosis,
-        verdict="blocked",
-        state="refused",
-        resolves_by=None,
-        headline=headline,
-        cause=cause,
-        fixes=[*fixes, *diagnosis.fixes],
-        notes=notes,
-    )
+    return as_refused(diagnosis, headline, cause, fixes)

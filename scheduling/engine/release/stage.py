@@ -1,6 +1,7 @@
 """What a release's controllers act on: the simulator, the quotas, and the pods that wait for the scheduler."""
 
 from random import Random
+from typing import Any
 
 from scheduling.engine.admission.quotas import (
     exceeded_quotas,
@@ -13,10 +14,11 @@ from scheduling.engine.model.delta import Delta, Objects
 from scheduling.engine.model.objects import Pod, PodShape
 from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.simulation.simulator import Simulator
-lazy from scheduling.engine.release.pod_set import PodSet
 
 
-class Stage:
+class Stage[Holder = Any]:
+    """A holder is a PodSet, which acts on the stage and so cannot be named here."""
+
     def __init__(self, cluster: Cluster, dice: Random | None = None) -> None:
         """With `dice`, ties and races go by chance."""
         self.dice = dice
@@ -24,9 +26,9 @@ class Stage:
         self.simulator = Simulator(cluster, dice)
         self.fork = self.simulator.fork
         self.ledger = cluster  # only its quotas change
-        self.queue: dict[PodSet, None] = {}  # those with a pod that waits, first come first
-        self.set_of: dict[str, PodSet] = {}  # by the key of a placed pod
-        self.replacing: dict[str, PodSet] = {}  # by the key of a victim from outside the manifest
+        self.queue: dict[Holder, None] = {}  # those with a pod that waits, first come first
+        self.set_of: dict[str, Holder] = {}  # by the key of a placed pod
+        self.replacing: dict[str, Holder] = {}  # by the key of a victim from outside the manifest
         self.terminating: list[Pod] = []
         self.changes = 0
         self.departures = 0

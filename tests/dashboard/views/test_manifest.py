@@ -65,4 +65,4 @@ def test_a_workload_that_is_unknown_earns_no_tick(prod, owner):
 
 def test_a_refused_workload_is_not_said_to_fit_no_node(prod, owner):
     page = paste(owner, b.deployment("fine"), b.deployment("classy", priorityClassName="absent")).text
-    assert ("1 of 2 workloads would have pods refused" in page, "would fit on no node" in page) == (True, False)
+    assert ("1 of 2 workloads would be refused" in page, "would fit on no node" in page) == (True, False)

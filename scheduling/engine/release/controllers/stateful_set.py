@@ -1,4 +1,7 @@
-"""A StatefulSet makes its pods from the lowest ordinal up, and replaces them one at a time from the highest down."""
+"""A StatefulSet makes its pods from the lowest ordinal up, and replaces them from the highest down."""
+
+from collections import deque
+from heapq import nlargest
 
 from msgspec.structs import replace
 
@@ -6,6 +9,7 @@ from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.selectors import as_int64
 from scheduling.engine.release.applied import Applied
+from scheduling.engine.release.changes import honours_max_unavailable
 from scheduling.engine.release.controllers.rollout import Rollout
 from scheduling.engine.release.pod_set import PodSet
 from scheduling.engine.release.stage import Stage
@@ -27,7 +31,7 @@ class StatefulSetRollout(Rollout):
             else:
                 self._condemned.append(PodSet.of(stage, [pod]))
         self._outdated = {_ordinal(pod) for pod in workload.outdated if self._is_to_be_replaced(_ordinal(pod))}
-        self._next_to_make = first
+        self._to_make = deque(self._ordinals)
         self._next_to_update = first + replicas - 1
         self._unplaced: list[PodSet] = []
 
@@ -38,7 +42,10 @@ class StatefulSetRollout(Rollout):
             return
         while self._condemned:
             self._condemned.pop().clear()
-        self._update()
+        if honours_max_unavailable(self.stage.ledger):
+            self._update_several()
+        else:
+            self._update()
 
     def final_sets(self) -> list[PodSet]:
         return [slot for ordinal, slot in sorted(self._slots.items()) if ordinal not in self._outdated]
@@ -55,12 +62,12 @@ class StatefulSetRollout(Rollout):
 
     def _make_missing(self) -> bool:
         """Whether it got to the end."""
-        self._unplaced = [slot for slot in self._unplaced if not slot.placed]
+        self._unplaced = [slot for slot in self._unplaced if slot.size and not slot.placed]
         most_waiting = 1 if self.workload.controller.in_order else _MOST_WAITING
         while len(self._unplaced) < most_waiting:
-            ordinal = self._next_to_make
-            if ordinal not in self._ordinals:
+            if not self._to_make:
                 return True
+            ordinal = self._to_make[0]
             if ordinal not in self._slots:
                 self._slots[ordinal] = self._new_slot(ordinal)
             slot = self._slots[ordinal]
@@ -69,16 +76,14 @@ class StatefulSetRollout(Rollout):
                 break
             if not slot.placed:
                 self._unplaced.append(slot)
-            self._next_to_make += 1
+            self._to_make.popleft()
         return False
 
     def _update(self) -> None:
         while self._next_to_update in self._ordinals:
             ordinal = self._next_to_update
             if ordinal in self._outdated:
-                self._outdated.remove(ordinal)
-                self._slots[ordinal].clear()
-                self._slots[ordinal] = self._new_slot(ordinal)
+                self._delete(ordinal)
                 if self.stage.may_be_overtaken():
                     return
             slot = self._slots[ordinal]
@@ -86,6 +91,18 @@ class StatefulSetRollout(Rollout):
             if not slot.placed:
                 return
             self._next_to_update -= 1
+
+    def _update_several(self) -> None:
+        """It deletes as many as maxUnavailable allows, and then makes them as it does any that are missing."""
+        allowed = self.workload.scale.stateful_set_unavailable(self.replicas) - len(self._unplaced)
+        for ordinal in nlargest(allowed, self._outdated):
+            self._delete(ordinal)
+            self._to_make.appendleft(ordinal)
+
+    def _delete(self, ordinal: int) -> None:
+        self._outdated.remove(ordinal)
+        self._slots[ordinal].clear()
+        self._slots[ordinal] = self._new_slot(ordinal)
 
     def _new_slot(self, ordinal: int) -> PodSet:
         name = f"{self.workload.controller.name}-{ordinal}"

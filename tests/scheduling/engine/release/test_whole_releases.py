@@ -165,7 +165,7 @@ def test_an_exact_fit_is_called_tight():
     assert (diagnosis.verdict, "tight fit" in diagnosis.notes[0]) == ("fits", True)
 
 
-def test_bulk_counts_agree_with_single_placements():
+def test_many_replicas_are_counted_to_the_last():
     nodes = b.nodes("w", 9, cpu="7")
     counts = [
         diagnose_manifest(b.cluster(nodes), manifest(app(replicas, cpu="70m"))).diagnoses[0].placed
@@ -192,3 +192,99 @@ def test_preemption_that_is_not_enough_resolves_nothing():
     batch = everywhere(app(3, "batch", cpu="3"))
     [diagnosis] = judged([batch, URGENT], app(4, cpu="3", priorityClassName="urgent"))
     assert (diagnosis.replicas_left_over, diagnosis.resolves_by, diagnosis.preemption.victim_count) == (1, None, 3)
+
+
+def test_pods_that_are_pending_already_go_first():
+    waiting = b.with_pods(app(2, "waiting", cpu="3"), None, None)
+    [diagnosis] = judged(waiting, app(2, cpu="3"))
+    assert (diagnosis.placed, diagnosis.cause.text.startswith("Pods that are Pending already")) == (
+        "1 of 2 placed",
+        True,
+    )
+
+
+def test_so_does_one_that_only_waited_for_the_release():
+    follower = b.pod("follower", cpu="3", affinity=b.near("app"))
+    [diagnosis] = judged([follower], app(12, cpu="1"))
+    assert diagnosis.is_short_of_pods
+
+
+def test_an_end_that_may_leave_a_pod_waiting_fails_even_in_a_large_release():
+    live = b.cluster(b.nodes("plain", 20, cpu="10"), b.nodes("ssd", 20, cpu="10"))
+    picky, easy = app(150, "picky", cpu="1", pool="ssd"), app(2000, "easy", cpu="100m")
+    first, _ = diagnose_manifest(live, manifest(picky, easy)).diagnoses
+    assert (first.placed, first.verdict, first.is_short_of_pods) == ("150 of 150 placed", "unknown", True)
+
+
+def test_spare_nodes_prove_nothing_where_one_pod_closes_a_zone():
+    live = b.cluster(b.nodes("a", 9, zone="a"), b.nodes("b", 9, zone="b"))
+    written = manifest(app(1, "shy", affinity=b.apart_from("many", b.ZONE)), app(2, "many"))
+    assert diagnose_manifest(live, written).diagnoses[0].replicas_at_risk == 1
+
+
+def test_replicas_that_were_not_tried_do_not_pass(monkeypatch):
+    monkeypatch.setattr("scheduling.engine.release.running.MOST_FOLLOWED", 10)
+    [diagnosis] = judged([], app(30))
+    assert (diagnosis.placed, diagnosis.replicas_at_risk) == ("At least 10 of 30 placed", 20)
+
+
+def autoscaler(fewest, most=50, name="app"):
+    spec = {"scaleTargetRef": {"kind": "Deployment", "name": name}, "minReplicas": fewest, "maxReplicas": most}
+    return b.resource("autoscaling/v2", "HorizontalPodAutoscaler", name, spec=spec)
+
+
+KEDA = b.resource(
+    "keda.sh/v1alpha1", "ScaledObject", "s", spec={"scaleTargetRef": {"name": "app"}, "minReplicaCount": 7}
+)
+
+
+@pytest.mark.parametrize(
+    ("replicas", "scaler", "wanted"),
+    [(None, autoscaler(20), 20), (2, autoscaler(5), 5), (9, autoscaler(1, 4), 4), (0, autoscaler(5), 0), (1, KEDA, 7)],
+)
+def test_an_autoscaler_overrules_the_replicas(replicas, scaler, wanted):
+    assert judged([], scaler, app(replicas, cpu="1"))[0].replicas.wanted == wanted
+
+
+def test_an_autoscaler_of_a_workload_outside_the_manifest_is_named_as_unjudged():
+    assert [each.may_make_pods for each in manifest(app(1), autoscaler(5, name="other")).skipped] == [True]
+
+
+@pytest.mark.parametrize(("gate", "old_pods_left"), [({}, 2), ({"maxUnavailable": 1}, 1)])
+def test_a_stateful_sets_max_unavailable_counts_where_the_cluster_honours_it(gate, old_pods_left):
+    live = everywhere(db(3, {"updateStrategy": {"rollingUpdate": gate}}, cpu="3"))
+    [diagnosis] = judged(live, db(3, {"updateStrategy": {"rollingUpdate": {"maxUnavailable": 2}}}, cpu="5"))
+    assert diagnosis.old_pods_left == old_pods_left
+
+
+def hook(when, annotation="helm.sh/hook", **pod):
+    return b.job("migrate", annotations={annotation: when}, **pod)
+
+
+HOOKS = {
+    "it ends before the release": ([], hook("pre-install,pre-upgrade", cpu="3"), "fits"),
+    "as Argo CD's does": ([], hook("PreSync", "argocd.argoproj.io/hook", cpu="3"), "fits"),
+    "so the old pods are still in its way": (FULL, hook("pre-upgrade", cpu="3"), "blocked"),
+    "a later one finds the new pods there": ([], hook("post-upgrade", cpu="3"), "blocked"),
+    "also if it runs at both times": ([], hook("pre-upgrade, post-upgrade", cpu="3"), "blocked"),
+    "a test is no part of the release": ([], hook("test", cpu="3"), "unknown"),
+}
+
+
+@pytest.mark.parametrize(("live", "job", "verdict"), **table(HOOKS))
+def test_a_hook_takes_no_room_from_the_release(live, job, verdict):
+    of_hook, of_app = judged(live, job, app(3, cpu="2", port=80, spec={"strategy": {"type": "Recreate"}}))
+    assert (of_hook.verdict, of_hook.is_short_of_pods, of_app.verdict) == (verdict, verdict == "blocked", "fits")
+
+
+def test_no_replicas_that_fit_no_node_are_a_caution():
+    [diagnosis] = judged([], app(0, pool="none"))
+    assert (diagnosis.verdict, diagnosis.is_short_of_pods, diagnosis.cause.rule) == ("unknown", False, "NodeAffinity")
+
+
+def test_a_cron_job_is_told_what_is_in_its_way():
+    nightly = b.cron_job("nightly", cpu="3")
+    waits, _ = judged([], nightly, b.job("once", cpu="3", spec={"parallelism": 3}))
+    assert (waits.verdict, "must wait for the manifest's own Job default/once" in waits.headline) == ("unknown", True)
+    blocked, _ = judged([], nightly, app(3, cpu="3"))
+    assert blocked.cause.text.startswith("The manifest's own Deployment default/app took the room.")
