@@ -197,6 +197,7 @@ def _selected_nodes(evaluation: Evaluation) -> Iterator[NodeSet]:
 
 def _nodes_with_its_devices(evaluation: Evaluation) -> Iterator[NodeSet]:
     cluster = evaluation.cluster
+    yield cluster.everywhere & ~evaluation.rejected_for(lambda reason: reason.seeks == "its devices")
     for resource in evaluation.incoming.shape.requests:
         if is_extended(resource):
             yield cluster.everywhere & ~allocatable(cluster, resource).below(1)

@@ -5,6 +5,7 @@ from typing import ClassVar, Literal
 
 from msgspec import Struct
 
+from scheduling.engine.indexes.near_miss import NearMiss, near_miss
 from scheduling.engine.indexes.pools import describe_nodes
 from scheduling.engine.model.cluster import Cluster, Version
 from scheduling.engine.model.incoming_pod import IncomingPod
@@ -35,7 +36,7 @@ class Reason(Struct, frozen=True):
     narrows: ClassVar[bool] = False  # PreFilter rules the nodes out, so no filter sees them
     wants_another_node: ClassVar[bool] = False  # the pod may be right as it is, and wait for an autoscaler
     # What the pod is after that these nodes lack, which tells that it was not meant for them.
-    seeks: ClassVar[Literal["", "selected nodes", "its volumes", "other pods"]] = ""
+    seeks: ClassVar[Literal["", "selected nodes", "its volumes", "its devices", "other pods"]] = ""
 
     def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         raise NotImplementedError
@@ -72,6 +73,15 @@ class Reason(Struct, frozen=True):
         return None
 
     @property
+    def untolerated_device_taint(self) -> Taint | None:
+        return None
+
+    def near_miss(self, cluster: Cluster, incoming: IncomingPod) -> NearMiss | None:
+        """The toleration that comes closest to lifting it."""
+        taint = self.untolerated_taint
+        return near_miss(cluster, incoming.shape.tolerations, taint) if taint else None
+
+    @property
     def ignores_other_pods(self) -> bool:
         """Whether it holds wherever other pods go, and whatever volumes they bring or take."""
         return not self.crowding and self.seeks not in ("other pods", "its volumes") and not self.before_filters
@@ -102,6 +112,17 @@ class Unchecked(Struct, frozen=True):
 
 
 Rejection = tuple[Reason, NodeSet]
+UNREADABLE = "Unreadable"
+
+
+class Doubt(Struct, frozen=True):
+    """Nodes that may or may not fit. Unlike with `Unchecked`, they are never shown as fitting."""
+
+    text: str  # a clause that names no other pod
+    nodes: NodeSet
+    distrusted: frozenset[str] = frozenset()  # the rules whose rejections of these nodes may be wrong too
+    bears_on_taints: bool = False
+    rule: str = UNREADABLE
 
 
 class Outcome(Struct, frozen=True):
@@ -112,6 +133,9 @@ class Outcome(Struct, frozen=True):
     unchecked: tuple[Unchecked, ...] = ()
     rejected_even_empty: NodeSet = NO_NODES
     rejected_regardless: NodeSet = NO_NODES  # of other pods
+    doubts: tuple[Doubt, ...] = ()
+    # Where the filter ends in an error. If one of those nodes gets this far, the reason holds for every node.
+    errors: tuple[Rejection, ...] = ()
 
 
 PASSES = Outcome()

@@ -13,13 +13,13 @@ from scheduling.engine.model.objects import ClaimUse, Pod
 from scheduling.engine.model.records import Flaw
 from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.model.storage import Claim
-from scheduling.engine.plugins.base import Evidence, Outcome, Reason, Unchecked, outcome
+from scheduling.engine.plugins.base import UNREADABLE, Doubt, Evidence, Outcome, Reason, Unchecked, outcome
 from scheduling.engine.plugins.in_tree.claims import claim_users, existing_claims
 from scheduling.engine.plugins.plugin import Reads
 from scheduling.engine.plugins.registry import BY_NAME, names_reading
 from scheduling.engine.wording import sentence
 
-RULE = "Unreadable"
+RULE = UNREADABLE
 
 _EVERY_RULE = frozenset(BY_NAME)
 _TOPOLOGY_RULES = names_reading(Reads.OTHER_PODS_LABELS)
@@ -28,13 +28,6 @@ _WHAT_A_POD_HOLDS = (
     *(f"spec.{name}" for name in ("containers", "initContainers", "resources", "overhead", "hostNetwork", "volumes")),
     *(f"status.{name}" for name in ("containerStatuses", "initContainerStatuses")),
 )
-
-
-class Doubt(Struct, frozen=True):
-    text: str  # a clause that names no other pod
-    nodes: NodeSet
-    distrusted: frozenset[str] = frozenset()  # the rules whose rejections of these nodes may be wrong too
-    bears_on_taints: bool = False
 
 
 class Unjudged(Reason, frozen=True):
@@ -61,7 +54,9 @@ class Weighed(Struct, frozen=True):
 
 def weigh_doubts(cluster: Cluster, incoming: IncomingPod, outcomes: list[Outcome], *, taints_only: bool) -> Weighed:
     """Doubtful nodes are set aside where another surely fits. Where only they may fit, the verdict is unknown."""
-    doubts = [doubt for doubt in _doubts(cluster, incoming) if doubt.bears_on_taints or not taints_only]
+    doubts = [doubt for result in outcomes for doubt in result.doubts]
+    if flaws(cluster):
+        doubts += [doubt for doubt in _doubts(cluster, incoming) if doubt.bears_on_taints or not taints_only]
     trusted = [_without_distrusted(result, doubts) for result in outcomes]
     may_fit = cluster.everywhere & ~union(result.rejected for result in trusted)
     doubts = [doubt for doubt in doubts if doubt.nodes & may_fit]
@@ -71,7 +66,7 @@ def weigh_doubts(cluster: Cluster, incoming: IncomingPod, outcomes: list[Outcome
     if surely_fits:
         set_aside = outcome((Unjudged(doubt.text), doubt.nodes & may_fit) for doubt in doubts)
         return Weighed([*trusted, set_aside], unjudged=set_aside.rejected)
-    unknown = outcome(Unchecked(RULE, sentence(doubt.text)) for doubt in doubts)
+    unknown = outcome(Unchecked(doubt.rule, sentence(doubt.text)) for doubt in doubts)
     return Weighed([*trusted, unknown], is_in_doubt=True)
 
 

@@ -11,7 +11,7 @@ from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet, union
 from scheduling.engine.model.taints import Taint
-from scheduling.engine.plugins.base import Outcome, Reason, Rejection, Unchecked
+from scheduling.engine.plugins.base import PASSES, Outcome, Reason, Rejection, Unchecked, outcome
 from scheduling.engine.plugins.doubts import weigh_doubts
 from scheduling.engine.plugins.in_tree.taint_toleration import TaintToleration
 from scheduling.engine.plugins.plugin import Reads
@@ -30,6 +30,7 @@ class Evaluation(Struct, frozen=True):
     fits: NodeSet
     unjudged: NodeSet = NO_NODES  # left out of `fits` only because something could not be read
     is_in_doubt: bool = False  # every node in `fits` is there only because something could not be read
+    is_plain: bool = True  # each outcome is just as its plugin gave it
 
     @property
     def rejections(self) -> Iterator[Rejection]:
@@ -98,7 +99,7 @@ def evaluate_taints(cluster: Cluster, incoming: IncomingPod) -> Evaluation:
 def with_other_taints(evaluation: Evaluation, cluster: Cluster) -> Evaluation:
     """The same incoming pod in a cluster that differs only in taints and cordons."""
     incoming = evaluation.incoming
-    if flaws(cluster):
+    if flaws(cluster) or not evaluation.is_plain:
         return evaluate(cluster, incoming)
     outcomes = [
         plugin.filter(cluster, incoming) if plugin.name in _READING_TAINTS else outcome
@@ -114,20 +115,33 @@ def _plugins_for(incoming: IncomingPod) -> Plugins:
 def _gather(
     cluster: Cluster, incoming: IncomingPod, outcomes: list[Outcome], *, taints_only: bool = False
 ) -> Evaluation:
-    if not flaws(cluster):
+    if not (flaws(cluster) or _has_doubts_or_errors(outcomes)):
         return Evaluation(cluster, incoming, outcomes, _fitting(cluster, outcomes))
-    weighed = weigh_doubts(cluster, incoming, outcomes, taints_only=taints_only)
+    weighed = weigh_doubts(cluster, incoming, _with_errors_spread(cluster, outcomes), taints_only=taints_only)
     fits = _fitting(cluster, weighed.outcomes)
-    return Evaluation(
-        cluster, incoming, weighed.outcomes, fits, unjudged=weighed.unjudged, is_in_doubt=weighed.is_in_doubt
-    )
+    return Evaluation(cluster, incoming, weighed.outcomes, fits, weighed.unjudged, weighed.is_in_doubt, is_plain=False)
+
+
+def _has_doubts_or_errors(outcomes: list[Outcome]) -> bool:
+    return any(each.doubts or each.errors for each in outcomes if each is not PASSES)
+
+
+def _with_errors_spread(cluster: Cluster, outcomes: list[Outcome]) -> list[Outcome]:
+    """The scheduler gives up at a filter's error, but runs no filter on a node that an earlier one has refused."""
+    spread = []
+    passing = cluster.everywhere
+    for each in outcomes:
+        reached = [(reason, cluster.everywhere) for reason, nodes in each.errors if nodes & passing]
+        spread.append(outcome(reached[:1]) if reached else each)
+        passing &= ~each.rejected
+    return spread
 
 
 def _fitting(cluster: Cluster, outcomes: list[Outcome]) -> NodeSet:
     rejected = NO_NODES
-    for outcome in outcomes:
-        if outcome.rejected:  # most reject nothing, and even an empty union copies the set
-            rejected |= outcome.rejected
+    for each in outcomes:
+        if each.rejected:  # most reject nothing, and even an empty union copies the set
+            rejected |= each.rejected
     return cluster.everywhere & ~rejected
 
 

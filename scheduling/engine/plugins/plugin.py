@@ -7,6 +7,7 @@ from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.fork import Fork
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NodeSet
+from scheduling.engine.model.objects import Pod
 from scheduling.engine.plugins.base import PASSES, Outcome, Rejection
 from scheduling.engine.plugins.scores import Scores
 
@@ -55,6 +56,10 @@ class Plugin:
     @staticmethod
     def reserve(fork: Fork, incoming: IncomingPod, node: str) -> None:
         """Takes whatever the pod uses up on its way to this node, beyond its own place there."""
+
+    @staticmethod
+    def release(fork: Fork, pod: Pod) -> None:
+        """Gives that back, once the pod is really gone."""
 
     @staticmethod
     def reported(cluster: Cluster, outcome: Outcome, nodes: NodeSet) -> list[Rejection]:

@@ -19,6 +19,10 @@ class TolerateOrRemove(Remedy, frozen=True):
     taint: Taint
 
 
+class TolerateOrRemoveDeviceTaint(Remedy, frozen=True):
+    taint: Taint
+
+
 class EditNodeSelector(Remedy, frozen=True):
     requirement: Requirement
 

@@ -42,6 +42,8 @@ class Simulator:
             if pod.claims and not self._attachments_follow_pods:
                 let_attachments_follow_pods(self.fork)
                 self._attachments_follow_pods = True
+            for plugin in SCHEDULER_PLUGINS:
+                plugin.release(self.fork, pod)
             self.fork.remove_pod(pod.key)
 
     def put_nodes(self, nodes: Iterable[Node]) -> None:
