@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from scheduling.engine.model.admission import MutatingPolicy, Namespace, PolicyBinding, ResourceQuota, Webhook
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Delta, Objects
+from scheduling.engine.model.devices import ResourceClaim
 from scheduling.engine.model.storage import Volume
 
 _AFTER_EVERY_POD = 2**62
@@ -22,6 +23,15 @@ def with_supporting(cluster: Cluster, brought: Objects) -> Cluster:
         mutating_policies=_changed(brought.mutating_policies, live.mutating_policies),
         policy_bindings=_changed(brought.policy_bindings, live.policy_bindings),
         storage_classes=brought.storage_classes,
+        device_classes=brought.device_classes,
+        device_taint_rules=brought.device_taint_rules,
+        claim_templates=brought.claim_templates,
+        # A claim's spec cannot be changed, and a status in the manifest is not applied.
+        resource_claims={
+            key: ResourceClaim(each.spec)
+            for key, each in brought.resource_claims.items()
+            if key not in live.resource_claims
+        },
         volumes={name: _volume(each) for name, each in brought.volumes.items() if name not in live.volumes},
     )
     return cluster.apply(Delta(objects))

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from scheduling.engine.model import admission, objects, queues, storage
+from scheduling.engine.model import admission, devices, objects, queues, storage
 from scheduling.engine.model.autoscaling import LastNode
 from scheduling.engine.model.budgets import Budget
 from scheduling.engine.model.controllers import Controller, Event
@@ -42,6 +42,11 @@ class Objects(Struct, omit_defaults=True, forbid_unknown_fields=True):
     local_queues: dict[str, queues.LocalQueue] = {}
     cluster_queues: dict[str, queues.ClusterQueue] = {}
     flavors: dict[str, queues.ResourceFlavor] = {}
+    device_classes: dict[str, devices.DeviceClass] = {}
+    resource_slices: dict[str, devices.ResourceSlice] = {}
+    resource_claims: dict[str, devices.ResourceClaim] = {}
+    claim_templates: dict[str, devices.ClaimTemplate] = {}
+    device_taint_rules: dict[str, devices.DeviceTaintRule] = {}
 
     def table(self, name: str) -> dict[str, Any]:
         table: dict[str, Any] = getattr(self, name)

@@ -10,6 +10,7 @@ from typing import Literal
 import msgspec
 from msgspec import field
 
+from scheduling.engine.model.devices import DeviceClaimUse
 from scheduling.engine.model.records import Record, Resource
 from scheduling.engine.model.selectors import NodeTerm, Selector
 from scheduling.engine.model.taints import Taint, Toleration
@@ -146,6 +147,7 @@ class PodShape(Resource, frozen=True):
     soft_spread: tuple[Spread, ...] = ()
     required_features: tuple[str, ...] = ()  # those that a node must declare
     empty_dirs: tuple[str, ...] | None = None  # their names; None where the snapshot does not say
+    device_claims: tuple[DeviceClaimUse, ...] = ()  # none beside `claims_devices` where the snapshot does not say
 
     @property
     def knows_limits(self) -> bool:
@@ -184,6 +186,7 @@ class Pod(Record, frozen=True):
     started: int = 0  # status.startTime, where the snapshot has it
     preempted: bool = False  # the scheduler has told it to make way for another
     held_by_totals: Resources | None = None  # where comparing totals, not each container, gives another `held`
+    evicted_by_device_taint: bool = False
 
     @property
     def key(self) -> str:

@@ -45,8 +45,9 @@ def list_kind(api: Api, kind: Kind, progress: Progress = lambda text: None) -> L
             raise
         if isinstance(error, Forbidden):
             return Listing(kind, unknown="podfit is not allowed to list them")
-        if kind.older_version:
-            return list_kind(api, replace(kind, api_version=kind.older_version, older_version=""), progress)
+        if kind.older_versions:
+            older = replace(kind, api_version=kind.older_versions[0], older_versions=kind.older_versions[1:])
+            return list_kind(api, older, progress)
         return Listing(kind, unknown="" if kind.add_on else "this cluster does not serve them")
 
 

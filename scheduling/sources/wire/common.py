@@ -55,6 +55,7 @@ class Annotations(Wire):
     helm_release: str = field(default="", name="meta.helm.sh/release-name")
     argo_tracking: str = field(default="", name="argocd.argoproj.io/tracking-id")
     bind_completed: str | None = field(default=None, name="pv.kubernetes.io/bind-completed")
+    pod_claim_name: str = field(default="", name="resource.kubernetes.io/pod-claim-name")
     selected_node: str = field(default="", name="volume.kubernetes.io/selected-node")
     storage_class: str | None = field(default=None, name="volume.beta.kubernetes.io/storage-class")
     node_selector: str | None = field(default=None, name=UPSTREAM_SELECTOR.key)

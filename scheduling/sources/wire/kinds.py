@@ -7,11 +7,13 @@ from typing import Any
 from msgspec import Struct
 
 from scheduling.engine.errors import InputError
+from scheduling.engine.model.devices import GROUP as DEVICES
 from scheduling.engine.model.queues import GROUP as KUEUE
 from scheduling.sources.wire import (
     admission,
     budgets,
     controllers,
+    devices,
     events,
     mutators,
     nodes,
@@ -37,7 +39,7 @@ class Kind(Struct, frozen=True):
     field_selector: str = ""
     advisory: bool = False  # no verdict rests on it, and its own webhook or etcd can fail alone
     add_on: bool = False  # a cluster that does not serve it simply has none
-    older_version: str = ""  # asked for where `api_version` is not served
+    older_versions: tuple[str, ...] = ()  # asked for in turn where `api_version` is not served
 
     @property
     def group(self) -> str:
@@ -87,7 +89,29 @@ def _of_kueue(
         namespaced=namespaced,
         advisory=True,
         add_on=True,
-        older_version=f"{KUEUE}/v1beta1",
+        older_versions=(f"{KUEUE}/v1beta1",),
+    )
+
+
+def _of_devices(
+    name: str,
+    table: str,
+    wire: type[Object],
+    convert: Callable[[Any], object],
+    *,
+    namespaced: bool = False,
+    oldest: str = "v1beta1",
+) -> Kind:
+    return Kind(
+        name,
+        f"{DEVICES}/v1",
+        f"{name.lower()}{'es' if name.endswith('s') else 's'}",
+        table,
+        wire,
+        convert,
+        namespaced=namespaced,
+        add_on=True,
+        older_versions=(f"{DEVICES}/v1beta2", f"{DEVICES}/{oldest}"),
     )
 
 
@@ -176,7 +200,7 @@ KINDS = {
             mutators.Policy,
             mutators.to_policy,
             add_on=True,
-            older_version=f"{_ADMISSION}/v1beta1",
+            older_versions=(f"{_ADMISSION}/v1beta1",),
         ),
         Kind(
             "MutatingAdmissionPolicyBinding",
@@ -186,7 +210,7 @@ KINDS = {
             mutators.Binding,
             mutators.to_binding,
             add_on=True,
-            older_version=f"{_ADMISSION}/v1beta1",
+            older_versions=(f"{_ADMISSION}/v1beta1",),
         ),
         Kind("ResourceQuota", "v1", "resourcequotas", "quotas", quotas.ResourceQuota, quotas.to_quota, namespaced=True),
         Kind(
@@ -236,6 +260,15 @@ KINDS = {
         _of_kueue("LocalQueue", "local_queues", queues.Queue, queues.to_local_queue, namespaced=True),
         _of_kueue("ClusterQueue", "cluster_queues", queues.Queue, queues.to_cluster_queue),
         _of_kueue("ResourceFlavor", "flavors", queues.ResourceFlavor, queues.to_flavor),
+        _of_devices("DeviceClass", "device_classes", devices.DeviceClass, devices.to_device_class),
+        _of_devices("ResourceSlice", "resource_slices", devices.ResourceSlice, devices.to_slice),
+        _of_devices("ResourceClaim", "resource_claims", devices.ResourceClaim, devices.to_claim, namespaced=True),
+        _of_devices(
+            "ResourceClaimTemplate", "claim_templates", devices.ClaimTemplate, devices.to_template, namespaced=True
+        ),
+        _of_devices(
+            "DeviceTaintRule", "device_taint_rules", devices.TaintRule, devices.to_taint_rule, oldest="v1alpha3"
+        ),
     )
 }
 

@@ -7,6 +7,7 @@ from msgspec import field
 from msgspec.structs import replace
 
 from scheduling.engine.model import objects
+from scheduling.engine.model.devices import DeviceClaimUse
 from scheduling.engine.model.resources import container_millis, total_requests
 from scheduling.engine.model.selectors import NodeTerm, Requirement, Selector, from_labels
 from scheduling.engine.model.taints import Toleration
@@ -157,8 +158,15 @@ class Volume(DiskSources):
     name: str = ""
     persistent_volume_claim: ClaimSource | None = None
     ephemeral: Wire | None = None
+    empty_dir: Wire | None = None
     host_path: HostPath | None = None
     csi: InlineCsi | None = None
+
+
+class ResourceClaim(Wire):
+    name: str = ""
+    resource_claim_name: str = ""
+    resource_claim_template_name: str = ""
 
 
 class PodSpec(Wire):
@@ -182,7 +190,7 @@ class PodSpec(Wire):
     scheduler_name: str = ""
     runtime_class_name: str = ""
     scheduling_gates: tuple[Named, ...] = ()
-    resource_claims: tuple[Wire, ...] = ()
+    resource_claims: tuple[ResourceClaim, ...] = ()
     workload_ref: Wire | None = None
     scheduling_group: Wire | None = None
 
@@ -234,6 +242,11 @@ def to_shape(namespace: str, labels: dict[str, str], owner: objects.Owner | None
         runtime_class=spec.runtime_class_name,
         gates=tuple(gate.name for gate in spec.scheduling_gates),
         claims_devices=bool(spec.resource_claims),
+        device_claims=tuple(
+            DeviceClaimUse(each.name, each.resource_claim_name, each.resource_claim_template_name)
+            for each in spec.resource_claims
+        ),
+        empty_dirs=tuple(volume.name for volume in spec.volumes if volume.empty_dir),
         in_pod_group=bool(spec.workload_ref or spec.scheduling_group),
         pod_limit_millis=to_capped_millis(spec.resources.limits) if spec.resources else {},
         has_deadline=spec.active_deadline_seconds is not None,

@@ -111,6 +111,7 @@ class PodReader:
             static=is_static,
             terminating=meta.deletion_timestamp is not None,
             evicted_by_taint="DeletionByTaintManager" in reasons,
+            evicted_by_device_taint="DeletionByDeviceTaintManager" in reasons,
             held=self._held_resources(digest, status, reasons) if node else None,
             nominated="" if node else status.nominated_node_name,
             refusal=None if node else _refusal(status.conditions),
@@ -154,9 +155,9 @@ def _take_identity_labels(labels: dict[str, str]) -> tuple[tuple[str, str], ...]
 
 
 def _take_claims(spec: PodSpec, pod_name: str) -> tuple[objects.ClaimUse, ...]:
-    """Of the volumes, only disks and inline CSI volumes stay: no other kind bears on the shape."""
+    """Of the volumes, only disks, inline CSI volumes and emptyDirs stay: no other kind bears on the shape."""
     claims = to_claims(spec, pod_name)
-    spec.volumes = [volume for volume in spec.volumes if volume.disk or volume.csi]
+    spec.volumes = [volume for volume in spec.volumes if volume.disk or volume.csi or volume.empty_dir]
     return claims
 
 

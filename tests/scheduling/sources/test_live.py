@@ -138,8 +138,8 @@ def test_small_pages_give_the_same_cluster_and_only_get_is_sent(plane, proxy, mo
     assert facts.version.startswith("v1.")
     assert len(list(filter(later_pages("pods"), proxy.requests))) == 2
     assert {each.method for each in proxy.requests} == {"GET"}
-    older = [replace(kind, api_version=kind.older_version) for kind in KINDS.values() if kind.older_version]
-    assert {each.path for each in proxy.requests} == {"/version", *(kind.path for kind in (*KINDS.values(), *older))}
+    older = {replace(kind, api_version=version).path for kind in KINDS.values() for version in kind.older_versions}
+    assert {each.path for each in proxy.requests} - older == {"/version", *(kind.path for kind in KINDS.values())}
 
 
 def test_replica_sets_and_jobs_are_listed_without_their_specs(plane, proxy):
