@@ -74,7 +74,7 @@ def documents(data: bytes) -> Iterator[Document]:
     for pattern, problem in _LOOKALIKES:
         if pattern.match(data):
             raise InputError(problem)
-    data = _without_fence(data)
+    data = without_fence(data)
     data = _without_logs(data)
     data = _without_wrapping(data)
     is_json = _JSON_START.match(data)
@@ -83,7 +83,7 @@ def documents(data: bytes) -> Iterator[Document]:
     except UNDECODABLE as error:
         if not is_json and _HELM_ACTION.search(data):
             raise UnrenderedTemplate from error
-        raise InputError(describe(error) + _invisible_cause(data, error)) from error
+        raise InputError(describe(error) + invisible_cause(data, error)) from error
 
 
 def after_broken_document(data: bytes, error: InputError) -> bytes:
@@ -93,7 +93,7 @@ def after_broken_document(data: bytes, error: InputError) -> bytes:
         return b""
     if not (isinstance(cause, yaml.MarkedYAMLError) and cause.problem_mark):
         return b""
-    lines = _without_fence(data).splitlines(keepends=True)
+    lines = without_fence(data).splitlines(keepends=True)
     for number in range(cause.problem_mark.line, len(lines)):
         # A separator on the first line of text belongs to the broken document itself.
         if _SEPARATOR.match(lines[number]) and any(line.strip() for line in lines[:number]):
@@ -111,7 +111,7 @@ def line_of(error: InputError) -> int:
     return 0
 
 
-def _without_fence(data: bytes) -> bytes:
+def without_fence(data: bytes) -> bytes:
     """Text that was copied from an issue or a chat comes with Markdown's fence around it."""
     fence = _FENCE.match(data)
     if fence and data.rstrip().endswith(b"\n```"):
@@ -119,7 +119,7 @@ def _without_fence(data: bytes) -> bytes:
     return data
 
 
-def _invisible_cause(data: bytes, error: Exception) -> str:
+def invisible_cause(data: bytes, error: Exception) -> str:
     """What a person would not see on the line that the YAML parser complains of, or on the one before."""
     if not (isinstance(error, yaml.MarkedYAMLError) and error.problem_mark):
         return ""

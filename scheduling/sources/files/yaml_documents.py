@@ -24,10 +24,10 @@ NO_BREAK_SPACE = "\N{NO-BREAK SPACE}"
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,18})(\.[0-9]{1,18})?")
 
 
-def yaml_documents(data: bytes) -> Iterator[tuple[int, bytes]]:
-    """Each document's first line, and its JSON."""
+def yaml_documents(data: bytes, *, allows_repeats: bool = True) -> Iterator[tuple[int, bytes]]:
+    """Each document's first line, and its JSON. Of a repeated key, the last counts."""
     events = yaml.parse(data, Loader=yaml.CSafeLoader)
-    builder = _Builder(events)
+    builder = _Builder(events, allows_repeats=allows_repeats)
     for event in events:
         if isinstance(event, yaml.MappingStartEvent):
             yield from builder.top_level_mappings(event)
@@ -40,7 +40,8 @@ def _line(event: yaml.Event) -> int:
 
 
 class _Builder:
-    def __init__(self, events: Iterator[Any]) -> None:
+    def __init__(self, events: Iterator[Any], *, allows_repeats: bool) -> None:
+        self._allows_repeats = allows_repeats
         self._events = events
         self._anchors: dict[str, Any] = {}
         self._expansion = 0
@@ -50,7 +51,7 @@ class _Builder:
         line = _line(start)
         document: dict[str, Any] = {}
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
-            key = self._key(event)
+            key = self._key(event, document)
             if key in document and key in ("apiVersion", "kind", "items"):
                 yield line, msgspec.json.encode(document)
                 line = _line(event)
@@ -76,7 +77,7 @@ class _Builder:
         else:
             value = {}
             while type(inner := next(self._events)) is not yaml.MappingEndEvent:
-                key = self._key(inner)
+                key = self._key(inner, value)
                 self._assign(value, key, self.value(next(self._events), depth + 1))
         if event.anchor:
             self._anchors[event.anchor] = value
@@ -86,12 +87,14 @@ class _Builder:
         while type(event := next(self._events)) is not yaml.SequenceEndEvent:
             yield self.value(event, depth)
 
-    def _key(self, event: Any) -> str:
+    def _key(self, event: Any, mapping: dict[str, Any]) -> str:
         if type(event) is not yaml.ScalarEvent:
             raise InputError(f"line {_line(event)} has a key that is not plain text")
         # To YAML it is part of the key, so the field would silently be missing.
         if event.value.startswith(NO_BREAK_SPACE):
             raise InputError(f"line {_line(event)} is indented with no-break spaces: type plain ones")
+        if not self._allows_repeats and event.value in mapping:
+            raise InputError(f"line {_line(event)} repeats the key {event.value[:60]!r}")
         return str(event.value)
 
     @staticmethod
