@@ -110,6 +110,7 @@ def _build(world: World) -> None:
     _add_daemonsets(world)
     _add_services(world)
     _add_databases(world)
+    _add_budgets(world)
 
 
 def _add_nodes(world: World) -> None:
@@ -187,6 +188,14 @@ def _add_databases(world: World) -> None:
             [node],
             volumes=[world.add_local_volume("data", f"data-postgres-{ordinal}", node)],
         )
+
+
+def _add_budgets(world: World) -> None:
+    """Once postgres-2 is Pending, its budget hangs a drain of general-5. Others only slow one down."""
+    world.add_budget("StatefulSet/data/postgres", minAvailable=2)
+    world.add_budget("StatefulSet/data/redis", maxUnavailable=1)
+    world.add_budget("Deployment/shop/storefront", minAvailable="75%")
+    world.add_budget("Deployment/payments/gateway", maxUnavailable=1)
 
 
 def _night_maintenance(world: World) -> Iterator[None]:

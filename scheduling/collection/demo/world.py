@@ -140,6 +140,16 @@ class World:
             }
         )
 
+    def add_budget(self, key: str, **limit: int | str) -> None:
+        workload = WorkloadRef.parse(key)
+        self.others.append(
+            {
+                "kind": "PodDisruptionBudget",
+                "metadata": self._meta(workload.name, namespace=workload.namespace),
+                "spec": {"selector": {"matchLabels": {"app": workload.name}}, **limit},
+            }
+        )
+
     def spread(self, key: str, replicas: int, nodes: list[str]) -> None:
         self.run(key, self._random.sample(nodes * (replicas // len(nodes) + 1), replicas))
 
