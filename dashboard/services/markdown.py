@@ -15,7 +15,7 @@ def plain(text: str) -> str:
     return _MARKDOWN.sub(r"\\\1", " ".join(text.split()))
 
 
-def _fenced(text: str, language: str) -> str:
+def fenced(text: str, language: str) -> str:
     longest_run = max(map(len, re.findall("`+", text)), default=0)
     fence = "`" * max(3, longest_run + 1)
     return f"{fence}{language}\n{text.strip()}\n{fence}"
@@ -72,4 +72,4 @@ def _fix_paragraphs(fix: Fix) -> Iterator[str]:
     text = " ".join([fix.text, *fix.notes])
     yield f"**{label}:** {plain(text)}"
     if fix.commands:
-        yield _fenced("\n".join(fix.commands), "sh")
+        yield fenced("\n".join(fix.commands), "sh")
