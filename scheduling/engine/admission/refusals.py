@@ -15,6 +15,7 @@ from scheduling.engine.admission.quotas import exceeded_quotas, pods_with_room, 
 from scheduling.engine.admission.webhooks import mutators_of
 from scheduling.engine.indexes.owners import find_controller, owner_chain
 from scheduling.engine.indexes.pod_index import shapes_by_namespace
+from scheduling.engine.model import features
 from scheduling.engine.model.admission import Refusal
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.controllers import Controller
@@ -33,12 +34,12 @@ def predicted_refusal(cluster: Cluster, controller: Controller, pods: int = 1) -
     if refusal := _by_namespace(cluster, template) or _by_priority_class(cluster, template):
         return refusal
     if not _is_restricted(cluster, template):
-        return _by_validation(template, template)
+        return _by_validation(cluster, template, template)
     shape = admitted_shape(cluster, controller)
     return (
         _by_whitelist(cluster, shape)
         or _by_runtime_class(cluster, shape)
-        or _by_validation(template, shape)
+        or _by_validation(cluster, template, shape)
         or _by_resources(cluster, controller, shape, pods)
     )
 
@@ -96,19 +97,21 @@ def _by_runtime_class(cluster: Cluster, shape: PodShape) -> Refusal | None:
     return Refusal("RuntimeClass", "conflict") if conflicting(shape.node_selector, found.node_selector) else None
 
 
-def _by_validation(template: PodShape, shape: PodShape) -> Refusal | None:
+def _by_validation(cluster: Cluster, template: PodShape, shape: PodShape) -> Refusal | None:
     if toleration_mistakes(template.tolerations):
         return Refusal("Validation", details=("spec.tolerations",))
     if breaches := requests_above_limits(shape):
         return Refusal("Validation", breaches=breaches)
-    if _outgrows_pod_requests(template, shape):
+    if _outgrows_pod_requests(cluster, template, shape):
         return Refusal("Validation", details=(POD_REQUESTS,))
     return None
 
 
-def _outgrows_pod_requests(template: PodShape, shape: PodShape) -> bool:
-    """Under pod-level limits, the pod's requests are fixed at its containers' sum before any defaults are added."""
-    fixed = pod_requests(template) if template.pod_limit_millis else template.pod_request_millis
+def _outgrows_pod_requests(cluster: Cluster, template: PodShape, shape: PodShape) -> bool:
+    fixed = template.pod_request_millis
+    if template.pod_limit_millis and not features.POD_LEVEL_RESOURCES_FIX_DEFAULTING.is_on(cluster.version):
+        # The pod's requests are fixed at its containers' sum before any defaults are added to those.
+        fixed = pod_requests(template)
     if not fixed:
         return False
     total = container_millis(shape.containers)

@@ -5,7 +5,7 @@ A cluster does not show its gates. Where its objects prove that one is on, the c
 
 from msgspec import Struct
 
-from scheduling.engine.model.cluster import Version
+Version = tuple[int, ...]
 
 NEWEST_KNOWN = (1, 37)
 
@@ -20,6 +20,25 @@ class Feature(Struct, frozen=True):
         return self.until is None or version < self.until
 
 
+class NodeFeature(Feature, frozen=True, kw_only=True):
+    """A gate that kubelets declare, and that some pods need."""
+
+    needed_for: str
+    is_dropped: bool = False  # with the gate off, the API server drops the field and takes the pod
+
+
+def caveats_of(version: Version) -> list[str]:
+    if version[:2] <= NEWEST_KNOWN:
+        return []
+    return [
+        f"Kubernetes {_minor(version)} is judged by the rules of {_minor(NEWEST_KNOWN)}, the newest that podfit knows"
+    ]
+
+
+def _minor(version: Version) -> str:
+    return f"{version[0]}.{version[1]}"
+
+
 # Feature gates, under upstream's names, from the version that turns each on by default.
 DRA_CONSUMABLE_CAPACITY = Feature((1, 36))
 DRA_DEVICE_BINDING_CONDITIONS = Feature((1, 36))
@@ -30,8 +49,15 @@ DRA_PARTITIONABLE_DEVICES = Feature((1, 36))
 MUTATING_ADMISSION_POLICY = Feature((1, 36))
 NODE_DECLARED_FEATURES = Feature((1, 36))
 NOMINATED_NODE_NAME_FOR_EXPECTATION = Feature((1, 35))
+POD_LEVEL_RESOURCES_FIX_DEFAULTING = Feature((1, 37))
+STORAGE_CAPACITY_SCORING = Feature((1, 37))
 TAINT_TOLERATION_COMPARISON_OPERATORS = Feature(None)
 VOLUME_LIMIT_SCALING = Feature((1, 37))
+NODE_FEATURES = {
+    "RestartAllContainersOnContainerExits": NodeFeature((1, 36), needed_for="a RestartAllContainers rule"),
+    "UserNamespacesHostNetworkSupport": NodeFeature(None, needed_for="hostNetwork with hostUsers: false"),
+    "VolumeBindMountOptions": NodeFeature(None, needed_for="bindMountOptions", is_dropped=True),
+}
 
 # Changes in what the scheduler does. Numbers are those of kubernetes/kubernetes.
 LOCAL_VOLUMES_NARROW_NODES = Feature((1, 27), until=(1, 32))
@@ -40,6 +66,7 @@ BALANCE_SKIPS_BEST_EFFORT = Feature((1, 33))  # 130260
 SIDECARS_HOLD_HOST_PORTS = Feature((1, 34))
 NAMESPACE_SELECTOR_TRIED_ON_NO_LABELS = Feature((1, 34), until=(1, 38))  # 141526
 BALANCE_SCORES_THE_CHANGE = Feature((1, 36))  # 135573
+RESIZE_COMPARES_TOTALS = Feature((1, 37))
 
 # Changes in what its message says.
 MESSAGE_NAMES_TAINT = Feature((1, 18))

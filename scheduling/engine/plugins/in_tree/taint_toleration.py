@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from scheduling.engine.indexes.near_miss import near_miss
 from scheduling.engine.indexes.node_index import catalogue_entry, nodes_by_taint, nodes_with_any_taint, taints_by_key
 from scheduling.engine.indexes.pools import CONTROL_PLANE, nodes_are, pools
+from scheduling.engine.model import features
 from scheduling.engine.model.catalogue import CONTROL_PLANE_KEYS
 from scheduling.engine.model.cluster import Cluster, Version, derived
 from scheduling.engine.model.incoming_pod import IncomingPod
@@ -16,7 +17,6 @@ from scheduling.engine.plugins.remedies import Remedy, TolerateOrRemove
 from scheduling.engine.plugins.scores import Scores, among, normalized, summed
 
 _KUBELET_EFFECTS = (NO_EXECUTE,)
-_STOPS_NAMING_TAINTS = (1, 34, 2)
 _NAMED_TAINT = re.compile(r"\{([^{}:]*): ?([^{}]*)\}")
 
 
@@ -47,7 +47,7 @@ class TaintToleration(Plugin):
 
     @staticmethod
     def reported(cluster: Cluster, outcome: Outcome, nodes: NodeSet) -> list[Rejection]:
-        if cluster.version >= _STOPS_NAMING_TAINTS:
+        if features.MESSAGE_HIDES_TAINT.is_on(cluster.version):
             return Plugin.reported(cluster, outcome, nodes)
         # The message names the first in the node's own order.
         untolerated_taints = {reason.untolerated_taint for reason, _ in outcome.rejections}
@@ -66,11 +66,11 @@ class Untolerated(Reason, frozen=True):
 
     def scheduler_text(self, version: Version) -> str:
         named = f"{{{self.taint.key}: {self.taint.value}}}"
-        if version >= _STOPS_NAMING_TAINTS:
+        if features.MESSAGE_HIDES_TAINT.is_on(version):
             return self.message
-        if version >= (1, 24):
+        if features.MESSAGE_SAYS_UNTOLERATED.is_on(version):
             return f"node(s) had untolerated taint {named}"
-        if version >= (1, 18):
+        if features.MESSAGE_NAMES_TAINT.is_on(version):
             return f"node(s) had taint {named}, that the pod didn't tolerate"
         return "node(s) had taints that the pod didn't tolerate"
 
