@@ -26,6 +26,7 @@ def differences(old: PodShape, new: PodShape) -> list[str]:
         *_gained_and_lost("must be near", _pod_terms(old.affinity), _pod_terms(new.affinity)),
         *_gained_and_lost("keeps away from", _pod_terms(old.anti_affinity), _pod_terms(new.anti_affinity)),
         *_gained_and_lost("spreads", _spreads(old), _spreads(new)),
+        *_gained_and_lost("needs the node feature", old.required_features, new.required_features),
         *_changed("priority", _priority(old), _priority(new)),
         *_changed("RuntimeClass", old.runtime_class, new.runtime_class),
         *_changed("scheduler", old.scheduler or "default-scheduler", new.scheduler or "default-scheduler"),
