@@ -92,6 +92,7 @@ class StorageCapacity(Resource, frozen=True):
     storage_class: str = ""
     nodes: Selector | None = None
     largest_volume: int | None = None
+    total: int | None = None  # None also where the snapshot does not say
 
 
 class Attachment(Resource, frozen=True):

@@ -215,7 +215,8 @@ class Capacity(Object):
 def to_capacity(item: Capacity) -> storage.StorageCapacity:
     largest = item.capacity if item.maximum_volume_size is None else item.maximum_volume_size
     size = None if largest is None else to_bytes(largest)
-    return storage.StorageCapacity(item.storage_class_name, to_selector(item.node_topology), size)
+    total = None if item.capacity is None else to_bytes(item.capacity)
+    return storage.StorageCapacity(item.storage_class_name, to_selector(item.node_topology), size, total)
 
 
 class AttachmentSource(Wire):

@@ -8,11 +8,11 @@ from scheduling.engine.indexes.node_index import nodes_matching_all, nodes_match
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.fork import MANY_MOVES, Fork, Move, kept_up
 from scheduling.engine.model.incoming_pod import IncomingPod
-from scheduling.engine.model.node_sets import NO_NODES, NodeSet
+from scheduling.engine.model.node_sets import NO_NODES, NodeSet, union
 from scheduling.engine.model.quantity import readable
 from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.model.selectors import matches
-from scheduling.engine.model.storage import Claim, Volume
+from scheduling.engine.model.storage import Claim, StorageCapacity, Volume
 from scheduling.engine.plugins.base import Evidence, Reason, Rejection, Unchecked, unknown_kind
 from scheduling.engine.plugins.in_tree.claims import nodes_reaching
 
@@ -68,7 +68,8 @@ def check_unbound(cluster: Cluster, namespace: str, claims: list[WaitingClaim]) 
     taken: dict[str, NodeSet] = defaultdict(int)
     for name, claim in sorted(claims, key=lambda waiting: waiting.claim.size or 0):
         if not claim.selected_node:
-            unmatched = _left_unmatched(cluster, ObjectRef(namespace, name).key, claim, taken)
+            matches_found = matched_volumes(cluster, ObjectRef(namespace, name).key, claim, taken)
+            unmatched = cluster.everywhere & ~union(nodes for _, nodes in matches_found)
             to_provision.append((name, claim, unmatched))
     for name, claim, unmatched in to_provision:
         for result in _provision(cluster, name, claim):
@@ -98,16 +99,18 @@ def _unclaimed_by_class(cluster: Cluster) -> dict[str, list[str]]:
     return dict(by_class)
 
 
-def _left_unmatched(cluster: Cluster, key: str, claim: Claim, taken: dict[str, NodeSet]) -> NodeSet:
-    """Gives the claim the smallest suitable volume on each node, and returns the nodes that have none."""
+def matched_volumes(
+    cluster: Cluster, key: str, claim: Claim, taken: dict[str, NodeSet]
+) -> Iterator[tuple[Volume, NodeSet]]:
+    """Gives the claim the smallest suitable volume on each node, and notes in `taken` where each is used."""
     unmatched = cluster.everywhere
     for name, volume in volumes_for(cluster, key, claim):
         matched = unmatched & nodes_reaching(cluster, volume) & ~taken[name]
         taken[name] |= matched
+        yield volume, matched
         unmatched &= ~matched
         if not unmatched:
             break
-    return unmatched
 
 
 def volumes_for(cluster: Cluster, key: str, claim: Claim) -> list[tuple[str, Volume]]:
@@ -166,9 +169,15 @@ def _check_capacity(cluster: Cluster, name: str, storage_class: str, size: int) 
 
 @derived("capacities")
 def _with_storage(cluster: Cluster, storage_class: str, size: int) -> NodeSet:
-    nodes = NO_NODES
+    return union(nodes for _, nodes in storage_for(cluster, storage_class, size))
+
+
+@derived("capacities")
+def storage_for(cluster: Cluster, storage_class: str, size: int) -> list[tuple[StorageCapacity, NodeSet]]:
+    """The storage that could hold such a volume, and the nodes that reach it."""
+    found = []
     for capacity in cluster.objects.capacities.values():
         is_enough = capacity.largest_volume is not None and capacity.largest_volume >= size
         if capacity.storage_class == storage_class and capacity.nodes is not None and is_enough:
-            nodes |= nodes_matching_all(cluster, capacity.nodes)
-    return nodes
+            found.append((capacity, nodes_matching_all(cluster, capacity.nodes)))
+    return found

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from scheduling.engine.indexes.node_index import HOSTNAME
+from scheduling.engine.model import features
 from scheduling.engine.model.cluster import Cluster, Version
 from scheduling.engine.model.fork import Fork
 from scheduling.engine.model.incoming_pod import IncomingPod
@@ -12,7 +13,9 @@ from scheduling.engine.plugins.base import PASSES, Evidence, Outcome, Rejection,
 from scheduling.engine.plugins.in_tree import new_volumes, unbound_claims
 from scheduling.engine.plugins.in_tree.claims import existing_claims, find_claim, is_made_anew, nodes_reaching
 from scheduling.engine.plugins.in_tree.unbound_claims import VOLUME_BINDING, BindingReason, WaitingClaim
+from scheduling.engine.plugins.in_tree.volume_scores import storage_scores
 from scheduling.engine.plugins.plugin import Plugin, Reads, every_reason
+from scheduling.engine.plugins.scores import Scores
 from scheduling.engine.wording import listing
 
 
@@ -22,10 +25,26 @@ class VolumeBinding(Plugin):
     meaning = "The pod's claims must have, or be able to get, volumes that the node can reach."
     position = 90
     reads = Reads.VOLUMES | Reads.NODE_LABELS
+    weight = 1
 
     @staticmethod
     def filter(cluster: Cluster, incoming: IncomingPod) -> Outcome:
         return outcome(_rejections(cluster, incoming)) if incoming.pod.claims else PASSES
+
+    @staticmethod
+    def score(cluster: Cluster, incoming: IncomingPod, fitting: NodeSet) -> Scores:
+        if not (incoming.pod.claims and features.STORAGE_CAPACITY_SCORING.is_on(cluster.version)):
+            return {}
+        waiting = [
+            WaitingClaim(use.name, claim)
+            for use, claim in existing_claims(cluster, incoming)
+            if not claim.bound and not _why_unbound(cluster, use.name, claim)
+        ]
+        return storage_scores(cluster, incoming.pod.namespace, waiting, fitting)
+
+    @staticmethod
+    def merit(cluster: Cluster) -> str:
+        return "more storage to spare for its new volumes"
 
     @staticmethod
     def reserve(fork: Fork, incoming: IncomingPod, node: str) -> None:
@@ -82,7 +101,7 @@ class VolumeElsewhere(BindingReason, frozen=True):
     volume: str
 
     def scheduler_text(self, version: Version) -> str:
-        if version >= (1, 33):
+        if features.MESSAGE_NAMES_VOLUME_AFFINITY.is_on(version):
             return "node(s) didn't match PersistentVolume's node affinity"
         return "node(s) had volume node affinity conflict"
 
@@ -128,7 +147,7 @@ def _rejections(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection |
             yield problem
         else:
             waiting.append(WaitingClaim(use.name, claim))
-    if (1, 27) <= cluster.version < (1, 32):
+    if features.LOCAL_VOLUMES_NARROW_NODES.is_on(cluster.version):
         yield from _other_hosts(cluster, incoming)
     if waiting:
         yield from unbound_claims.check_unbound(cluster, incoming.pod.namespace, waiting)
