@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from scheduling.engine.model import features
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.controllers import Event
 from scheduling.engine.model.incoming_pod import IncomingPod
-from scheduling.engine.model.objects import Node
+from scheduling.engine.model.objects import Node, PodShape
 from scheduling.engine.model.taints import NO_EXECUTE, Taint, Toleration, eviction_seconds, first_match
 from scheduling.engine.plugins.evaluation import Evaluation
 from scheduling.engine.wording import duration, listing, moment
@@ -17,14 +18,33 @@ _UNNOTICED_AFTER_SECONDS = 30
 def notes_on_unscheduled(evaluation: Evaluation, now: float) -> Iterator[str]:
     pod, shape = evaluation.incoming.pod, evaluation.incoming.shape
     has_waited = bool(pod.created) and now - pod.created > _UNNOTICED_AFTER_SECONDS
-    if has_waited and not (pod.refusal or shape.gates):
-        name = shape.scheduler or "default-scheduler"
-        yield f"No scheduler has looked at this pod: check that {name} is running."
-    if pod.nominated:
+    if has_waited and not (pod.refusal or shape.gates or pod.nominated):
+        yield _why_unnoticed(shape)
+    if awaits_binding(evaluation):
+        yield (
+            f"The scheduler has chosen node {pod.nominated}, and holds room for the pod there. "
+            "It binds the pod once its volumes and devices are ready, and every plugin permits it."
+        )
+    elif pod.nominated:
         yield f"The scheduler has nominated node {pod.nominated}, and holds room for the pod there."
     for event in _events_by_pod(evaluation.cluster).get(pod.key, ()):
         if event.at >= pod.created:
             yield f"Autoscaler, {moment(event.at)}: {event.reason}: {event.message}"
+
+
+def _why_unnoticed(shape: PodShape) -> str:
+    scheduler = shape.scheduler or "default-scheduler"
+    if shape.in_pod_group:
+        return f"It has not been tried: {scheduler} waits until its pod group exists and has its minCount of pods."
+    return f"No scheduler has looked at this pod: check that {scheduler} is running."
+
+
+def awaits_binding(evaluation: Evaluation) -> bool:
+    """The scheduler also nominates a node that fits as it is, while it prepares to bind the pod there."""
+    cluster, pod = evaluation.cluster, evaluation.incoming.pod
+    fits_there = bool(evaluation.fits & cluster.node_set([pod.nominated]))
+    # Before that gate, only a pod that had been refused was ever nominated.
+    return fits_there and (features.NOMINATED_NODE_NAME_FOR_EXPECTATION.is_on(cluster.version) or not pod.refusal)
 
 
 @derived("events")

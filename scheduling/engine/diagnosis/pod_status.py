@@ -45,7 +45,7 @@ def with_pod_status(diagnosis: Diagnosis, evaluation: Evaluation, now: float) ->
     diagnosis.notes = list(pod_notes.notes_on_unscheduled(evaluation, now))
     if diagnosis.state == "gated":
         return _as_gated(diagnosis, evaluation)
-    if pod.refusal:
+    if pod.refusal and not pod_notes.awaits_binding(evaluation):  # else the refusal is of an earlier try
         return _as_refused(diagnosis, evaluation, pod.refusal, now)
     return diagnosis
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 from msgspec import Struct
 
 from scheduling.engine.diagnosis.document import MessageCount, SchedulerView
+from scheduling.engine.model import features
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet
 from scheduling.engine.model.objects import Condition
@@ -22,11 +23,11 @@ _PLUGIN_ERROR = re.compile(r'running (?:(?P<stage>\w{1,30}) plugin "(?P<plugin>\
 # Each message of the scheduler's own plugins has one of these, and an extender's is its author's.
 _OWN_WORDS = re.compile(
     r"insufficient |too many pods|taint|unschedulable|affinity|node selector|topology spread|free ports"
-    r"|persistent ?volume|volume zone|volume count|free storage|available disk",
+    r"|persistent ?volume|volume zone|volume count|free storage|available disk|required features|CSI driver",
     re.IGNORECASE,
 )
-# From this version on, the message counts the nodes that a plugin ruled out before the filters ran.
-_COUNTS_NARROWED_NODES = (1, 32)
+_POD_GROUP_WORDS = re.compile(r"pod group|from a gang|minCount|placements are available")
+_PREEMPTION_FAILED = re.compile(r"preemption: (?!found a potential placement)")
 
 
 class Message(Struct, frozen=True):
@@ -57,7 +58,7 @@ def first_failures(evaluation: Evaluation) -> dict[str, NodeSet]:
             return {}
         if reason.narrows:
             uncharged &= ~nodes
-            if cluster.version >= _COUNTS_NARROWED_NODES:
+            if features.MESSAGE_COUNTS_NARROWED_NODES.is_on(cluster.version):
                 by_text[reason.scheduler_text(cluster.version)] = nodes
     for outcome in evaluation.outcomes:
         if outcome.rejected & uncharged:
@@ -100,7 +101,11 @@ def compare(evaluation: Evaluation, refusal: Condition, now: float) -> Scheduler
     difference = _unmatched_count(message, counts) or sign_of_age or _nodes_that_would_do(evaluation)
     if not difference:
         return SchedulerView(refusal.message, refusal.since, "agrees", "The scheduler and podfit agree.", counts)
-    text = _error(refusal) or f"The scheduler and podfit differ: {difference}. {_why_they_may_differ(counts)}"
+    text = (
+        _error(refusal)
+        or _of_pod_group(message)
+        or f"The scheduler and podfit differ: {difference}. {_why_they_may_differ(counts)}"
+    )
     return SchedulerView(refusal.message, refusal.since, "differs", text, counts)
 
 
@@ -110,7 +115,7 @@ def rules_out_preemption(cluster: Cluster, refusal: Condition, now: float) -> bo
         return False
     # Where its preemption is turned off the message is silent about it, and only time tells.
     has_waited = (cluster.facts.made_at or now) - refusal.since > _RETRY_SECONDS
-    return has_waited or "preemption: " in refusal.message
+    return has_waited or bool(_PREEMPTION_FAILED.search(refusal.message))
 
 
 def _error(refusal: Condition) -> str:
@@ -120,6 +125,12 @@ def _error(refusal: Condition) -> str:
         return f"The scheduler's last try ended in an error of its {plugin} plugin, at {error['stage'] or 'Filter'}."
     if refusal.reason == "SchedulerError":
         return "The scheduler's last try ended in an error, which says nothing about the nodes."
+    return ""
+
+
+def _of_pod_group(message: Message) -> str:
+    if message.node_count is None and _POD_GROUP_WORDS.search(message.countless):
+        return "The scheduler holds it back with its pod group: look at the group and at its other pods."
     return ""
 
 
