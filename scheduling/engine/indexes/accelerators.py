@@ -12,6 +12,7 @@ _LABELS = (
     "cloud.google.com/gke-accelerator",
     "cloud.google.com/gke-tpu-accelerator",
     "k8s.amazonaws.com/accelerator",
+    "eks.amazonaws.com/instance-gpu-name",
     "karpenter.k8s.aws/instance-gpu-name",
     "kubernetes.azure.com/accelerator",
     "accelerator",

@@ -27,7 +27,7 @@ _CLEARING = {
     "node.cilium.io/agent-not-ready": KnownAgents(("cilium", "cilium-agent", "anetd"), ("cilium-operator",)),
     "cni.istio.io/not-ready": KnownAgents(("istio-cni*",), ("istiod*",)),
     "karpenter.sh/unregistered": KnownAgents(central=("karpenter", "*-karpenter")),
-    "readiness.k8s.io/*": KnownAgents(central=("*readiness*controller*",)),
+    "readiness.k8s.io/*": KnownAgents(central=("*readiness*controller*", "nrr-controller-manager")),
 }
 # By the key of the node label that they set, or that is set from what they find.
 _LABELLING = {

@@ -61,7 +61,21 @@ def _system(key: str, owner: str, meaning: str) -> KnownTaint:
     return KnownTaint(key, owner, meaning, "Run ordinary workloads on other nodes.", system=True)
 
 
+def _accelerator(resource: str, device: str) -> KnownTaint:
+    meaning = f"The node has {device}s, and is kept for pods that use them."
+    return KnownTaint(resource, "the node pool", meaning, f"Tolerate it in pods that request a {device}.")
+
+
+def _of_gke(key: str, meaning: str, remedy: str) -> KnownTaint:
+    return KnownTaint(key, "GKE", meaning, remedy, automatic=True)
+
+
 CONTROL_PLANE_KEYS = {f"node-role.kubernetes.io/{role}" for role in ("master", "control-plane", "controlplane")}
+ARCHITECTURE = "kubernetes.io/arch"
+AUTOPILOT_NODE = "cloud.google.com/autopilot-managed-node"
+COMPUTE_CLASS = "cloud.google.com/compute-class"
+GKE_SPOT = "cloud.google.com/gke-spot"
+MACHINE_FAMILY = "cloud.google.com/machine-family"
 _CONTROL_PLANE = "The node is kept for the control plane."
 _SPOT = ("The node can be taken away at short notice.", "Tolerate it only where an interruption does no harm.")
 
@@ -116,26 +130,61 @@ BUILT_IN = (
     ),
     _leaving("karpenter.sh/disrupt*", "Karpenter"),
     start_up("karpenter.sh/unregistered", "Karpenter"),
+    _transient(
+        "karpenter.sh/rebooting", "Karpenter", "The node is being rebooted.", "If it stays, check its NodeClaim."
+    ),
     start_up("readiness.k8s.io/*", "the node readiness controller"),
-    KnownTaint("kubernetes.io/arch", "GKE", "The node has an Arm CPU.", "Tolerate it with an Arm image.", shared=True),
-    KnownTaint("sandbox.gke.io/runtime", "GKE", "The node runs gVisor.", "Use RuntimeClass gvisor.", automatic=True),
-    KnownTaint("cloud.google.com/gke-spot", "the node pool", *_SPOT, shared=True),
+    KnownTaint(
+        ARCHITECTURE,
+        "GKE or the node pool",
+        "The node has an Arm CPU.",
+        "Tolerate it with an Arm image.",
+        value="arm64",
+        shared=True,
+    ),
+    _of_gke("sandbox.gke.io/runtime", "The node runs pods in a sandbox.", "Use the RuntimeClass of the taint's value."),
+    _of_gke(
+        COMPUTE_CLASS,
+        "The node belongs to a ComputeClass.",
+        "Select the class by this label, and GKE adds the toleration. A DaemonSet needs its own.",
+    ),
+    _of_gke(AUTOPILOT_NODE, "Autopilot manages the node.", "Select its ComputeClass, and GKE adds the toleration."),
+    _of_gke(MACHINE_FAMILY, "The node is kept for pods that ask for its machine family.", "Select it by this label."),
+    _of_gke("cloud.google.com/gke-queued", "The node was made for a ProvisioningRequest.", "Run the pod through one."),
+    _system("components.gke.io/gke-managed-components", "the node pool", "The node is kept for GKE's own add-ons."),
+    KnownTaint(GKE_SPOT, "the node pool", *_SPOT, shared=True),
+    KnownTaint("cloud.google.com/gke-preemptible", "the node pool", *_SPOT, shared=True),
     KnownTaint("kubernetes.azure.com/scalesetpriority", "AKS", *_SPOT, automatic=True, shared=True),
     _leaving("cloud.google.com/impending-node-termination", "GKE"),
-    KnownTaint(
-        "nvidia.com/gpu",
-        "the node pool",
-        "The node has GPUs, and is kept for pods that use them.",
-        "Tolerate it in pods that request a GPU.",
+    _leaving("cloud.google.com/gke-quick-remove", "GKE's autoscaler"),
+    _leaving("autoscaling.gke.io/defrag-*candidate", "GKE's autoscaler", timestamp_value=True),
+    _transient("node.gke.io/balloon-pod-resize", "GKE", "The node is being resized.", "If it stays, replace the node."),
+    _transient(
+        "remediator.kubernetes.azure.com/unschedulable",
+        "AKS",
+        "Azure has scheduled maintenance or an eviction for the node's machine.",
+        "If it stays, look at the node's events.",
     ),
+    _accelerator("nvidia.com/gpu", "GPU"),
+    _accelerator("amd.com/gpu", "GPU"),
+    _accelerator("google.com/tpu", "TPU"),
+    _accelerator("aws.amazon.com/neuron", "Neuron device"),
     KnownTaint(
         "eks.amazonaws.com/compute-type",
         "EKS",
         "The node is a Fargate task, made for one pod.",
         "Use a Fargate profile.",
+        value="fargate",
         automatic=True,
         tolerable=False,
         virtual=True,
+    ),
+    KnownTaint(
+        "eks.amazonaws.com/compute-type",
+        "an administrator",
+        "The node is an EKS hybrid node, outside AWS.",
+        "Tolerate it in pods that are meant to run there.",
+        value="hybrid",
     ),
     KnownTaint(
         "virtual-kubelet.io/provider",

@@ -6,7 +6,8 @@ from fnmatch import fnmatchcase
 _POLICY_NAME_FORMS = {
     "*.gatekeeper.sh": r": \[(?:denied by )?{name}\]",
     "*.kyverno.svc*": (
-        r": (?:resource \S+ was blocked due to the following policies|policy \S+ for resource violations?:) {name}:"
+        r": (?:resource \S+ was blocked due to the following policies|policy \S+ for resource violations?:|Policy)"
+        r" {name}(?: failed)?:"
     ),
 }
 
