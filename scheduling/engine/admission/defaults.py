@@ -2,9 +2,11 @@
 
 from msgspec.structs import replace
 
+from scheduling.engine.admission.gated_fields import without_dropped_fields
 from scheduling.engine.admission.limit_ranges import with_default_resources
 from scheduling.engine.admission.namespaces import with_namespace_defaults
 from scheduling.engine.admission.priority import with_priority
+from scheduling.engine.admission.providers import provider_of, with_provider_additions
 from scheduling.engine.admission.tolerations import merged
 from scheduling.engine.indexes.owners import template_of
 from scheduling.engine.model.admission import RuntimeClass
@@ -27,14 +29,16 @@ def admit(cluster: Cluster, template: PodShape, *, daemon: bool) -> PodShape:
     if daemon:
         tolerations = _with_daemon_tolerations(tolerations, host_network=template.host_network)
     tolerations += [default_for(outage) for outage in OUTAGES if not _mentions_outage(tolerations, outage)]
-    shape = with_default_resources(cluster, with_priority(cluster, template))
+    shape = with_default_resources(cluster, with_priority(cluster, without_dropped_fields(cluster, template)))
     shape = with_namespace_defaults(cluster, replace(shape, tolerations=tuple(tolerations)))
     extended = _extended_resource_tolerations(shape)
-    if extended and _tolerates_extended_resources(cluster):
+    if extended and _tolerates_extended_resources(cluster, daemon):
         added = [toleration for toleration in extended if toleration not in shape.tolerations]
         shape = replace(shape, tolerations=(*shape.tolerations, *added))
     runtime_class = cluster.objects.runtime_classes.get(template.runtime_class)
-    return _with_runtime_class(shape, runtime_class) if runtime_class else shape
+    if runtime_class:
+        shape = _with_runtime_class(shape, runtime_class)
+    return with_provider_additions(cluster, shape, daemon=daemon)
 
 
 def _with_daemon_tolerations(tolerations: list[Toleration], *, host_network: bool) -> list[Toleration]:
@@ -70,15 +74,16 @@ def _extended_resource_tolerations(shape: PodShape) -> list[Toleration]:
 
 
 @derived("pods", "controllers")
-def _tolerates_extended_resources(cluster: Cluster) -> bool:
+def _tolerates_extended_resources(cluster: Cluster, daemon: bool) -> bool:
     """Whether the ExtendedResourceToleration plugin is on.
 
     Pods show it when all that ask for such a resource tolerate it, and one did not get that from its author:
-    the toleration comes after the default ones, or is not in the template.
+    the toleration comes after the default ones, or is not in the template. AKS, EKS and GKE all turn it on.
     """
     if cluster.policy.extended_resource_toleration:
         return True
-    is_proven = False
+    # A DaemonSet's controller goes by the template, so there only pods are proof.
+    is_proven = bool(provider_of(cluster)) and not daemon
     for shape in cluster.objects.shapes.values():
         if not any(map(is_extended, shape.requests)):
             continue

@@ -1,12 +1,13 @@
 """The node selector and the tolerations that a namespace gives its pods.
 
 Their plugins, PodNodeSelector and PodTolerationRestriction, are off by default, and no API says whether they are on.
-So an annotation counts only once some pod has what only the plugin can have given it.
+So an annotation counts only once some pod has what only the plugin can have given it, or on AKS, which has both.
 """
 
 from msgspec.structs import replace
 
 from scheduling.engine.admission.amounts import is_best_effort
+from scheduling.engine.admission.providers import provider_of
 from scheduling.engine.admission.tolerations import covers, merged
 from scheduling.engine.indexes.owners import template_of
 from scheduling.engine.model.admission import Namespace
@@ -63,6 +64,8 @@ def outside_whitelist(namespace: Namespace, shape: PodShape) -> list[Toleration]
 
 @derived("pods", "controllers", "namespaces", "runtime_classes")
 def _adds_selectors(cluster: Cluster) -> bool:
+    if provider_of(cluster) == "AKS":
+        return True
     for shape in cluster.objects.shapes.values():
         namespace = namespace_of(cluster, shape)
         if namespace.selector_annotation != UPSTREAM_SELECTOR.key:
@@ -87,6 +90,8 @@ def _all_tolerate_memory_pressure(cluster: Cluster) -> bool:
 
 @derived("pods", "controllers", "namespaces")
 def _adds_tolerations(cluster: Cluster) -> bool:
+    if provider_of(cluster) == "AKS":
+        return True
     for shape in cluster.objects.shapes.values():
         if not shape.owner or shape.owner.kind == "DaemonSet":  # its controller adds tolerations of its own
             continue

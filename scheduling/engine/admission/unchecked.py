@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from scheduling.engine.admission.gated_fields import gates_in_doubt
 from scheduling.engine.admission.limit_ranges import defaults_depend_on_order, limit_ranges_in
 from scheduling.engine.admission.namespaces import (
     enforced_selector,
@@ -26,9 +27,7 @@ def unchecked_by_admission(cluster: Cluster, controller: Controller) -> list[Unc
     template = controller.template
     assert template
     texts = [*_of_limits(cluster, template), *_of_namespace(cluster, template, controller.security_level)]
-    compares_numbers = any(toleration.operator in ("Gt", "Lt") for toleration in template.tolerations)
-    if compares_numbers and cluster.version < (1, 35):
-        texts.append("Tolerations with Gt or Lt need Kubernetes 1.35 and a feature gate.")
+    texts += gates_in_doubt(cluster, template)
     unknown = [unknown_kind(cluster, RULE, kind) for kind in _kinds_of_missing_classes(cluster, template)]
     return [*filter(None, unknown), *(Unchecked(RULE, text) for text in texts)]
 
