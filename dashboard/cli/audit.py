@@ -10,7 +10,7 @@ from dashboard.cli.common_flags import CommonFlags, with_common_flags
 from dashboard.cli.failures import FOUND_SOMETHING
 from scheduling.engine.errors import InputError
 lazy from dashboard.cli.printing import pull_request
-lazy from dashboard.cli.printing.common import print_all_clear, print_json_with
+lazy from dashboard.cli.printing.common import print_all_clear, print_caveats, print_json_with
 lazy from dashboard.cli.printing.findings import print_findings
 lazy from dashboard.services.json_shapes import Audit
 lazy from scheduling.engine.audit.assessment import assess
@@ -56,6 +56,7 @@ def audit(flags: CommonFlags, selector: str, ignored: tuple[str, ...], fail_on: 
         pull_request.print_findings(findings, caveats)
     elif findings:
         print_findings(findings, verbose=flags.verbose)
+        print_caveats(caveats)
     else:
         print_all_clear(f"No findings{flags.scope}", caveats)
     if thresholds.audit_fails(fail_on, findings):

@@ -10,6 +10,7 @@ from scheduling.engine.errors import InputError
 lazy from dashboard.cli.reading import read_cluster
 lazy from dashboard.services.subjects import close_names, find_subject, namespaces_of
 lazy from scheduling.engine.indexes.unreadable import unreadable_objects
+lazy from scheduling.engine.model import features
 lazy from scheduling.engine.model.cluster import Cluster
 lazy from scheduling.engine.model.objects import Pod
 lazy from scheduling.engine.wording import count, listing
@@ -68,7 +69,7 @@ class CommonFlags:
     def caveats(self, cluster: Cluster) -> list[str]:
         """A clause for each thing that an answer does not cover."""
 
-        clauses = []
+        clauses = features.caveats_of(cluster.version)
         if cluster.facts.partial_pods:
             clauses.append(cluster.facts.partial_pods)
         elif self.paths and not cluster.objects.pods:

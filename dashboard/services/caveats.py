@@ -5,6 +5,7 @@ import time
 from dashboard.services.scoped_cluster import ScopedCluster
 from dashboard.services.shortfalls import of_suspended, of_unexplained
 from scheduling.engine.indexes.unreadable import Unreadable
+from scheduling.engine.model import features
 from scheduling.engine.wording import count, duration
 
 
@@ -23,8 +24,8 @@ def of_snapshot(scoped: ScopedCluster) -> list[str]:
 
 
 def of_objects(scoped: ScopedCluster) -> list[str]:
-    """What the snapshot lacks."""
-    clauses = []
+    """What the snapshot lacks, and what podfit does not know of it."""
+    clauses = features.caveats_of(scoped.assessment.version)
     if scoped.assessment.partial_pods:
         clauses.append(scoped.assessment.partial_pods)
     if unreadable := unreadable_objects(scoped):

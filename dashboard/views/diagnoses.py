@@ -15,6 +15,7 @@ from dashboard.views.common import shows_all, waiting_first
 from dashboard.views.forms import Flag, ListForm, Name, PageForm
 from scheduling.engine.audit.finding import Finding
 from scheduling.engine.diagnosis.revisions import revision_of
+from scheduling.engine.model import features
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.workloads.grouping import Workload, pods_of
@@ -71,6 +72,7 @@ def _page(request: HttpRequest, scoped: ScopedCluster, kind: str, subject: str) 
     diagnoses = narrowed(scoped, full_diagnoses(scoped, pod_or_workload))
     context |= {
         "diagnoses": diagnoses,
+        "caveats": features.caveats_of(scoped.cluster.version),
         "markdown": markdown(diagnoses, scoped.stored.name, scoped.now),
         "most": group_limit(request),
         "now": scoped.now,

@@ -36,6 +36,12 @@ def print_all_clear(claim: str, caveats: list[str]) -> None:
         say(f"{claim}.", "green")
 
 
+def print_caveats(caveats: list[str]) -> None:
+    """After an answer whose headline does not carry them."""
+    if caveats:
+        say(f"Not the whole picture: {listing(caveats, len(caveats))}.", "yellow")
+
+
 def print_section(title: str, colour: str, rows: Sequence[Row], *, verbose: bool) -> None:
     say(f"{title}: {len(rows):,}", colour, bold=True)
     with shortened(rows, MOST_ROWS, "other", verbose=verbose) as first_rows:

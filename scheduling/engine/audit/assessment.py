@@ -37,6 +37,7 @@ class Assessment(Struct):
     short: dict[str, int] = {}  # it lacks pods, and podfit cannot see why
     suspended: dict[str, int] = {}  # a Job that waits to be let go
     refused_next: dict[str, int] = {}  # the API server would refuse its next pod
+    version: tuple[int, ...] = ()  # of Kubernetes
 
     def trouble(self) -> dict[str, Trouble]:
         """The workloads that need a look, worst first."""
@@ -77,6 +78,7 @@ def assess(cluster: Cluster, clock: Clock) -> Assessment:
         sizes={namespace: (size, pod_counts[namespace]) for namespace, size in workload_counts.items()},
         node_count=len(cluster.names),
         made_at=cluster.facts.made_at,
+        version=cluster.version,
         partial_pods=cluster.facts.partial_pods,
         unchecked=dict(unchecked),
         without_node=dict(without_node),
