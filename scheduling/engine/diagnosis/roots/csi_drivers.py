@@ -3,6 +3,7 @@
 from scheduling.engine.diagnosis.roots.agents import Suspect, provider_of, workloads_named
 from scheduling.engine.diagnosis.roots.names import shared_words
 from scheduling.engine.diagnosis.roots.root import EVERY_TABLE
+from scheduling.engine.indexes.csi_nodes import nodes_with_driver
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.storage import MIGRATED_PLUGINS, StorageClass
@@ -28,11 +29,6 @@ def known_drivers(cluster: Cluster) -> set[str]:
 def is_csi(cluster: Cluster, provisioner: str) -> bool:
     """Other provisioners need nothing on the nodes."""
     return provisioner in known_drivers(cluster) or "csi" in provisioner
-
-
-@derived("csi_nodes")
-def nodes_with_driver(cluster: Cluster, driver: str) -> NodeSet:
-    return cluster.node_set(name for name, node in cluster.objects.csi_nodes.items() if driver in (node.drivers or ()))
 
 
 @derived("csi_nodes")

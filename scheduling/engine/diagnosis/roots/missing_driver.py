@@ -8,6 +8,7 @@ from scheduling.engine.diagnosis.document import Cause
 from scheduling.engine.diagnosis.roots import csi_drivers
 from scheduling.engine.diagnosis.roots.hitches import Hitch, hitch_on, root_of
 from scheduling.engine.diagnosis.roots.root import EVERY_TABLE, Root, has_started, nodes_do, open_but_for
+from scheduling.engine.indexes.csi_nodes import nodes_with_driver
 from scheduling.engine.indexes.node_index import nodes_with_label
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet, union
@@ -22,7 +23,7 @@ def find(evaluation: Evaluation, cause: Cause | None, now: float) -> Root | None
     if has_started(pod):
         return None
     for driver, nodes, user in _needs(evaluation):
-        if not nodes or nodes & csi_drivers.nodes_with_driver(cluster, driver):
+        if not nodes or nodes & nodes_with_driver(cluster, driver):
             continue
         if hitch := _hitch(cluster, driver, nodes):
             lack = nodes_do(cluster, hitch.nodes, "lack", "lacks")
