@@ -1,33 +1,43 @@
 """Which nodes carry a label or a taint, and what is known of those taints."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from scheduling.engine.model.catalogue import KnownTaint, look_up, start_up
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet, union
+from scheduling.engine.model.objects import Node
 from scheduling.engine.model.selectors import NodeTerm, Requirement, Selector
 from scheduling.engine.model.taints import Taint
 
 HOSTNAME = "kubernetes.io/hostname"
 NAME_FIELD = "metadata.name"
 _UNKNOWN_TAINT = KnownTaint("")
+_FEW_VALUES = 16
 
 
-@derived()
+def _by_value_with(cluster: Cluster, known: dict[str, NodeSet], nodes: Iterable[Node], key: str) -> dict[str, NodeSet]:
+    by_value = dict(known)
+    for node in nodes:
+        if (value := node.labels.get(key)) is not None:
+            by_value[value] = by_value.get(value, NO_NODES) | cluster.bit[node.name]
+    return by_value
+
+
+@derived(with_nodes=_by_value_with)
 def nodes_by_label_value(cluster: Cluster, key: str) -> dict[str, NodeSet]:
     """The nodes under each value of a label."""
-    by_value: dict[str, NodeSet] = defaultdict(int)
-    for name, bit in cluster.bit.items():
-        if (value := cluster.objects.nodes[name].labels.get(key)) is not None:
-            by_value[value] |= bit
-    return dict(by_value)
+    return _by_value_with(cluster, {}, cluster.nodes_in(cluster.everywhere), key)
 
 
-@derived()
+def _values_with(cluster: Cluster, known: dict[str, str], nodes: Iterable[Node], key: str) -> dict[str, str]:
+    return known | {node.name: node.labels[key] for node in nodes if key in node.labels}
+
+
+@derived(with_nodes=_values_with)
 def label_values(cluster: Cluster, key: str) -> dict[str, str]:
     """A label's value on each node that has it."""
-    return {name: node.labels[key] for name, node in cluster.objects.nodes.items() if key in node.labels}
+    return _values_with(cluster, {}, cluster.objects.nodes.values(), key)
 
 
 @derived()
@@ -78,13 +88,18 @@ def _nodes_matching_field(cluster: Cluster, field: Requirement) -> NodeSet:
     return named if field.operator == "In" else cluster.everywhere & ~named
 
 
-@derived("nodes")
-def nodes_by_taint(cluster: Cluster) -> dict[Taint, NodeSet]:
-    by_taint: dict[Taint, NodeSet] = defaultdict(int)
-    for name, bit in cluster.bit.items():
-        for taint in cluster.objects.nodes[name].taints:
-            by_taint[taint] |= bit
+def _by_taint_with(cluster: Cluster, known: dict[Taint, NodeSet], nodes: Collection[Node]) -> dict[Taint, NodeSet]:
+    others = cluster.everywhere ^ cluster.node_set(node.name for node in nodes) if known else NO_NODES
+    by_taint = {taint: staying for taint, tainted in known.items() if (staying := tainted & others)}
+    for node in nodes:
+        for taint in node.taints:
+            by_taint[taint] = by_taint.get(taint, NO_NODES) | cluster.bit[node.name]
     return dict(sorted(by_taint.items()))
+
+
+@derived("nodes", with_nodes=_by_taint_with)
+def nodes_by_taint(cluster: Cluster) -> dict[Taint, NodeSet]:
+    return _by_taint_with(cluster, {}, cluster.objects.nodes.values())
 
 
 def nodes_with_any_taint(cluster: Cluster, taints: Iterable[Taint]) -> NodeSet:
@@ -143,3 +158,11 @@ def values_among(cluster: Cluster, key: str, nodes: NodeSet) -> list[str]:
         by_node = label_values(cluster, key)
         return sorted({by_node[name] for name in cluster.names_in(nodes) if name in by_node})
     return sorted(value for value, members in by_value.items() if members & nodes)
+
+
+def value_count_among(cluster: Cluster, key: str, nodes: NodeSet) -> int:
+    """A simulation asks about ever new sets of nodes, so an answer that is quick to find is not kept."""
+    by_value = nodes_by_label_value(cluster, key)
+    if len(by_value) > _FEW_VALUES:
+        return len(values_among(cluster, key, nodes))
+    return len([members for members in by_value.values() if members & nodes])

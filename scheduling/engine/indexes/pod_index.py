@@ -63,33 +63,38 @@ def _shapes_worth_trying(cluster: Cluster, namespace: str, selector: Selector) -
     return digests
 
 
-def pods_in_namespace(cluster: Cluster, namespace: str, selector: Selector) -> Iterable[Pod]:
-    about_shapes = tuple(requirement for requirement in selector if requirement.key not in IDENTITY_LABELS)
-    for digest in _shapes_worth_trying(cluster, namespace, about_shapes):
-        shape = cluster.objects.shapes[digest]
-        if not matches(about_shapes, shape.labels):
-            continue
-        pods = cluster.pods_by_shape[digest].values()
-        if about_shapes == selector:
-            yield from pods
-        else:
-            yield from (pod for pod in pods if matches(selector, labels_of(pod, shape)))
+def _shapes_in_namespace(cluster: Cluster, namespace: str, selector: Selector) -> list[str]:
+    about_shapes = tuple([requirement for requirement in selector if requirement.key not in IDENTITY_LABELS])
+    digests = _shapes_worth_trying(cluster, namespace, about_shapes)
+    return [digest for digest in digests if matches(about_shapes, cluster.objects.shapes[digest].labels)]
 
 
-@derived("pods", "namespaces")
-def placed_matches(cluster: Cluster, term: PodTerm) -> list[Pod]:
-    """The pods that match a term and take up a place on a node."""
+def _pods_among(cluster: Cluster, digests: Iterable[str], selector: Selector) -> list[Pod]:
+    pods = [pod for digest in digests for pod in cluster.pods_by_shape[digest].values()]
+    if IDENTITY_LABELS.isdisjoint([requirement.key for requirement in selector]):
+        return pods
+    return [pod for pod in pods if matches(selector, labels_of(pod, cluster.shape_of(pod)))]
+
+
+def pods_in_namespace(cluster: Cluster, namespace: str, selector: Selector) -> list[Pod]:
+    return _pods_among(cluster, _shapes_in_namespace(cluster, namespace, selector), selector)
+
+
+def shapes_matched(cluster: Cluster, term: PodTerm) -> list[str]:
+    """The digests of those whose pods match a term, but for the labels that are each pod's own."""
     if term.selector is None:
         return []
     namespaces: Iterable[str] = set(term.namespaces)
     if term.namespace_selector is not None:
         namespaces = [name for name in namespaces_with_pods(cluster) if covers_namespace(cluster, term, name)]
-    return [
-        pod
-        for namespace in namespaces
-        for pod in pods_in_namespace(cluster, namespace, term.selector)
-        if cluster.takes_a_place(pod)
-    ]
+    return [digest for namespace in namespaces for digest in _shapes_in_namespace(cluster, namespace, term.selector)]
+
+
+@derived("pods", "namespaces")
+def placed_matches(cluster: Cluster, term: PodTerm) -> list[Pod]:
+    """The pods that match a term and take up a place on a node."""
+    pods = _pods_among(cluster, shapes_matched(cluster, term), term.selector or ())
+    return list(filter(cluster.takes_a_place, pods))
 
 
 def count_by_domain(cluster: Cluster, topology_key: str, pods: Iterable[Pod]) -> Counter[str]:

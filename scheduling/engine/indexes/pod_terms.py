@@ -4,7 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 
 from scheduling.engine.indexes.domain_counts import DomainCounts
-from scheduling.engine.indexes.pod_index import NAMESPACE_NAME_LABEL, placed_matches, term_matches, term_matches_pod
+from scheduling.engine.indexes.pod_index import (
+    NAMESPACE_NAME_LABEL,
+    placed_matches,
+    shapes_matched,
+    term_matches,
+    term_matches_pod,
+)
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.fork import Fork, Move, kept_up
 from scheduling.engine.model.incoming_pod import IncomingPod
@@ -40,7 +46,7 @@ def _follow_matches(fork: Fork, counts: DomainCounts, move: Move, terms: tuple[P
         counts.change(move.pod.node, move.step)
 
 
-@kept_up(_follow_matches, "namespaces")
+@kept_up(_follow_matches, "namespaces", shapes=lambda fork, terms, key: shapes_matched(fork, terms[0]))
 def match_counts(cluster: Cluster, terms: tuple[PodTerm, ...], key: str) -> DomainCounts:
     pods = placed_matches(cluster, terms[0])
     for term in terms[1:]:
@@ -116,12 +122,11 @@ def holders(cluster: Cluster, terms_of: TermsOf, term: PodTerm) -> list[Pod]:
 
 
 def _follow_holders(fork: Fork, weights: DomainCounts, move: Move, terms_of: TermsOf, term: PodTerm) -> None:
-    weight = _shapes_by_term(fork, terms_of)[term].get(move.pod.shape)
-    if weight and fork.takes_a_place(move.pod):
-        weights.change(move.pod.node, move.step * weight)
+    if fork.takes_a_place(move.pod):
+        weights.change(move.pod.node, move.step * _shapes_by_term(fork, terms_of)[term][move.pod.shape])
 
 
-@kept_up(_follow_holders)
+@kept_up(_follow_holders, shapes=lambda fork, terms_of, term: _shapes_by_term(fork, terms_of)[term])
 def holder_weights(cluster: Cluster, terms_of: TermsOf, term: PodTerm) -> DomainCounts:
     """In each domain, the sum of the weights that its pods give this term."""
     weight_by_shape = _shapes_by_term(cluster, terms_of)[term]

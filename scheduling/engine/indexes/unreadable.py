@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.cluster import Cluster, derived, unchanged
 from scheduling.engine.model.delta import Objects
 from scheduling.engine.model.fork import MANY_MOVES, Fork, Move, kept_up
 from scheduling.engine.model.records import Flaw
@@ -106,10 +106,20 @@ def _flaws_among(objects: Objects, table: str) -> dict[str, Flaw]:
 
 
 def _flaws_in(cluster: Cluster, table: str) -> dict[str, Flaw]:
+    if table == "pods" and not _has_flawed_shapes(cluster):
+        return {}
     return _flaws_among(cluster.objects, table)
 
 
-_CACHED_BY_TABLE = {table: derived(table)(_flaws_in) for table in _KIND_OF_TABLE}
+@derived("shapes")
+def _has_flawed_shapes(cluster: Cluster) -> bool:
+    return bool(_flaws_among(cluster.objects, "shapes"))
+
+
+_CACHED_BY_TABLE = {
+    table: derived(table, with_nodes=None if table in ("nodes", "pods") else unchanged)(_flaws_in)
+    for table in _KIND_OF_TABLE
+}
 
 
 def _named(by_table: dict[str, dict[str, Flaw]]) -> Iterator[Unreadable]:

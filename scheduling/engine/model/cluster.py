@@ -14,16 +14,32 @@ from scheduling.engine.model.policy import Policy
 
 Version = tuple[int, ...]
 PodIndex = dict[str, dict[str, Pod]]
-# Answers by a `@derived` function, and then by its arguments.
-_Cache = dict[object, dict[Any, Any]]
-# The `@derived` functions that read each table.
-READERS: dict[str, set[object]] = {table: set() for table in Objects.__struct_fields__}
+# Of one function, by its arguments.
+Answers = dict[Any, Any]
+# `with_nodes(cluster, answer, nodes, *arguments)` gives the answer as it is now that a fork has put these nodes.
+WithNodes = Callable[..., Any]
 
 ASSUMED_VERSION = (1, 34, 3)
 _VERSION = re.compile(r"v?(\d{1,4})\.(\d{1,4})\.(\d{1,4})")
 _BINARY_DIGITS = bytes.maketrans(b"01", b"\0\1")
 _MOST_CACHED_ANSWERS = 200_000
 _FEW_NODES = 64
+_NOT_ASKED = object()
+
+
+class Reader:
+    """A `@derived` function, and what its answers rest on."""
+
+    def __init__(self, tables: Iterable[str], with_nodes: WithNodes | None) -> None:
+        self.tables = frozenset(tables)
+        self.with_nodes = with_nodes
+        self.is_about_shapes = "shapes" in self.tables and self.tables.isdisjoint({"pods", "nodes"})
+        if misnamed := self.tables.difference(Objects.__struct_fields__):
+            raise ValueError(f"A cluster has no table {min(misnamed)}.")
+
+    def carry(self, cluster: Cluster, answer: object, nodes: list[Node], arguments: tuple[Any, ...]) -> object:
+        assert self.with_nodes
+        return self.with_nodes(cluster, answer, nodes, *arguments)
 
 
 class Cluster:
@@ -41,7 +57,7 @@ class Cluster:
         self.pods_by_shape: PodIndex = {}
         self.pods_by_node: PodIndex = {}  # unbound pods are under ""
         self.used: dict[str, Resources] = {}
-        self.cache: _Cache = {}
+        self.cache: dict[Reader, Answers] = {}
 
     @classmethod
     def of(cls, objects: Objects, facts: Facts, policy: Policy | None = None) -> Cluster:
@@ -69,12 +85,12 @@ class Cluster:
             after.cache = self.cache_without(changed)
         return after
 
-    def cache_without(self, changed_tables: set[str]) -> _Cache:
+    def cache_without(self, changed_tables: set[str]) -> dict[Reader, Answers]:
         cache = self.cache.copy()  # another thread may be adding to it
-        for table in changed_tables:
-            for reader in READERS[table].intersection(cache):
-                del cache[reader]
-        return cache
+        return {reader: answers for reader, answers in cache.items() if reader.tables.isdisjoint(changed_tables)}
+
+    def answers_of(self, reader: Reader) -> Answers:
+        return self.cache.setdefault(reader, {})
 
     def with_nodes(self, nodes: Iterable[Node]) -> Cluster:
         return self.apply(Delta(Objects(nodes={node.name: node for node in nodes})))
@@ -183,34 +199,37 @@ def _reindexed(index: PodIndex, by: str, old: Mapping[str, Pod], new: Mapping[st
 
 
 def derived[**P, T](
-    *tables: str,
+    *tables: str, with_nodes: WithNodes | None = None
 ) -> Callable[[Callable[Concatenate[Cluster, P], T]], Callable[Concatenate[Cluster, P], T]]:
     """Caches a function of a cluster and hashable arguments, until one of these tables changes.
 
     Node names, labels and sizes, and the cluster's facts, need no mention: a change to them drops every answer.
-    One that reads "shapes" and not "pods" outlives a fork's moves, where a shape may have no pods.
+    One that names "shapes", and neither "pods" nor "nodes", must read nothing of either. It outlives a fork's changes
+    to both, and there a shape may have no pods.
+
+    `with_nodes` spares a fork starting afresh when it adds empty nodes, and if "nodes" is named, when it taints or
+    cordons some. It must leave the old answer alone.
     """
 
-    if misnamed := set(tables) - set(Objects.__struct_fields__):
-        raise ValueError(f"A cluster has no table {misnamed.pop()}.")
-
     def decorate(function: Callable[Concatenate[Cluster, P], T]) -> Callable[Concatenate[Cluster, P], T]:
+        reader = Reader(tables, with_nodes)
+
         @wraps(function)
         def cached(cluster: Cluster, /, *args: P.args, **kwargs: P.kwargs) -> T:
             arguments = (args, *kwargs.items()) if kwargs else args
-            try:
-                answer: T = cluster.cache[cached][arguments]
-            except KeyError:
-                answers = cluster.cache.setdefault(cached, {})
+            answers = cluster.cache.get(reader) or cluster.answers_of(reader)
+            answer: T = answers.get(arguments, _NOT_ASKED)
+            if answer is _NOT_ASKED:
                 if len(answers) > _MOST_CACHED_ANSWERS:
                     answers.clear()
-            else:
-                return answer
-            answer = answers[arguments] = function(cluster, *args, **kwargs)
+                answer = answers[arguments] = function(cluster, *args, **kwargs)
             return answer
 
-        for table in tables:
-            READERS[table].add(cached)
         return cached
 
     return decorate
+
+
+def unchanged[T](cluster: Cluster, answer: T, *_: object) -> T:
+    """The `with_nodes` of an answer on which an empty node has no bearing."""
+    return answer

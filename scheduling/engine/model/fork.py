@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from copy import copy
 from functools import wraps
-from typing import Any, Concatenate
+from typing import Any, Concatenate, cast
 
 from msgspec import Struct
 
-from scheduling.engine.model.cluster import READERS, Cluster, PodIndex, derived
+from scheduling.engine.model.cluster import Answers, Cluster, PodIndex, Reader, WithNodes, derived
 from scheduling.engine.model.delta import Delta
 from scheduling.engine.model.objects import Node, Pod, PodShape, Resources
 from scheduling.engine.model.storage import Claim, Volume
@@ -30,10 +30,22 @@ class Move(Struct, frozen=True, gc=False):
         else:
             pods.remove(self.pod)
 
+    def apply_at[K](self, index: dict[K, list[Pod]], key: K) -> None:
+        """It replaces the list, so a shallow copy of the index is left alone."""
+        index[key] = list(index.get(key, ()))
+        self.apply_to(index[key])
+
 
 class _Kept(Struct):
     answer: Any
-    moves_followed: int
+    follow: Callable[..., None]
+    moves: list[Move]  # all of the fork's, or those that bear on this answer
+    moves_followed: int = 0
+
+    def catch_up(self, fork: Fork, arguments: tuple[Any, ...]) -> None:
+        for move in self.moves[self.moves_followed :]:
+            self.follow(fork, self.answer, move, *arguments)
+        self.moves_followed = len(self.moves)
 
 
 class Fork(Cluster):
@@ -41,14 +53,33 @@ class Fork(Cluster):
 
     def __init__(self, base: Cluster) -> None:
         self.__dict__.update(_with_own_tables(base).__dict__)
+        self.base = base
+        self.cache = {}
         self.moves: list[Move] = []
         self.changes = 0  # while it stays the same, so does every answer
-        self.kept: dict[object, dict[Any, _Kept]] = defaultdict(dict)
+        self.kept: dict[Reader, dict[tuple[Any, ...], _Kept]] = defaultdict(dict)
+        self.moves_wanted: dict[str, list[list[Move]]] = defaultdict(list)  # where each shape's moves are added too
+        self._changed_tables: set[str] = set()
+        self._has_changed_layout = False
+        self._readers_by_table: dict[str, set[Reader]] = defaultdict(set)  # those in the cache, at least
         self._held_by_shape: dict[str, Resources] = {}
         self._own_tables: set[str] = set()
         self._copied: set[tuple[int, str]] = set()  # the entries of the pod indexes that are no longer shared
-        # Answers about pods are not shared, so that this fork's own can be changed in place.
-        self.cache = base.cache_without({"pods"})
+
+    def answers_of(self, reader: Reader) -> Answers:
+        """Those that hold for the base too are shared with it, and so with its next fork."""
+        if reader not in self.cache:
+            is_shared = "pods" not in reader.tables and self.is_like_base_for(reader)
+            self.cache[reader] = self.base.answers_of(reader) if is_shared else {}
+            for table in reader.tables:
+                self._readers_by_table[table].add(reader)
+        return self.cache[reader]
+
+    def is_like_base_for(self, reader: Reader) -> bool:
+        """Apart from its moves."""
+        if self._has_changed_layout and not reader.is_about_shapes:
+            return False
+        return reader.tables.isdisjoint(self._changed_tables)
 
     def add_shapes(self, shapes: Iterable[PodShape]) -> list[str]:
         """Returns their digests. A new shape drops every answer about shapes, so add many at once."""
@@ -58,6 +89,8 @@ class Fork(Cluster):
             self.objects.shapes.update(new)
             self.pods_by_shape.update({digest: {} for digest in new})
             self._forget("shapes")
+            self._forget_kept("shapes")
+            self.moves_wanted.clear()
         return [digest for digest, _ in by_digest]
 
     def add_pod(self, pod: Pod) -> None:
@@ -80,8 +113,7 @@ class Fork(Cluster):
     def put(self, table: str, objects: dict[str, Any]) -> None:
         """Adds or replaces objects other than nodes and pods, such as the claims that a new pod brings."""
         self.amend(table, objects)
-        for reader in READERS[table].intersection(self.kept):
-            del self.kept[reader]
+        self._forget_kept(table)
 
     def amend(self, table: str, objects: dict[str, Any]) -> None:
         """Like `put`, for a caller that keeps the `@kept_up` answers right itself."""
@@ -94,23 +126,31 @@ class Fork(Cluster):
     def put_nodes(self, nodes: Iterable[Node]) -> None:
         """Adds or replaces them. Every other node keeps its bit."""
         by_name = {node.name: node for node in nodes}
-        keeps_layout = all(map(self._has_laid_out, by_name.values()))
+        new = [node for name, node in by_name.items() if name not in self.bit]
+        relabels = not all(self._has_laid_out(node) for name, node in by_name.items() if name in self.bit)
+        if relabels or self._has_pods_for(new):
+            self._forget_layout()
+        carried = {
+            reader: answers.copy()  # another thread may be adding to the base's
+            for reader, answers in self.cache.items()
+            if reader.with_nodes and (new or "nodes" in reader.tables)
+        }
         self.put("nodes", by_name)
-        if keeps_layout:
-            return
-        new = [name for name in by_name if name not in self.bit]
-        self.bit = self.bit | {name: 1 << position for position, name in enumerate(new, len(self.names))}
-        self.names = self.names + new
-        self.latecomers |= self.node_set(new)
-        self.everywhere |= self.latecomers
-        self._forget_everything()
+        if new:
+            self._add_empty_nodes(new)
+        for reader, answers in carried.items():
+            put = list(by_name.values()) if "nodes" in reader.tables else new
+            self.answers_of(reader).update(
+                {arguments: reader.carry(self, answer, put, arguments) for arguments, answer in answers.items()}
+            )
 
     def remove_nodes(self, names: Iterable[str]) -> None:
         """The others are numbered afresh, so no earlier set of nodes holds. Pods stay bound to the missing nodes."""
         gone = set(names)
         self.objects.nodes = {name: node for name, node in self.objects.nodes.items() if name not in gone}
         self._number_nodes()
-        self._forget_everything()
+        self._forget("nodes")
+        self._forget_layout()
 
     def bind_unused_claim(self, key: str, claim: Claim, volume: Volume) -> None:
         """Like two `put`s, for a claim that no placed pod mounts. No `@kept_up` answer may rest on such a binding."""
@@ -128,6 +168,11 @@ class Fork(Cluster):
         self._own_tables.clear()
         return cluster
 
+    def cache_without(self, changed_tables: set[str]) -> dict[Reader, Answers]:
+        inherited = self.base.cache_without(changed_tables)
+        still_right = {reader: answers for reader, answers in inherited.items() if self.is_like_base_for(reader)}
+        return still_right | super().cache_without(changed_tables)
+
     def apply(self, delta: Delta) -> Cluster:
         return self.frozen().apply(delta)
 
@@ -137,20 +182,56 @@ class Fork(Cluster):
             index[entry] = dict(index.get(entry, {}))
         return index[entry]
 
-    def _forget(self, table: str) -> None:
-        self.changes += 1
-        for reader in READERS[table].intersection(self.cache):
-            del self.cache[reader]
+    def _has_pods_for(self, nodes: list[Node]) -> bool:
+        names = {node.name for node in nodes}
+        return bool(names) and (
+            any(self.pods_on(name) for name in names) or any(pod.nominated in names for pod in self.pods_on(""))
+        )
 
-    def _forget_everything(self) -> None:
+    def _add_empty_nodes(self, nodes: list[Node]) -> None:
+        carried = {reader: answers for reader, answers in self.kept.items() if reader.with_nodes}
+        for answers in carried.values():
+            for arguments, kept in answers.items():
+                kept.catch_up(self, arguments)
+        self._forget_layout()
+        self._number_latecomers([node.name for node in nodes])
+        for reader, answers in carried.items():
+            for arguments, kept in answers.items():
+                kept.answer = reader.carry(self, kept.answer, nodes, arguments)
+        self.kept.update(carried)
+
+    def _number_latecomers(self, names: list[str]) -> None:
+        self.bit = self.bit | {name: 1 << position for position, name in enumerate(names, len(self.names))}
+        self.names = self.names + names
+        self.latecomers |= self.node_set(names)
+        self.everywhere |= self.latecomers
+
+    def _forget(self, table: str) -> None:
+        self._changed_tables.add(table)
+        self._drop_cached(table)
+
+    def _drop_cached(self, table: str) -> None:
         self.changes += 1
-        self.cache = {}
+        for reader in self._readers_by_table.pop(table, ()):
+            self.cache.pop(reader, None)
+
+    def _forget_kept(self, table: str) -> None:
+        for reader in [reader for reader in self.kept if table in reader.tables]:
+            del self.kept[reader]
+
+    def _forget_layout(self) -> None:
+        self._has_changed_layout = True
+        self.cache = {reader: answers for reader, answers in self.cache.items() if reader.is_about_shapes}
         self.kept.clear()
+        self.moves_wanted.clear()
 
     def _record(self, pod: Pod, step: int) -> None:
         held = self._held_by_one(pod)
-        self.moves.append(Move(pod, step, held))
-        self._forget("pods")
+        move = Move(pod, step, held)
+        self.moves.append(move)
+        for moves in self.moves_wanted.get(pod.shape, ()):
+            moves.append(move)
+        self._drop_cached("pods")
         if not pod.node:
             return
         used = self.used[pod.node] = dict(self.used.get(pod.node, {}))
@@ -179,32 +260,50 @@ def _with_own_tables(source: Cluster) -> Cluster:
 
 
 def kept_up[**P, T](
-    follow: Callable[..., None], *tables: str, most_moves: int = _MOST_MOVES_FOLLOWED
+    follow: Callable[..., None],
+    *tables: str,
+    most_moves: int = _MOST_MOVES_FOLLOWED,
+    shapes: Callable[..., Iterable[str]] | None = None,
+    copy: Callable[[Any], Any] | None = None,
+    with_nodes: WithNodes | None = None,
 ) -> Callable[[Callable[Concatenate[Cluster, P], T]], Callable[Concatenate[Cluster, P], T]]:
     """Like `@derived("pods", *tables)`, but in a fork the answer follows each move, as upstream's AddPod does.
 
     `follow(fork, answer, move, *arguments)` changes the answer in place. It may be called several moves late, so it
     reads of pods only the move. The function must return an object of its own, and take no keyword arguments.
+
+    For an answer about a few pods, `shapes(fork, *arguments)` names the only shapes whose moves it need follow.
+    For one about all pods, `copy(answer)` lets a fork start from its base's, and `with_nodes` is as in `derived`.
     """
+    assert not (shapes and with_nodes)
 
     def decorate(function: Callable[Concatenate[Cluster, P], T]) -> Callable[Concatenate[Cluster, P], T]:
-        cached = derived("pods", *tables)(function)
+        work_out: Callable[..., T] = function
+        look_up = derived("pods", *tables)(work_out)
+        reader = Reader(("pods", "shapes", *tables) if shapes else ("pods", *tables), with_nodes)
+
+        def start(fork: Fork, arguments: tuple[Any, ...]) -> _Kept:
+            if shapes:
+                moves: list[Move] = []
+                for digest in shapes(fork, *arguments):
+                    fork.moves_wanted[digest].append(moves)
+                return _Kept(work_out(fork, *arguments), follow, moves)
+            if copy and len(fork.moves) <= most_moves and fork.is_like_base_for(reader):
+                return _Kept(copy(current(fork.base, *arguments)), follow, fork.moves)
+            return _Kept(work_out(fork, *arguments), follow, fork.moves, len(fork.moves))
 
         @wraps(function)
-        def current(cluster: Cluster, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        def current(cluster: Cluster, /, *args: Any) -> Any:
             if not isinstance(cluster, Fork):
-                return cached(cluster, *args, **kwargs)
-            moves = cluster.moves
-            answers = cluster.kept[cached]
+                return look_up(cluster, *args)
+            answers = cluster.kept[reader]
             kept = answers.get(args)
-            if kept is None or len(moves) - kept.moves_followed > most_moves:
-                kept = answers[args] = _Kept(function(cluster, *args, **kwargs), len(moves))
-            while kept.moves_followed < len(moves):
-                follow(cluster, kept.answer, moves[kept.moves_followed], *args)
-                kept.moves_followed += 1
-            answer: T = kept.answer
-            return answer
+            if kept is None or len(kept.moves) - kept.moves_followed > most_moves:
+                kept = answers[args] = start(cluster, args)
+            if kept.moves_followed < len(kept.moves):
+                kept.catch_up(cluster, args)
+            return kept.answer
 
-        return current
+        return cast("Callable[Concatenate[Cluster, P], T]", current)
 
     return decorate

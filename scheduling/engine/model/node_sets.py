@@ -16,7 +16,7 @@ def union(sets: Iterable[NodeSet]) -> NodeSet:
 
 
 def is_subset(nodes: NodeSet, of: NodeSet) -> bool:
-    return not nodes & ~of
+    return nodes & of == nodes
 
 
 def is_one_node(nodes: NodeSet) -> bool:

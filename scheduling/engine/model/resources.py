@@ -52,11 +52,17 @@ def total_requests(
     return {resource: in_scheduler_units(resource, millis) for resource, millis in amounts if millis > 0}
 
 
+def _names_cpu_and_memory(containers: Iterable[Container]) -> bool:
+    for container in containers:  # noqa: SIM110 (`all` takes twice as long, and every shape comes here)
+        if not ("cpu" in container.request_millis and "memory" in container.request_millis):
+            return False
+    return True
+
+
 def non_zero_requests(shape: PodShape, *, is_placed: bool) -> Resources:
     """Its requests, with an amount assumed for each container that names none. A written 0 stays 0."""
     assumed = _ASSUMED_MILLIS
-    names_all = all(assumed.keys() <= container.request_millis.keys() for container in shape.containers)
-    if names_all and not shape.pod_request_millis:
+    if _names_cpu_and_memory(shape.containers) and not shape.pod_request_millis:
         return shape.requests
     # The score passes over the pod-level requests of the pod that it is placing.
     pod_millis = shape.pod_request_millis if is_placed else {}

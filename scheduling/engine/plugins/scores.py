@@ -1,8 +1,8 @@
 """Nodes by score. Few scores differ, so as with reasons, each has a set of nodes."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 
-from scheduling.engine.model.node_sets import NO_NODES, NodeSet
+from scheduling.engine.model.node_sets import NodeSet
 
 MAX_SCORE = 100
 Scores = dict[int, NodeSet]  # no node is in two sets, and no set is empty
@@ -12,7 +12,7 @@ def merged[Number: (int, float)](pairs: Iterable[tuple[Number, NodeSet]]) -> dic
     by_score: dict[Number, NodeSet] = {}
     for score, nodes in pairs:
         if nodes:
-            by_score[score] = by_score.get(score, NO_NODES) | nodes
+            by_score[score] = by_score[score] | nodes if score in by_score else nodes
     return by_score
 
 
@@ -25,19 +25,21 @@ def summed[Number: (int, float)](nodes: NodeSet, parts: Iterable[Mapping[Number,
     sums: dict[Number, NodeSet] = {0: nodes}
     for part in parts:
         if part:
-            sums = merged(_raised(sums, part))
+            sums = _raised(sums, part)
     return sums
 
 
-def _raised[Number: (int, float)](
-    sums: dict[Number, NodeSet], part: Mapping[Number, NodeSet]
-) -> Iterator[tuple[Number, NodeSet]]:
+def _raised[Number: (int, float)](sums: dict[Number, NodeSet], part: Mapping[Number, NodeSet]) -> dict[Number, NodeSet]:
+    raised: list[tuple[Number, NodeSet]] = []
     for total, members in sums.items():
         for amount, gaining in part.items():
             if inside := members & gaining:
-                yield total + amount, inside
+                raised.append((total + amount, inside))
                 members ^= inside
-        yield total, members
+                if not members:
+                    break
+        raised.append((total, members))
+    return merged(raised)
 
 
 def normalized(raw: Scores, *, reverse: bool = False) -> Scores:

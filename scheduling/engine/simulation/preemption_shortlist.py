@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from scheduling.engine.indexes.pod_index import placed_matches
-from scheduling.engine.indexes.room import Ranking, allocatable
-from scheduling.engine.model.cluster import Cluster, derived
-from scheduling.engine.model.fork import Fork, Move, kept_up
+from scheduling.engine.indexes.ranking import Ranking
+from scheduling.engine.indexes.room import allocatable, with_empty_nodes
+from scheduling.engine.model.cluster import Cluster, derived, unchanged
+from scheduling.engine.model.fork import MANY_MOVES, Fork, Move, kept_up
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import Pod, PodTerm, Resources
@@ -82,14 +83,14 @@ def _shapes_by_priority(cluster: Cluster) -> dict[int, list[str]]:
 
 def _follow_level(fork: Fork, by_node: dict[str, list[Pod]], move: Move, level: int) -> None:
     if fork.shape_of(move.pod).priority == level:
-        move.apply_to(by_node.setdefault(move.pod.node, []))
+        move.apply_at(by_node, move.pod.node)
 
 
-@kept_up(_follow_level)
+@kept_up(_follow_level, most_moves=MANY_MOVES, copy=dict, with_nodes=unchanged)
 def _pods_by_node(cluster: Cluster, level: int) -> dict[str, list[Pod]]:
     """Those of exactly this priority."""
     by_node = defaultdict(list)
-    for digest in _shapes_by_priority(cluster)[level]:
+    for digest in _shapes_by_priority(cluster).get(level, ()):
         for pod in cluster.pods_by_shape[digest].values():
             by_node[pod.node].append(pod)
     return dict(by_node)
@@ -104,10 +105,10 @@ def _held_by_node(cluster: Cluster, level: int) -> dict[str, Resources]:
 def _follow_free_without(fork: Fork, ranking: Ranking, move: Move, resource: str, level: int) -> None:
     pod = move.pod
     if pod.node in ranking.amounts and fork.shape_of(pod).priority > level:
-        ranking.change(pod.node, -move.step * fork.held_by([pod]).get(resource, 0))
+        ranking.change(pod.node, -move.step * move.held.get(resource, 0))
 
 
-@kept_up(_follow_free_without)
+@kept_up(_follow_free_without, most_moves=MANY_MOVES, copy=Ranking.copy, with_nodes=with_empty_nodes)
 def _free_without(cluster: Cluster, resource: str, level: int) -> Ranking:
     """What each node would have left without its pods of this priority or lower."""
     amounts = dict(allocatable(cluster, resource).amounts)

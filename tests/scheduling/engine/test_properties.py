@@ -11,7 +11,7 @@ from scheduling.engine.audit.assessment import assess
 from scheduling.engine.audit.finding import Clock
 from scheduling.engine.diagnosis.diagnose import diagnose_pods
 from scheduling.engine.indexes.node_index import nodes_by_taint
-from scheduling.engine.model.cluster import READERS, Cluster
+from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Delta, Objects
 from scheduling.engine.model.objects import Node
 from scheduling.engine.model.taints import Toleration
@@ -120,17 +120,16 @@ def test_every_cached_function_declares_the_tables_that_it_reads(monkeypatch):
     """A stale answer needs luck to show, so this watches the reads themselves."""
     undeclared, watched = set(), set()
 
-    @cache
-    def tables_of(cached):
-        tables = {table for table, readers in READERS.items() if cached in readers}
-        return tables | {"shapes"} if "pods" in tables else tables
+    def tables_of(reader):
+        tables = reader.tables | {"shapes"} if "pods" in reader.tables else reader.tables
+        return tables if reader.is_about_shapes else tables | {"layout"}
 
     def blame_enclosing(frame, tables):
         while frame and frame.f_code.co_name != "cached":
             frame = frame.f_back
         if frame:
             function = frame.f_locals["function"]
-            declared = tables_of(frame.f_locals["cached"])
+            declared = tables_of(frame.f_locals["reader"])
             watched.add(function)
             undeclared.update((function.__name__, table) for table in tables - declared)
 
@@ -146,15 +145,17 @@ def test_every_cached_function_declares_the_tables_that_it_reads(monkeypatch):
 
         def __getattr__(self, name):
             # A node's labels and size need no mention, so its other fields are watched one by one.
-            blame_enclosing(inspect.currentframe(), {name} - {"nodes"})
+            blame_enclosing(inspect.currentframe(), {"layout" if name == "nodes" else name})
             return getattr(self.objects, name)
 
     def watch(cluster, name):
         caller, value = inspect.currentframe().f_back, object.__getattribute__(cluster, name)
         if name == "cache" and caller.f_code.co_name == "cached":
-            blame_enclosing(caller.f_back, tables_of(caller.f_locals["cached"]))
+            blame_enclosing(caller.f_back, tables_of(caller.f_locals["reader"]))
         elif name in ("pods_by_shape", "pods_by_node", "used"):
             blame_enclosing(caller, {"pods"})
+        elif name in ("names", "bit", "everywhere"):
+            blame_enclosing(caller, {"layout"})
         return WatchedObjects(value) if name == "objects" else value
 
     def watched_node_field(name):

@@ -1,17 +1,15 @@
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.incoming_pod import IncomingPod
-from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.plugins.plugin import Plugin, Reads
-from scheduling.engine.plugins.preferences.load import Arithmetic, Load
-from scheduling.engine.plugins.preferences.loads import scores_by_load
-from scheduling.engine.plugins.scores import MAX_SCORE, Scores
+from scheduling.engine.plugins.preferences.load import Arithmetic, Load, LoadScore, ScoresByLoad
+from scheduling.engine.plugins.scores import MAX_SCORE
 
 _SKIPS_BEST_EFFORT = (1, 33)  # kubernetes/kubernetes#130260
 _SCORES_THE_CHANGE = (1, 36)  # kubernetes/kubernetes#135573
 _HALF = MAX_SCORE // 2
 
 
-class NodeResourcesBalancedAllocation(Plugin):
+class NodeResourcesBalancedAllocation(Plugin, ScoresByLoad):
     name = "NodeResourcesBalancedAllocation"
     title = "CPU and memory out of balance"
     meaning = "Favours nodes whose CPU and memory would be about equally full. It refuses none."
@@ -20,13 +18,13 @@ class NodeResourcesBalancedAllocation(Plugin):
     weight = 1
 
     @staticmethod
-    def score(cluster: Cluster, incoming: IncomingPod, fitting: NodeSet) -> Scores:
+    def load_score(cluster: Cluster, incoming: IncomingPod) -> LoadScore | None:
         requests = incoming.shape.requests
         is_best_effort = "cpu" not in requests and "memory" not in requests
         if is_best_effort and cluster.version >= _SKIPS_BEST_EFFORT:
-            return {}
+            return None
         formula = _change_of_balance if cluster.version >= _SCORES_THE_CHANGE else _balance
-        return scores_by_load(cluster, incoming, fitting, formula, non_zero=False)
+        return LoadScore(formula, requests.get("cpu", 0), requests.get("memory", 0), non_zero=False)
 
     @staticmethod
     def merit(cluster: Cluster) -> str:
@@ -34,15 +32,15 @@ class NodeResourcesBalancedAllocation(Plugin):
 
 
 def _balance(math: Arithmetic, load: Load, cpu: int, memory: int) -> int:
-    cpu_share = math.min(1.0, (load.cpu_used + cpu) / math.max(1, load.cpu))
-    memory_share = math.min(1.0, (load.memory_used + memory) / math.max(1, load.memory))
+    size = load.size
+    cpu_share = math.min(1.0, (load.cpu_used + cpu) / size.cpu_divisor)
+    memory_share = math.min(1.0, (load.memory_used + memory) / size.memory_divisor)
     # A node that lacks either resource is never out of balance.
-    has_both = math.min(1, math.min(load.cpu, load.memory))
-    deviation = has_both * abs(cpu_share - memory_share) / 2
+    deviation = size.has_both * abs(cpu_share - memory_share) / 2
     return math.whole((1 - deviation) * MAX_SCORE)
 
 
 def _change_of_balance(math: Arithmetic, load: Load, cpu: int, memory: int) -> int:
     """From 50 to 100, and 75 where the pod changes nothing."""
     gain = _balance(math, load, cpu, memory) - _balance(math, load, 0, 0)
-    return _HALF + (_HALF + gain) // 2
+    return _HALF + math.quotient(_HALF + gain, 2)

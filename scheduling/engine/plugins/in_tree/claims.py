@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from scheduling.engine.indexes.node_index import nodes_matching_any_term
-from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.cluster import Cluster, unchanged
 from scheduling.engine.model.fork import MANY_MOVES, Fork, Move, kept_up
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NodeSet
@@ -38,10 +38,10 @@ def _follow_users(fork: Fork, users: dict[tuple[str, str], list[Pod]], move: Mov
     pod = move.pod
     if pod.claims and fork.takes_a_place(pod):
         for use in pod.claims:
-            move.apply_to(users.setdefault((pod.namespace, use.name), []))
+            move.apply_at(users, (pod.namespace, use.name))
 
 
-@kept_up(_follow_users, most_moves=MANY_MOVES)
+@kept_up(_follow_users, most_moves=MANY_MOVES, copy=dict, with_nodes=unchanged)
 def claim_users(cluster: Cluster) -> dict[tuple[str, str], list[Pod]]:
     """The placed pods that mount each (namespace, claim)."""
     users = defaultdict(list)

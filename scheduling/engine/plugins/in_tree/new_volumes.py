@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.cluster import Cluster, unchanged
 from scheduling.engine.model.fork import MANY_MOVES, Fork, Move, kept_up
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.references import ObjectRef
@@ -87,7 +87,7 @@ def _follow_nothing(fork: Fork, keys_by_class: dict[str, set[str]], move: Move) 
     """A volume that a simulation provisions has no keys but those of its class."""
 
 
-@kept_up(_follow_nothing, "volumes", most_moves=MANY_MOVES)
+@kept_up(_follow_nothing, "volumes", most_moves=MANY_MOVES, copy=dict, with_nodes=unchanged)
 def _topology_keys(cluster: Cluster) -> dict[str, set[str]]:
     """The labels by which each class's volumes are tied to nodes. A class that has no volume is left out."""
     keys_by_class: dict[str, set[str]] = {}

@@ -127,7 +127,7 @@ class _Holders(Struct):
 
 def _follow_holders(fork: Fork, holders: _Holders, move: Move, port: HostPort) -> None:
     pod = move.pod
-    if not pod.node or pod.finished or not _conflicts(fork, fork.shape_of(pod), port):
+    if not pod.node or pod.finished:
         return
     pods = holders.by_node.setdefault(pod.node, [])
     move.apply_to(pods)
@@ -135,14 +135,20 @@ def _follow_holders(fork: Fork, holders: _Holders, move: Move, port: HostPort) -
     holders.nodes = holders.nodes | node if pods else holders.nodes & ~node
 
 
-@kept_up(_follow_holders)
+def _shapes_holding(cluster: Cluster, port: HostPort) -> list[str]:
+    shapes = cluster.objects.shapes
+    return [
+        digest for digest in _shapes_by_port(cluster).get(port.port, ()) if _conflicts(cluster, shapes[digest], port)
+    ]
+
+
+@kept_up(_follow_holders, shapes=_shapes_holding)
 def _holders(cluster: Cluster, port: HostPort) -> _Holders:
     by_node = defaultdict(list)
-    for digest in _shapes_by_port(cluster).get(port.port, ()):
-        if _conflicts(cluster, cluster.objects.shapes[digest], port):
-            for pod in cluster.pods_by_shape[digest].values():
-                if pod.node and not pod.finished:
-                    by_node[pod.node].append(pod)
+    for digest in _shapes_holding(cluster, port):
+        for pod in cluster.pods_by_shape[digest].values():
+            if pod.node and not pod.finished:
+                by_node[pod.node].append(pod)
     return _Holders(dict(by_node), cluster.node_set(by_node))
 
 

@@ -3,24 +3,24 @@ from collections.abc import Hashable, Iterator
 from scheduling.engine.indexes import room
 from scheduling.engine.indexes.nominations import nominees
 from scheduling.engine.indexes.pools import describe_nodes
+from scheduling.engine.indexes.ranking import Ranking
 from scheduling.engine.model.cluster import Cluster, Version
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet, is_one_node
 from scheduling.engine.model.quantity import readable
-from scheduling.engine.model.resources import is_extended
+from scheduling.engine.model.resources import is_extended, non_zero_requests
 from scheduling.engine.plugins.base import Evidence, Outcome, Reason, Rejection, Unchecked, outcome
 from scheduling.engine.plugins.in_tree.dynamic_resources import DynamicResources
 from scheduling.engine.plugins.plugin import Plugin, Reads, every_reason
-from scheduling.engine.plugins.preferences.load import Arithmetic, Load
-from scheduling.engine.plugins.preferences.loads import scores_by_load
+from scheduling.engine.plugins.preferences.load import Arithmetic, Load, LoadScore, ScoresByLoad, Size
 from scheduling.engine.plugins.remedies import LowerRequest, Remedy
-from scheduling.engine.plugins.scores import MAX_SCORE, Scores
+from scheduling.engine.plugins.scores import MAX_SCORE
 from scheduling.engine.wording import count
 
 _IMPLAUSIBLE_MILLICORES = 100_000
 
 
-class NodeResourcesFit(Plugin):
+class NodeResourcesFit(Plugin, ScoresByLoad):
     name = "NodeResourcesFit"
     title = "Not enough room"
     meaning = "The node must have room for what the pod requests, whatever pods really use."
@@ -34,9 +34,10 @@ class NodeResourcesFit(Plugin):
         return outcome(_rejections(cluster, incoming))
 
     @staticmethod
-    def score(cluster: Cluster, incoming: IncomingPod, fitting: NodeSet) -> Scores:
+    def load_score(cluster: Cluster, incoming: IncomingPod) -> LoadScore:
         formula = _most_allocated if _packs(cluster) else _least_allocated
-        return scores_by_load(cluster, incoming, fitting, formula, non_zero=True)
+        requests = non_zero_requests(incoming.shape, is_placed=False)
+        return LoadScore(formula, requests.get("cpu", 0), requests.get("memory", 0), non_zero=True)
 
     @staticmethod
     def merit(cluster: Cluster) -> str:
@@ -116,29 +117,28 @@ def _packs(cluster: Cluster) -> bool:
 
 
 def _least_allocated(math: Arithmetic, load: Load, cpu: int, memory: int) -> int:
-    free_cpu = math.max(0, load.cpu - load.cpu_used - cpu)
-    free_memory = math.max(0, load.memory - load.memory_used - memory)
-    return _mean_share(math, load, free_cpu, free_memory)
+    free_cpu = math.max(0, load.size.cpu - load.cpu_used - cpu)
+    free_memory = math.max(0, load.size.memory - load.memory_used - memory)
+    return _mean_share(math, load.size, free_cpu, free_memory)
 
 
 def _most_allocated(math: Arithmetic, load: Load, cpu: int, memory: int) -> int:
-    taken_cpu = math.min(load.cpu, load.cpu_used + cpu)
-    taken_memory = math.min(load.memory, load.memory_used + memory)
-    return _mean_share(math, load, taken_cpu, taken_memory)
+    taken_cpu = math.min(load.size.cpu, load.cpu_used + cpu)
+    taken_memory = math.min(load.size.memory, load.memory_used + memory)
+    return _mean_share(math, load.size, taken_cpu, taken_memory)
 
 
-def _mean_share(math: Arithmetic, load: Load, cpu: int, memory: int) -> int:
+def _mean_share(math: Arithmetic, size: Size, cpu: int, memory: int) -> int:
     """In percent of the node's. A resource that it lacks is left out."""
-    cpu_share = MAX_SCORE * cpu // math.max(1, load.cpu)
-    memory_share = MAX_SCORE * memory // math.max(1, load.memory)
-    resources_counted = math.min(1, load.cpu) + math.min(1, load.memory)
-    mean: int = (cpu_share + memory_share) // math.max(1, resources_counted)
-    return mean
+    cpu_share = math.quotient(MAX_SCORE * cpu, size.cpu_divisor)
+    memory_share = math.quotient(MAX_SCORE * memory, size.memory_divisor)
+    return math.quotient(cpu_share + memory_share, size.resources_counted)
 
 
 def _rejections(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection | Unchecked]:
+    lowest_nominee = _lowest_nominee(cluster, incoming)
     for resource, needed in (("pods", 1), *incoming.shape.requests.items()):
-        ranking = _free(cluster, incoming, resource)
+        ranking = room.free(cluster, resource, lowest_nominee)
         short = ranking.below(needed)
         if not short:
             continue
@@ -156,10 +156,13 @@ def _rejections(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection |
         yield Unchecked(NodeResourcesFit.name, f"Other pods may hold room: {cluster.facts.partial_pods}.")
 
 
-def _free(cluster: Cluster, incoming: IncomingPod, resource: str) -> room.Ranking:
-    # The lowest priority among the nominees names them all, so that incoming pods share few rankings.
-    priority = None if incoming.node_name else room.lowest_nominee_from(cluster, incoming.shape.priority)
-    return room.free(cluster, resource, priority)
+def _free(cluster: Cluster, incoming: IncomingPod, resource: str) -> Ranking:
+    return room.free(cluster, resource, _lowest_nominee(cluster, incoming))
+
+
+def _lowest_nominee(cluster: Cluster, incoming: IncomingPod) -> int | None:
+    """The lowest priority among the nominees names them all, so that incoming pods share few rankings."""
+    return None if incoming.node_name else room.lowest_nominee_from(cluster, incoming.shape.priority)
 
 
 def _nodes_given_back(incoming: IncomingPod) -> list[str]:
@@ -167,7 +170,7 @@ def _nodes_given_back(incoming: IncomingPod) -> list[str]:
     return [*incoming.leaving, incoming.pod.nominated] if incoming.pod.nominated else list(incoming.leaving)
 
 
-def _free_on(cluster: Cluster, incoming: IncomingPod, ranking: room.Ranking, resource: str, node: str) -> int:
+def _free_on(cluster: Cluster, incoming: IncomingPod, ranking: Ranking, resource: str, node: str) -> int:
     own_reservation = [incoming.pod] if incoming.pod.nominated == node else []
     given_back = cluster.held_by([*incoming.leaving.get(node, ()), *own_reservation])
     return ranking.amounts[node] + given_back.get(resource, 0)

@@ -1,9 +1,11 @@
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from msgspec import Struct
+
 from scheduling.engine.indexes.nominations import nominees
-from scheduling.engine.indexes.room import Ranking
-from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.indexes.ranking import Ranking
+from scheduling.engine.model.cluster import Cluster, derived, unchanged
 from scheduling.engine.model.fork import MANY_MOVES, Fork, Move, kept_up
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NodeSet
@@ -24,7 +26,7 @@ from scheduling.engine.plugins.in_tree.claims import existing_claims, find_claim
 from scheduling.engine.plugins.plugin import Plugin, Reads
 from scheduling.engine.wording import count
 
-_TABLES = ("claims", "volumes", "storage_classes", "csi_nodes", "attachments")
+_VOLUME_TABLES = ("claims", "volumes", "storage_classes")
 _COUNTS_ATTACHMENTS = (1, 32)
 
 
@@ -72,19 +74,18 @@ def _rejections(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection |
 
 def _over_limit(cluster: Cluster, incoming: IncomingPod, driver: str, handles: set[str]) -> NodeSet:
     limits = _limits(cluster, driver)
-    mounts = _mounts(cluster, driver)
     arriving = [pod for pod in nominees(cluster, incoming) if pod.claims or cluster.shape_of(pod).disks]
     # The ranking is right but for nodes whose pods change, or that have one of these volumes already.
     to_recount = {*incoming.leaving, *(pod.nominated for pod in arriving)}
     for handle in handles:
-        to_recount.update(mounts.nodes_by_handle.get(handle, ()))
-    over = mounts.slots.below(len(handles)) & ~cluster.node_set(to_recount)
+        to_recount.update(pod.node for pod in _mounts(cluster, driver).pods_by_handle.get(handle, ()))
+    over = _free_slots(cluster, driver).below(len(handles)) & ~cluster.node_set(to_recount)
     for node in to_recount & limits.keys():
         pods = incoming.staying(cluster.pods_on(node)) + [pod for pod in arriving if pod.nominated == node]
         mounted = _mounted(cluster, driver, pods)
         # A leaving pod's volumes are detached in time, so their attachments are not left over.
         detaching = _mounted(cluster, driver, incoming.leaving.get(node, ()))
-        leftover = mounts.attached.get(node, set()) - detaching
+        leftover = _attached(cluster, driver).get(node, set()) - detaching
         new = handles - mounted
         if new and len(mounted | leftover) + len(new) > limits[node]:
             over |= cluster.bit[node]
@@ -128,7 +129,7 @@ def _limits(cluster: Cluster, driver: str) -> dict[str, int]:
     }
 
 
-@derived("attachments", "volumes")
+@derived("attachments", "volumes", with_nodes=unchanged)
 def _attached(cluster: Cluster, driver: str) -> dict[str, set[str]]:
     if cluster.version < _COUNTS_ATTACHMENTS:
         return {}
@@ -140,40 +141,51 @@ def _attached(cluster: Cluster, driver: str) -> dict[str, set[str]]:
     return dict(by_node)
 
 
-class _Mounts:
-    """One driver's volumes, on the nodes that limit them."""
+class _Mounts(Struct):
+    """One driver's volumes, and the bound pods that mount them."""
 
-    def __init__(self, cluster: Cluster, driver: str) -> None:
-        limits = _limits(cluster, driver)
-        self.attached = _attached(cluster, driver)
-        self.nodes_by_handle: dict[str, Counter[str]] = {}  # with how many pods mount it there
-        left = {node: limit - len(self.attached.get(node, ())) for node, limit in limits.items()}
-        with_disks = {digest for digest, shape in cluster.objects.shapes.items() if shape.disks}
-        for pod in cluster.objects.pods.values():
-            if (pod.claims or pod.shape in with_disks) and pod.node in limits:
-                left[pod.node] -= self.count(pod.node, _mounted(cluster, driver, [pod]), 1)
-        self.slots = Ranking(cluster, left)
+    pods_by_handle: dict[str, list[Pod]] = {}
+    handles_by_node: dict[str, frozenset[str]] = {}
 
-    def count(self, node: str, handles: set[str], step: int) -> int:
-        """Counts one pod's volumes in or out, and returns by how many the node's slots in use have changed."""
-        change = 0
-        for handle in handles:
-            users = self.nodes_by_handle.setdefault(handle, Counter())
-            was_mounted = node in users
-            users[node] += step
-            if not users[node]:
-                del users[node]
-            if was_mounted != (node in users) and handle not in self.attached.get(node, ()):
-                change += step
-        return change
+    def copy(self) -> _Mounts:
+        return _Mounts(dict(self.pods_by_handle), dict(self.handles_by_node))
 
 
-def _follow_mounts(fork: Fork, mounts: _Mounts, move: Move, driver: str) -> None:
+def _follow_mounts(cluster: Cluster, mounts: _Mounts, move: Move, driver: str) -> None:
     node = move.pod.node
-    if node in mounts.slots.amounts and (handles := _mounted(fork, driver, [move.pod])):
-        mounts.slots.change(node, -mounts.count(node, handles, move.step))
+    for handle in _mounted(cluster, driver, [move.pod]) if node else ():
+        move.apply_at(mounts.pods_by_handle, handle)
+        is_mounted = move.step > 0 or any(pod.node == node for pod in mounts.pods_by_handle[handle])
+        handles = mounts.handles_by_node.get(node, frozenset())
+        mounts.handles_by_node[node] = handles | {handle} if is_mounted else handles - {handle}
 
 
-@kept_up(_follow_mounts, *_TABLES, most_moves=MANY_MOVES)
+@kept_up(_follow_mounts, *_VOLUME_TABLES, most_moves=MANY_MOVES, copy=_Mounts.copy, with_nodes=unchanged)
 def _mounts(cluster: Cluster, driver: str) -> _Mounts:
-    return _Mounts(cluster, driver)
+    with_disks = {digest for digest, shape in cluster.objects.shapes.items() if shape.disks}
+    pods_by_handle, handles_by_node = defaultdict(list), defaultdict(list)
+    for pod in cluster.objects.pods.values():
+        if (pod.claims or pod.shape in with_disks) and pod.node:
+            for handle in _mounted(cluster, driver, [pod]):
+                pods_by_handle[handle].append(pod)
+                handles_by_node[pod.node].append(handle)
+    return _Mounts(dict(pods_by_handle), {node: frozenset(handles) for node, handles in handles_by_node.items()})
+
+
+def _slots_left(cluster: Cluster, driver: str, nodes: Iterable[str]) -> dict[str, int]:
+    limits, attached = _limits(cluster, driver), _attached(cluster, driver)
+    mounted = _mounts(cluster, driver).handles_by_node
+    return {node: limits[node] - len({*mounted.get(node, ()), *attached.get(node, ())}) for node in nodes}
+
+
+def _follow_slots(fork: Fork, slots: Ranking, move: Move, driver: str) -> None:
+    """It counts the node as it is by now, which comes to the same once all moves have been followed."""
+    node = move.pod.node
+    if (move.pod.claims or fork.shape_of(move.pod).disks) and node in slots.amounts:
+        slots.change(node, _slots_left(fork, driver, [node])[node] - slots.amounts[node])
+
+
+@kept_up(_follow_slots, *_VOLUME_TABLES, "csi_nodes", "attachments", most_moves=MANY_MOVES, copy=Ranking.copy)
+def _free_slots(cluster: Cluster, driver: str) -> Ranking:
+    """On the nodes that limit this driver's volumes."""
+    return Ranking(cluster, _slots_left(cluster, driver, _limits(cluster, driver)))

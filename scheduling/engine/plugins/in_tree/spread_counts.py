@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from scheduling.engine.indexes.domain_counts import DomainCounts
 from scheduling.engine.indexes.node_index import nodes_with_label
-from scheduling.engine.indexes.pod_index import leaving_matches, placed_matches, term_matches_pod
+from scheduling.engine.indexes.pod_index import leaving_matches, placed_matches, shapes_matched, term_matches_pod
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.fork import Fork, Move, kept_up
 from scheduling.engine.model.incoming_pod import IncomingPod
@@ -62,7 +62,7 @@ def _follow_counts(
         counts.change(pod.node, move.step)
 
 
-@kept_up(_follow_counts, "namespaces")
+@kept_up(_follow_counts, "namespaces", shapes=lambda fork, term, eligible, key: shapes_matched(fork, term))
 def _counts(cluster: Cluster, term: PodTerm, eligible: NodeSet, key: str | None) -> DomainCounts:
     pods = [pod for pod in placed_matches(cluster, term) if _is_counted(cluster, pod, eligible)]
     return DomainCounts(cluster, key, pods)

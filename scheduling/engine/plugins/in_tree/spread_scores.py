@@ -3,7 +3,7 @@
 from collections import defaultdict
 from math import floor, log
 
-from scheduling.engine.indexes.node_index import HOSTNAME, nodes_with_label, values_among
+from scheduling.engine.indexes.node_index import HOSTNAME, nodes_with_label, value_count_among, values_among
 from scheduling.engine.indexes.owners import find_controller
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.incoming_pod import IncomingPod
@@ -62,10 +62,9 @@ def _crowding(
 
 def _domain_count(cluster: Cluster, key: str, nodes: NodeSet) -> int:
     """A missing label counts as an empty one."""
-    values = values_among(cluster, key, nodes)
     if is_subset(nodes, nodes_with_label(cluster, key)):
-        return len(values)
-    return len({"", *values})
+        return value_count_among(cluster, key, nodes)
+    return len({"", *values_among(cluster, key, nodes)})
 
 
 def _reversed(crowding: Scores) -> Scores:

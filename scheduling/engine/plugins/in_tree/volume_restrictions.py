@@ -2,7 +2,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from scheduling.engine.indexes.nominations import nominees
-from scheduling.engine.model.cluster import Cluster, Version
+from scheduling.engine.model.cluster import Cluster, Version, unchanged
 from scheduling.engine.model.fork import MANY_MOVES, Fork, Move, kept_up
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NodeSet
@@ -115,10 +115,10 @@ def _conflict(one: Disk, other: Disk) -> bool:
 def _follow_disks(fork: Fork, by_identity: dict[str, list[Pod]], move: Move) -> None:
     if fork.takes_a_place(move.pod):
         for disk in fork.shape_of(move.pod).disks:
-            move.apply_to(by_identity.setdefault(disk.identity, []))
+            move.apply_at(by_identity, disk.identity)
 
 
-@kept_up(_follow_disks, most_moves=MANY_MOVES)
+@kept_up(_follow_disks, most_moves=MANY_MOVES, copy=dict, with_nodes=unchanged)
 def _pods_by_disk(cluster: Cluster) -> dict[str, list[Pod]]:
     by_identity: dict[str, list[Pod]] = defaultdict(list)
     for digest, shape in cluster.objects.shapes.items():
