@@ -10,6 +10,13 @@ from tests.support.random_releases import random_case
 from tests.support.release_trial import compare, run_releases
 
 _CASES_AT_ONCE = 100
+# By whether the gate passes a release, and whether all of its pods were really placed.
+_GATE = {
+    (True, True): "passed and ended whole",
+    (True, False): "passed and fell short",
+    (False, True): "failed and ended whole",
+    (False, False): "failed and fell short",
+}
 
 
 @click.command(help=__doc__)
@@ -20,12 +27,20 @@ def main(releases: int, first_seed: int, keep: Path | None) -> None:
     seeds = range(first_seed, first_seed + releases)
     tally: Counter[str] = Counter()
     for start in range(0, releases, _CASES_AT_ONCE):
-        outcomes = run_releases([random_case(seed) for seed in seeds[start : start + _CASES_AT_ONCE]])
+        cases = [random_case(seed) for seed in seeds[start : start + _CASES_AT_ONCE]]
+        is_odd_batch = start // _CASES_AT_ONCE % 2 == 1
+        outcomes = run_releases(cases, stateful_max_unavailable=is_odd_batch)
         if keep:
             keep.mkdir(parents=True, exist_ok=True)
             (keep / f"from-{seeds[start]}.json").write_text(json.dumps(outcomes))
         for outcome in outcomes:
-            for diagnosis, placed in zip(outcome.diagnoses(), outcome.placed, strict=True):
+            judged = list(zip(outcome.diagnoses(), outcome.placed, strict=True))
+            passes = not any(diagnosis.is_short_of_pods for diagnosis, _ in judged)
+            is_whole = all(placed == diagnosis.replicas.wanted for diagnosis, placed in judged)
+            tally[_GATE[passes, is_whole]] += 1
+            if passes and not is_whole:
+                click.echo(f"{outcome.name} passed the gate, and fell short.")
+            for diagnosis, placed in judged:
                 agreement = compare(diagnosis, placed)
                 tally[agreement] += 1
                 tally["hedged"] += "one possible end" in diagnosis.headline
@@ -37,7 +52,8 @@ def main(releases: int, first_seed: int, keep: Path | None) -> None:
         f"podfit allowed for, {tally['wrong']:,} wrong. {tally['short']:,} really fell short, "
         f"and podfit called {tally['hedged']:,} one possible end."
     )
-    raise SystemExit(1 if tally["wrong"] else 0)
+    click.echo(f"At the gate, {', '.join(f'{tally[words]:,} {words}' for words in _GATE.values())}.")
+    raise SystemExit(1 if tally["wrong"] or tally[_GATE[True, False]] else 0)
 
 
 if __name__ == "__main__":

@@ -48,7 +48,9 @@ def random_case(seed):
     if any("volumeClaimTemplates" in each["spec"] for each in release):
         surroundings += _storage(dice, name, nodes)
     if dice.random() < 0.3:
-        running.append(b.deployment("other", cpu="500m", spec={"replicas": 2}, **_confined(name)))
+        # Often more than there is room for, so that some are Pending when the release comes.
+        spec = {"replicas": dice.randint(2, 5)}
+        running.append(b.deployment("other", cpu=dice.choice(("500m", "1500m")), spec=spec, **_confined(name)))
     dice.shuffle(release)
     return Case(name, surroundings, running, release)
 
@@ -105,6 +107,8 @@ def _spec(dice, kind, name):
     if dice.random() < 0.5:
         claim = b.claim("data", storageClassName=name)["spec"]
         spec["volumeClaimTemplates"] = [{"metadata": {"name": "data"}, "spec": claim}]
+    if dice.random() < 0.4:
+        spec["updateStrategy"] = {"rollingUpdate": {"maxUnavailable": dice.choice((2, "60%"))}}
     return spec | {"podManagementPolicy": dice.choice(("OrderedReady", "Parallel"))}
 
 

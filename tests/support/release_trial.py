@@ -45,11 +45,12 @@ def compare(diagnosis, placed):
     return "foreseen" if "one possible end" in diagnosis.headline else "wrong"
 
 
-def run_releases(cases, quiet_seconds=4):
-    with ControlPlane() as plane:
+def run_releases(cases, quiet_seconds=4, *, stateful_max_unavailable=False):
+    gate = f"--feature-gates=MaxUnavailableStatefulSet={str(stateful_max_unavailable).lower()}"
+    with ControlPlane([gate]) as plane:
         plane.create_all([URGENT, *(each for case in cases for each in case.surroundings)])
         scheduler = _start_scheduler(plane)
-        _start_controllers(plane)
+        _start_controllers(plane, gate)
         plane.create_all(each for case in cases for each in case.running)
         _run_pods_until_quiet(plane, quiet_seconds)
         before = plane.dump()["items"] + plane.items("v1", "ResourceQuota")
@@ -86,8 +87,8 @@ def _start_scheduler(plane):
     return plane.launch(program("kube-scheduler"), f"--config={path}", "--secure-port=0")
 
 
-def _start_controllers(plane):
-    controllers = plane.start_controllers(_CONTROLLERS, ["--kube-api-qps=2000", "--kube-api-burst=2000"])
+def _start_controllers(plane, gate):
+    controllers = plane.start_controllers(_CONTROLLERS, [gate, "--kube-api-qps=2000", "--kube-api-burst=2000"])
 
     def are_quotas_counted():
         return all(quota["status"].get("used") for quota in plane.items("v1", "ResourceQuota"))
