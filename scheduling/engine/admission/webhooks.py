@@ -12,6 +12,7 @@ from scheduling.engine.model.admission import PolicyBinding, Reach
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.objects import IDENTITY_LABELS, PodShape
 from scheduling.engine.model.selectors import Selector, matches
+from scheduling.engine.wording import listing
 
 WEBHOOK = "mutating webhook"
 POLICY = "MutatingAdmissionPolicy"
@@ -56,6 +57,15 @@ def mutators_of(cluster: Cluster, kind: str, template: PodShape) -> list[Mutator
         if _may_select_namespace(cluster, mutator.reach.namespaces, template.namespace)
         and _may_select_pods(mutator.reach.pods, kind, template)
     ]
+
+
+def named(mutators: list[Mutator], conjunction: str = "and") -> str:
+    names_by_noun: dict[str, set[str]] = {}
+    for mutator in mutators:
+        names_by_noun.setdefault(mutator.noun, set()).add(mutator.name)
+    return f" {conjunction} the ".join(
+        f"{noun} {listing(sorted(names), conjunction=conjunction)}" for noun, names in names_by_noun.items()
+    )
 
 
 def unread_mutators(cluster: Cluster) -> dict[str, str]:

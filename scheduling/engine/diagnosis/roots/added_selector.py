@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduling.engine.admission.namespaces import namespace_of
+from scheduling.engine.admission.webhooks import mutators_of, named
 from scheduling.engine.diagnosis.document import Cause, Fix
 from scheduling.engine.diagnosis.fixes import commands
 from scheduling.engine.diagnosis.fixes.commands import kubectl
@@ -17,7 +18,6 @@ from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.selectors import Selector, describe
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
 from scheduling.engine.plugins.in_tree.node_affinity import NodeAffinity
-from scheduling.engine.wording import listing
 from scheduling.engine.workloads.revisions import revision_name, revisions_of
 
 _KINDS_THAT_KEEP_OLD_PODS = ("CronJob", "ReplicaSet", "ReplicationController")
@@ -109,8 +109,8 @@ def _unattributed(evaluation: Evaluation, added: Selector) -> _Addition:
     if namespace.distribution and not namespace.selector_annotation:
         origin = f"admission added it, most likely as {namespace.distribution}'s default node selector"
         return _Addition(added, origin, selector_annotation_of(namespace.distribution))
-    if hooks := sorted(name for name, hook in cluster.objects.webhooks.items() if hook.mutates_pods):
-        return _Addition(added, f"admission added it, perhaps the mutating webhook {listing(hooks, conjunction='or')}")
+    if mutators := mutators_of(cluster, shape.owner.kind if shape.owner else "Pod", shape):
+        return _Addition(added, f"admission added it, perhaps the {named(mutators, conjunction='or')}")
     if namespace.selector_annotation:
         return _Addition(added, "admission added it, perhaps a mutating webhook or policy")
     origin = "admission added it, as the cluster's default node selector or through a webhook"

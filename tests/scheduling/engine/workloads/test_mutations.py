@@ -42,7 +42,7 @@ VERDICTS = {
     "the namespace may have opted in since": ([OPT_IN, MESHED, running()], "unknown"),
     "it gave that pod a sidecar": ([OPT_IN, MESHED, running(containers=SIDECAR)], "fits"),
     "it rewrote that pod's requests": ([webhook(), running(containers=[b.container("main", {"cpu": "2"})])], "unknown"),
-    "another workload's pod shows nothing": ([webhook(), b.with_pods(b.deployment("other"), "w-1")], "unknown"),
+    "one other workload's pod shows too little": ([webhook(), b.with_pods(b.deployment("other"), "w-1")], "unknown"),
     "a policy is bound": ([policy(), binding()], "unknown"),
     "a policy is not": ([policy()], "fits"),
     "a policy left the pod alone": ([policy(), binding(), running()], "fits"),
@@ -108,3 +108,43 @@ def test_a_custom_kinds_pod_settles_it_only_if_it_is_as_the_manifest_says(cpu, v
     rollout = APP | {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout"}
     pod = b.pod("app-1", on="w-1", cpu=cpu, owner="Rollout/app")
     assert judged([webhook(), pod], rollout).verdict == verdict
+
+
+def peers(*namespaces, **changes):
+    objects = []
+    for number, namespace in enumerate(namespaces):
+        *owners, pod = deepcopy(b.with_pods(b.deployment(f"peer{number}", cpu="100m", namespace=namespace), "w-2"))
+        pod["spec"] |= changes
+        objects += [*owners, pod]
+    return objects
+
+
+PEERS = peers("shop", "shop", "data")
+GPU = "nvidia.com/gpu"
+ASKING = deepcopy(APP)
+ASKING["spec"]["template"]["metadata"]["labels"]["mesh.test/enabled"] = "true"
+FIRST_INSTALLS = {
+    "it left others' pods alone": ([webhook(), PEERS], APP, "fits"),
+    "so it did in this namespace": ([webhook(), peers(*["default"] * 3)], APP, "fits"),
+    "one other namespace may be exempt": ([webhook(), peers(*["shop"] * 3)], APP, "unknown"),
+    "as the system's may": ([webhook(), peers("kube-system", "gmp-system", "gke-managed-cim")], APP, "unknown"),
+    "they are older than it": ([webhook(age=60), PEERS], APP, "unknown"),
+    "it changed one": ([webhook(), PEERS, peers("ops", containers=SIDECAR)], APP, "unknown"),
+    "another webhook may have": (
+        [webhook("all"), OPT_IN, b.namespace("ops", {"mesh": "on"}), PEERS, peers("ops", containers=SIDECAR)],
+        APP,
+        "fits",
+    ),
+    "none of them wants a GPU": (
+        [webhook(), PEERS, b.node("gpu", has={GPU: "4"})],
+        b.deployment("app", cpu="1", needs={GPU: "1"}),
+        "unknown",
+    ),
+    "none leaves its request out": ([webhook(), PEERS], b.deployment("app"), "unknown"),
+    "the template asks for it by a label": ([webhook(), PEERS], ASKING, "unknown"),
+}
+
+
+@pytest.mark.parametrize(("live", "written", "verdict"), **table(FIRST_INSTALLS))
+def test_other_workloads_settle_a_first_install(live, written, verdict):
+    assert judged(live, written).verdict == verdict
