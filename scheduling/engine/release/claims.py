@@ -79,7 +79,7 @@ def claims_of(cluster: Cluster, workload: Applied, pod_name: str) -> PodClaims:
 
 def _as_created(cluster: Cluster, claim: Claim) -> Claim:
     """A status in the manifest is not applied, and a claim that names no class gets the default."""
-    claim = replace(claim, bind_completed=False, lost=False, terminating=False)
+    claim = replace(claim, bind_completed=False, lost=False, terminating=False, created=0)
     defaults = [name for name, each in cluster.objects.storage_classes.items() if each.is_default]
     if claim.storage_class or claim.declines_class or len(defaults) != 1:
         return claim

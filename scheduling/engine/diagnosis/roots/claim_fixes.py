@@ -54,37 +54,39 @@ def select_the_node(evaluation: Evaluation, node: str) -> list[Fix]:
     return [fix]
 
 
-def give_a_class(cluster: Cluster, ref: ObjectRef, claim: Claim) -> list[Fix]:
+def give_a_class(cluster: Cluster, ref: ObjectRef, claim: Claim, *, is_made: bool) -> list[Fix]:
     working = _working_classes(cluster)
     if claim.storage_class:
         alike = [name for name in working if looks_like(name, claim.storage_class)]
         create = Fix(f"Create the storage class {claim.storage_class}.")
-        return [*_recreate_with(ref, alike or working), create]
+        return [*_change_class(ref, alike or working, is_made=is_made), create]
     if not working:
         return [Fix("Install a provisioner and give it a default storage class."), *make_a_volume(ref)]
     has_default = any(storage_class.is_default for storage_class in cluster.objects.storage_classes.values())
     if claim.declines_class or has_default:
-        return [*_recreate_with(ref, working), *make_a_volume(ref)]
+        return [*_change_class(ref, working, is_made=is_made), *make_a_volume(ref)]
     make_default = Fix(
         f"Make a storage class the default, such as {working[0]}.",
         [kubectl(cluster, "annotate", "storageclass", working[0], _MAKE_DEFAULT, "--overwrite")],
         notes=["Every claim with no class then gets it. Before Kubernetes 1.26, recreate the claim as well."],
     )
-    return [make_default, *_recreate_with(ref, working)]
+    return [make_default, *_change_class(ref, working, is_made=is_made)]
 
 
 def make_a_volume(ref: ObjectRef) -> list[Fix]:
     return [Fix(f"Create or correct a PersistentVolume, so that it matches claim {ref.name}.")]
 
 
-def use_another_driver(cluster: Cluster, ref: ObjectRef, driver: str) -> list[Fix]:
+def use_another_driver(cluster: Cluster, ref: ObjectRef, driver: str, *, is_made: bool) -> list[Fix]:
     install = Fix(f"Install the CSI driver {driver}.")
     if working := _working_classes(cluster):
-        return [*_recreate_with(ref, working), install]
+        return [*_change_class(ref, working, is_made=is_made), install]
     if others := csi_drivers.registered_drivers(cluster):
         which = listing(others, conjunction="or")
-        text = f"Create a storage class with the provisioner {which}, and recreate claim {ref.name} with it."
-        return [Fix(text, notes=[_RECREATE]), install]
+        create = f"Create a storage class with the provisioner {which}"
+        if not is_made:
+            return [Fix(f"{create}, and name it where the manifest asks for claim {ref.name}."), install]
+        return [Fix(f"{create}, and recreate claim {ref.name} with it.", notes=[_RECREATE]), install]
     return [install]
 
 
@@ -94,10 +96,13 @@ def ask_the_provisioner(cluster: Cluster, ref: ObjectRef, storage_class: Storage
     return [Fix(text, [kubectl(cluster, "-n", ref.namespace, "describe", "pvc", ref.name)])]
 
 
-def _recreate_with(ref: ObjectRef, classes: list[str]) -> list[Fix]:
+def _change_class(ref: ObjectRef, classes: list[str], *, is_made: bool) -> list[Fix]:
     if not classes:
         return []
-    text = f"Recreate claim {ref.name} with the storage class {listing(classes, conjunction='or')}."
+    choices = listing(classes, conjunction="or")
+    if not is_made:
+        return [Fix(f"Set storageClassName to {choices} where the manifest asks for claim {ref.name}.")]
+    text = f"Recreate claim {ref.name} with the storage class {choices}."
     return [Fix(text, notes=[_RECREATE])]
 
 

@@ -38,6 +38,11 @@ class _Unbound(Struct, frozen=True):
         return self.evaluation.cluster
 
     @property
+    def is_made(self) -> bool:
+        """Not so where only a manifest, or a claim template in it, asks for the claim."""
+        return self.evaluation.incoming.applied or bool(self.claim.created)
+
+    @property
     def is_late(self) -> bool:
         return bool(self.storage_class and self.storage_class.waits_for_pod)
 
@@ -97,7 +102,11 @@ def _no_class(unbound: _Unbound) -> Root | None:
         why = "it names no storage class, and the cluster has no default one"
     else:
         why = "it names no storage class, and was given no default one"
-    return _root(unbound, why + _hint(unbound), partial(claim_fixes.give_a_class, cluster, unbound.ref, claim))
+    return _root(
+        unbound,
+        why + _hint(unbound),
+        partial(claim_fixes.give_a_class, cluster, unbound.ref, claim, is_made=unbound.is_made),
+    )
 
 
 def _no_match(unbound: _Unbound) -> Root | None:
@@ -126,7 +135,9 @@ def _no_driver(unbound: _Unbound) -> Root | None:
     why = f"its class {unbound.claim.storage_class} needs the CSI driver {driver}, which no node has"
     if others := csi_drivers.registered_drivers(cluster):
         why += f" (they have {listing(others)})"
-    return _root(unbound, why, partial(claim_fixes.use_another_driver, cluster, unbound.ref, driver))
+    return _root(
+        unbound, why, partial(claim_fixes.use_another_driver, cluster, unbound.ref, driver, is_made=unbound.is_made)
+    )
 
 
 def _no_provisioner(unbound: _Unbound) -> Root | None:

@@ -288,3 +288,8 @@ def test_a_cron_job_is_told_what_is_in_its_way():
     assert (waits.verdict, "must wait for the manifest's own Job default/once" in waits.headline) == ("unknown", True)
     blocked, _ = judged([], nightly, app(3, cpu="3"))
     assert blocked.cause.text.startswith("The manifest's own Deployment default/app took the room.")
+
+
+def test_a_claim_template_is_edited_and_not_recreated():
+    [diagnosis] = judged([b.storage_class("fast")], with_disks(1, "fats"))
+    assert diagnosis.fixes[0].text == "Set storageClassName to fast where the manifest asks for claim data-db-0."
