@@ -1,15 +1,17 @@
 """What waits in the cluster already, and may take room or quota before the manifest does."""
 
 from collections import defaultdict
+from typing import Literal
 
 from scheduling.engine.admission.quotas import exceeded_quotas, quotas_in
-from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.delta import Objects
 from scheduling.engine.model.incoming_pod import IncomingPod
-from scheduling.engine.model.objects import Pod
 from scheduling.engine.plugins.evaluation import evaluate
 from scheduling.engine.release.applied import Applied, as_applied
 from scheduling.engine.release.pod_set import PodSet
 from scheduling.engine.release.stage import Stage
+from scheduling.engine.simulation.preemption import find_preemption
 from scheduling.engine.simulation.simulator import is_hopeless
 from scheduling.engine.workloads.grouping import workload_of
 from scheduling.engine.workloads.judging import scheduling_key
@@ -24,12 +26,24 @@ def queue_waiting_pods(stage: Stage, workloads: list[Applied]) -> list[PodSet]:
     for incoming in stage.simulator.waiting():
         if incoming.pod.key not in own:
             alike[scheduling_key(incoming.pod)].append(incoming.pod)
-    hopeful = [pods for pods in alike.values() if _has_hope(stage.ledger, pods[0])]
-    return [PodSet.of(stage, pods) for pods in hopeful]
+    pod_sets = []
+    for pods in alike.values():
+        prospect = _prospect(stage.ledger, pods[0].key)
+        if prospect != "hopeless":
+            pod_sets.append(PodSet.of(stage, pods))
+        if prospect == "stuck":
+            pod_sets[-1].note_failure()
+    return pod_sets
 
 
-def _has_hope(cluster: Cluster, pod: Pod) -> bool:
-    return not is_hopeless(evaluate(cluster, IncomingPod(pod, cluster.shape_of(pod))))
+@derived(*Objects.__struct_fields__)
+def _prospect(cluster: Cluster, key: str) -> Literal["hopeless", "stuck", "placed"]:
+    """With no release. Trying every Pending pod again in every run would cost more than most releases do."""
+    pod = cluster.objects.pods[key]
+    evaluation = evaluate(cluster, IncomingPod(pod, cluster.shape_of(pod)))
+    if is_hopeless(evaluation):
+        return "hopeless"
+    return "placed" if evaluation.fits or pod.nominated or find_preemption(evaluation) else "stuck"
 
 
 def waiting_for_quota(cluster: Cluster, workloads: list[Applied]) -> list[Applied]:

@@ -9,7 +9,7 @@ from scheduling.engine.admission.supporting import with_supporting
 from scheduling.engine.diagnosis.document import Diagnosis
 from scheduling.engine.diagnosis.placement import with_unchecked
 from scheduling.engine.model.cluster import Cluster
-from scheduling.engine.model.delta import Delta
+from scheduling.engine.model.delta import Delta, Objects
 from scheduling.engine.plugins.base import Unchecked
 from scheduling.engine.release.applied import Applied, as_applied
 from scheduling.engine.release.cautions import RULE, with_note
@@ -24,13 +24,14 @@ from scheduling.engine.workloads.rollouts import Scale
 
 def diagnose_manifest(cluster: Cluster, manifest: Manifest, now: float = 0) -> Judgement:
     """Each workload takes over from any of the same name."""
-    cluster, workloads = prepared(cluster, manifest)
+    supported, workloads = prepared(cluster, manifest)
     at_once = {position: each for position, each in enumerate(workloads) if not each.is_judged_apart}
-    release = Report(cluster, list(at_once.values()), now)
+    release = Report(supported, list(at_once.values()), now)
     diagnoses = dict(zip(at_once, release.diagnoses(), strict=True))
     for position, workload in enumerate(workloads):
         if workload.is_judged_apart:
-            diagnoses[position] = _diagnose_apart(cluster, release, workload, now)
+            diagnoses[position] = _diagnose_apart(supported, release, workload, now)
+    _hand_back_answers(supported, cluster)
     return Judgement([diagnoses[position] for position in sorted(diagnoses)], list(manifest.mistakes))
 
 
@@ -38,6 +39,14 @@ def prepared(cluster: Cluster, manifest: Manifest) -> tuple[Cluster, list[Applie
     """The cluster with all of the manifest but its workloads, and those."""
     cluster = with_brought_claims(with_supporting(cluster, manifest.supporting), manifest.supporting.claims)
     return cluster, _workloads(cluster, manifest)
+
+
+def _hand_back_answers(supported: Cluster, original: Cluster) -> None:
+    """Those that the manifest's own objects have no bearing on, so that the next manifest finds them ready."""
+    tables = Objects.__struct_fields__
+    changed = {table for table in tables if supported.objects.table(table) is not original.objects.table(table)}
+    for reader, answers in supported.cache_without(changed).items():
+        original.cache.setdefault(reader, answers)
 
 
 def _diagnose_apart(before: Cluster, release: Report, workload: Applied, now: float) -> Diagnosis:

@@ -88,7 +88,7 @@ class PodSet:
         stage.attempts += 1
         placement = stage.simulator.place(self.next_pod(), preempts=True)
         if not placement.pod.node:
-            self._failed_at = self._chances()
+            self.note_failure()
             return False
         self._next = None
         self._wait(-1)
@@ -100,6 +100,10 @@ class PodSet:
                 self.victims.append(victim)
             self._replace(victim)
         return True
+
+    def note_failure(self) -> None:
+        """It is not tried again until something has changed that could help."""
+        self._failed_at = self._chances()
 
     def next_pod(self) -> IncomingPod:
         if not self._next:
