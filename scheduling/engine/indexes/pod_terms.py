@@ -11,6 +11,7 @@ from scheduling.engine.indexes.pod_index import (
     term_matches,
     term_matches_pod,
 )
+from scheduling.engine.model import features
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.fork import Fork, Move, kept_up
 from scheduling.engine.model.incoming_pod import IncomingPod
@@ -27,7 +28,7 @@ def as_read(cluster: Cluster, terms: tuple[PodTerm, ...]) -> tuple[PodTerm, ...]
 
     So one that only excludes (NotIn, DoesNotExist) selects every namespace: kubernetes/kubernetes#141526.
     """
-    if not terms or not (1, 34) <= cluster.version < (1, 38):
+    if not terms or not features.NAMESPACE_SELECTOR_TRIED_ON_NO_LABELS.is_on(cluster.version):
         return terms
     return tuple(
         _in_any_namespace(term) if term.namespace_selector and matches(term.namespace_selector, {}) else term

@@ -1,11 +1,10 @@
+from scheduling.engine.model import features
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.plugins.plugin import Plugin, Reads
 from scheduling.engine.plugins.preferences.load import Arithmetic, Load, LoadScore, ScoresByLoad
 from scheduling.engine.plugins.scores import MAX_SCORE
 
-_SKIPS_BEST_EFFORT = (1, 33)  # kubernetes/kubernetes#130260
-_SCORES_THE_CHANGE = (1, 36)  # kubernetes/kubernetes#135573
 _HALF = MAX_SCORE // 2
 
 
@@ -21,9 +20,9 @@ class NodeResourcesBalancedAllocation(Plugin, ScoresByLoad):
     def load_score(cluster: Cluster, incoming: IncomingPod) -> LoadScore | None:
         requests = incoming.shape.requests
         is_best_effort = "cpu" not in requests and "memory" not in requests
-        if is_best_effort and cluster.version >= _SKIPS_BEST_EFFORT:
+        if is_best_effort and features.BALANCE_SKIPS_BEST_EFFORT.is_on(cluster.version):
             return None
-        formula = _change_of_balance if cluster.version >= _SCORES_THE_CHANGE else _balance
+        formula = _change_of_balance if features.BALANCE_SCORES_THE_CHANGE.is_on(cluster.version) else _balance
         return LoadScore(formula, requests.get("cpu", 0), requests.get("memory", 0), non_zero=False)
 
     @staticmethod

@@ -5,6 +5,7 @@ from itertools import chain
 from msgspec import Struct
 
 from scheduling.engine.indexes.nominations import nominees
+from scheduling.engine.model import features
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.fork import Fork, Move, kept_up
 from scheduling.engine.model.incoming_pod import IncomingPod
@@ -100,7 +101,9 @@ def _taken(cluster: Cluster, incoming: IncomingPod, port: HostPort) -> NodeSet:
 
 
 def _ports(cluster: Cluster, shape: PodShape) -> tuple[HostPort, ...]:
-    return shape.ports + shape.sidecar_ports if cluster.version >= (1, 34) else shape.ports
+    return (
+        shape.ports + shape.sidecar_ports if features.SIDECARS_HOLD_HOST_PORTS.is_on(cluster.version) else shape.ports
+    )
 
 
 def _conflicts(cluster: Cluster, shape: PodShape, requested: HostPort) -> bool:

@@ -2,6 +2,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from scheduling.engine.indexes.nominations import nominees
+from scheduling.engine.model import features
 from scheduling.engine.model.cluster import Cluster, Version, unchanged
 from scheduling.engine.model.fork import MANY_MOVES, Fork, Move, kept_up
 from scheduling.engine.model.incoming_pod import IncomingPod
@@ -62,7 +63,7 @@ class ClaimInUse(Reason, frozen=True):
     claim: str
 
     def scheduler_text(self, version: Version) -> str:
-        if version >= (1, 34):
+        if features.MESSAGE_SAYS_CLAIM_UNAVAILABLE.is_on(version):
             return (
                 "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode "
                 "already in-use by another pod"
