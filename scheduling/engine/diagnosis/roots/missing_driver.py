@@ -15,6 +15,7 @@ from scheduling.engine.model.node_sets import NO_NODES, NodeSet, union
 from scheduling.engine.model.storage import Claim, Volume
 from scheduling.engine.plugins.evaluation import Evaluation
 from scheduling.engine.plugins.in_tree.claims import existing_claims
+from scheduling.engine.plugins.in_tree.node_volume_limits import DriverNotInstalled
 from scheduling.engine.plugins.in_tree.unbound_claims import VOLUME_BINDING
 
 
@@ -59,10 +60,17 @@ def _nodes_in_question(evaluation: Evaluation, claim: Claim) -> NodeSet:
     if evaluation.fits:
         chosen = NO_NODES if claim.volume else cluster.bit.get(claim.selected_node, NO_NODES)
         return chosen or evaluation.fits
+    if lacking := _refused_only_for(evaluation, DriverNotInstalled(_driver_of(cluster, claim))):
+        return lacking
     if volume := cluster.objects.volumes.get(claim.volume):
         usable = open_but_for(evaluation, lambda reason: reason.seeks == "its volumes")
         return usable & _nodes_without_topology(cluster, volume)
     return NO_NODES
+
+
+def _refused_only_for(evaluation: Evaluation, missing: DriverNotInstalled) -> NodeSet:
+    lacking = evaluation.rejected_for(lambda reason: reason == missing)
+    return lacking & open_but_for(evaluation, lambda reason: reason == missing)
 
 
 def _nodes_without_topology(cluster: Cluster, volume: Volume) -> NodeSet:

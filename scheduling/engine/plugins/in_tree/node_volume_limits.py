@@ -3,9 +3,11 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
+from scheduling.engine.indexes.csi_nodes import nodes_with_driver, nodes_with_unread_drivers
 from scheduling.engine.indexes.nominations import nominees
 from scheduling.engine.indexes.ranking import Ranking
-from scheduling.engine.model.cluster import Cluster, derived, unchanged
+from scheduling.engine.model import features
+from scheduling.engine.model.cluster import Cluster, Version, derived, unchanged
 from scheduling.engine.model.fork import MANY_MOVES, Fork, Move, kept_up
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NodeSet
@@ -27,7 +29,6 @@ from scheduling.engine.plugins.plugin import Plugin, Reads
 from scheduling.engine.wording import count
 
 _VOLUME_TABLES = ("claims", "volumes", "storage_classes")
-_COUNTS_ATTACHMENTS = (1, 32)
 
 
 class NodeVolumeLimits(Plugin):
@@ -55,11 +56,27 @@ class TooManyVolumes(Reason, frozen=True):
         return Evidence(f"its volumes would exceed the limit of {count(limit, 'volume')} for {self.driver}")
 
 
+class DriverNotInstalled(Reason, frozen=True):
+    rule = NodeVolumeLimits.name
+    advice = "Run the driver's node plugin on these nodes."
+    seeks = "its volumes"
+
+    driver: str
+
+    def scheduler_text(self, version: Version) -> str:
+        return f"{self.driver} CSI driver is not installed on the node"
+
+    def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
+        return Evidence(f"the CSI driver {self.driver} is not installed, and it sets preventPodSchedulingIfMissing")
+
+
 def _rejections(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection | Unchecked]:
     handles_by_driver: dict[str, set[str]] = defaultdict(set)
     uses = [use for use, _ in existing_claims(cluster, incoming)]
     for driver, handle in _volumes(cluster, incoming.pod, incoming.shape, uses):
         handles_by_driver[driver].add(handle)
+    for driver in sorted(handles_by_driver):
+        yield from _without_driver(cluster, driver)
     for driver, handles in sorted(handles_by_driver.items()):
         if _limits(cluster, driver):
             yield TooManyVolumes(driver), _over_limit(cluster, incoming, driver, handles)
@@ -69,6 +86,22 @@ def _rejections(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection |
     if any(_limits(cluster, driver) for driver in handles_by_driver):
         kinds.append("VolumeAttachment")
     if unknown := unknown_kind(cluster, NodeVolumeLimits.name, *kinds):
+        yield unknown
+
+
+def _without_driver(cluster: Cluster, driver: str) -> Iterator[Rejection | Unchecked]:
+    found = cluster.objects.csi_drivers.get(driver)
+    # The API server keeps the field only where the gate is on.
+    is_required = found is not None and found.must_be_on_node
+    if not (is_required or features.VOLUME_LIMIT_SCALING.is_on(cluster.version)) or "CSINode" in cluster.facts.unknown:
+        return
+    lacking = cluster.everywhere & ~nodes_with_driver(cluster, driver)
+    if is_required:
+        unread = nodes_with_unread_drivers(cluster)
+        yield DriverNotInstalled(driver), lacking & ~unread
+        if unread:
+            yield Unchecked(NodeVolumeLimits.name, f"Not every node is known to have the CSI driver {driver}.")
+    elif lacking and (unknown := unknown_kind(cluster, NodeVolumeLimits.name, "CSIDriver")):
         yield unknown
 
 
@@ -131,7 +164,7 @@ def _limits(cluster: Cluster, driver: str) -> dict[str, int]:
 
 @derived("attachments", "volumes", with_nodes=unchanged)
 def _attached(cluster: Cluster, driver: str) -> dict[str, set[str]]:
-    if cluster.version < _COUNTS_ATTACHMENTS:
+    if not features.VOLUME_LIMITS_COUNT_ATTACHMENTS.is_on(cluster.version):
         return {}
     by_node = defaultdict(set)
     for attachment in cluster.objects.attachments.values():
