@@ -7,12 +7,13 @@ from functools import wraps
 from itertools import compress
 from typing import Any, Concatenate
 
+from scheduling.engine.model import features
 from scheduling.engine.model.delta import Delta, Facts, Objects, applied, difference
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet
 from scheduling.engine.model.objects import Node, Pod, PodShape, Resources
 from scheduling.engine.model.policy import Policy
 
-Version = tuple[int, ...]
+Version = features.Version
 PodIndex = dict[str, dict[str, Pod]]
 # Of one function, by its arguments.
 Answers = dict[Any, Any]
@@ -80,6 +81,7 @@ class Cluster:
         if delta.facts or self._changes_layout(delta):
             after._number_nodes()
             after._read_version()
+            after._recount_resizes(self.version)
             after.cache = {}
         else:
             after.cache = self.cache_without(changed)
@@ -114,6 +116,12 @@ class Cluster:
         versions = [tuple(map(int, match.groups())) for match in map(_VERSION.match, texts) if match]
         self.version = max(versions, default=ASSUMED_VERSION)
 
+    def _recount_resizes(self, earlier: Version) -> None:
+        compares_totals = features.RESIZE_COMPARES_TOTALS.is_on
+        if compares_totals(earlier) != compares_totals(self.version):
+            nodes = {pod.node for pod in self.objects.pods.values() if pod.held_by_totals is not None}
+            self.used = self.used | {node: self.held_by(self.pods_on(node)) for node in nodes}
+
     def _index_pods(self, before: Cluster, delta: Delta) -> None:
         pods_before = before.objects.pods
         changed_keys = (*delta.put.pods, *delta.gone.get("pods", ()))
@@ -132,13 +140,21 @@ class Cluster:
     def pods_on(self, node: str) -> Iterable[Pod]:
         return self.pods_by_node.get(node, {}).values()
 
+    def requests_of(self, pod: Pod) -> Resources:
+        """Its shape's, unless it is being resized."""
+        if pod.held is None:
+            return self.shape_of(pod).requests
+        if pod.held_by_totals is not None and features.RESIZE_COMPARES_TOTALS.is_on(self.version):
+            return pod.held_by_totals
+        return pod.held
+
     def held_by(self, pods: Iterable[Pod]) -> Resources:
         total: Resources = defaultdict(int)
         shapes = self.objects.shapes
         for pod in pods:
             if not pod.finished:
                 total["pods"] += 1
-                held = shapes[pod.shape].requests if pod.held is None else pod.held
+                held = shapes[pod.shape].requests if pod.held is None else self.requests_of(pod)
                 for resource, amount in held.items():
                     total[resource] += amount
         return dict(total)

@@ -6,10 +6,9 @@ from typing import get_args
 
 import msgspec
 from msgspec import field
-from msgspec.structs import replace
 
 from scheduling.engine.model import objects
-from scheduling.engine.model.resources import largest, total_requests
+from scheduling.engine.model.resizes import Reported, Resize
 from scheduling.sources.wire.common import (
     SURELY_SHORT,
     Object,
@@ -27,6 +26,10 @@ _encode = msgspec.msgpack.Encoder().encode
 _LONGEST_MESSAGE = 20_000
 _LONGEST_REASON = 100
 _PHASES: dict[str, objects.Phase] = {phase: phase for phase in get_args(objects.Phase)}
+
+# `Pod.held` and `Pod.held_by_totals`.
+_Held = tuple[objects.Resources | None, objects.Resources | None]
+_AS_REQUESTED = (None, None)
 
 
 class Waiting(Wire):
@@ -62,6 +65,8 @@ class PodStatus(Wire):
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     resize: str = ""
+    resources: Resources | None = None
+    allocated_resources: Quantities = {}
     start_time: datetime | None = None
 
 
@@ -74,7 +79,7 @@ class PodReader:
     def __init__(self, shapes: dict[str, objects.PodShape]) -> None:
         self._shapes = shapes
         self._digests: dict[bytes, str] = {}
-        self._held: dict[bytes, objects.Resources | None] = {}
+        self._held: dict[bytes, _Held] = {}
 
     def read(self, pod: Pod) -> objects.Pod:
         """Takes out of `pod` what is its alone, so that the rest is the same for its siblings."""
@@ -97,6 +102,7 @@ class PodReader:
         phase = _PHASES.get(status.phase or ("Running" if node else "Pending"), "Unknown")
         reasons = [condition.reason for condition in status.conditions if condition.reason]
         is_ready = _is_ready(status.conditions)
+        held, held_by_totals = self._held_resources(digest, status, reasons) if node else _AS_REQUESTED
         return objects.Pod(
             namespace,
             meta.name,
@@ -112,7 +118,8 @@ class PodReader:
             terminating=meta.deletion_timestamp is not None,
             evicted_by_taint="DeletionByTaintManager" in reasons,
             evicted_by_device_taint="DeletionByDeviceTaintManager" in reasons,
-            held=self._held_resources(digest, status, reasons) if node else None,
+            held=held,
+            held_by_totals=held_by_totals,
             nominated="" if node else status.nominated_node_name,
             refusal=None if node else _refusal(status.conditions),
             waiting="" if is_ready else _waiting(status),
@@ -136,14 +143,15 @@ class PodReader:
         self._shapes[digest] = shape
         return digest
 
-    def _held_resources(self, digest: str, status: PodStatus, reasons: list[str]) -> objects.Resources | None:
+    def _held_resources(self, digest: str, status: PodStatus, reasons: list[str]) -> _Held:
         statuses = status.container_statuses + status.init_container_statuses
-        if not statuses:
-            return None
+        if not (statuses or status.resources):
+            return _AS_REQUESTED
         infeasible = status.resize == "Infeasible" or "Infeasible" in reasons
-        key = _encode((digest, infeasible, statuses))
+        key = _encode((digest, infeasible, statuses, status.resources, status.allocated_resources))
         if key not in self._held:
-            self._held[key] = _resized(self._shapes[digest], statuses, infeasible=infeasible)
+            containers = {each.name: _reported(each) for each in statuses if each.resources or each.allocated_resources}
+            self._held[key] = _resized(Resize(self._shapes[digest], containers, _reported(status), infeasible))
         return self._held[key]
 
 
@@ -176,25 +184,18 @@ def _take_pin(spec: PodSpec) -> str:
     return intern(requirement.values[0])
 
 
-def _resized(
-    shape: objects.PodShape, statuses: tuple[ContainerStatus, ...], *, infeasible: bool
-) -> objects.Resources | None:
-    """During an in-place resize a container holds the largest of what it asks for, was given and has."""
-    actual = {
-        status.name: largest(to_millis(status.resources.requests), to_millis(status.allocated_resources))
-        for status in statuses
-        if status.resources is not None
-    }
-    if all(actual.get(container.name) in (None, container.request_millis) for container in shape.containers):
-        return None
-    containers = []
-    for container in shape.containers:
-        if container.name in actual and container.role != "init":
-            asked = {} if infeasible else container.request_millis
-            container = replace(container, request_millis=largest(actual[container.name], asked))
-        containers.append(container)
-    held = total_requests(containers, shape.pod_request_millis, shape.overhead_millis)
-    return None if held == shape.requests else held
+def _reported(status: ContainerStatus | PodStatus) -> Reported:
+    actuated = to_millis(status.resources.requests) if status.resources else None
+    return Reported(to_millis(status.allocated_resources), actuated)
+
+
+def _resized(resize: Resize) -> _Held:
+    if resize.is_as_requested:
+        return _AS_REQUESTED
+    held, by_totals = resize.held_by_containers(), resize.held_by_totals()
+    if held != by_totals:
+        return held, by_totals
+    return _AS_REQUESTED if held == resize.shape.requests else (held, None)
 
 
 def _is_ready(conditions: tuple[PodCondition, ...]) -> bool | None:
