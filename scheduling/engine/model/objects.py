@@ -21,9 +21,16 @@ Phase = Literal["Pending", "Running", "Succeeded", "Failed", "Unknown"]
 
 ANY_ADDRESS = "0.0.0.0"
 
-# Labels that differ for each pod of a workload. They are kept on the pod, so that the pods share a shape.
+# Labels that differ between the pods of a workload. They are kept on the pod, so that the pods share a shape.
 IDENTITY_LABELS = frozenset(
-    {"statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index", "batch.kubernetes.io/job-completion-index"}
+    {
+        "statefulset.kubernetes.io/pod-name",
+        "apps.kubernetes.io/pod-index",
+        "batch.kubernetes.io/job-completion-index",
+        # From 1.35 the API server copies these from the node as it binds a pod.
+        "topology.kubernetes.io/zone",
+        "topology.kubernetes.io/region",
+    }
 )
 
 

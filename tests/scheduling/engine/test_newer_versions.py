@@ -150,3 +150,15 @@ def test_from_1_37_nodes_with_storage_to_spare_score_higher():
 def test_a_volume_that_exists_is_scored_in_place_of_the_capacity():
     local = b.volume("local", f"{b.HOST} In n-2", size="40Gi", phase="Available", storageClassName="fast")
     assert storage_scores(REPORTING, local) == {"n-2": 75, "n-1": 50}
+
+
+def test_pods_share_a_shape_although_each_is_given_its_nodes_zone():
+    pods = [b.pod(zone, on=zone, labels={b.ZONE: zone}, owner="ReplicaSet/web") for zone in "ab"]
+    built = b.cluster([b.node(zone, zone=zone) for zone in "ab"], pods)
+    assert len(built.objects.shapes) == 1
+
+
+def test_a_selector_still_sees_that_zone():
+    neighbours = [b.pod(zone, on=zone, labels={b.ZONE: zone}) for zone in "ab"]
+    app = b.pod("app", affinity=b.apart_from("", labelSelector={"matchLabels": {b.ZONE: "a"}}))
+    assert explain([b.node(zone, zone=zone) for zone in "ab"], neighbours, app).fits == ["b"]
