@@ -10,7 +10,7 @@ from dashboard.cli.common_flags import CommonFlags, with_common_flags
 from dashboard.cli.failures import FOUND_SOMETHING
 from scheduling.engine.errors import InputError
 lazy from dashboard.cli.printing import pull_request
-lazy from dashboard.cli.printing.common import print_all_clear, print_json_with
+lazy from dashboard.cli.printing.common import print_all_clear, print_caveats, print_json_with
 lazy from dashboard.cli.printing.diagnoses import print_diagnoses, print_unscheduled
 lazy from dashboard.cli.printing.release import print_summary
 lazy from dashboard.cli.reading import read_manifest, tell_how_to_complete
@@ -90,8 +90,10 @@ def _print_diagnoses(
         pull_request.print_diagnoses(diagnoses, caveats)
     elif are_named:
         print_diagnoses(diagnoses, now, verbose=flags.verbose)
+        print_caveats(caveats)
     else:
         print_unscheduled(diagnoses, now, verbose=flags.verbose)
+        print_caveats(caveats)
 
 
 def _print_nothing_waiting(flags: CommonFlags, selector: str, caveats: list[str]) -> None:

@@ -21,7 +21,9 @@ def dump_of(version):
     )
 
 
-@pytest.mark.parametrize("command", ["audit", "audit -o json", "explain -o json", "explain -o markdown"])
+@pytest.mark.parametrize(
+    "command", ["audit", "explain", "explain pod/one", "audit -o json", "explain -o json", "explain -o markdown"]
+)
 @pytest.mark.parametrize(("version", "times"), [("v1.99.0", 1), ("v1.37.9", 0)])
 def test_on_the_command_line(tmp_path, command, version, times):
     path = tmp_path / "dump.json"
