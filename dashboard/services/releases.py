@@ -1,16 +1,17 @@
 """What is said of a whole manifest, on its page, in the terminal and in Markdown alike."""
 
 from collections import Counter
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
-from msgspec.structs import asdict
 
 from dashboard.services import presenting
+from dashboard.services.culprits import culprit_fields
 from dashboard.services.json_shapes import ManifestEntry, SkippedEntry
 from scheduling.engine.diagnosis.document import Diagnosis, Preemption
 from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.wording import count, listing
+from scheduling.sources.files.field_lines import MOST_LOCATED
 from scheduling.sources.files.manifest_contents import ManifestContents, Mistake, Skipped, Source
 
 Tone = Literal["bad", "warn", "good"]
@@ -21,7 +22,8 @@ _MOST_VICTIMS = 2
 
 class Judged(Struct):
     diagnosis: Diagnosis
-    source: Source
+    source: Source  # at the field that is at fault, if one is
+    document: Source
 
     @property
     def tone(self) -> Tone:
@@ -115,6 +117,7 @@ class Report(Struct):
 def report_on(manifest: ManifestContents, diagnoses: list[Diagnosis], caveats: list[str]) -> Report:
     sources = manifest.sources_by_workload()
     workloads = []
+    problems = 0
     for diagnosis in diagnoses:
         key = WorkloadRef.of(diagnosis.kind, diagnosis.subject).key
         source = sources[key].pop(0)
@@ -122,20 +125,28 @@ def report_on(manifest: ManifestContents, diagnoses: list[Diagnosis], caveats: l
             diagnosis.notes.append(
                 f"It is judged by {source.path} alone: its operator may change the pods or make more."
             )
-        workloads.append(Judged(diagnosis, source))
+        at_fault = source
+        if diagnosis.cause and problems < MOST_LOCATED:
+            problems += 1
+            at_fault = manifest.at_field(source, culprit_fields(diagnosis, source))
+        workloads.append(Judged(diagnosis, at_fault, source))
     return Report(workloads, manifest.located_mistakes, manifest.skipped, caveats)
 
 
 def json_fields(report: Report) -> dict[str, object]:
     """What `explain -f` has beside its diagnoses."""
     sources = [
-        ManifestEntry(each.diagnosis.kind, each.diagnosis.subject, **asdict(each.source)) for each in report.workloads
+        ManifestEntry(each.diagnosis.kind, each.diagnosis.subject, **_place(each.document)) for each in report.workloads
     ]
     skipped = [
-        SkippedEntry(each.kind, each.name, may_make_pods=each.may_make_pods, **asdict(each.source))
+        SkippedEntry(each.kind, each.name, may_make_pods=each.may_make_pods, **_place(each.source))
         for each in report.skipped
     ]
     return {"headline": report.headline, "sources": sources, "skipped": skipped}
+
+
+def _place(source: Source) -> dict[str, Any]:
+    return {"file": source.file, "line": source.line, "template": source.template, "path": source.path}
 
 
 def leaves_a_pod_waiting(diagnosis: Diagnosis) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import msgspec
 from msgspec import Struct
@@ -12,6 +12,7 @@ from scheduling.engine.model.controllers import Controller
 from scheduling.engine.release import Manifest
 from scheduling.engine.workloads.rollouts import Scale
 from scheduling.sources.files.autoscalers import Autoscaler
+from scheduling.sources.files.field_lines import FieldLines
 
 _SEPARATOR_OR_SOURCE = re.compile(rb"---(?:\s|$)|# Source: (\S.{0,500})")
 
@@ -21,6 +22,7 @@ class Source(Struct, frozen=True):
     line: int = 0  # where the object's document starts; 0 in JSON
     template: str = ""  # the chart's file that Helm rendered it from
     path: str = ""  # of a pod template inside a custom kind
+    item: str = ""  # its place in a list, such as "items[2]."
 
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}" if self.line else self.file
@@ -54,6 +56,12 @@ class ManifestContents(Manifest):
     borrowers: list[Borrower] = []
     autoscalers: list[tuple[Autoscaler, Skipped]] = []  # each is skipped until its workload is found
     sources: dict[bytes, Source] = {}  # by encoded workload, since two can share a name
+    field_lines: dict[str, FieldLines] = {}  # by file
+
+    def at_field(self, source: Source, paths: Iterable[str]) -> Source:
+        """With the line of the first of these fields that the object has."""
+        lines = self.field_lines[source.file]
+        return replace(source, line=lines.find(source.line, [source.item + path for path in paths]))
 
     def add_workload(self, workload: Controller, scale: Scale, source: Source) -> None:
         self.workloads.append(workload)

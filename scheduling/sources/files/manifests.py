@@ -22,6 +22,7 @@ from scheduling.sources.files.autoscalers import autoscaler_in
 from scheduling.sources.files.custom_kinds import FoundTemplate, Parsed
 from scheduling.sources.files.deliveries import delivery_of
 from scheduling.sources.files.documents import Document, UnrenderedTemplate, after_broken_document, documents, line_of
+from scheduling.sources.files.field_lines import MOST_LOCATED, FieldLines, fields_named_in
 from scheduling.sources.files.manifest_contents import Borrower, HelmSources, ManifestContents, Mistake, Skipped, Source
 from scheduling.sources.files.streams import blaming, read_bytes
 from scheduling.sources.limits import LARGEST_MANIFEST
@@ -96,6 +97,7 @@ class _Reader:
             with blaming(name):
                 data = read_bytes(stream, LARGEST_MANIFEST)
                 helm = HelmSources(data)
+                self.manifest.field_lines[name] = FieldLines(data)
                 for document in self._documents(name, data, helm):
                     self._add_document(Source(name, document.line, helm.template_at(document.line)), document)
         except InputError as error:
@@ -131,8 +133,16 @@ class _Reader:
             if isinstance(item, dict):
                 # Its list may be the only one to name its kind.
                 item["kind"] = str(item.get("kind") or document.item_kind)
-                for mistake in self._add_object(source, item):
-                    self._add_mistake(source, f"{_title(item)}: {mistake}", place)
+                own = replace(source, item=f"items[{position}].") if document.is_list else source
+                for mistake in self._add_object(own, item):
+                    self._add_mistake(self._at_fault(own, mistake), f"{_title(item)}: {mistake}", place)
+
+    def _at_fault(self, source: Source, mistake: str) -> Source:
+        """A mistake starts with its field, after the path of its template in a custom kind."""
+        fields = fields_named_in(mistake)
+        if len(self.manifest.mistakes) >= MOST_LOCATED or not fields:
+            return source
+        return self.manifest.at_field(source, [".".join(fields[:2]), fields[0], fields[0].rpartition(".")[0]])
 
     def _add_object(self, source: Source, item: Parsed) -> list[str]:
         """Returns its mistakes. With any, it is left out."""

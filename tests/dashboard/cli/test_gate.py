@@ -109,7 +109,9 @@ def test_the_manuals_gate_runs(dump, tmp_path, cpu, code, heading):
     assert manual.run("bash -e gate.sh && echo 0 || echo $?", tmp_path).strip() == code
     comment = (tmp_path / "comment.md").read_text()
     assert comment.startswith(heading)
-    assert "app/templates/app.yaml (rendered.yaml:3)" in comment
+    line = int(comment.partition("app/templates/app.yaml (rendered.yaml:")[2].partition(")")[0])
+    first_word = (tmp_path / "rendered.yaml").read_text().splitlines()[line - 1].split()[0]
+    assert first_word == ("resources:" if code == "1" else "apiVersion:")
 
 
 def test_a_dump_that_lacks_quotas_says_how_to_settle_that(run, shop_dump):
@@ -127,3 +129,47 @@ def test_a_budget_leaves_a_drain_unknown(run, dump, namespace, code):
 def test_a_workload_that_preempts_is_not_said_to_fit_no_node(gate):
     urgent = b.deployment("urgent", cpu="3", priorityClassName="system-cluster-critical", selector={b.HOST: "w-1"})
     assert gate([urgent]).stdout.endswith("1 of 1 workload would run only by preempting other pods.\n")
+
+
+def test_a_victim_is_named_in_the_summary(gate):
+    urgent = b.deployment("urgent", cpu="3", priorityClassName="system-cluster-critical", selector={b.HOST: "w-1"})
+    result = gate([urgent])
+    assert (result.exit_code, "1 of 1 placed, by evicting default/web-0" in result.stdout) == (1, True)
+    assert "tight" not in result.stdout
+
+
+def test_a_changed_value_is_a_rollout_that_is_summed_up_as_stalled(run, tmp_path):
+    def web(value):
+        return b.deployment("web", containers=[b.container(requests={"cpu": "3"}, env=[{"name": "A", "value": value}])])
+
+    (path := tmp_path / "dump.json").write_text(b.dump_text(b.node("n1"), b.with_pods(web("old"), "n1")))
+    same, changed = (run("explain", "-f", "-", "--from", path, stdin=yaml.dump(web(each))) for each in ("old", "new"))
+    assert (same.exit_code, changed.exit_code) == (0, 1)
+    assert "1 of 1 workload would stall in a rollout" in changed.stdout
+
+
+def test_another_possible_end_fails_the_gate(gate):
+    picky = b.deployment("picky", cpu="3", selector={b.HOST: "w-2"})
+    result = gate([picky, b.deployment("easy", cpu="3")])
+    assert (result.exit_code, "1 of 1 placed, 1 at risk" in result.stdout) == (1, True)
+
+
+ROLLOUT = TYPO | {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout"}
+
+
+@pytest.mark.parametrize(
+    ("written", "field"),
+    [
+        (TYPO, "operator: Exist"),
+        (ROLLOUT, "operator: Exist"),
+        ({"apiVersion": "v1", "kind": "List", "items": [b.deployment("fine"), TYPO]}, "operator: Exist"),
+        (b.deployment("app", spec={"replicas": "two"}), "replicas: two"),
+        (b.deployment("app", pool="none"), "nodeSelector:"),
+        (b.cron_job("app", cpu="64"), "resources:"),
+    ],
+)
+def test_markdown_points_at_the_field(run, dump, written, field):
+    text = yaml.dump_all([b.resource("v1", "ConfigMap", "first"), written])
+    comment = run("explain", "-f", "-", "--from", dump, "-o", "markdown", stdin=text).stdout
+    line = int(comment.partition("standard input:")[2].split()[0])
+    assert text.splitlines()[line - 1].strip(" -") == field
