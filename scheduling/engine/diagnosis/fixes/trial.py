@@ -34,7 +34,7 @@ class Proposal(Struct, frozen=True):
 def try_plan(evaluation: Evaluation, plan: Plan, nodes: NodeSet, remaining: list[str]) -> Proposal | None:
     """`remaining` is the advice for the blockers that the plan leaves. None where the plan should do, and does not."""
     cluster = evaluation.cluster
-    shape = _edited_shape(evaluation.incoming.shape, plan)
+    shape = edited_shape(evaluation.incoming.shape, plan)
     targets = commands.nameable(cluster, nodes)
     nodes_after = _edited_nodes(cluster, plan, targets)
     opened = _opened_nodes(evaluation, plan, shape, nodes_after)
@@ -48,7 +48,7 @@ def try_plan(evaluation: Evaluation, plan: Plan, nodes: NodeSet, remaining: list
     elif opened:
         notes.append(f"That should open {describe_nodes(cluster, opened)}.")
     fix = Fix(
-        text=_describe(plan, remaining),
+        text=describe_plan(plan, remaining),
         commands=_node_commands(cluster, plan, targets) + patch.commands,
         opens=cluster.names_in(opened) if is_checked else [],
         checked=is_checked,
@@ -58,7 +58,7 @@ def try_plan(evaluation: Evaluation, plan: Plan, nodes: NodeSet, remaining: list
     return Proposal(fix, patch.names_the_pod, shape, nodes_after, gives_up=bool(sacrifices(plan)))
 
 
-def _edited_shape(shape: PodShape, plan: Plan) -> PodShape:
+def edited_shape(shape: PodShape, plan: Plan) -> PodShape:
     for edit in plan:
         if edit.edit_shape:
             shape = edit.edit_shape(shape)
@@ -95,7 +95,7 @@ def _successor(cluster: Cluster, incoming: IncomingPod, template: PodShape, plan
         spread=_with_label_keys(template.spread, own.spread),
         anti_affinity=_with_label_keys(template.anti_affinity, own.anti_affinity),
     )
-    return replace(incoming, shape=admit(cluster, _edited_shape(like_a_pod, plan), daemon=is_daemon(own)))
+    return replace(incoming, shape=admit(cluster, edited_shape(like_a_pod, plan), daemon=is_daemon(own)))
 
 
 def _with_label_keys[Keyed: (Spread, PodTerm)](
@@ -113,7 +113,7 @@ def _with_label_keys[Keyed: (Spread, PodTerm)](
     return tuple(terms)
 
 
-def _describe(plan: Plan, remaining: list[str]) -> str:
+def describe_plan(plan: Plan, remaining: list[str]) -> str:
     text = listing(_distinct(edit.text for edit in plan), _MOST_EDITS_NAMED)
     if lost := sacrifices(plan):
         text += f", which gives up {listing(lost, _MOST_EDITS_NAMED)}"
