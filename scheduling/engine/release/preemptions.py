@@ -27,7 +27,14 @@ def with_victims(diagnosis: Diagnosis, evaluation: Evaluation, stage: Stage, res
     headline = [evicts, *harm(fates)]
     if result.left_over:
         return replace(diagnosis, headline=" ".join([diagnosis.headline, *headline]), preemption=preemption)
-    return replace(diagnosis, headline=" ".join(headline), preemption=preemption, resolves_by="preemption", fixes=[])
+    return replace(
+        diagnosis,
+        verdict="blocked",
+        headline=" ".join(headline),
+        preemption=preemption,
+        resolves_by="preemption",
+        fixes=[],
+    )
 
 
 def _replacements(stage: Stage, result: Result) -> dict[str, Replacement]:

@@ -293,3 +293,9 @@ def test_a_cron_job_is_told_what_is_in_its_way():
 def test_a_claim_template_is_edited_and_not_recreated():
     [diagnosis] = judged([b.storage_class("fast")], with_disks(1, "fats"))
     assert diagnosis.fixes[0].text == "Set storageClassName to fast where the manifest asks for claim data-db-0."
+
+
+def test_preemption_by_a_later_replica_fails_the_gate_too():
+    batch = b.with_pods(app(1, "batch", cpu="3"), "n1")
+    [diagnosis] = judged([batch, URGENT], app(3, cpu="3", priorityClassName="urgent"))
+    assert (diagnosis.is_short_of_pods, diagnosis.preemption.victims) == (True, ["default/batch-0"])
