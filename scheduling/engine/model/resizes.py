@@ -19,7 +19,9 @@ class Reported(Struct, frozen=True):
 
     @property
     def most(self) -> Millis:
-        return largest(self.allocated, self.actuated or {})
+        if not self.actuated or self.actuated == self.allocated:
+            return self.allocated
+        return largest(self.allocated, self.actuated)
 
 
 class Resize(Struct, frozen=True):

@@ -185,8 +185,11 @@ def _take_pin(spec: PodSpec) -> str:
 
 
 def _reported(status: ContainerStatus | PodStatus) -> Reported:
-    actuated = to_millis(status.resources.requests) if status.resources else None
-    return Reported(to_millis(status.allocated_resources), actuated)
+    allocated = to_millis(status.allocated_resources) if status.allocated_resources else {}
+    if status.resources is None:
+        return Reported(allocated)
+    is_settled = status.resources.requests == status.allocated_resources
+    return Reported(allocated, allocated if is_settled else to_millis(status.resources.requests))
 
 
 def _resized(resize: Resize) -> _Held:
