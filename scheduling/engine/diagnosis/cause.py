@@ -36,7 +36,7 @@ def find_cause(evaluation: Evaluation, among: NodeSet | None = None) -> Cause | 
         return None
     evidence = _state_stalled_rollout(evaluation, blamed) if rollout else state_cause(evaluation, blamed)
     pods, pod_count = pod_names(evidence.pods)
-    taint = blamed.reason.untolerated_taint
+    taint, device_taint = blamed.reason.untolerated_taint, blamed.reason.untolerated_device_taint
     return Cause(
         rule=blamed.reason.rule,
         text=evidence.text,
@@ -44,6 +44,7 @@ def find_cause(evaluation: Evaluation, among: NodeSet | None = None) -> Cause | 
         pod_count=pod_count,
         horizon="" if evaluation.fits else horizon(evaluation),
         taint=str(taint) if taint else None,
+        device_taint=str(device_taint) if device_taint else None,
     )
 
 

@@ -41,10 +41,12 @@ class ReasonNote(AboutPods, kw_only=True):
     near_miss: Field | None = None
     toleration: Toleration | None = None
     difference: str = ""
+    device_taint: str | None = None  # `taint` is always a node's
 
     @property
     def parsed_taint(self) -> Taint | None:
-        return Taint.from_text(self.taint) if self.taint else None
+        text = self.taint or self.device_taint
+        return Taint.from_text(text) if text else None
 
 
 class RejectedNodes(Struct):
@@ -66,6 +68,7 @@ class Cause(AboutPods, kw_only=True):
     taint: str | None = None
     behind: str = ""  # the key of another workload that is really at fault, and that `text` names
     anonymous: str = ""  # `text` for a reader who may not see that workload
+    device_taint: str | None = None
 
 
 class TaintMatch(Struct):

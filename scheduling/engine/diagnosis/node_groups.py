@@ -11,7 +11,6 @@ from scheduling.engine.diagnosis.document import (
 )
 from scheduling.engine.diagnosis.intent import intended_nodes
 from scheduling.engine.diagnosis.nearest import blocker_count, nearest_first
-from scheduling.engine.indexes.near_miss import near_miss
 from scheduling.engine.indexes.node_index import catalogue_entry
 from scheduling.engine.indexes.pools import node_groups, pools_in
 from scheduling.engine.model.catalogue import KnownTaint
@@ -65,10 +64,12 @@ def _reason_note(evaluation: Evaluation, reason: Reason, nodes: NodeSet) -> Reas
         note.pods, note.pod_count = pod_names(evidence.pods)
     if taint := reason.untolerated_taint:
         note.taint = str(taint)
-        if miss := near_miss(cluster, incoming.shape.tolerations, taint):
-            note.near_miss = miss.field
-            note.toleration = miss.toleration
-            note.difference = miss.difference
+    if taint := reason.untolerated_device_taint:
+        note.device_taint = str(taint)
+    if miss := reason.near_miss(cluster, incoming):
+        note.near_miss = miss.field
+        note.toleration = miss.toleration
+        note.difference = miss.difference
     return note
 
 

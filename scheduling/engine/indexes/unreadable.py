@@ -39,6 +39,11 @@ _KIND_OF_TABLE = {
     "local_queues": "LocalQueue",
     "cluster_queues": "ClusterQueue",
     "flavors": "ResourceFlavor",
+    "device_classes": "DeviceClass",
+    "resource_slices": "ResourceSlice",
+    "resource_claims": "ResourceClaim",
+    "claim_templates": "ResourceClaimTemplate",
+    "device_taint_rules": "DeviceTaintRule",
 }
 
 

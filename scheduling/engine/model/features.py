@@ -65,6 +65,11 @@ VOLUME_LIMITS_COUNT_ATTACHMENTS = Feature((1, 32))
 BALANCE_SKIPS_BEST_EFFORT = Feature((1, 33))  # 130260
 SIDECARS_HOLD_HOST_PORTS = Feature((1, 34))
 NAMESPACE_SELECTOR_TRIED_ON_NO_LABELS = Feature((1, 34), until=(1, 38))  # 141526
+ALLOCATION_KEEPS_TOLERATIONS = Feature((1, 35))  # before, a NoExecute device taint evicts even those who tolerate it
+ALLOCATOR_SKIPS_UNSETTLED_POOLS = Feature((1, 35))
+ALLOCATOR_MIXES_UP_ALL = Feature((1, 33), until=(1, 36))  # with the other alternatives of its firstAvailable
+FIRST_AVAILABLE_IS_SCORED = Feature((1, 35))
+ZERO_ALLOCATABLE_GOES_TO_DRA = Feature((1, 35))
 BALANCE_SCORES_THE_CHANGE = Feature((1, 36))  # 135573
 RESIZE_COMPARES_TOTALS = Feature((1, 37))
 

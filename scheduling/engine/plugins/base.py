@@ -36,7 +36,7 @@ class Reason(Struct, frozen=True):
     narrows: ClassVar[bool] = False  # PreFilter rules the nodes out, so no filter sees them
     wants_another_node: ClassVar[bool] = False  # the pod may be right as it is, and wait for an autoscaler
     # What the pod is after that these nodes lack, which tells that it was not meant for them.
-    seeks: ClassVar[Literal["", "selected nodes", "its volumes", "its devices", "other pods"]] = ""
+    seeks: ClassVar[Literal["", "selected nodes", "its volumes", "any device", "its devices", "other pods"]] = ""
 
     def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         raise NotImplementedError

@@ -10,6 +10,7 @@ from scheduling.collection.snapshots import import_dump
 from scheduling.models import Gap, StoredCluster
 from scheduling.sources.files.dumps import Dump
 from tests.support import builders as b
+from tests.support import devices as d
 from tests.support import site
 from tests.support.questions import table
 
@@ -60,7 +61,11 @@ def test_what_a_snapshot_lacks_is_in_every_headline(owner, store, words, path):
 
 WORKLOADS = {
     "a claim": (
-        b.pod("train", on="general-1", namespace="private-ml", resourceClaims=[{"name": "gpu"}]),
+        [
+            b.pod("train", on="general-1", namespace="private-ml", **d.from_template()),
+            d.template("gpu", d.ask("isURL('beyond podfit')"), namespace="private-ml"),
+            [d.device_class(), d.gpus("general-1", 1)],
+        ],
         "1 workload could not be fully checked",
     ),
     "a DaemonSet that was not read": (

@@ -47,6 +47,10 @@ class Edit(Struct, frozen=True):
     tolerates: Taint | None = None
     note: str = ""
     gives_up: str = ""  # what the pod or the cluster then goes without; such an edit never leads
+    # For an edit of other objects than the pod and its nodes.
+    edit_cluster: Callable[[Cluster], Cluster] | None = None
+    commands: tuple[str, ...] = ()
+    snippet: str = ""
 
 
 # One edit for each blocker, so that several blockers get one combined fix.

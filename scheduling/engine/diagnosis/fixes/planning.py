@@ -2,7 +2,7 @@
 
 from itertools import islice, product
 
-from scheduling.engine.diagnosis.fixes import requests, selectors, spread, taints
+from scheduling.engine.diagnosis.fixes import device_taints, requests, selectors, spread, taints
 from scheduling.engine.diagnosis.fixes.edit import Cost, Edit, Plan, cost_of, sacrifices
 from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.plugins.base import Reason
@@ -14,6 +14,7 @@ from scheduling.engine.plugins.remedies import (
     EditSpread,
     LowerRequest,
     TolerateOrRemove,
+    TolerateOrRemoveDeviceTaint,
     Uncordon,
 )
 
@@ -28,6 +29,8 @@ def edits_for(evaluation: Evaluation, reason: Reason, nodes: NodeSet) -> list[Ed
             return [taints.uncordon(evaluation.cluster, nodes)]
         case TolerateOrRemove(taint):
             return list(taints.edits_for_taint(evaluation, taint, nodes))
+        case TolerateOrRemoveDeviceTaint():
+            return list(device_taints.edits_for_device_taint(evaluation, reason, nodes))
         case EditNodeSelector(requirement):
             return list(selectors.edits_for_selector(evaluation, requirement, nodes))
         case EditNodeAffinity(terms):

@@ -49,10 +49,10 @@ def try_plan(evaluation: Evaluation, plan: Plan, nodes: NodeSet, remaining: list
         notes.append(f"That should open {describe_nodes(cluster, opened)}.")
     fix = Fix(
         text=describe_plan(plan, remaining),
-        commands=_node_commands(cluster, plan, targets) + patch.commands,
+        commands=_other_commands(plan) + _node_commands(cluster, plan, targets) + patch.commands,
         opens=cluster.names_in(opened) if is_checked else [],
         checked=is_checked,
-        snippet=patch.snippet,
+        snippet=patch.snippet or "".join(_distinct(edit.snippet for edit in plan)),
         notes=notes + patch.notes,
     )
     return Proposal(fix, patch.names_the_pod, shape, nodes_after, gives_up=bool(sacrifices(plan)))
@@ -76,6 +76,9 @@ def _edited_nodes(cluster: Cluster, plan: Plan, targets: NodeSet) -> list[Node]:
 def _opened_nodes(evaluation: Evaluation, plan: Plan, shape: PodShape, nodes_after: list[Node]) -> NodeSet:
     cluster, incoming = evaluation.cluster, evaluation.incoming
     edited_cluster = cluster.with_nodes(nodes_after) if nodes_after else cluster
+    for edit in plan:
+        if edit.edit_cluster:
+            edited_cluster = edit.edit_cluster(edited_cluster)
     after = evaluate(edited_cluster, replace(incoming, shape=shape))
     opened = after.fits & ~evaluation.fits
     if shape != incoming.shape and (template := live_template(cluster, incoming)):
@@ -120,6 +123,10 @@ def describe_plan(plan: Plan, remaining: list[str]) -> str:
     if remaining:
         text += "; that alone is not enough"
     return " ".join([sentence(text), *_distinct(remaining)])
+
+
+def _other_commands(plan: Plan) -> list[str]:
+    return _distinct(command for edit in plan for command in edit.commands)
 
 
 def _node_commands(cluster: Cluster, plan: Plan, targets: NodeSet) -> list[str]:

@@ -148,8 +148,6 @@ UNCHECKED = {
     "another scheduler": ({"schedulerName": "volcano"}, {}, ["SchedulerName"]),
     "GKE's scheduler": ({"schedulerName": "gke.io/optimize-utilization-scheduler"}, {}, []),
     "a scheduler from the settings": ({"schedulerName": "x"}, {"policy": Policy(scheduler_names=("x",))}, []),
-    "resource claims": ({"resourceClaims": [{"name": "gpu"}]}, {}, ["DynamicResources"]),
-    "a resource that a device class may give": ({"needs": {GPU: "1"}}, {"version": "v1.36.0"}, ["DynamicResources"]),
     "a gate": ({"schedulingGates": [{"name": "quota"}]}, {}, ["SchedulingGates"]),
     "some pods missing": ({}, {"partial_pods": "one namespace"}, ["NodeResourcesFit"]),
     "unknown claims": ({"claims": ["data"]}, {"unknown": {"PersistentVolumeClaim": "forbidden"}}, ["VolumeBinding"]),

@@ -1,0 +1,171 @@
+"""Edits that lift a taint on a device. The toleration goes on the claim or its template, never on the pod."""
+
+import json
+from collections.abc import Iterator
+
+import msgspec
+import yaml
+from msgspec.structs import replace
+
+from scheduling.engine.diagnosis.fixes.commands import kubectl
+from scheduling.engine.diagnosis.fixes.edit import Cost, Edit
+from scheduling.engine.indexes.devices.inventory import nodes_with
+from scheduling.engine.indexes.devices.taints import means_trouble, taints_by_device
+from scheduling.engine.indexes.devices.usage import usage
+from scheduling.engine.model import features
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.delta import Delta, Objects
+from scheduling.engine.model.devices import ClaimSpec, DeviceRequest
+from scheduling.engine.model.node_sets import NodeSet
+from scheduling.engine.model.references import ObjectRef
+from scheduling.engine.model.taints import NO_EXECUTE, Taint, Toleration, first_match
+from scheduling.engine.plugins.base import Reason
+from scheduling.engine.plugins.evaluation import Evaluation
+from scheduling.engine.plugins.in_tree.device_claims import Source
+from scheduling.engine.plugins.in_tree.device_reasons import DeviceTainted
+from scheduling.engine.wording import listing
+
+
+def edits_for_device_taint(evaluation: Evaluation, blocking: Reason, nodes: NodeSet) -> Iterator[Edit]:
+    """Each lifts all the taints that keep this claim off these nodes, so that it is recreated only once."""
+    assert isinstance(blocking, DeviceTainted)
+    cluster, source = evaluation.cluster, blocking.source
+    reasons = [
+        reason
+        for reason, rejected in evaluation.rejections
+        if isinstance(reason, DeviceTainted) and reason.source == source and rejected & nodes
+    ]
+    taints = sorted({reason.taint for reason in reasons})
+    is_evicted_anyway = any(taint.effect == NO_EXECUTE for taint in taints) and not (
+        features.ALLOCATION_KEEPS_TOLERATIONS.is_on(cluster.version)
+    )
+    if source.kind != "extended resources" and not is_evicted_anyway:
+        yield _tolerate(evaluation, source, reasons, taints)
+    yield _remove(cluster, taints, nodes)
+
+
+def _tolerate(evaluation: Evaluation, source: Source, reasons: list[DeviceTainted], taints: list[Taint]) -> Edit:
+    cluster, incoming = evaluation.cluster, evaluation.incoming
+    misses = [reason.near_miss(cluster, incoming) for reason in reasons]
+    wrong = {miss.toleration for miss in misses if miss and miss.is_slip}
+    right = [Toleration.of(taint) for taint in taints]
+    if wrong:
+        text = f"correct the toleration {listing(sorted(map(str, wrong)))} of {source} to {listing(map(str, right))}"
+    else:
+        text = f"add a toleration for {listing(map(str, taints))} to {source}"
+    is_unwise = not wrong and any(means_trouble(cluster, taint) for taint in taints)
+    edit = Edit(
+        text,
+        Cost.CORRECT_A_SLIP if wrong else Cost.TOLERATE,
+        gives_up="keeping it off a device that is marked as out of order" if is_unwise else "",
+        snippet=yaml.safe_dump({"tolerations": msgspec.to_builtins(right)}, sort_keys=False),
+    )
+
+    def tolerating(request: DeviceRequest) -> DeviceRequest:
+        needed = [reason.taint for reason in reasons if request.path in reason.requests]
+        added = dict.fromkeys(Toleration.of(taint) for taint in needed if not first_match(request.tolerations, taint))
+        kept = [each for each in request.tolerations if each not in wrong]
+        return replace(request, tolerations=(*kept, *added)) if added else request
+
+    key = ObjectRef(incoming.pod.namespace, source.name).key
+    is_template = source.kind == "ResourceClaimTemplate"
+    written = (cluster.objects.claim_templates if is_template else cluster.objects.resource_claims).get(key)
+    if not written:
+        return replace(edit, by_hand=True)
+    spec = replace(written.spec, requests=tuple(tuple(map(tolerating, each)) for each in written.spec.requests))
+    return _recreating(evaluation, edit, source, written.spec, spec)
+
+
+def _recreating(evaluation: Evaluation, edit: Edit, source: Source, before: ClaimSpec, after: ClaimSpec) -> Edit:
+    cluster, incoming = evaluation.cluster, evaluation.incoming
+    reference = ObjectRef(incoming.pod.namespace, source.name)
+    objects, put = cluster.objects, Objects()
+    note = f"A {source.kind}'s spec cannot be changed, so it is deleted and made anew."
+    commands = [_replace_command(cluster, source, reference, before, after)] if after != before else []
+    if source.kind == "ResourceClaimTemplate":
+        put.claim_templates[reference.key] = replace(objects.claim_templates[reference.key], spec=after)
+        remade = _waiting_claims(cluster, reference)
+        if names := [ObjectRef.parse(key).name for key in remade]:
+            commands.append(kubectl(cluster, "-n", reference.namespace, "delete", "resourceclaim", *names))
+            note += " So are the claims of the pods that wait, which Kubernetes then makes from it."
+    else:
+        remade = [reference.key]
+    put.resource_claims = {key: replace(objects.resource_claims[key], spec=after) for key in remade}
+    edit = replace(edit, edit_cluster=lambda edited: edited.apply(Delta(put)))
+    if not incoming.applied:
+        return replace(edit, note=f"Make this edit in the manifest. If the {source.kind} exists, delete it first.")
+    if any(claim.allocation for claim in put.resource_claims.values()):
+        return replace(edit, by_hand=True, note="The claim can be made anew only once no pod uses it.")
+    return replace(edit, commands=tuple(commands), note=note)
+
+
+def _waiting_claims(cluster: Cluster, template: ObjectRef) -> list[str]:
+    """Those that were made from this template, and have no devices yet."""
+    claims = cluster.objects.resource_claims
+    return sorted(
+        key
+        for pod in cluster.pods_on("")
+        if pod.namespace == template.namespace
+        for use in cluster.shape_of(pod).device_claims
+        if use.template == template.name
+        for key in usage(cluster).made.get(pod.key, ())
+        if claims[key].entry == use.name and not (claims[key].allocation or claims[key].terminating)
+    )
+
+
+def _replace_command(
+    cluster: Cluster, source: Source, reference: ObjectRef, before: ClaimSpec, after: ClaimSpec
+) -> str:
+    """It goes through kubectl, so that the opaque config, which podfit does not have, is kept."""
+    root = "/spec/spec" if source.kind == "ResourceClaimTemplate" else "/spec"
+    operations = [
+        {"op": "add", "path": f"{root}{new.path}/tolerations", "value": msgspec.to_builtins(new.tolerations)}
+        for old, new in zip(before.every_request, after.every_request, strict=True)
+        if new != old
+    ]
+    patch = json.dumps(operations, separators=(",", ":"))
+    pipeline = [
+        kubectl(cluster, "-n", reference.namespace, "get", source.kind.lower(), reference.name, "-o", "json"),
+        kubectl(cluster, "patch", "--local", "-f", "-", "-o", "json", "--type=json", "-p", patch),
+        kubectl(cluster, "replace", "--force", "-f", "-"),
+    ]
+    return " | ".join(pipeline)
+
+
+def _remove(cluster: Cluster, taints: list[Taint], nodes: NodeSet) -> Edit:
+    rules = set()
+    drivers = set()
+    for device, carried in taints_by_device(cluster).items():
+        origins = {each.rule for each in carried if each.taint in taints}
+        if origins and nodes_with(cluster, [device]) & nodes:
+            rules |= origins - {""}
+            drivers |= {device[0]} if "" in origins else set()
+    without_rules = Delta(gone={"device_taint_rules": sorted(rules)})
+    is_trouble = any(means_trouble(cluster, taint) for taint in taints)
+    named = listing(map(str, taints))
+    if not drivers:
+        return Edit(
+            f"delete DeviceTaintRule {listing(sorted(rules))}, which sets {named}",
+            Cost.REMOVE_TAINT,
+            edit_cluster=lambda edited: edited.apply(without_rules),
+            commands=(kubectl(cluster, "delete", "devicetaintrule", *sorted(rules)),),
+            note="That opens its devices to every other claim too. First make sure that whoever made it has finished.",
+        )
+    whose = f"the driver {listing(sorted(drivers))}"
+    return Edit(
+        f"repair the device, so that {whose} takes {named} off" if is_trouble else f"have {whose} stop setting {named}",
+        Cost.WAIT_OR_REPAIR if is_trouble else Cost.REDEFINE_POOL,
+        edit_cluster=lambda edited: _without_in_slices(edited, taints, nodes).apply(without_rules),
+        by_hand=True,
+        note="The driver owns its ResourceSlices: taken off by hand, the taint would come back.",
+    )
+
+
+def _without_in_slices(cluster: Cluster, taints: list[Taint], nodes: NodeSet) -> Cluster:
+    slices = {}
+    for name, each in cluster.objects.resource_slices.items():
+        tainted = [each.id_of(device) for device in each.devices if device.taints]
+        if nodes_with(cluster, tainted) & nodes:
+            devices = [replace(one, taints=tuple(set(one.taints).difference(taints))) for one in each.devices]
+            slices[name] = replace(each, devices=tuple(devices))
+    return cluster.apply(Delta(Objects(resource_slices=slices)))
