@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 import pytest
 
-from tests.support.trial import Trial, run_trial
+from tests.support.trial import Trial, run_device_trial, run_trial
 
 
 @click.command(help=__doc__)
@@ -16,13 +16,14 @@ from tests.support.trial import Trial, run_trial
 @click.option("--tools", type=click.Path(exists=True, resolve_path=True), help="Take the control plane from its bin/.")
 @click.option("--first-seed", default=100, show_default=True)
 @click.option("--keep", type=click.Path(path_type=Path), help="Write the dump and rulings of seeds that disagree here.")
-def main(pods: int, tools: str | None, first_seed: int, keep: Path | None) -> None:
+@click.option("--devices", is_flag=True, help="Use clusters whose pods claim devices.")
+def main(pods: int, tools: str | None, first_seed: int, keep: Path | None, devices: bool) -> None:
     if tools:
         os.environ["PODFIT_TEST_TOOLS"] = tools
     judged = fitting = disagreeing = 0
     for seed in count(first_seed):
         try:
-            trial = run_trial(seed)
+            trial = run_device_trial(seed) if devices else run_trial(seed)
         except pytest.skip.Exception as missing_program:
             raise click.ClickException(str(missing_program)) from None
         reports = trial.disagreements()

@@ -27,8 +27,8 @@ class Ruling(NamedTuple):
         return {reason: int(count) for count, reason in _COUNTED_REASON.findall(self.message or "")}
 
 
-def judge(control_plane):
-    """A Ruling by "namespace/name" for every pod that awaits the default scheduler.
+def judge(control_plane, flags=(), *, errors_expected=False):
+    """A Ruling by "namespace/name" for every pod that awaits the default scheduler, which is given these flags.
 
     A pod that fits nowhere is left with the scheduler's message in its PodScheduled condition.
     """
@@ -41,13 +41,14 @@ def judge(control_plane):
         return all(map(_verdict, pods.values())) and [pods]
 
     with _extender() as (url, offered):
-        scheduler = _start_scheduler(control_plane, url)
+        scheduler = _start_scheduler(control_plane, url, flags)
         try:
             [after] = scheduler.wait_until(pods_once_all_judged, "a verdict on every pod", interval=0.5, timeout=300)
         finally:
             scheduler.kill()
 
-    if errors := {name: _verdict(pod) for name, pod in after.items() if _verdict(pod)["reason"] != "Unschedulable"}:
+    errors = {name: _verdict(pod) for name, pod in after.items() if _verdict(pod)["reason"] != "Unschedulable"}
+    if errors and not errors_expected:
         raise RuntimeError(f"The scheduler failed instead of ruling: {errors}")
     if _nominations(after) != _nominations(before):
         raise RuntimeError("The scheduler changed a nomination, so the pods were not judged against one cluster")
@@ -87,7 +88,7 @@ def _nominations(pods):
     return {name: pod["status"].get("nominatedNodeName") for name, pod in pods.items()}
 
 
-def _start_scheduler(control_plane, extender_url):
+def _start_scheduler(control_plane, extender_url, flags):
     config = {
         "apiVersion": "kubescheduler.config.k8s.io/v1",
         "kind": "KubeSchedulerConfiguration",
@@ -102,7 +103,7 @@ def _start_scheduler(control_plane, extender_url):
     }
     path = control_plane.folder / "scheduler.json"
     path.write_text(json.dumps(config))
-    return control_plane.launch(program("kube-scheduler"), f"--config={path}", "--secure-port=0")
+    return control_plane.launch(program("kube-scheduler"), f"--config={path}", "--secure-port=0", *flags)
 
 
 @contextmanager

@@ -4,9 +4,11 @@ import json
 from dataclasses import dataclass
 from subprocess import CompletedProcess
 
+from tests.support import devices
 from tests.support.control_plane import ControlPlane
 from tests.support.processes import podfit
 from tests.support.random_clusters import random_cluster
+from tests.support.random_clusters.devices import random_device_cluster
 from tests.support.referee import Ruling, judge, pod_key
 
 
@@ -43,12 +45,22 @@ class Trial:
 
 def run_trial(seed):
     with ControlPlane() as control_plane:
-        version = control_plane.version
-        control_plane.create_all(random_cluster(seed, version))
-        # Both are taken before the scheduler starts, so that neither holds its answers.
-        dump = control_plane.dump()
-        explained = podfit("explain", "-A", "-o", "json", "--kubeconfig", control_plane.kubeconfig)
-        return Trial(seed, version, dump, explained, judge(control_plane))
+        return _put_to_both(control_plane, seed, random_cluster)
+
+
+def run_device_trial(seed):
+    with ControlPlane(devices.API_SERVER_FLAGS) as control_plane:
+        control_plane.kubectl("label", "namespace", "default", "resource.kubernetes.io/admin-access=true")
+        return _put_to_both(control_plane, seed, random_device_cluster, flags=[devices.GATES], errors_expected=True)
+
+
+def _put_to_both(control_plane, seed, make_objects, **judging):
+    version = control_plane.version
+    control_plane.create_all(make_objects(seed, version))
+    # Both are taken before the scheduler starts, so that neither holds its answers.
+    dump = control_plane.dump()
+    explained = podfit("explain", "-A", "-o", "json", "--kubeconfig", control_plane.kubeconfig)
+    return Trial(seed, version, dump, explained, judge(control_plane, **judging))
 
 
 def _agrees(diagnosis, ruling):
