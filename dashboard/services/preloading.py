@@ -15,6 +15,7 @@ from django.template.loader import get_template
 from django.urls import get_resolver
 
 from scheduling.engine import matrix, who_tolerates
+from scheduling.engine.diagnosis.standing import short_workloads
 from scheduling.engine.indexes import node_index, pools
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.plugins import scoring
@@ -85,6 +86,7 @@ def _load(stored: StoredCluster) -> None:
         node_index.label_keys,
         pools.pools,
         preemption_shortlist.prepare,
+        short_workloads,
         who_tolerates.by_tolerations,
         who_tolerates.workload_of_shape,
     ):

@@ -103,7 +103,7 @@ def _pod_count(workload: Workload, judged: list[Judged]) -> int:
 def _is_unchecked(cluster: Cluster, workload: Workload, judged: list[Judged]) -> bool:
     if workload.kind == "DaemonSet" and not controller_of(cluster, workload):
         return True
-    return any(outcome.unchecked for part in judged for outcome in part.evaluation.outcomes)
+    return any(part.evaluation.unchecked for part in judged)
 
 
 def _lacks_a_node_unreported(judged: Judged) -> bool:

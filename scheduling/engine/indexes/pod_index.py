@@ -69,9 +69,13 @@ def _shapes_in_namespace(cluster: Cluster, namespace: str, selector: Selector) -
     return [digest for digest in digests if matches(about_shapes, cluster.objects.shapes[digest].labels)]
 
 
+def _tells_replicas_apart(selector: Selector) -> bool:
+    return not IDENTITY_LABELS.isdisjoint([requirement.key for requirement in selector])
+
+
 def _pods_among(cluster: Cluster, digests: Iterable[str], selector: Selector) -> list[Pod]:
     pods = [pod for digest in digests for pod in cluster.pods_by_shape[digest].values()]
-    if IDENTITY_LABELS.isdisjoint([requirement.key for requirement in selector]):
+    if not _tells_replicas_apart(selector):
         return pods
     return [pod for pod in pods if matches(selector, labels_of(pod, cluster.shape_of(pod)))]
 
@@ -88,6 +92,11 @@ def shapes_matched(cluster: Cluster, term: PodTerm) -> list[str]:
     if term.namespace_selector is not None:
         namespaces = [name for name in namespaces_with_pods(cluster) if covers_namespace(cluster, term, name)]
     return [digest for namespace in namespaces for digest in _shapes_in_namespace(cluster, namespace, term.selector)]
+
+
+def matches_own_labels(cluster: Cluster, term: PodTerm, pod: Pod) -> bool:
+    """What is left of `term_matches_pod` for a pod of one of those shapes."""
+    return not _tells_replicas_apart(term.selector or ()) or term_matches_pod(cluster, term, pod)
 
 
 @derived("pods", "namespaces")

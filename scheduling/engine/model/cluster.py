@@ -35,8 +35,6 @@ class Reader:
         self.tables = frozenset(tables)
         self.with_nodes = with_nodes
         self.is_about_shapes = "shapes" in self.tables and self.tables.isdisjoint({"pods", "nodes"})
-        if misnamed := self.tables.difference(Objects.__struct_fields__):
-            raise ValueError(f"A cluster has no table {min(misnamed)}.")
 
     def carry(self, cluster: Cluster, answer: object, nodes: list[Node], arguments: tuple[Any, ...]) -> object:
         assert self.with_nodes
@@ -143,7 +141,7 @@ class Cluster:
     def requests_of(self, pod: Pod) -> Resources:
         """Its shape's, unless it is being resized."""
         if pod.held is None:
-            return self.shape_of(pod).requests
+            return self.objects.shapes[pod.shape].requests
         if pod.held_by_totals is not None and features.RESIZE_COMPARES_TOTALS.is_on(self.version):
             return pod.held_by_totals
         return pod.held
@@ -158,6 +156,12 @@ class Cluster:
                 for resource, amount in held.items():
                     total[resource] += amount
         return dict(total)
+
+    def amount_held_by(self, pods: Iterable[Pod], resource: str) -> int:
+        """One entry of `held_by`."""
+        if resource == "pods":
+            return sum([not pod.finished for pod in pods])
+        return sum([self.requests_of(pod).get(resource, 0) for pod in pods if not pod.finished])
 
     def node_set(self, names: Iterable[str]) -> NodeSet:
         nodes = NO_NODES
@@ -226,6 +230,8 @@ def derived[**P, T](
     `with_nodes` spares a fork starting afresh when it adds empty nodes, and if "nodes" is named, when it taints or
     cordons some. It must leave the old answer alone.
     """
+    if misnamed := set(tables) - set(Objects.__struct_fields__):
+        raise ValueError(f"A cluster has no table {misnamed.pop()}.")
 
     def decorate(function: Callable[Concatenate[Cluster, P], T]) -> Callable[Concatenate[Cluster, P], T]:
         reader = Reader(tables, with_nodes)
@@ -233,8 +239,13 @@ def derived[**P, T](
         @wraps(function)
         def cached(cluster: Cluster, /, *args: P.args, **kwargs: P.kwargs) -> T:
             arguments = (args, *kwargs.items()) if kwargs else args
-            answers = cluster.cache.get(reader) or cluster.answers_of(reader)
-            answer: T = answers.get(arguments, _NOT_ASKED)
+            try:
+                answer: T = cluster.cache[reader][arguments]
+            except KeyError:
+                answers = cluster.answers_of(reader)
+            else:
+                return answer
+            answer = answers.get(arguments, _NOT_ASKED)  # a fork may only now have found its base's
             if answer is _NOT_ASKED:
                 if len(answers) > _MOST_CACHED_ANSWERS:
                     answers.clear()

@@ -43,11 +43,12 @@ class Evaluation(Struct, frozen=True):
 
     @property
     def unchecked(self) -> list[Unchecked]:
-        return list(dict.fromkeys(entry for outcome in self.outcomes for entry in outcome.unchecked))
+        entries = [entry for outcome in self.outcomes if outcome.unchecked for entry in outcome.unchecked]
+        return list(dict.fromkeys(entries)) if entries else []
 
     @property
     def rejected_even_empty(self) -> NodeSet:
-        return union(outcome.rejected_even_empty for outcome in self.outcomes)
+        return union([outcome.rejected_even_empty for outcome in self.outcomes if outcome.rejected_even_empty])
 
     def rejected_for(self, test: Callable[[Reason], bool]) -> NodeSet:
         rejected = NO_NODES

@@ -47,5 +47,5 @@ def normalized(raw: Scores, *, reverse: bool = False) -> Scores:
     highest = max(raw, default=0) or 1
     scaled = [(MAX_SCORE * score // highest, nodes) for score, nodes in raw.items()]
     if reverse:
-        return merged((MAX_SCORE - score, nodes) for score, nodes in scaled)
+        return merged([(MAX_SCORE - score, nodes) for score, nodes in scaled])
     return merged(scaled)

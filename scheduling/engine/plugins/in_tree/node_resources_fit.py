@@ -172,8 +172,8 @@ def _nodes_given_back(incoming: IncomingPod) -> list[str]:
 
 def _free_on(cluster: Cluster, incoming: IncomingPod, ranking: Ranking, resource: str, node: str) -> int:
     own_reservation = [incoming.pod] if incoming.pod.nominated == node else []
-    given_back = cluster.held_by([*incoming.leaving.get(node, ()), *own_reservation])
-    return ranking.amounts[node] + given_back.get(resource, 0)
+    given_back = cluster.amount_held_by([*incoming.leaving.get(node, ()), *own_reservation], resource)
+    return ranking.amounts[node] + given_back
 
 
 def most_free(cluster: Cluster, incoming: IncomingPod, resource: str, nodes: NodeSet) -> int:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from scheduling.engine.indexes.domain_counts import DomainCounts
 from scheduling.engine.indexes.node_index import nodes_with_label
-from scheduling.engine.indexes.pod_index import leaving_matches, placed_matches, shapes_matched, term_matches_pod
+from scheduling.engine.indexes.pod_index import leaving_matches, matches_own_labels, placed_matches, shapes_matched
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.fork import Fork, Move, kept_up
 from scheduling.engine.model.incoming_pod import IncomingPod
@@ -42,12 +42,15 @@ def spread_counts(
     key = None if by_node else term.topology_key
     if not term.selector:
         return DomainCounts(cluster, key)
+    counts = _counts(cluster, term, eligible, key)
+    if not incoming.leaving:
+        return counts
     leaving = leaving_matches(cluster, incoming, [term])
     if incoming.is_preempting:
         # The scheduler takes a terminating victim off the count, although it never counted it.
         leaving = [replace(pod, terminating=False) for pod in leaving]
     gone = [pod for pod in leaving if _is_counted(cluster, pod, eligible)]
-    return _counts(cluster, term, eligible, key).without(gone)
+    return counts.without(gone)
 
 
 def _is_counted(cluster: Cluster, pod: Pod, eligible: NodeSet) -> bool:
@@ -58,7 +61,7 @@ def _follow_counts(
     fork: Fork, counts: DomainCounts, move: Move, term: PodTerm, eligible: NodeSet, key: str | None
 ) -> None:
     pod = move.pod
-    if fork.takes_a_place(pod) and term_matches_pod(fork, term, pod) and _is_counted(fork, pod, eligible):
+    if fork.takes_a_place(pod) and matches_own_labels(fork, term, pod) and _is_counted(fork, pod, eligible):
         counts.change(pod.node, move.step)
 
 

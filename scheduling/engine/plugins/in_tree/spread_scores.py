@@ -34,8 +34,8 @@ def spread_scores(cluster: Cluster, incoming: IncomingPod, fitting: NodeSet) -> 
         return {0: fitting}
     parts = [_crowding(cluster, incoming, spread, labelled, scored) for spread in constraints]
     # Go rounds a half up, and Python's `round` to the even number.
-    crowding = merged((floor(amount + 0.5), nodes) for amount, nodes in summed(scored, parts).items())
-    return merged([*_reversed(crowding).items(), (0, fitting ^ scored)])
+    crowding = [(floor(amount + 0.5), nodes) for amount, nodes in summed(scored, parts).items()]
+    return merged([*_reversed(crowding), (0, fitting ^ scored)])
 
 
 def has_default_spread(shape: PodShape) -> bool:
@@ -55,9 +55,13 @@ def _crowding(
         counts = spread_counts(cluster, incoming, term, labelled & eligible_nodes(cluster, incoming, spread))
         domains = _domain_count(cluster, key, scored)
     weight = log(domains + 2)
-    with_key = nodes_with_label(cluster, key)
-    by_count = {0: with_key & ~counts.occupied, **counts.nodes_by_count}
-    return {count * weight + (spread.max_skew - 1): nodes & with_key for count, nodes in by_count.items()}
+    empty = scored & nodes_with_label(cluster, key)
+    crowding = {}
+    for count, nodes in counts.nodes_by_count.items():
+        if inside := nodes & empty:
+            crowding[count * weight + (spread.max_skew - 1)] = inside
+            empty ^= inside
+    return {spread.max_skew - 1: empty} | crowding
 
 
 def _domain_count(cluster: Cluster, key: str, nodes: NodeSet) -> int:
@@ -67,11 +71,9 @@ def _domain_count(cluster: Cluster, key: str, nodes: NodeSet) -> int:
     return len({"", *values_among(cluster, key, nodes)})
 
 
-def _reversed(crowding: Scores) -> Scores:
-    least, most = min(crowding), max(crowding)
-    if not most:
-        return {MAX_SCORE: crowding[0]}
-    return merged((MAX_SCORE * (most + least - amount) // most, nodes) for amount, nodes in crowding.items())
+def _reversed(crowding: list[tuple[int, NodeSet]]) -> list[tuple[int, NodeSet]]:
+    least, most = min(crowding)[0], max(crowding)[0]
+    return [(MAX_SCORE * (most + least - amount) // most if most else MAX_SCORE, nodes) for amount, nodes in crowding]
 
 
 def _default_constraints(cluster: Cluster, incoming: IncomingPod) -> tuple[Spread, ...]:
@@ -79,7 +81,7 @@ def _default_constraints(cluster: Cluster, incoming: IncomingPod) -> tuple[Sprea
     selector = _selector_of_services(cluster, incoming) + _selector_of_owner(cluster, incoming.shape)
     if not selector:
         return ()
-    return tuple(Spread(key, max_skew, selector) for key, max_skew in _DEFAULT_MAX_SKEWS.items())
+    return tuple([Spread(key, max_skew, selector) for key, max_skew in _DEFAULT_MAX_SKEWS.items()])
 
 
 def _selector_of_services(cluster: Cluster, incoming: IncomingPod) -> Selector:

@@ -65,9 +65,9 @@ def totals_in_bulk(cluster: Cluster, scores: LoadScores, wanted: NodeSet) -> Tot
         if ledger.scored_singly <= _MOST_SCORED_SINGLY:
             return None
         ledger.columns = _columns(cluster, ledger)
-    while ledger.outdated:
-        node = ledger.outdated.pop()
+    for node in ledger.outdated:
         ledger.columns.update(cluster.bit[node].bit_length() - 1, _loads(cluster, ledger, node))
+    ledger.outdated.clear()
     return ledger.columns.totals(scores)
 
 

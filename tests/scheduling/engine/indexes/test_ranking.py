@@ -23,5 +23,8 @@ def test_a_ranking_of_many_amounts_stays_right_as_they_change():
         after = dice.randrange(-200, 200)  # they crowd into a range that has hardly a mark
         ranking.change(name, after - amounts[name])
         amounts[name] = after
+        assert ranking.below(-150) == cluster.node_set(name for name in amounts if amounts[name] < -150)
+        if dice.random() < 0.5:
+            continue  # so changes pile up
         check(ranking, amounts)
         check(original, at_the_start)
