@@ -12,9 +12,11 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from scheduling.engine.errors import InputError
+from scheduling.sources.limits import LARGEST_ZIP_RATIO
 from scheduling.sources.wire.decoding import TOO_DEEP
 
 _GZIP = b"\x1f\x8b"
+_ALWAYS_UNZIPPED = 64 * 2**20
 _DATA_SUFFIXES = (".json", ".yaml", ".yml")
 
 
@@ -74,12 +76,25 @@ def read_bytes(stream: IO[bytes], limit: int) -> bytes:
     """The stream's text as UTF-8, unzipped."""
     data = _read_at_most(stream, limit)
     if data.startswith(_GZIP):
-        with _unzipped(io.BytesIO(data)) as inner:
-            data = _read_at_most(inner, limit)
+        data = _unzip(data, limit)
     try:
         return _as_utf8(data)
     except UnicodeError as error:
         raise InputError("it is not text, or is cut short") from error
+
+
+def _unzip(zipped: bytes, limit: int) -> bytes:
+    """Measures first, so that too much is refused without being held."""
+    size = 0
+    source = io.BytesIO(zipped)
+    with _unzipped(source) as inner:
+        for chunk in _chunks(inner, limit):
+            size += len(chunk)
+            if size > source.tell() * LARGEST_ZIP_RATIO + _ALWAYS_UNZIPPED:
+                raise InputError(f"it unzips to more than {LARGEST_ZIP_RATIO} times its size, which is the limit")
+        _check_size(size, limit)
+        inner.seek(0)
+        return inner.read(size)
 
 
 def peek(stream: IO[bytes], size: int = 2**16) -> bytes:
@@ -106,26 +121,21 @@ def _unzipped(stream: IO[bytes]) -> Iterator[gzip.GzipFile]:
         raise InputError("its gzip data is damaged or cut short") from error
 
 
-def _read_at_most(stream: IO[bytes] | gzip.GzipFile, limit: int) -> bytes:
-    """Measures first where it can, so that too much is refused without being held."""
+def _read_at_most(stream: IO[bytes], limit: int) -> bytes:
     if stream.seekable():
-        size = _size(stream, limit)
+        size = stream.seek(0, os.SEEK_END)
+        _check_size(size, limit)
         stream.seek(0)
-        data = stream.read(size) if size <= limit else b""
-    else:
-        buffer = io.BytesIO()
-        buffer.writelines(_chunks(stream, limit))
-        size = buffer.tell()
-        data = buffer.getvalue()
+        return stream.read(size)
+    buffer = io.BytesIO()
+    buffer.writelines(_chunks(stream, limit))
+    _check_size(buffer.tell(), limit)
+    return buffer.getvalue()
+
+
+def _check_size(size: int, limit: int) -> None:
     if size > limit:
         raise InputError(f"it holds more than {limit / 2**20:,g} MiB, which is the limit")
-    return data
-
-
-def _size(stream: IO[bytes] | gzip.GzipFile, limit: int) -> int:
-    if isinstance(stream, gzip.GzipFile):
-        return sum(map(len, _chunks(stream, limit)))
-    return stream.seek(0, os.SEEK_END)
 
 
 def _chunks(stream: IO[bytes] | gzip.GzipFile, limit: int) -> Iterator[bytes]:

@@ -2,12 +2,14 @@
 
 import gzip
 import io
+import json
 import subprocess
 import sys
 
 import pytest
 
 from scheduling.sources.files.dumps import Dump
+from scheduling.sources.files.streams import read_bytes
 from scheduling.sources.limits import DEEPEST_NESTING, LARGEST_FILE
 from tests.support.builders import dump_text, node
 from tests.support.processes import clean_environment
@@ -61,7 +63,7 @@ def test_a_huge_file_is_refused_unread(tmp_path):
     assert "more than 4,096 MiB" in refusal(tmp_path / "file")
 
 
-@pytest.mark.parametrize(("flag", "limit"), [("--from", "4,096 MiB"), ("-f", "64 MiB")])
+@pytest.mark.parametrize(("flag", "limit"), [("--from", "400 times its size"), ("-f", "64 MiB")])
 def test_a_gzip_bomb_is_refused_without_being_held(tmp_path, flag, limit):
     (tmp_path / "file").write_bytes(gzip.compress(bytes(2**24)) * (LARGEST_FILE // 2**24 + 1))
     assert f"more than {limit}" in refusal(tmp_path / "file", flag)
@@ -84,3 +86,9 @@ def test_nesting_up_to_the_limit_is_read(start):
     dump = Dump()
     dump.add_file("file", io.BytesIO(text.encode()))
     assert list(dump.objects.nodes) == ["n1"]
+
+
+def test_the_most_repetitive_dump_is_not_taken_for_a_bomb():
+    item = json.dumps(node("a"), indent=4).encode()
+    text = item * (2**27 // len(item))
+    assert read_bytes(io.BytesIO(gzip.compress(text, 6)), LARGEST_FILE) == text
