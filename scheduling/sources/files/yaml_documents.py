@@ -12,6 +12,7 @@ import msgspec
 import yaml
 
 from scheduling.engine.errors import InputError
+from scheduling.sources.files.yaml_lists import read_plain_items
 from scheduling.sources.limits import DEEPEST_NESTING, LARGEST_ALIAS_EXPANSION
 
 # Plain scalars as kubectl reads them, with dates as text. So are y and n, which other writers leave unquoted.
@@ -26,8 +27,9 @@ _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,18})(\.[0-9]{1,18})?")
 
 def yaml_documents(data: bytes, *, allows_repeats: bool = True) -> Iterator[tuple[int, bytes]]:
     """Each document's first line, and its JSON. Of a repeated key, the last counts."""
-    events = yaml.parse(data, Loader=yaml.CSafeLoader)
-    builder = _Builder(events, allows_repeats=allows_repeats)
+    shortened = read_plain_items(data)
+    events = yaml.parse(shortened.text, Loader=yaml.CSafeLoader)
+    builder = _Builder(events, shortened.items, allows_repeats=allows_repeats)
     for event in events:
         if isinstance(event, yaml.MappingStartEvent):
             yield from builder.top_level_mappings(event)
@@ -40,7 +42,8 @@ def _line(event: yaml.Event) -> int:
 
 
 class _Builder:
-    def __init__(self, events: Iterator[Any], *, allows_repeats: bool) -> None:
+    def __init__(self, events: Iterator[Any], items_read: dict[int, msgspec.Raw], *, allows_repeats: bool) -> None:
+        self._items_read = items_read
         self._allows_repeats = allows_repeats
         self._events = events
         self._anchors: dict[str, Any] = {}
@@ -58,7 +61,7 @@ class _Builder:
                 document = {}
             event = next(self._events)
             if key == "items" and isinstance(event, yaml.SequenceStartEvent) and not event.anchor:
-                document[key] = [msgspec.Raw(msgspec.json.encode(item)) for item in self._items(2)]
+                document[key] = list(self._encoded_items())
             else:
                 self._assign(document, key, self.value(event, 1))
         yield line, msgspec.json.encode(document)
@@ -82,6 +85,13 @@ class _Builder:
         if event.anchor:
             self._anchors[event.anchor] = value
         return value
+
+    def _encoded_items(self) -> Iterator[msgspec.Raw]:
+        while type(event := next(self._events)) is not yaml.SequenceEndEvent:
+            if event.start_mark.line in self._items_read:
+                yield self._items_read.pop(event.start_mark.line)
+            else:
+                yield msgspec.Raw(msgspec.json.encode(self.value(event, 2)))
 
     def _items(self, depth: int) -> Iterator[Any]:
         while type(event := next(self._events)) is not yaml.SequenceEndEvent:
