@@ -1,5 +1,6 @@
 """A drain, as kubectl does it with every flag that it needs: cordon, then evict until nothing more moves."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import batched
 from typing import Literal
@@ -96,11 +97,21 @@ class _Evictor:
             granted, held = self.api.ask(pods)
             if granted:
                 self._evict(granted)
+                # Workloads restart at their own pace. One budget at a time is an order like another, and the quickest.
+                for waiting in _by_budget(pods, held):
+                    self._evict_while_allowed(waiting)
             elif not self.resettler.settle():
                 return held
-            # Some may have been preempted meanwhile.
-            pods = [pod for pod in pods if self._fork.objects.pods.get(pod.key) is pod]
+            pods = self._still_there(pods)
         return []
+
+    def _evict_while_allowed(self, pods: list[Pod]) -> None:
+        while granted := self.api.ask(self._still_there(pods))[0]:
+            self._evict(granted)
+
+    def _still_there(self, pods: list[Pod]) -> list[Pod]:
+        """Neither evicted nor preempted."""
+        return [pod for pod in pods if self._fork.objects.pods.get(pod.key) is pod]
 
     def _evict(self, pods: list[Pod]) -> None:
         nodes = self._fork.objects.nodes
@@ -111,3 +122,11 @@ class _Evictor:
         self._evicted += len(pods)
         if self._progress:
             self._progress(min(self._evicted, self._total), self._total)
+
+
+def _by_budget(pods: list[Pod], held: list[Held]) -> list[list[Pod]]:
+    by_key = {pod.key: pod for pod in pods}
+    by_budget = defaultdict(list)
+    for entry in held:
+        by_budget[entry.budget].append(by_key[entry.pod])
+    return list(by_budget.values())

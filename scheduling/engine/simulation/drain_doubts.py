@@ -34,6 +34,8 @@ def unread_doubts(cluster: Cluster, pods: list[Pod], counts: dict[str, Allowance
         if allowance.doubt:
             yield _about_budget(key, allowance.doubt)
     shapes = [cluster.objects.shapes[digest] for digest in dict.fromkeys(pod.shape for pod in guarded)]
+    if any(shape.empty_dirs is None for shape in shapes):
+        yield Doubt("", "This snapshot does not say which pods have an emptyDir, whose data a drain loses.")
     for shape in shapes:
         if shape.owner and shape.owner.kind not in POD_SPEC_PATHS:
             owner = f"{shape.owner.kind} {shape.namespace}/{shape.owner.name}"

@@ -28,7 +28,11 @@ def pods_to_evict(cluster: Cluster, nodes: Iterable[str], selector: Selector = (
         pods = [pod for pod in pods if pod.namespace == namespace]
     if selector:
         pods = [pod for pod in pods if matches(selector, labels_of(pod, cluster.shape_of(pod)))]
-    return [pod for pod in pods if not (pod.static or _is_kept_daemon(cluster, pod))]
+    return [pod for pod in pods if is_evictable(cluster, pod)]
+
+
+def is_evictable(cluster: Cluster, pod: Pod) -> bool:
+    return not (pod.static or _is_kept_daemon(cluster, pod))
 
 
 def is_unreachable(node: Node) -> bool:

@@ -26,15 +26,16 @@ class Held(Struct, frozen=True, gc=False):
 
 
 class EvictionApi:
-    """For a cluster that changes between one round of evictions and the next."""
+    """It counts each budget anew in every round, unless the cluster `is_unchanging`."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, *, is_unchanging: bool = False) -> None:
+        self._is_unchanging = is_unchanging
         self._cluster = cluster
         self.first_counts: dict[str, Allowance] = {}  # of each budget that was asked
 
     def ask(self, pods: list[Pod]) -> tuple[list[Pod], list[Held]]:
         """One round, in which no replacement has started yet. Returns the pods that may go, and the others."""
-        counts: dict[str, Allowance] = {}
+        counts = self.first_counts if self._is_unchanging else {}
         charged: Counter[str] = Counter()
         granted, held = [], []
         for pod in pods:

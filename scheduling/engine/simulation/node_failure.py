@@ -49,7 +49,7 @@ def fail_nodes(before: Cluster, simulator: Simulator, resettler: Resettler, node
     pace = _seconds_a_node(before, set(names))
     zones = {name: _zone(before.objects.nodes[name]) for name in names}
     unevicted = [name for name in names if pace[zones[name]] is None]
-    simulator.put_nodes(_failed(before.objects.nodes[name], is_evicted=bool(pace[zones[name]])) for name in names)
+    simulator.put_nodes(failed(before.objects.nodes[name], is_evicted=bool(pace[zones[name]])) for name in names)
 
     evictions = list(taint_evictions(before, fork, nodes))
     evicted = {eviction.pod.key for eviction in evictions}
@@ -125,7 +125,7 @@ def _why_it_stays(pod: Pod, *, is_tainted: bool) -> str:
     return f"so many nodes are down that the node controller evicts nothing from {pod.node}"
 
 
-def _failed(node: Node, *, is_evicted: bool) -> Node:
+def failed(node: Node, *, is_evicted: bool) -> Node:
     effects = (NO_SCHEDULE, NO_EXECUTE) if is_evicted else (NO_SCHEDULE,)
     added = [Taint(UNREACHABLE, "", effect) for effect in effects]
     kept = [taint for taint in node.taints if taint.key != _NOT_READY and taint not in added]

@@ -1,5 +1,6 @@
 """What follows the deletion of pods: their controllers replace them, and the scheduler places the replacements."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache, partial
 from typing import Literal
@@ -118,7 +119,7 @@ class Resettler:
 
     def _take_new(self) -> list[IncomingPod]:
         new = []
-        for incoming in self._simulator.queue(self._new.values()):
+        for incoming in self._simulator.queue(_by_shape(self._new.values())):
             pod = incoming.pod
             if pod.pin and pod.pin not in self._fork.bit:
                 self.fates[pod.key].end = "gone"  # with its node
@@ -160,3 +161,11 @@ class Resettler:
             self._replace(victim, successor(self._fork, victim))
             if not is_known and victim.key in self.fates:
                 self.fates[victim.key].is_preempted = True
+
+
+def _by_shape(pods: Iterable[IncomingPod]) -> list[IncomingPod]:
+    """A controller makes its pods in a batch. They are also placed much faster that way."""
+    by_shape = defaultdict(list)
+    for incoming in pods:
+        by_shape[incoming.pod.shape].append(incoming)
+    return [incoming for alike in by_shape.values() for incoming in alike]

@@ -174,6 +174,13 @@ def test_kubectl_skips_daemons_and_mirrors_and_wants_force_for_bare_pods():
     assert [(each.flag, each.pod) for each in result.objections] == [("--force", "default/bare")]
 
 
+def test_an_empty_dir_is_lost_unless_its_pod_has_finished():
+    scratch = [{"name": "cache", "emptyDir": {}}]
+    done = b.pod("done", on="old-1", volumes=scratch, status={"phase": "Succeeded"})
+    [objection] = drained(NEW, app("web", "old-1", volumes=scratch), done).objections
+    assert (objection.flag, objection.lost) == ("--delete-emptydir-data", "the data in its emptyDir cache")
+
+
 def test_a_pod_selector_leaves_the_others():
     simulator = simulate(NEW, app("a", "old-1"), app("b", "old-1"))
     assert ends(drain(simulator, ["old-1"], pod_selector=parse_selector("app!=a"))) == {"b-0": "new"}
