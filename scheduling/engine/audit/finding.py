@@ -20,6 +20,9 @@ FindingId = Literal[
     "not-steered",
     "unguarded-pool",
     "pool-drift",
+    "undrainable",
+    "zone-loss",
+    "tight-rollout",
 ]
 FINDING_IDS: tuple[FindingId, ...] = get_args(FindingId)
 Severity = Literal["high", "medium", "low"]
@@ -31,12 +34,14 @@ class Finding(AboutPods, kw_only=True):
 
     id: FindingId
     severity: Severity
-    kind: str  # of the subject: a workload's kind, Node or Pool
+    kind: str  # of the subject: a workload's kind, Node, Pool or PodDisruptionBudget
     subject: str
     remedy: str
     taint: str = ""
     # What tells this incident from another with the same key. A mute covers only those that it was made for.
     particulars: list[str] = []
+    nodes: list[str] = []  # of a budget: those whose drain it would hold up
+    commands: list[str] = []  # of the remedy
 
     @property
     def namespace(self) -> str:
@@ -46,6 +51,11 @@ class Finding(AboutPods, kw_only=True):
     def key(self) -> str:
         """The same from one snapshot to the next, so that it can be muted."""
         return f"{self.id} {self.kind}/{self.subject} {self.taint}".strip()
+
+
+def most_severe_first(findings: Iterable[Finding]) -> list[Finding]:
+    distinct = {finding.key: finding for finding in findings}.values()
+    return sorted(distinct, key=lambda finding: (SEVERITIES.index(finding.severity), finding.id, finding.subject))
 
 
 # By node and taint: when the history first had it, and whether it was already there in the first snapshot.

@@ -4,12 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
+from scheduling.engine.diagnosis.drains.obstacle import Obstacle, find_obstacle
 from scheduling.engine.diagnosis.fixes.ranking import find_fixes
 from scheduling.engine.diagnosis.fixes.trial import Proposal
-from scheduling.engine.diagnosis.intent import intended_nodes
 from scheduling.engine.indexes.budget_index import budgets_of, pods_under
 from scheduling.engine.model.cluster import Cluster
-from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
@@ -55,16 +54,16 @@ class Impasse:
         return evaluate(self.end, incoming_for_pod(self.end, self.pending[0]))
 
     @cached_property
-    def other_homes(self) -> NodeSet:
-        """The nodes that the first Pending pod was meant for, and that are not being drained."""
-        return intended_nodes(self.first_pending) & ~self.end.node_set(self.drain.nodes)
+    def obstacle(self) -> Obstacle:
+        """Of the first Pending pod."""
+        return find_obstacle(self.first_pending, closed=self.end.node_set(self.drain.nodes))
 
     @cached_property
     def fixes_for_pending(self) -> list[Proposal]:
         """The checked ones of its own diagnosis, but for any that would let it onto a drained node."""
-        if not (self.pending and self.other_homes):
+        if not (self.pending and self.obstacle.homes):
             return []
-        proposals = find_fixes(self.first_pending, among=self.other_homes)
+        proposals = find_fixes(self.first_pending, among=self.obstacle.homes)
         draining = set(self.drain.nodes)
         return [each for each in proposals if each.shape and each.fix.checked and draining.isdisjoint(each.fix.opens)]
 

@@ -60,7 +60,7 @@ def add_nodes(impasse: Impasse) -> Iterator[Change]:
     fate = impasse.fates.get(pod.key)
     left = end.node_set([fate.pod.node if fate else impasse.nodes[0]])
     to_place = len(impasse.pending) + len(impasse.held)
-    for among in filter(None, (impasse.other_homes & _only_too_full(impasse), left)):
+    for among in filter(None, (impasse.obstacle.homes & _only_too_full(impasse), left)):
         like = typical_nodes(end, among)[0]
         zone = f", in zone {like.labels[ZONE]}" if ZONE in like.labels else ""
         for number in sorted({1, min(2, to_place), to_place}):

@@ -1,9 +1,7 @@
 """Why a budget holds its pods, in a sentence or two. They name nothing outside the budget's namespace."""
 
-from scheduling.engine.diagnosis.cause import find_cause
 from scheduling.engine.diagnosis.drains.impasse import Impasse
 from scheduling.engine.diagnosis.refusals import explain_refusal
-from scheduling.engine.diagnosis.roots.tied_volume import ties_of
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.simulation.remaking import successor_refusal
 from scheduling.engine.simulation.resettler import REFUSED
@@ -63,17 +61,14 @@ def _by_its_pods(impasse: Impasse) -> str:
 
 
 def _why_pending(impasse: Impasse) -> str:
-    evaluation, homes = impasse.first_pending, impasse.other_homes
-    if evaluation.incoming.shape.gates:
+    obstacle = impasse.obstacle
+    if impasse.first_pending.incoming.shape.gates:
         return ", behind a scheduling gate."
-    for tie in ties_of(evaluation)[:1]:
-        homes &= tie.nodes
-        cause = find_cause(evaluation, among=homes) if homes else None
-        return f", and its volume is in {tie.place} only." + (f" {cause.text}" if cause else "")
-    if not homes:
+    if obstacle.volume_place:
+        return f", and its volume is in {obstacle.volume_place} only. {obstacle.cause}".rstrip()
+    if not obstacle.homes:
         return ": it is meant only for nodes that are being drained."
-    cause = find_cause(evaluation, among=homes)
-    return f". {cause.text}" if cause else "."
+    return f". {obstacle.cause}".rstrip()
 
 
 def _subject(impasse: Impasse, pods: list[Pod]) -> str:
