@@ -27,6 +27,7 @@ def _every(seconds: float, task_name: str) -> dict[str, Any]:
 
 app.conf.beat_schedule = {
     tasks.snapshot_all.name: _every(settings.PODFIT_INTERVAL, tasks.snapshot_all.name),
+    tasks.look_ahead_all.name: _every(periodic.LOOK_AHEAD_SECONDS, tasks.look_ahead_all.name),
     tasks.notify.name: _every(periodic.NOTIFY_SECONDS, tasks.notify.name),
     tasks.prune.name: _every(periodic.PRUNE_SECONDS, tasks.prune.name),
 }

@@ -20,6 +20,17 @@ def snapshot(context: str) -> None:
 
 
 @shared_task
+def look_ahead_all() -> None:
+    for cluster_id in periodic.due_for_look_ahead():
+        look_ahead.apply_async((cluster_id,), expires=periodic.LOOK_AHEAD_SECONDS)
+
+
+@shared_task
+def look_ahead(cluster_id: int) -> None:
+    periodic.look_ahead(cluster_id)
+
+
+@shared_task
 def notify() -> None:
     notifications.send_due()
 

@@ -13,8 +13,9 @@ lazy from dashboard.cli.printing import pull_request
 lazy from dashboard.cli.printing.common import print_all_clear, print_caveats, print_json_with
 lazy from dashboard.cli.printing.findings import print_findings
 lazy from dashboard.services.json_shapes import Audit
+lazy from scheduling.engine.audit.ahead.forecast import Forecast, look_ahead
 lazy from scheduling.engine.audit.assessment import assess
-lazy from scheduling.engine.audit.finding import FINDING_IDS, Clock, Finding
+lazy from scheduling.engine.audit.finding import FINDING_IDS, Clock, Finding, most_severe_first
 lazy from scheduling.engine.diagnosis.document import with_pod_names
 lazy from scheduling.engine.model.cluster import Cluster
 lazy from scheduling.engine.model.references import WorkloadRef
@@ -41,13 +42,14 @@ def audit(flags: CommonFlags, selector: str, ignored: tuple[str, ...], fail_on: 
     cluster = flags.read_cluster()
     flags.check_namespace(cluster)
 
-    in_scope = _reported_findings(flags, cluster)
+    forecast = look_ahead(cluster, time.time())
+    in_scope = _reported_findings(flags, cluster, forecast)
     if requirements:
         selected = selected_workloads(cluster, requirements)
         in_scope = [finding for finding in in_scope if WorkloadRef.of(finding.kind, finding.subject).key in selected]
     findings = [finding for finding in in_scope if finding.id not in ignored]
 
-    caveats = flags.caveats(cluster)
+    caveats = flags.caveats(cluster) + forecast.caveats(flags.reports)
     if left_out := len(in_scope) - len(findings):
         caveats.append(f"--ignore left out {count(left_out, 'finding')}")
     if flags.output == "json":
@@ -69,6 +71,6 @@ def _check_finding_ids(typed_ids: tuple[str, ...]) -> None:
             raise InputError(f"No finding has the id {typed!r}: choose from {listing(FINDING_IDS, 20, 'or')}.")
 
 
-def _reported_findings(flags: CommonFlags, cluster: Cluster) -> list[Finding]:
-    findings = assess(cluster, Clock(time.time())).findings
+def _reported_findings(flags: CommonFlags, cluster: Cluster, forecast: Forecast) -> list[Finding]:
+    findings = most_severe_first(assess(cluster, Clock(time.time())).findings + forecast.findings)
     return [with_pod_names(finding, lambda namespace: True) for finding in findings if flags.reports(finding.namespace)]

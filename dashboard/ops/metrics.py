@@ -14,6 +14,7 @@ from prometheus_client.registry import Collector
 from dashboard.services.mutes import Mutes
 from scheduling.models import StoredCluster
 from scheduling.store.snapshots.assessments import newest_assessment
+from scheduling.store.snapshots.forecasts import newest_forecast
 
 
 class _Clusters(Collector):
@@ -27,20 +28,25 @@ class _Clusters(Collector):
         blocked = gauge("blocked_workloads", "Workloads with a pod that no node fits, or that is refused.")
         stranded = gauge("stranded_workloads", "Workloads that run now and could not come back.")
         findings = gauge("findings", "Audit findings that are not muted.", "id", "severity")
+        ahead_age = gauge("look_ahead_age_seconds", "Since the snapshot that the audit last looked ahead from.")
         for stored in StoredCluster.objects.filter(source=StoredCluster.Source.LIVE):
             failing.add_metric([stored.name], bool(stored.error))
             failures.add_metric([stored.name], stored.failures)
             if stored.taken_at:
                 assessment = newest_assessment(stored)
                 mutes = Mutes(stored)
-                unmuted = [finding for finding in assessment.findings if not mutes.covering(finding)]
+                ahead = newest_forecast(stored)
+                found = assessment.findings + (ahead.forecast.findings if ahead else [])
+                unmuted = [finding for finding in found if not mutes.covering(finding)]
+                if ahead:
+                    ahead_age.add_metric([stored.name], (timezone.now() - ahead.taken_at).total_seconds())
                 age.add_metric([stored.name], (timezone.now() - stored.taken_at).total_seconds())
                 blocked.add_metric([stored.name], list(assessment.trouble().values()).count("blocked"))
                 stranded.add_metric([stored.name], [finding.id for finding in unmuted].count("stranded"))
                 counts = Counter((finding.id, finding.severity) for finding in unmuted)
                 for labels, number in sorted(counts.items()):
                     findings.add_metric([stored.name, *labels], number)
-        yield from (age, failing, failures, blocked, stranded, findings)
+        yield from (age, failing, failures, blocked, stranded, findings, ahead_age)
 
 
 def metrics(request: HttpRequest) -> HttpResponse:

@@ -16,13 +16,13 @@ from dashboard.services.freshness import stamp
 from dashboard.services.json_shapes import Freshness
 from dashboard.services.mutes import Mutes
 from scheduling.engine.audit.assessment import Assessment, Trouble
-from scheduling.engine.audit.finding import Finding
+from scheduling.engine.audit.finding import Finding, most_severe_first
 from scheduling.engine.audit.stuck import Stuck
 from scheduling.engine.diagnosis.document import with_pod_names
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.wording import moment
 from scheduling.models import Gap, Snapshot, StoredCluster
-from scheduling.store.snapshots import assessments, states
+from scheduling.store.snapshots import assessments, forecasts, states
 
 
 class TooOld(Http404):
@@ -165,11 +165,24 @@ class ScopedCluster:
     def mutes(self) -> Mutes:
         return Mutes(self.stored)
 
+    @cached_property
+    def ahead(self) -> forecasts.StoredForecast | None:
+        """Of every namespace. Only the newest is kept, so an earlier state has none."""
+        ahead = forecasts.newest_forecast(self.stored)
+        return None if ahead and self.past and self.past.state != ahead.state else ahead
+
+    @cached_property
+    def all_findings(self) -> list[Finding]:
+        """Of every namespace, muted or not."""
+        if not (self.ahead and self.ahead.forecast.findings):
+            return self.assessment.findings
+        return most_severe_first(self.assessment.findings + self.ahead.forecast.findings)
+
     def findings(self, *, muted: bool = False) -> list[Finding]:
         """Pass each through `with_pod_names` before showing it."""
         return [
             finding
-            for finding in self.assessment.findings
+            for finding in self.all_findings
             if bool(self.mutes.covering(finding)) == muted
             and (self.scope.is_whole or not finding.namespace or self.scope.sees(finding.namespace))
         ]

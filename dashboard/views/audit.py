@@ -66,7 +66,7 @@ def mute(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
 
 
 def _mute(scoped: ScopedCluster, key: str, note: str, incident_shown: str) -> None:
-    finding = next((finding for finding in scoped.assessment.findings if finding.key == key), None)
+    finding = next((finding for finding in scoped.all_findings if finding.key == key), None)
     if not finding:
         raise Http404("That finding is gone.")
     if incident_shown and incident_shown != incident_of(finding):

@@ -11,9 +11,11 @@ from scheduling.engine.errors import Conflict, InputError
 from scheduling.models import StoredCluster
 from scheduling.sources.kube.target import ClusterError, Target
 from scheduling.store import retention
+from scheduling.store.snapshots import forecasts
 
 NOTIFY_SECONDS = 5
 PRUNE_SECONDS = 3600
+LOOK_AHEAD_SECONDS = 10  # between asking whether one is due
 
 logger = logging.getLogger(__name__)
 
@@ -31,6 +33,20 @@ def snapshot(target: Target, name: str = "") -> None:
         take_snapshot(target, name)
     except (ClusterError, InputError, Conflict, Error) as error:
         logger.warning("No snapshot of %s: %s", name or target.context, error)
+
+
+def due_for_look_ahead() -> list[int]:
+    return [stored.pk for stored in StoredCluster.objects.all() if forecasts.is_due(stored, timezone.now())]
+
+
+def look_ahead(cluster_id: int) -> None:
+    if stored := StoredCluster.objects.filter(pk=cluster_id).first():
+        forecasts.renew_if_due(stored, timezone.now())
+
+
+def look_ahead_where_due() -> None:
+    for cluster_id in due_for_look_ahead():
+        look_ahead(cluster_id)
 
 
 def prune() -> None:

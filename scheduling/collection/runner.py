@@ -21,6 +21,7 @@ def run(targets: dict[str, Target], stop: threading.Event, *, with_periodic_work
         for name, target in targets.items():
             jobs.append(partial(_every, settings.PODFIT_INTERVAL, partial(periodic.snapshot, target, name), stop))
         jobs.append(partial(_every, periodic.NOTIFY_SECONDS, notifications.send_due, stop))
+        jobs.append(partial(_every, periodic.LOOK_AHEAD_SECONDS, periodic.look_ahead_where_due, stop))
         jobs.append(partial(_every, periodic.PRUNE_SECONDS, periodic.prune, stop))
     threads = [threading.Thread(target=job, daemon=True) for job in jobs]
     for thread in threads:

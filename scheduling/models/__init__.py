@@ -1,10 +1,11 @@
 from scheduling.models.history import Action, Consequence, Gap, Notification, TaintChange, TaintSpan
-from scheduling.models.snapshots import Report, Snapshot, StoredCluster
+from scheduling.models.snapshots import Lookahead, Report, Snapshot, StoredCluster
 
 __all__ = [
     "Action",
     "Consequence",
     "Gap",
+    "Lookahead",
     "Notification",
     "Report",
     "Snapshot",

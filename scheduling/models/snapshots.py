@@ -60,3 +60,14 @@ class Report(models.Model):
     assessment = models.BinaryField()
     memory = models.BinaryField(help_text="Of nodes that came and went, for telling when a taint is lost.")
     versions = models.JSONField(null=True, help_text="In the newest dump, for telling an older one from it.")
+
+
+class Lookahead(models.Model):
+    """The findings that a periodic task works out. Like the assessment, a cache."""
+
+    cluster = models.OneToOneField(StoredCluster, models.CASCADE, primary_key=True)
+    begun_at = models.DateTimeField(help_text="Of the last run, which may not have ended.")
+    begun_state = models.BigIntegerField()
+    forecast = models.BinaryField(null=True)
+    state = models.BigIntegerField(default=0, help_text="Of the snapshot that the forecast is from.")
+    taken_at = models.DateTimeField(null=True, help_text="Of that snapshot.")

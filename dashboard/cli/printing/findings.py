@@ -3,7 +3,7 @@
 from itertools import groupby
 
 from dashboard.cli.printing.common import print_section, shortened
-from dashboard.cli.terminal import say, table
+from dashboard.cli.terminal import say, table, verbatim
 from scheduling.engine.audit.finding import Finding
 
 _SEVERITY_COLOURS = {"high": "red", "medium": "yellow", "low": "cyan"}
@@ -22,6 +22,9 @@ def _print_alike(findings: list[Finding], *, verbose: bool) -> None:
     first = findings[0]
     rows = [(finding.kind, finding.subject, finding.text) for finding in findings]
     print_section(f"{first.id} ({first.severity})", _SEVERITY_COLOURS[first.severity], rows, verbose=verbose)
-    remedies = list(dict.fromkeys(finding.remedy for finding in findings))
+    remedies = list(dict.fromkeys((finding.remedy, *finding.commands) for finding in findings))
     with shortened(remedies, _MOST_REMEDIES, "other step", verbose=verbose) as first_remedies:
-        table([("→", remedy) for remedy in first_remedies], indent=2)
+        for remedy, *commands in first_remedies:
+            table([("→", remedy)], indent=2)
+            for command in commands:
+                verbatim(command, indent=4)

@@ -16,6 +16,7 @@ from scheduling.models import (
     Action,
     Consequence,
     Gap,
+    Lookahead,
     Notification,
     Report,
     Snapshot,
@@ -108,6 +109,6 @@ def clear(stored: StoredCluster) -> None:
     StoredCluster.objects.filter(pk=stored.pk).update(
         lineage=uuid4(), uid="", head=0, state=0, taken_at=None, seen_at=None, was_followed=False, error=""
     )
-    for model in (Notification, Consequence, TaintSpan, TaintChange, Action, Gap, Snapshot, Report):
+    for model in (Notification, Consequence, TaintSpan, TaintChange, Action, Gap, Snapshot, Report, Lookahead):
         model._default_manager.filter(cluster=stored).delete()
     stored.refresh_from_db()
