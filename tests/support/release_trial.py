@@ -49,7 +49,7 @@ def run_releases(cases, quiet_seconds=4, *, stateful_max_unavailable=False):
     gate = f"--feature-gates=MaxUnavailableStatefulSet={str(stateful_max_unavailable).lower()}"
     with ControlPlane([gate]) as plane:
         plane.create_all([URGENT, *(each for case in cases for each in case.surroundings)])
-        scheduler = _start_scheduler(plane)
+        scheduler = start_scheduler(plane)
         _start_controllers(plane, gate)
         plane.create_all(each for case in cases for each in case.running)
         _run_pods_until_quiet(plane, quiet_seconds)
@@ -59,7 +59,7 @@ def run_releases(cases, quiet_seconds=4, *, stateful_max_unavailable=False):
         _run_pods_until_quiet(plane, quiet_seconds)
         # The scheduler can miss the event that frees a pod, and then waits five minutes. A new one tries all at once.
         scheduler.kill()
-        _start_scheduler(plane)
+        start_scheduler(plane)
         _run_pods_until_quiet(plane, quiet_seconds)
         pods = plane.items("v1", "Pod")
     return [
@@ -73,7 +73,7 @@ def run_releases(cases, quiet_seconds=4, *, stateful_max_unavailable=False):
     ]
 
 
-def _start_scheduler(plane):
+def start_scheduler(plane):
     config = {
         "apiVersion": "kubescheduler.config.k8s.io/v1",
         "kind": "KubeSchedulerConfiguration",

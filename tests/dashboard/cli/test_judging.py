@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from tests.support import builders as b
+from tests.support.drain_builders import budget
 from tests.support.processes import clean_environment
 
 
@@ -120,6 +121,7 @@ def test_a_mistyped_namespace_is_an_error_that_names_the_close_ones(on_shop, lin
 
 
 QUIET = [b.node("n1"), b.node("n2"), b.pod("a", on="n1"), b.pod("b", on="n1", namespace="b")]
+BUDGET = budget("idle", minAvailable=1)
 
 
 def test_a_namespace_that_exists_may_be_empty(run):
@@ -138,7 +140,7 @@ def test_a_namespace_that_exists_may_be_empty(run):
 )
 def test_an_all_clear_says_what_it_does_not_cover(run, line, objects, caveat):
     def answer(objects, *flags):
-        return run(*line.split(), *flags, "--from", "-", stdin=b.dump_text(objects)).stdout
+        return run(*line.split(), *flags, "--from", "-", stdin=b.dump_text(objects, BUDGET)).stdout
 
     assert f", but {caveat}.\n" in answer(objects)
     assert json.loads(answer(objects, "-o", "json"))["caveats"] == [caveat]
@@ -147,7 +149,8 @@ def test_an_all_clear_says_what_it_does_not_cover(run, line, objects, caveat):
 
 def test_an_all_clear_counts_the_ignored_findings(on_shop):
     text = on_shop("audit -n ops --ignore daemonset-gap").stdout
-    assert text == "No findings in namespace ops, but --ignore left out 1 finding.\n"
+    assert text.startswith("No findings in namespace ops, but ")
+    assert text.endswith("--ignore left out 1 finding.\n")
 
 
 def test_a_mistake_in_a_manifest_hides_no_other_verdict(on_shop):

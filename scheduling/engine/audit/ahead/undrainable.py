@@ -32,7 +32,7 @@ def undrainable(cluster: Cluster, now: float) -> Iterator[Finding | BlindSpot]:
     if len(cluster.names) < 2 or not cluster.objects.pods:
         return
     if "PodDisruptionBudget" in cluster.facts.unknown:
-        yield BlindSpot("", "drains were not checked, as PodDisruptionBudgets were not read")
+        yield BlindSpot("", "PodDisruptionBudgets were not read")
     search = _Search(cluster)
     in_doubt = []
     for key in sorted(cluster.objects.budgets):
