@@ -115,8 +115,19 @@ def _has_other_use(cluster: Cluster, toleration: Toleration, taint: Taint) -> bo
     """Whether it matches a taint of some other node, or of a pool that may be scaled to zero."""
     if _nodes_matched(cluster, toleration) & ~nodes_by_taint(cluster).get(taint, NO_NODES):
         return True
-    other_pools = [pool for pool in cluster.objects.node_pools.values() if taint not in pool.taints]
-    return any(toleration.tolerates(other) for pool in other_pools for other in pool.taints)
+    other_pools = [taints for taints in _taints_by_pool(cluster) if taint not in taints]
+    return any(toleration.tolerates(other) for taints in other_pools for other in taints)
+
+
+@derived("nodes", "node_pools")
+def _taints_by_pool(cluster: Cluster) -> list[tuple[Taint, ...]]:
+    """Of the pools that are known apart from their nodes."""
+    objects = cluster.objects
+    return [
+        *(pool.taints for pool in objects.node_pools.values()),
+        *(pool.taints or () for pool in cluster.policy.declared_pools),
+        *(last.node.taints for last in objects.last_nodes.values()),
+    ]
 
 
 @derived("nodes")
@@ -147,7 +158,7 @@ def _mistyped_key(cluster: Cluster, written: str, actual: str) -> str:
 def _is_real_key(cluster: Cluster, key: str) -> bool:
     return (
         key in taints_by_key(cluster)
-        or any(taint.key == key for pool in cluster.objects.node_pools.values() for taint in pool.taints)
+        or any(taint.key == key for taints in _taints_by_pool(cluster) for taint in taints)
         or look_up(Taint(key), cluster.policy.known_taints) is not None
     )
 

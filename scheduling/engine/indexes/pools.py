@@ -5,6 +5,7 @@ from collections import defaultdict
 from msgspec import Struct
 
 from scheduling.engine.indexes.node_index import catalogue_entry
+from scheduling.engine.model.autoscaling import TemplateNode
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.node_sets import NodeSet, is_one_node, is_subset, union
 from scheduling.engine.model.objects import Node
@@ -21,10 +22,16 @@ PROVIDER_LABELS = (
     "cloud.google.com/gke-nodepool",
     "kubernetes.azure.com/agentpool",
     "agentpool",
+    "kops.k8s.io/instancegroup",
+    "worker.gardener.cloud/pool",
+    "doks.digitalocean.com/node-pool",
+    "lke.linode.com/pool-id",
+    "k8s.scaleway.com/pool-name",
+    "hypershift.openshift.io/nodePool",
 )
 CONTROL_PLANE = "control-plane"
 NO_POOL = "no-pool"
-_ROLE_PREFIX = "node-role.kubernetes.io/"
+ROLE_PREFIX = "node-role.kubernetes.io/"
 _GENERIC_ROLES = ("worker", "node", "agent")
 
 
@@ -42,7 +49,7 @@ def pool_of(node: Node, policy: Policy) -> Pool:
     for label in (*policy.pool_labels, *PROVIDER_LABELS):
         if name := node.labels.get(label):
             return Pool(name, label)
-    roles = [key.removeprefix(_ROLE_PREFIX) for key in node.labels if key.startswith(_ROLE_PREFIX)]
+    roles = [key.removeprefix(ROLE_PREFIX) for key in node.labels if key.startswith(ROLE_PREFIX)]
     if legacy_role := node.labels.get("kubernetes.io/role"):
         roles.append(legacy_role)
     if {CONTROL_PLANE, "controlplane", "master"}.intersection(roles):
@@ -86,6 +93,8 @@ def _pool_of_first(cluster: Cluster, nodes: NodeSet) -> Pool:
 
 def describe_nodes(cluster: Cluster, nodes: NodeSet) -> str:
     """Such as "node n1", "pool gpu" or "3 nodes of pools a and b"."""
+    if template := _as_template(cluster, nodes):
+        return f"a new node of pool {template.pool}"
     if is_one_node(nodes):
         return f"node {cluster.first_in(nodes).name}"
     names = [name for name in pools_in(cluster, nodes) if name != NO_POOL]
@@ -98,9 +107,16 @@ def describe_nodes(cluster: Cluster, nodes: NodeSet) -> str:
 
 def nodes_are(cluster: Cluster, nodes: NodeSet) -> str:
     """With the verb that agrees: "pool gpu is", "3 nodes are"."""
+    if _as_template(cluster, nodes):
+        return f"{describe_nodes(cluster, nodes)} would be"
     is_one_pool = any(name != NO_POOL and pools(cluster)[name] == nodes for name in pools_in(cluster, nodes))
     verb = "is" if is_one_pool or is_one_node(nodes) else "are"
     return f"{describe_nodes(cluster, nodes)} {verb}"
+
+
+def _as_template(cluster: Cluster, nodes: NodeSet) -> TemplateNode | None:
+    first = cluster.first_in(nodes) if nodes else None
+    return first if isinstance(first, TemplateNode) else None
 
 
 class NodeGroup(Struct, frozen=True):

@@ -35,6 +35,7 @@ class TemplateNode(Node, frozen=True, kw_only=True):
     """A node as a pool would make it, once it has started. Never stored."""
 
     pool: str
-    # Set where no machine is known: `allocatable` is then only an upper bound, and this is what can be expected.
+    like: str = ""  # a node whose static pods it has
+    # Set where no machine is known. `allocatable` is then an upper bound, `capacity` a lower, and this can be expected.
     likely: Resources | None = None
-    doubt: str = ""  # a clause: why the pool may be unable to make it
+    caveat: str = ""  # a clause: what else is not known of it

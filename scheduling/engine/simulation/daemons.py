@@ -41,7 +41,10 @@ class Daemon:
         return replace(self._model, pod=replace(self._model.pod, name=f"{self.workload.name}-{node}", pin=node))
 
 
-@derived("pods", "controllers", "namespaces", "runtime_classes", "limit_ranges", "priority_classes", "webhooks")
+@derived(
+    *("pods", "controllers", "namespaces", "runtime_classes", "limit_ranges", "priority_classes"),
+    *("webhooks", "mutating_policies", "policy_bindings"),
+)
 def daemons(cluster: Cluster) -> list[Daemon]:
     return [Daemon(cluster, workload) for workload in workloads(cluster).values() if workload.kind == "DaemonSet"]
 

@@ -65,7 +65,7 @@ def add_nodes(simulator: Simulator, cluster: Cluster, new: Sequence[NewNode]) ->
     simulator.put_nodes(each.node for each in new)
     drivers = cluster.objects.csi_nodes
     fork.put("csi_nodes", {each.node.name: drivers[each.like] for each in new if each.like in drivers})
-    pods = [pod for each in new for pod in _static_pods(cluster, each)]
+    pods = [pod for each in new for pod in static_pods(cluster, each)]
     for daemon in daemons(cluster):
         wanted = daemon.wanted_nodes(fork)
         names = [each.node.name for each in new if _may_follow(cluster, daemon, each)]
@@ -78,7 +78,7 @@ def _may_follow(cluster: Cluster, daemon: Daemon, new: NewNode) -> bool:
     return daemon.is_template_known or bool(daemon.pods_on(cluster, new.like))
 
 
-def _static_pods(cluster: Cluster, new: NewNode) -> Iterator[IncomingPod]:
+def static_pods(cluster: Cluster, new: NewNode) -> Iterator[IncomingPod]:
     name = new.node.name
     for pod in cluster.pods_on(new.like):
         if pod.static:

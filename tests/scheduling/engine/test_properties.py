@@ -122,7 +122,8 @@ def test_every_cached_function_declares_the_tables_that_it_reads(monkeypatch):
 
     def tables_of(reader):
         tables = reader.tables | {"shapes"} if "pods" in reader.tables else reader.tables
-        return tables if reader.is_about_shapes else tables | {"layout"}
+        # A last node is remembered only as a node leaves, which changes the layout.
+        return tables if reader.is_about_shapes else tables | {"layout", "last_nodes"}
 
     def blame_enclosing(frame, tables):
         while frame and frame.f_code.co_name != "cached":
@@ -142,6 +143,9 @@ def test_every_cached_function_declares_the_tables_that_it_reads(monkeypatch):
 
         def table(self, name):
             return getattr(self, name)
+
+        def tables(self):
+            return self.objects.tables()  # only in building a miniature, from what has been read already
 
         def __getattr__(self, name):
             # A node's labels and size need no mention, so its other fields are watched one by one.

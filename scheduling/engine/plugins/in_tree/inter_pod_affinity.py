@@ -103,9 +103,9 @@ class AvoidedByPod(_AffinityReason, frozen=True):
         key = self.topology_key
         pods = [
             pod
-            for term in _terms_against(cluster, incoming)
+            for term in terms_avoiding(cluster, incoming)
             if term.topology_key == key
-            for pod in _near(cluster, _holders, term, _nominated_holders(cluster, incoming, term), nodes)
+            for pod in _near(cluster, anti_affinity_holders, term, _nominated_holders(cluster, incoming, term), nodes)
         ]
         text = f"another pod's anti-affinity keeps this one out of its {key}"
         return Evidence(text, incoming.staying(pods))
@@ -113,7 +113,7 @@ class AvoidedByPod(_AffinityReason, frozen=True):
 
 def _rejections(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection | Unchecked]:
     shape = incoming.shape
-    terms_against = _terms_against(cluster, incoming)
+    terms_against = terms_avoiding(cluster, incoming)
     if not (shape.affinity or shape.anti_affinity or terms_against):
         return
     lonely = _affinity(cluster, incoming) if shape.affinity else []
@@ -199,11 +199,11 @@ def _anti_affinity_of(shape: PodShape) -> dict[PodTerm, int]:
     return dict.fromkeys(shape.anti_affinity, 1)
 
 
-def _terms_against(cluster: Cluster, incoming: IncomingPod) -> list[PodTerm]:
+def terms_avoiding(cluster: Cluster, incoming: IncomingPod) -> list[PodTerm]:
     return terms_about(cluster, _anti_affinity_of, incoming)
 
 
-def _holders(cluster: Cluster, term: PodTerm) -> list[Pod]:
+def anti_affinity_holders(cluster: Cluster, term: PodTerm) -> list[Pod]:
     return holders(cluster, _anti_affinity_of, term)
 
 

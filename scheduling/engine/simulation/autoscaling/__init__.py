@@ -1,0 +1,1 @@
+"""What an autoscaler would do: the scheduler's plugins, run on nodes that do not exist yet."""

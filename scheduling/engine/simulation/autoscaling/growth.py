@@ -1,0 +1,135 @@
+"""Lets pools grow in a simulation, a node at a time and no further than their limits."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable
+
+from msgspec.structs import replace
+
+from scheduling.engine.indexes.growable import growable_pools, total_capacity
+from scheduling.engine.indexes.node_index import nodes_by_label_value
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.incoming_pod import IncomingPod
+from scheduling.engine.model.objects import Node, NodePool
+from scheduling.engine.simulation.autoscaling.miniature import with_every_driver
+from scheduling.engine.simulation.autoscaling.offers import Machine, choose_machine
+from scheduling.engine.simulation.autoscaling.prospects import Prospect, first_to_grow, may_get_a_node
+from scheduling.engine.simulation.autoscaling.templates import with_name
+from scheduling.engine.simulation.autoscaling.wishes import wishes_of
+from scheduling.engine.simulation.new_nodes import NewNode, add_nodes, unused_names
+from scheduling.engine.simulation.simulator import Placement, Simulator
+
+MOST_NEW_NODES = 500
+_USUAL_DOMAIN_COUNT = 3
+
+
+class Growth:
+    def __init__(self, simulator: Simulator, cluster: Cluster) -> None:
+        """`cluster` is what the simulator began with."""
+        self._simulator = simulator
+        self._cluster = cluster
+        self._fork = simulator.fork
+        self.added: dict[str, list[str]] = {}  # the new nodes' names, by pool
+        self.caveats: list[str] = []
+        # What Karpenter counts beyond the nodes that can be seen: machines on their way.
+        self._unseen = {
+            name: Counter(pool.used) - total_capacity(cluster.nodes_in(pool.nodes))
+            for name, pool in growable_pools(cluster).items()
+            if isinstance(pool.definition, NodePool) and pool.limits
+        }
+
+    def place(self, placements: Iterable[Placement]) -> list[Placement]:
+        """The same placements, but on new nodes where they had none and a pool would add one."""
+        by_key = {placement.pod.key: placement for placement in placements}
+        alike: dict[Hashable, list[IncomingPod]] = defaultdict(list)
+        for placement in by_key.values():
+            if not placement.pod.node and self._asks_for_a_node(placement.incoming):
+                alike[placement.incoming.pod.shape].append(placement.incoming)
+        # One pod's new node can open a pool to another that must run beside it.
+        progress = True
+        while progress:
+            progress = False
+            for waiting in alike.values():
+                for placement in self._place_alike(waiting):
+                    by_key[placement.pod.key] = placement
+                    progress = True
+        return list(by_key.values())
+
+    def add_node_for(self, waiting: list[IncomingPod]) -> str:
+        """For the first of these pods, and large enough for the others if it can be. Returns its name, if any."""
+        incoming = waiting[0]
+        if not self._asks_for_a_node(incoming):
+            return ""
+        self._recount()
+        prospect = first_to_grow(self._fork, incoming)
+        if not prospect:
+            return ""
+        if sum(map(len, self.added.values())) >= MOST_NEW_NODES:
+            self._remark(f"podfit stopped at {MOST_NEW_NODES:,} new nodes, although the pools could add more.")
+            return ""
+        share = -(-len(waiting) // self._domain_count(incoming))
+        machine = choose_machine(prospect.offers, incoming.shape, share, prospect.pool.headroom) or prospect.machine
+        assert machine
+        return self._add(prospect, machine)
+
+    def _asks_for_a_node(self, incoming: IncomingPod) -> bool:
+        return not incoming.shape.gates and may_get_a_node(self._fork, incoming)
+
+    def _place_alike(self, waiting: list[IncomingPod]) -> list[Placement]:
+        """Those that it places leave the list."""
+        placed = []
+        refused: set[Hashable] = set()
+        for position, incoming in enumerate(waiting):
+            placement = self._simulator.place(incoming)
+            likeness = incoming.pod.claims
+            if not placement.pod.node and likeness not in refused and self.add_node_for(waiting[position:]):
+                placement = self._simulator.place(incoming)
+            if placement.pod.node:
+                placed.append(placement)
+            else:
+                refused.add(likeness)
+        keys = {placement.pod.key for placement in placed}
+        waiting[:] = [incoming for incoming in waiting if incoming.pod.key not in keys]
+        return placed
+
+    def _domain_count(self, incoming: IncomingPod) -> int:
+        """Pods that are spread need several small nodes, and not one large."""
+        keys = {spread.topology_key for spread in incoming.shape.spread}
+        keys &= set(wishes_of(self._fork, incoming).topology_keys)
+        return max((len(nodes_by_label_value(self._fork, key)) or _USUAL_DOMAIN_COUNT for key in keys), default=1)
+
+    def _add(self, prospect: Prospect, machine: Machine) -> str:
+        pool, fork = prospect.pool.name, self._fork
+        name = next(unused_names(fork, pool))
+        template = machine.template
+        node = Node("", labels=template.labels, taints=template.taints, ready=True)
+        node = with_name(replace(node, allocatable=machine.allocatable, capacity=machine.capacity), name)
+        if fork.objects.csi_drivers:
+            fork.put("csi_nodes", {name: with_every_driver(fork)})
+        add_nodes(self._simulator, self._cluster, [NewNode(node, like=self._a_node_of(pool))])
+        self.added.setdefault(pool, []).append(name)
+        self._recount()
+        for caveat in prospect.caveats:
+            self._remark(f"Pool {pool}: {caveat}.")
+        return name
+
+    def _a_node_of(self, pool: str) -> str:
+        at_first = growable_pools(self._cluster).get(pool)
+        return self._cluster.first_in(at_first.nodes).name if at_first and at_first.nodes else "no node"
+
+    def _recount(self) -> None:
+        """As Karpenter would, in each NodePool's status."""
+        fork = self._fork
+        counted = {}
+        for name, unseen in self._unseen.items():
+            pool = growable_pools(fork).get(name)
+            if pool and isinstance(pool.definition, NodePool):
+                total = total_capacity(fork.nodes_in(pool.nodes)) + unseen
+                used = {resource: total[resource] for resource in pool.limits}
+                if used != pool.definition.used:
+                    counted[name] = replace(pool.definition, used=used)
+        if counted:
+            fork.put("node_pools", counted)
+
+    def _remark(self, caveat: str) -> None:
+        if caveat not in self.caveats:
+            self.caveats.append(caveat)
