@@ -17,5 +17,6 @@ GLOSSARY = {
     "PreferNoSchedule": "PreferNoSchedule lowers a node's score, and never blocks.",
     "NoExecute": "NoExecute keeps new pods off, and evicts running ones.",
     **{plugin.name: plugin.meaning for plugin in PLUGINS},
+    "Autoscaler": "No node fits, so it depends on a pool that Karpenter or Cluster Autoscaler can grow.",
     "Unreadable": "podfit could not read an object that decides this, so the answer is unknown.",
 }

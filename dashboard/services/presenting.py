@@ -81,7 +81,7 @@ def revision_note(diagnosis: Diagnosis) -> str:
 
 
 def what_was_checked(fix: Fix) -> str:
-    opens = f"opens {count(len(fix.opens), 'node')}"
+    opens = f"opens {count(len(fix.opens), 'node')}" if fix.opens else "lets its pool add a node"
     if not fix.patches:
         return opens
     workload = WorkloadRef.parse(fix.patches)

@@ -19,6 +19,7 @@ _TITLES = {
     **{plugin.name: plugin.title for plugin in PLUGINS},
     "Unreadable": "Cannot be judged",
     "Scheduler": "A node fits, and the pod still waits",
+    "Autoscaler": "Needs a new node",
     "Queue": "Held by a queue",
 }
 _MOST_IN_A_GROUP = 6

@@ -130,7 +130,11 @@ def _print_heading(diagnosis: Diagnosis, others_alike: int, now: float) -> None:
     if diagnosis.revision:
         title += f", {diagnosis.revision.label}"
     is_unearned = diagnosis.verdict == "fits" and presenting.needs_caution(diagnosis)
-    say(title, "yellow" if is_unearned else _VERDICT_COLOURS[diagnosis.verdict], bold=True)
+    say(
+        title,
+        "yellow" if is_unearned or diagnosis.resolves_by == "scale-up" else _VERDICT_COLOURS[diagnosis.verdict],
+        bold=True,
+    )
     cause = diagnosis.cause.text if diagnosis.cause else ""
     for text in (diagnosis.headline, cause, diagnosis.since):
         if text:
@@ -162,8 +166,8 @@ def _print_remarks(diagnosis: Diagnosis, *, verbose: bool) -> None:
     for unchecked in diagnosis.unchecked:
         say(f"Unchecked ({unchecked.rule}): {unchecked.text}", "yellow", indent=2)
     for pool in diagnosis.provisioning:
-        if pool.admits or verbose:
-            say(f"NodePool {pool.pool}: {pool.text}.", indent=2)
+        if pool.admits or pool.matters or verbose:
+            say(f"Pool {pool.pool}: {pool.text}.", indent=2)
     for note in diagnosis.notes:
         say(note, indent=2)
     if scheduler := diagnosis.scheduler:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from scheduling.engine.audit import nodes, placement, stuck_taints, tolerations
+from scheduling.engine.audit import empty_pools, nodes, placement, stuck_taints, tolerations
 from scheduling.engine.audit.finding import Clock, Finding
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.workloads.grouping import Workload
@@ -13,6 +13,7 @@ WORKLOAD_CHECKS: tuple[Callable[[Cluster, Workload, list[Judged]], Iterator[Find
     placement.daemonset_gap,
     tolerations.blanket_toleration,
     tolerations.eviction_loop,
+    empty_pools.near_misses,  # first, so that the same slip on a node that exists replaces it
     tolerations.near_misses,
     tolerations.not_steered,
 )
@@ -21,5 +22,6 @@ CLUSTER_CHECKS: tuple[Callable[[Cluster, Clock], Iterator[Finding]], ...] = (
     stuck_taints.start_up_agent,
     stuck_taints.start_up_taint_as_lasting,
     nodes.unguarded_pool,
+    empty_pools.unguarded_pool,
     nodes.pool_drift,
 )

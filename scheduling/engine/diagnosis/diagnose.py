@@ -16,6 +16,7 @@ from scheduling.engine.diagnosis.preemption import Outlooks, with_preemption
 from scheduling.engine.diagnosis.ranking import with_ranking
 from scheduling.engine.diagnosis.revisions import with_revision
 from scheduling.engine.diagnosis.roots.finders import with_root_cause
+from scheduling.engine.diagnosis.scale_up import with_scale_up
 from scheduling.engine.diagnosis.standing import Standing, standing_of
 from scheduling.engine.diagnosis.unmade_pods import diagnose_unmade, with_standing
 from scheduling.engine.model.cluster import Cluster
@@ -46,6 +47,7 @@ def diagnose_pods(cluster: Cluster, pods: Iterable[Pod], now: float) -> list[Dia
         diagnosis = _addressed_to(pod, placements[key], evaluation)
         diagnosis = with_pod_status(diagnosis, evaluation, now)
         diagnosis = _followed_back(diagnosis, evaluation, now)
+        diagnosis = with_scale_up(diagnosis, evaluation, now)
         diagnosis = with_preemption(diagnosis, evaluation, now, outlooks)
         diagnosis = with_ranking(diagnosis, evaluation, like=last_alike.get(key))
         last_alike[key] = diagnosis
@@ -141,6 +143,7 @@ def _diagnose_case(workload: Workload, case: Judged, now: float) -> Diagnosis:
         text = "The DaemonSet's template is not in this snapshot, and its pods do not keep its node affinity."
         diagnosis = with_unchecked(diagnosis, Unchecked(NodeAffinity.name, text))
     diagnosis = _followed_back(diagnosis, evaluation, now)
+    diagnosis = with_scale_up(diagnosis, evaluation, now)
     diagnosis = with_preemption(diagnosis, evaluation, now)
     diagnosis = with_ranking(diagnosis, evaluation)
     return replace(diagnosis, workload=workload.key, pod_count=len(case.pods))

@@ -19,7 +19,6 @@ from scheduling.engine.model.taints import Taint, Toleration
 from scheduling.engine.plugins import doubts
 from scheduling.engine.plugins.base import Unchecked
 from scheduling.engine.plugins.evaluation import Verdict
-from scheduling.engine.simulation.provisioning import Provisioning
 from scheduling.engine.wording import count, listing
 
 State = Literal["unscheduled", "gated", "starting", "running", "finished", "template", "refused", "suspended"]
@@ -180,6 +179,16 @@ class Preemption(Struct):
         return f"It {verb} {count(self.victim_count, 'pod')} from {self.node}{others}"
 
 
+class Provisioning(Struct):
+    """What a growable pool would do for the pod."""
+
+    pool: str
+    admits: bool
+    text: str
+    autoscaler: str = ""
+    matters: bool = False  # its nodes would suit the pod, or are those that it was meant for
+
+
 class Diagnosis(Struct, kw_only=True):
     kind: str
     subject: str
@@ -222,7 +231,9 @@ class Diagnosis(Struct, kw_only=True):
 
     @property
     def is_short_of_pods(self) -> bool:
-        """In this end, or in another that is possible."""
+        """In this end, or in another that is possible. A manifest's workload may wait for new nodes."""
+        if self.placed and self.resolves_by == "scale-up":
+            return False
         return self.verdict == "blocked" or self.replicas_left_over > 0 or self.replicas_at_risk > 0
 
 

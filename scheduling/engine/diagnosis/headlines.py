@@ -2,6 +2,7 @@
 
 from scheduling.engine.diagnosis.document import Replicas, State
 from scheduling.engine.diagnosis.holds import Hold
+from scheduling.engine.indexes.growable import GrowablePool
 from scheduling.engine.model.node_sets import NodeSet, is_one_node
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.plugins.evaluation import Evaluation
@@ -87,6 +88,13 @@ def of_preemptor(evaluation: Evaluation, state: State, candidate: Candidate, *, 
         outlook = f"No node fits a replacement, which {would} run by evicting {victims} {where}."
         return f"{_where_it_is(pod, state)} {outlook}"
     return f"No node fits as it is, but it {will} run by evicting {victims} {where}."
+
+
+def of_scale_up(evaluation: Evaluation, state: State, pool: GrowablePool) -> str:
+    can_add = f"{pool.autoscaler} can add one in pool {pool.name}"
+    if evaluation.incoming.pod.node:
+        return f"{_where_it_is(evaluation.incoming.pod, state)} No node fits a replacement, but {can_add}."
+    return f"No node fits yet, but {can_add}."
 
 
 def of_too_many_preemptors(running: int, waiting: int) -> str:

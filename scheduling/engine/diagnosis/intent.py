@@ -174,7 +174,7 @@ def _signs_in_the_pod(evaluation: Evaluation) -> Iterator[NodeSet]:
 
     yield cluster.bit.get(evaluation.incoming.pod.pin, NO_NODES)
     yield from _selected_nodes(evaluation)
-    yield from _nodes_with_its_devices(evaluation)
+    yield from nodes_with_its_devices(evaluation)
     # A volume on a system node makes that node the pod's; a zone with only system nodes left does not.
     yield cluster.everywhere & ~evaluation.rejected_for(lambda reason: reason.ties_to_one_host(cluster))
     yield ordinary & ~evaluation.rejected_for(lambda reason: reason.seeks == "its volumes")
@@ -195,7 +195,7 @@ def _selected_nodes(evaluation: Evaluation) -> Iterator[NodeSet]:
         yield nodes_matching(cluster, corrected_requirement(cluster, requirement) or requirement)
 
 
-def _nodes_with_its_devices(evaluation: Evaluation) -> Iterator[NodeSet]:
+def nodes_with_its_devices(evaluation: Evaluation) -> Iterator[NodeSet]:
     cluster = evaluation.cluster
     yield cluster.everywhere & ~evaluation.rejected_for(lambda reason: reason.seeks == "its devices")
     for resource in evaluation.incoming.shape.requests:

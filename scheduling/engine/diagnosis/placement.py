@@ -15,7 +15,6 @@ from scheduling.engine.model.node_sets import NO_NODES, NodeSet
 from scheduling.engine.plugins.base import Unchecked
 from scheduling.engine.plugins.evaluation import Evaluation, verdict
 from scheduling.engine.plugins.in_tree.node_affinity import nodes_selected_by
-from scheduling.engine.simulation.provisioning import provisioning
 from scheduling.engine.workloads.daemon_sets import coverage_gaps, repelling_targets
 
 
@@ -55,7 +54,6 @@ def diagnose_placement(evaluation: Evaluation, kind: str, subject: str) -> Place
         state="template",
         node_count=len(cluster.names),
         fitting=fitting,
-        provisioning=[] if evaluation.fits else provisioning(cluster, evaluation.incoming),
         known_taints=known_taints(cluster, rejections, fitting),
     )
     return Placement(diagnosis, fixes_name_the_pod=any(proposal.names_the_pod for proposal in proposals))

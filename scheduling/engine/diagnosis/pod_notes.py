@@ -1,11 +1,10 @@
 """What may happen next to a pod, and how it came to be where it is."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
+from scheduling.engine.indexes.autoscaler_events import events_about
 from scheduling.engine.model import features
-from scheduling.engine.model.cluster import Cluster, derived
-from scheduling.engine.model.controllers import Event
+from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.objects import Node, PodShape
 from scheduling.engine.model.taints import NO_EXECUTE, Taint, Toleration, eviction_seconds, first_match
@@ -27,9 +26,8 @@ def notes_on_unscheduled(evaluation: Evaluation, now: float) -> Iterator[str]:
         )
     elif pod.nominated:
         yield f"The scheduler has nominated node {pod.nominated}, and holds room for the pod there."
-    for event in _events_by_pod(evaluation.cluster).get(pod.key, ()):
-        if event.at >= pod.created:
-            yield f"Autoscaler, {moment(event.at)}: {event.reason}: {event.message}"
+    for event in events_about(evaluation.cluster, pod):
+        yield f"Autoscaler, {moment(event.at)}: {event.reason}: {event.message}"
 
 
 def _why_unnoticed(shape: PodShape) -> str:
@@ -45,16 +43,6 @@ def awaits_binding(evaluation: Evaluation) -> bool:
     fits_there = bool(evaluation.fits & cluster.node_set([pod.nominated]))
     # Before that gate, only a pod that had been refused was ever nominated.
     return fits_there and (features.NOMINATED_NODE_NAME_FOR_EXPECTATION.is_on(cluster.version) or not pod.refusal)
-
-
-@derived("events")
-def _events_by_pod(cluster: Cluster) -> dict[str, list[Event]]:
-    """The newest of each reason."""
-    newest: dict[str, dict[str, Event]] = defaultdict(dict)
-    for event in sorted(cluster.objects.events.values(), key=lambda event: (event.at, event.message)):
-        if event.kind == "Pod":
-            newest[event.subject][event.reason] = event
-    return {pod: sorted(events.values(), key=lambda event: -event.at) for pod, events in newest.items()}
 
 
 def notes_on_placed(cluster: Cluster, incoming: IncomingPod) -> Iterator[str]:

@@ -34,7 +34,6 @@ class Reason(Struct, frozen=True):
     temporary: ClassVar[bool] = False  # it is expected to pass by itself
     before_filters: ClassVar[bool] = False  # the scheduler gives up in PreFilter, without counting nodes
     narrows: ClassVar[bool] = False  # PreFilter rules the nodes out, so no filter sees them
-    wants_another_node: ClassVar[bool] = False  # the pod may be right as it is, and wait for an autoscaler
     # What the pod is after that these nodes lack, which tells that it was not meant for them.
     seeks: ClassVar[Literal["", "selected nodes", "its volumes", "any device", "its devices", "other pods"]] = ""
 

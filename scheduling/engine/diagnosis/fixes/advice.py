@@ -13,7 +13,6 @@ from scheduling.engine.model.selectors import Requirement
 from scheduling.engine.plugins.base import Reason, is_daemon
 from scheduling.engine.plugins.evaluation import Evaluation
 from scheduling.engine.plugins.in_tree.taint_toleration import guards_the_only_nodes
-from scheduling.engine.simulation.provisioning import admitting_pools
 from scheduling.engine.wording import count, listing
 
 _ADD_UNTAINTED_NODES = "Add nodes without a taint: nothing in the pod says which of the tainted ones it belongs on."
@@ -84,14 +83,3 @@ def _having(requirement: Requirement) -> str:
     if requirement.operator == "DoesNotExist":
         return f"without the label {requirement.key}"
     return f"with {requirement}"
-
-
-def wait_for_a_node(evaluation: Evaluation, reasons: tuple[Reason, ...]) -> Fix | None:
-    """Where a pool is scaled to zero, the pod's selector or request is right as it is."""
-    if not all(reason.wants_another_node for reason in reasons):
-        return None
-    node_pools = admitting_pools(evaluation.cluster, evaluation.incoming)
-    if not node_pools:
-        return None
-    which = listing(node_pools, conjunction="or")
-    return Fix(f"Wait for Karpenter to provision a node in {which}; if none comes, look at its limits and Events.")

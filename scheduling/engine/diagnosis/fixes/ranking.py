@@ -28,7 +28,6 @@ _COSTLY = Cost.LOWER_REQUEST
 class Tier(IntEnum):
     ROLLOUT = auto()  # nothing is wrong but the order in which pods are replaced
     SAFE = auto()  # checked, and small
-    PROVISIONING = auto()
     FOR_THE_CAUSE = auto()  # for the nearest group of nodes
     FOR_OTHER_NODES = auto()
     GIVES_UP = auto()  # it schedules, at the price of something that the pod or its cluster was meant to have
@@ -127,8 +126,6 @@ def _advice_for_the_cause(evaluation: Evaluation, group: Group, remaining: list[
     for text in remaining + [advice.keeping_intent(evaluation, reason, nodes) for reason in reasons]:
         if text:
             yield _Ranked(words, Proposal(Fix(text)))
-    if fix := advice.wait_for_a_node(evaluation, reasons):
-        yield _Ranked(Rank(Tier.PROVISIONING), Proposal(fix))
 
 
 def _identity(fix: Fix) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ from scheduling.engine.diagnosis.document import Cause, Diagnosis
 from scheduling.engine.diagnosis.roots import (
     absent_servers,
     added_selector,
+    empty_pool,
     held_volume,
     missing_device,
     missing_driver,
@@ -36,6 +37,7 @@ _FINDERS: tuple[Finder, ...] = (
     tied_volume.find,
     port_holder.find,
     pool_taint.find,
+    empty_pool.find,
     absent_servers.find_scheduler_down,
 )
 

@@ -13,7 +13,7 @@ from scheduling.engine.indexes.node_index import catalogue_entry
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.taints import Taint, Toleration
 from scheduling.engine.plugins.evaluation import Evaluation
-from scheduling.engine.simulation.provisioning import admitting_pools
+from scheduling.engine.simulation.autoscaling.prospects import first_to_grow, may_get_a_node, prospect_in
 from scheduling.engine.wording import listing
 
 
@@ -29,14 +29,14 @@ def misplaced_taints(cluster: Cluster) -> dict[str, list[Taint]]:
 
 def find(evaluation: Evaluation, cause: Cause | None, now: float) -> Root | None:
     cluster, incoming = evaluation.cluster, evaluation.incoming
-    if evaluation.fits or not cause or not misplaced_taints(cluster):
+    if evaluation.fits or not cause or not misplaced_taints(cluster) or not may_get_a_node(cluster, incoming):
         return None
-    if any(reason.before_filters for reason, _ in evaluation.rejections) or admitting_pools(cluster, incoming):
+    if any(reason.before_filters for reason, _ in evaluation.rejections) or first_to_grow(cluster, incoming):
         return None
     for pool, taints in misplaced_taints(cluster).items():
         tolerations = (*incoming.shape.tolerations, *map(Toleration.of, taints))
         unhindered = replace(incoming, shape=replace(incoming.shape, tolerations=tolerations))
-        if pool in admitting_pools(cluster, unhindered):
+        if prospect_in(cluster, unhindered, pool).grows:
             text = f"{describe_mistake(pool, taints)}, so no node is added for this pod. {cause.text}"
             return Root(replace(cause, text=text), partial(_move, cluster, pool, taints))
     return None

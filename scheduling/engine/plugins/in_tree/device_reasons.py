@@ -94,7 +94,6 @@ class AllocatedElsewhere(DeviceReason, frozen=True):
 class NoDevices(DeviceReason, frozen=True):
     advice = "Add a node with such devices. If these have them, see that the driver's pod runs there."
     seeks = "its devices"
-    wants_another_node = True
 
     def describe(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> str:
         return f"no ResourceSlice offers any device, and {self.source} needs one"
@@ -111,7 +110,6 @@ class PoolUnsettled(DeviceReason, frozen=True):
 
 class SelectorMisses(DeviceReason, frozen=True):
     advice = "Add a node with such devices, unless the selector is a mistake."
-    wants_another_node = True
 
     device_class: str
     expression: str
@@ -125,7 +123,6 @@ class SelectorMisses(DeviceReason, frozen=True):
 
 class TooFewDevices(DeviceReason, frozen=True):
     advice = "Add a node with more such devices, unless the count is a mistake."
-    wants_another_node = True
 
     needed: int
     suitable: int
@@ -136,7 +133,6 @@ class TooFewDevices(DeviceReason, frozen=True):
 
 class NoCombination(DeviceReason, frozen=True):
     advice = "Add a node with more such devices, or ask for less."
-    wants_another_node = True
 
     constraint: str  # such as "the same gpu.example.com/numa"
 
@@ -150,7 +146,6 @@ class DevicesHeld(DeviceReason, frozen=True):
     advice = "Add nodes with such devices, or wait for the pods that hold them. Preemption never frees a device."
     daemon_advice = "A DaemonSet's pod needs its own node's devices: move the pods that hold them."
     crowding = True
-    wants_another_node = True
 
     needs: Needs
 

@@ -57,7 +57,6 @@ class _NotSelected(Reason, frozen=True):
         "filtered out by the prefilter",
     )
     seeks = "selected nodes"
-    wants_another_node = True
 
     def as_cause(self, cluster: Cluster, nodes: NodeSet, evidence: str) -> str:
         return f"no node has all the labels that it asks for: on {describe_nodes(cluster, nodes)}, {evidence}"

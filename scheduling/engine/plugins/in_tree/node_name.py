@@ -24,7 +24,6 @@ class NamesAnotherNode(Reason, frozen=True):
     message = "node(s) didn't match the requested node name"
     advice = "Remove spec.nodeName, or name a node that exists."
     seeks = "selected nodes"
-    wants_another_node = True
 
     node: str
 

@@ -50,7 +50,6 @@ class NodeResourcesFit(Plugin, ScoresByLoad):
 
 class Shortage(Reason, frozen=True):
     rule = NodeResourcesFit.name
-    wants_another_node = True
 
     resource: str
     needed: int

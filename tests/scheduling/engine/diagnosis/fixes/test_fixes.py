@@ -85,7 +85,7 @@ BEST = {
     ),
     "a pool that is scaled to zero is waited for": (
         [SMALL, node_pool("ml"), pod("app", selector={"karpenter.sh/nodepool": "ml"})],
-        "Wait for Karpenter to provision a node in ml; if none comes, look at its limits and Events.",
+        "Wait for Karpenter to provision a node in ml; if none comes, look at the pod's Events.",
     ),
     "two blockers get one fix": (
         [ML, pod("app", "team=ML", pool="ML")],
