@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from scheduling.engine.audit.checks import CLUSTER_CHECKS, WORKLOAD_CHECKS
-from scheduling.engine.audit.finding import SEVERITIES, Clock, Finding
+from scheduling.engine.audit.finding import Clock, Finding, most_severe_first
 from scheduling.engine.audit.placement import stranded_pods
 from scheduling.engine.audit.stuck import Stuck, stuck_pods, stuck_workloads
 from scheduling.engine.diagnosis.standing import refused_next, short_workloads
@@ -74,7 +74,7 @@ def assess(cluster: Cluster, clock: Clock) -> Assessment:
     unblocked = [standing for standing in short_workloads(cluster) if not standing.is_blocked]
     return Assessment(
         stuck=sorted(stuck, key=lambda entry: (not entry.blocked, entry.since, entry.namespace, entry.pod)),
-        findings=_most_severe_first(findings),
+        findings=most_severe_first(findings),
         sizes={namespace: (size, pod_counts[namespace]) for namespace, size in workload_counts.items()},
         node_count=len(cluster.names),
         made_at=cluster.facts.made_at,
@@ -87,11 +87,6 @@ def assess(cluster: Cluster, clock: Clock) -> Assessment:
         suspended=dict(Counter(standing.workload.namespace for standing in unblocked if standing.has_held_job)),
         refused_next=dict(Counter(controller.namespace for controller in refused_next(cluster))),
     )
-
-
-def _most_severe_first(findings: list[Finding]) -> list[Finding]:
-    distinct = {finding.key: finding for finding in findings}.values()
-    return sorted(distinct, key=lambda finding: (SEVERITIES.index(finding.severity), finding.id, finding.subject))
 
 
 def _pod_count(workload: Workload, judged: list[Judged]) -> int:
