@@ -15,8 +15,8 @@ from scheduling.engine.model.controllers import Controller
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.objects import Owner, Pod, PodShape, PodTerm, Spread
 from scheduling.engine.plugins.evaluation import evaluate
+from scheduling.engine.simulation.autoscaling.prospects import first_to_grow
 from scheduling.engine.simulation.preemption import find_preemption
-from scheduling.engine.simulation.provisioning import admitting_pools
 from scheduling.engine.workloads.grouping import pods_of, workload_of
 from scheduling.engine.workloads.incoming import incoming_for_pod
 from scheduling.engine.workloads.rollouts import Scale
@@ -61,7 +61,7 @@ def _why_no_node(cluster: Cluster, replacement: IncomingPod) -> str:
     surge = Pod(old.namespace, f"{old.name}-{_NEXT_HASH}", phase="Pending", claims=claims)
     incoming = IncomingPod(surge, _in_next_revision(replacement.shape), node_name=replacement.node_name)
     evaluation = evaluate(cluster, incoming)
-    if evaluation.fits or admitting_pools(cluster, incoming) or find_preemption(evaluation):
+    if evaluation.fits or first_to_grow(cluster, incoming) or find_preemption(evaluation):
         return ""
     blamed = blame(evaluation, among=evaluate(cluster, replacement).fits or None)
     return state_cause(evaluation, blamed).text if blamed else ""
