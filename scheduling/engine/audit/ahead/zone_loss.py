@@ -20,8 +20,8 @@ from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.taints import eviction_seconds
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
 from scheduling.engine.plugins.remedies import EditSpread
+from scheduling.engine.simulation.autoscaling.prospects import first_to_grow
 from scheduling.engine.simulation.node_failure import failed
-from scheduling.engine.simulation.provisioning import admitting_pools
 from scheduling.engine.simulation.resettler import Resettler
 from scheduling.engine.simulation.simulator import Simulator
 from scheduling.engine.wording import count, listing
@@ -106,7 +106,7 @@ def _losses(
         if not evaluate(cluster, incoming_for_pod(cluster, pods[0])).fits:
             continue
         obstacle = find_obstacle(evaluation, closed=nodes)
-        if obstacle.reason and obstacle.reason.used_up_resource and admitting_pools(cluster, evaluation.incoming):
+        if obstacle.reason and obstacle.reason.used_up_resource and first_to_grow(cluster, evaluation.incoming):
             continue
         key = workload_key(cluster, pods[0], shape)
         earlier = losses.get(key, _Loss(0, zone, obstacle))

@@ -11,7 +11,7 @@ from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.quantity import readable
 from scheduling.engine.plugins.evaluation import Evaluation
-from scheduling.engine.simulation.provisioning import admitting_pools
+from scheduling.engine.simulation.autoscaling.prospects import first_to_grow
 
 # Beyond this share of the free room, whether all fit depends on how they pack.
 _SURELY_PACKS = 0.7
@@ -25,7 +25,7 @@ def shortages(
     displaced: dict[str, list[Pod]] = defaultdict(list)
     open_nodes: dict[str, NodeSet] = defaultdict(int)
     for evaluation, pods in judged:
-        if evaluation.fits and not admitting_pools(after, evaluation.incoming):
+        if evaluation.fits and not first_to_grow(after, evaluation.incoming):
             usable = after.everywhere & ~failed & ~evaluation.rejected_even_empty
             for pod in pods:
                 displaced[pool_of[pod.node].name].append(pod)
