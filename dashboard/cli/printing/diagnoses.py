@@ -126,19 +126,22 @@ def _print_whole(diagnosis: Diagnosis, others_alike: int, now: float, *, verbose
 
 def _print_heading(diagnosis: Diagnosis, others_alike: int, now: float) -> None:
     more = f" and {others_alike:,} more like it" if others_alike else ""
-    title = f"{diagnosis.kind} {diagnosis.subject}{more}: {diagnosis.verdict}{_particulars(diagnosis, now)}"
+    verdict = diagnosis.shortfall or diagnosis.verdict
+    title = f"{diagnosis.kind} {diagnosis.subject}{more}: {verdict}{_particulars(diagnosis, now)}"
     if diagnosis.revision:
         title += f", {diagnosis.revision.label}"
-    is_unearned = diagnosis.verdict == "fits" and presenting.needs_caution(diagnosis)
-    say(
-        title,
-        "yellow" if is_unearned or diagnosis.resolves_by == "scale-up" else _VERDICT_COLOURS[diagnosis.verdict],
-        bold=True,
-    )
+    say(title, _colour(diagnosis), bold=True)
     cause = diagnosis.cause.text if diagnosis.cause else ""
     for text in (diagnosis.headline, cause, diagnosis.since):
         if text:
             say(text, indent=2)
+
+
+def _colour(diagnosis: Diagnosis) -> str:
+    if diagnosis.shortfall:
+        return "red"
+    is_unearned = diagnosis.verdict == "fits" and presenting.needs_caution(diagnosis)
+    return "yellow" if is_unearned or diagnosis.resolves_by == "scale-up" else _VERDICT_COLOURS[diagnosis.verdict]
 
 
 def _particulars(diagnosis: Diagnosis, now: float) -> str:

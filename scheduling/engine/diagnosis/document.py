@@ -230,6 +230,15 @@ class Diagnosis(Struct, kw_only=True):
         return ObjectRef.parse(self.subject).namespace
 
     @property
+    def shortfall(self) -> str:
+        """What a heading says in place of a verdict that holds for the first pod only."""
+        if self.verdict == "blocked":
+            return ""
+        if self.replicas_left_over:
+            return "partly placed"
+        return "at risk" if self.replicas_at_risk else ""
+
+    @property
     def is_short_of_pods(self) -> bool:
         """In this end, or in another that is possible. A manifest's workload may wait for new nodes."""
         if self.placed and self.resolves_by == "scale-up":

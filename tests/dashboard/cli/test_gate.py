@@ -131,6 +131,11 @@ def test_a_workload_that_preempts_is_not_said_to_fit_no_node(gate):
     assert gate([urgent]).stdout.endswith("1 of 1 workload would run only by preempting other pods.\n")
 
 
+def test_a_partly_placed_workload_is_not_headed_fits(gate):
+    text = gate([b.deployment("many", cpu="3", spec={"replicas": 9})]).stdout
+    assert text.startswith("Deployment default/many: partly placed\n")
+
+
 def test_a_victim_is_named_in_the_summary(gate):
     urgent = b.deployment("urgent", cpu="3", priorityClassName="system-cluster-critical", selector={b.HOST: "w-1"})
     result = gate([urgent])

@@ -23,6 +23,7 @@ def test_a_pasted_manifest_is_judged_and_enters_no_query_or_log(prod, owner, cap
 def test_replicas_that_would_stay_pending_lead_the_page(prod, owner):
     page = paste(owner, b.deployment("fine"), b.deployment("many", cpu="3", spec={"replicas": 9})).text
     assert "1 of 2 workloads would have replicas left Pending" in page
+    assert "✕ Partly placed" in page
     assert page.index("default/many") < page.index("default/fine")
 
 
