@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain, zip_longest
 
+from msgspec.structs import replace
+
 from scheduling.engine.audit.ahead.blind_spot import BlindSpot
 from scheduling.engine.audit.finding import Finding
 from scheduling.engine.diagnosis.drains.hangs import Hang, explain_hangs
@@ -14,7 +16,7 @@ from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.plugins.evaluation import evaluate
 from scheduling.engine.simulation.allowance import count_allowance, is_healthy
-from scheduling.engine.simulation.drain import Drain, Held, drain
+from scheduling.engine.simulation.drain import Drain, drain
 from scheduling.engine.simulation.drain_objections import is_evictable, is_unreachable
 from scheduling.engine.simulation.eviction_api import EvictionApi, is_exempt
 from scheduling.engine.simulation.remaking import successor, successor_refusal
@@ -87,14 +89,13 @@ class _Search:
             self._note(simulator.fork, result)
 
     def _note(self, end: Cluster, result: Drain) -> None:
-        unexplained: list[Held] = []
+        unexplained = replace(result, held=[entry for entry in result.held if entry.budget not in self.hangs])
+        for hang in explain_hangs(end, unexplained, most_ways=int(len(self.hangs) < self._most)):
+            if not hang.awaits_autoscaler:
+                self.hangs.setdefault(hang.budget, hang)
         for entry in result.held:
-            self.nodes[entry.budget].add(entry.node)
-            if entry.budget not in self.hangs:
-                unexplained.append(entry)
-        result.held = unexplained
-        for hang in explain_hangs(end, result, most_ways=int(len(self.hangs) < self._most)):
-            self.hangs.setdefault(hang.budget, hang)
+            if entry.budget in self.hangs:
+                self.nodes[entry.budget].add(entry.node)
 
 
 def _is_about_to_recover(cluster: Cluster, key: str, now: float) -> bool:

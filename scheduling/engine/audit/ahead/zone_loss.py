@@ -20,7 +20,6 @@ from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.taints import eviction_seconds
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
 from scheduling.engine.plugins.remedies import EditSpread
-from scheduling.engine.simulation.autoscaling.prospects import first_to_grow
 from scheduling.engine.simulation.node_failure import failed
 from scheduling.engine.simulation.resettler import Resettler
 from scheduling.engine.simulation.simulator import Simulator
@@ -105,11 +104,10 @@ def _losses(
         # One that could not come back anyway is stranded.
         if not evaluate(cluster, incoming_for_pod(cluster, pods[0])).fits:
             continue
-        obstacle = find_obstacle(evaluation, closed=nodes)
-        if obstacle.reason and obstacle.reason.used_up_resource and first_to_grow(cluster, evaluation.incoming):
+        if zone_room.gets_a_new_node(evaluation, zone):
             continue
         key = workload_key(cluster, pods[0], shape)
-        earlier = losses.get(key, _Loss(0, zone, obstacle))
+        earlier = losses.get(key) or _Loss(0, zone, find_obstacle(evaluation, closed=nodes))
         losses[key] = earlier._replace(pods=earlier.pods + len(pods))
     return losses
 

@@ -3,13 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from scheduling.engine.audit.ahead.blind_spot import BlindSpot
 from scheduling.engine.audit.finding import Finding
 from scheduling.engine.indexes.pools import pool_by_node, pools
+from scheduling.engine.model.autoscaling import ZONE
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.quantity import readable
+from scheduling.engine.model.selectors import Requirement
 from scheduling.engine.plugins.evaluation import Evaluation
 from scheduling.engine.simulation.autoscaling.prospects import first_to_grow
 
@@ -25,7 +29,7 @@ def shortages(
     displaced: dict[str, list[Pod]] = defaultdict(list)
     open_nodes: dict[str, NodeSet] = defaultdict(int)
     for evaluation, pods in judged:
-        if evaluation.fits and not first_to_grow(after, evaluation.incoming):
+        if evaluation.fits and not gets_a_new_node(evaluation, zone):
             usable = after.everywhere & ~failed & ~evaluation.rejected_even_empty
             for pod in pods:
                 displaced[pool_of[pod.node].name].append(pod)
@@ -40,6 +44,17 @@ def shortages(
             yield _finding(pool, zone, resource, needed[resource] - free[resource])
         elif needed[resource] > _SURELY_PACKS * free[resource]:
             yield BlindSpot("", "room for the pods of a failed zone is tight, and was only added up")
+
+
+def gets_a_new_node(evaluation: Evaluation, lost_zone: str) -> bool:
+    """Whether an autoscaler would add one for the pod in another zone."""
+    incoming = evaluation.incoming
+    selector = (*incoming.shape.node_selector, Requirement(ZONE, "NotIn", (lost_zone,)))
+    elsewhere = replace(incoming, shape=replace(incoming.shape, node_selector=selector))
+    prospect = first_to_grow(evaluation.cluster, elsewhere)
+    # The added selector also hides the lost zone from a spread, which in truth still counts it.
+    counts_lost_zone = any(each.topology_key == ZONE and not each.honours_taints for each in incoming.shape.spread)
+    return prospect is not None and not counts_lost_zone
 
 
 def _free(cluster: Cluster, nodes: NodeSet) -> Counter[str]:

@@ -5,7 +5,7 @@ from itertools import islice
 from msgspec import Struct
 
 from scheduling.engine.diagnosis.document import Fix
-from scheduling.engine.diagnosis.drains.impasse import impasses
+from scheduling.engine.diagnosis.drains.impasse import Impasse, impasses
 from scheduling.engine.diagnosis.drains.sentences import why_held
 from scheduling.engine.diagnosis.drains.ways_out import ways_out
 from scheduling.engine.model.cluster import Cluster
@@ -23,6 +23,7 @@ class Hang(Struct):
     pods: list[str]
     text: str
     ways_out: list[Fix]  # best first
+    awaits_autoscaler: bool = False  # it would go on once a pool has grown for its Pending pods
 
 
 def explain_hangs(end: Cluster, drain: Drain, most_ways: int = 3) -> list[Hang]:
@@ -30,5 +31,13 @@ def explain_hangs(end: Cluster, drain: Drain, most_ways: int = 3) -> list[Hang]:
     hangs: list[Hang] = []
     for impasse in impasses(end, drain):
         fixes = list(islice(ways_out(impasse), most_ways)) if len(hangs) < _MOST_WITH_WAYS_OUT else []
-        hangs.append(Hang(impasse.key, impasse.nodes, [pod.key for pod in impasse.held], why_held(impasse), fixes))
+        pods = [pod.key for pod in impasse.held]
+        hangs.append(Hang(impasse.key, impasse.nodes, pods, why_held(impasse), fixes, _awaits_autoscaler(impasse)))
     return hangs
+
+
+def _awaits_autoscaler(impasse: Impasse) -> bool:
+    allowance = impasse.allowance
+    coming = sum(pod.ready is not False for pod in impasse.pending)
+    would_allow = allowance.expected > 0 and allowance.healthy + coming > allowance.desired
+    return would_allow and not impasse.overlapping and bool(impasse.growing_pool)

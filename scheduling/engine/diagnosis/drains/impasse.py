@@ -13,6 +13,7 @@ from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
 from scheduling.engine.simulation.allowance import count_allowance, is_healthy, known_spec
+from scheduling.engine.simulation.autoscaling.prospects import first_to_grow
 from scheduling.engine.simulation.drain import Drain, Fate, Held
 from scheduling.engine.simulation.remaking import is_unmade
 from scheduling.engine.workloads.incoming import incoming_for_pod
@@ -57,6 +58,12 @@ class Impasse:
     def obstacle(self) -> Obstacle:
         """Of the first Pending pod."""
         return find_obstacle(self.first_pending, closed=self.end.node_set(self.drain.nodes))
+
+    @cached_property
+    def growing_pool(self) -> str:
+        """One whose autoscaler would add a node for the first Pending pod."""
+        prospect = first_to_grow(self.end, self.first_pending.incoming) if self.pending else None
+        return prospect.pool.name if prospect else ""
 
     @cached_property
     def fixes_for_pending(self) -> list[Proposal]:

@@ -38,7 +38,10 @@ def _have_gone(impasse: Impasse) -> bool:
 
 def _by_its_pods(impasse: Impasse) -> str:
     if impasse.pending:
-        return f"allows no disruption while {_subject(impasse, impasse.pending)} Pending{_why_pending(impasse)}"
+        text = f"allows no disruption while {_subject(impasse, impasse.pending)} Pending{_why_pending(impasse)}"
+        if impasse.growing_pool:
+            text += f" The autoscaler should add a node to pool {impasse.growing_pool}, which may end the wait."
+        return text
     for fate in impasse.fates.values():
         if fate.end == "stuck":
             refused = successor_refusal(impasse.end, fate.pod.shape) if fate.why == REFUSED else None

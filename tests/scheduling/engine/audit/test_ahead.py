@@ -35,6 +35,7 @@ def test_a_node_hangs_only_where_a_second_pod_waits_for_a_replacement_with_no_ro
     [finding] = found(objects, only="undrainable")
     assert finding.nodes == ["n-1"]
     assert "is Pending" in finding.text
+    assert not found(objects, b.node_pool("default"), only="undrainable")
 
 
 def test_drains_that_were_not_rehearsed_are_owned_up_to(monkeypatch):
@@ -79,6 +80,11 @@ ZONE_LOSSES = {
 def test_what_ties_a_workload_to_a_zone(objects, severity, text, either_way):
     [finding] = found(ZONES, objects, only="zone-loss")
     assert (finding.severity, text in finding.text) == (severity, True)
+
+
+@pytest.mark.parametrize("case", ["a volume", "a selector", "a spread"])
+def test_no_autoscaler_makes_up_for_the_lost_zone_itself(case):
+    assert found(ZONES, ZONE_LOSSES[case][0], b.node_pool("default"), only="zone-loss")
 
 
 def test_what_the_loss_of_a_zone_does_not_raise(either_way):
