@@ -62,6 +62,13 @@ def needs_caution(diagnosis: Diagnosis) -> bool:
     return diagnosis.cause is not None and diagnosis.verdict != "blocked"
 
 
+def answer_classes(diagnosis: Diagnosis) -> str:
+    """Those that colour its box on a page."""
+    if diagnosis.shortfall:
+        return "blocked"
+    return f"{diagnosis.verdict} caution" if needs_caution(diagnosis) else diagnosis.verdict
+
+
 def in_brief(diagnosis: Diagnosis) -> str:
     """Whom a folded diagnosis speaks for, and how they stand."""
     if not diagnosis.pod:
