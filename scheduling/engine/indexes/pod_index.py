@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
+from scheduling.engine.indexes.label_index import LabelIndex
 from scheduling.engine.indexes.node_index import label_values
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.incoming_pod import IncomingPod, labels_of
@@ -33,15 +34,19 @@ def _shapes_by_value(cluster: Cluster, namespace: str, key: str) -> dict[str | N
     return dict(by_value)
 
 
-def covers_namespace(cluster: Cluster, term: PodTerm, namespace: str) -> bool:
-    if namespace in term.namespaces:
-        return True
-    if term.namespace_selector is None:
-        return False
+def namespace_labels(cluster: Cluster, namespace: str) -> dict[str, str]:
     labels = {NAMESPACE_NAME_LABEL: namespace}
     if namespace in cluster.objects.namespaces:
         labels |= cluster.objects.namespaces[namespace].labels
-    return matches(term.namespace_selector, labels)
+    return labels
+
+
+def covers_namespace(cluster: Cluster, term: PodTerm, namespace: str) -> bool:
+    if namespace in term.namespaces:
+        return True
+    if not term.namespace_selector:
+        return term.namespace_selector is not None
+    return matches(term.namespace_selector, namespace_labels(cluster, namespace))
 
 
 def term_matches(cluster: Cluster, term: PodTerm, namespace: str, labels: Mapping[str, str]) -> bool:
@@ -63,8 +68,12 @@ def _shapes_worth_trying(cluster: Cluster, namespace: str, selector: Selector) -
     return digests
 
 
+def _about_shapes(selector: Selector) -> Selector:
+    return tuple([requirement for requirement in selector if requirement.key not in IDENTITY_LABELS])
+
+
 def _shapes_in_namespace(cluster: Cluster, namespace: str, selector: Selector) -> list[str]:
-    about_shapes = tuple([requirement for requirement in selector if requirement.key not in IDENTITY_LABELS])
+    about_shapes = _about_shapes(selector)
     digests = _shapes_worth_trying(cluster, namespace, about_shapes)
     return [digest for digest in digests if matches(about_shapes, cluster.objects.shapes[digest].labels)]
 
@@ -88,10 +97,40 @@ def shapes_matched(cluster: Cluster, term: PodTerm) -> list[str]:
     """The digests of those whose pods match a term, but for the labels that are each pod's own."""
     if term.selector is None:
         return []
-    namespaces: Iterable[str] = set(term.namespaces)
-    if term.namespace_selector is not None:
-        namespaces = [name for name in namespaces_with_pods(cluster) if covers_namespace(cluster, term, name)]
-    return [digest for namespace in namespaces for digest in _shapes_in_namespace(cluster, namespace, term.selector)]
+    if term.namespace_selector is None:
+        return _shapes_in_namespaces(cluster, set(term.namespaces), term.selector)
+    return _shapes_across_namespaces(cluster, term, term.selector, term.namespace_selector)
+
+
+def _shapes_in_namespaces(cluster: Cluster, namespaces: Iterable[str], selector: Selector) -> list[str]:
+    return [digest for namespace in namespaces for digest in _shapes_in_namespace(cluster, namespace, selector)]
+
+
+def _shapes_across_namespaces(cluster: Cluster, term: PodTerm, of_pods: Selector, of_namespaces: Selector) -> list[str]:
+    """Starts from the namespaces or from the shapes, whichever its selector leaves fewer of."""
+    about_shapes = _about_shapes(of_pods)
+    namespaces = _namespaces_by_label(cluster).worth_trying(of_namespaces)
+    digests = _shapes_by_label(cluster).worth_trying(about_shapes)
+    if len(namespaces) < len(digests):
+        named_too = dict.fromkeys([*namespaces, *term.namespaces])
+        covered = [name for name in named_too if covers_namespace(cluster, term, name)]
+        return _shapes_in_namespaces(cluster, covered, of_pods)
+    shapes = cluster.objects.shapes
+    return [
+        digest
+        for digest in digests
+        if matches(about_shapes, shapes[digest].labels) and covers_namespace(cluster, term, shapes[digest].namespace)
+    ]
+
+
+@derived("shapes", "namespaces")
+def _namespaces_by_label(cluster: Cluster) -> LabelIndex:
+    return LabelIndex((name, namespace_labels(cluster, name)) for name in namespaces_with_pods(cluster))
+
+
+@derived("shapes")
+def _shapes_by_label(cluster: Cluster) -> LabelIndex:
+    return LabelIndex((digest, shape.labels) for digest, shape in cluster.objects.shapes.items())
 
 
 def matches_own_labels(cluster: Cluster, term: PodTerm, pod: Pod) -> bool:
