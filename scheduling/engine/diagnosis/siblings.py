@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from scheduling.engine.indexes.node_index import HOSTNAME, values_among
 from scheduling.engine.indexes.owners import find_controller
-from scheduling.engine.indexes.pod_index import count_by_domain, placed_matches
+from scheduling.engine.indexes.pod_index import count_by_domain, covers_namespace, placed_matches
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.incoming_pod import IncomingPod, by_node
 from scheduling.engine.model.node_sets import NodeSet
@@ -98,9 +98,11 @@ def too_few_domains(evaluation: Evaluation, reason: Reason) -> TooFewDomains | N
     if not owner or is_daemon(incoming.shape):
         return None
     key = remedy.term.topology_key
+    replicas = _own_pods_avoided(evaluation, remedy.term, owner)
+    if not replicas:
+        return None
     usable = cluster.everywhere & ~evaluation.rejected_even_empty
     domains = values_among(cluster, key, usable)
-    replicas = _own_pods_avoided(evaluation, remedy.term, owner)
     occupied = count_by_domain(cluster, key, replicas)
     if not domains or not all(domain in occupied for domain in domains):
         return None
@@ -114,7 +116,10 @@ def too_few_domains(evaluation: Evaluation, reason: Reason) -> TooFewDomains | N
 
 def _own_pods_avoided(evaluation: Evaluation, term: PodTerm, owner: Owner) -> list[Pod]:
     cluster, incoming = evaluation.cluster, evaluation.incoming
-    pods = [pod for pod in incoming.staying(placed_matches(cluster, term)) if pod.namespace == incoming.pod.namespace]
+    namespace = incoming.pod.namespace
+    if not covers_namespace(cluster, term, namespace):
+        return []
+    pods = incoming.staying(placed_matches(cluster, PodTerm(term.topology_key, term.selector, (namespace,))))
     digests = {pod.shape for pod in pods}
     own = {digest for digest in digests if top_owner(cluster, cluster.objects.shapes[digest]) == owner}
     return [pod for pod in pods if pod.shape in own and not pod.terminating]

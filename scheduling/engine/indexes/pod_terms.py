@@ -1,25 +1,30 @@
 """Pod affinity terms: where the pods that one matches are, and where those that have it are."""
 
-from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
 
 from scheduling.engine.indexes.domain_counts import DomainCounts
 from scheduling.engine.indexes.pod_index import (
-    NAMESPACE_NAME_LABEL,
+    leaving_matches,
+    namespace_labels,
     placed_matches,
     shapes_matched,
     term_matches,
     term_matches_pod,
 )
+from scheduling.engine.indexes.term_parts import is_decidable, signed_parts
 from scheduling.engine.model import features
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.fork import Fork, Move, kept_up
 from scheduling.engine.model.incoming_pod import IncomingPod
+from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import Pod, PodShape, PodTerm
-from scheduling.engine.model.selectors import matches
+from scheduling.engine.model.selectors import Requirement, Selector, matches
 
 # Picks one sort of a pod's terms, each with its weight.
 TermsOf = Callable[[PodShape], Mapping[PodTerm, int]]
+# Nodes by a number that holds for their domain. A question's answer is the sum of several.
+Tally = dict[int, NodeSet]
 _Label = tuple[str, str] | None
 
 
@@ -36,12 +41,6 @@ def as_read(cluster: Cluster, terms: tuple[PodTerm, ...]) -> tuple[PodTerm, ...]
     )
 
 
-def is_decidable(cluster: Cluster, term: PodTerm) -> bool:
-    return "Namespace" not in cluster.facts.unknown or all(
-        requirement.key == NAMESPACE_NAME_LABEL for requirement in term.namespace_selector or ()
-    )
-
-
 def _follow_matches(fork: Fork, counts: DomainCounts, move: Move, terms: tuple[PodTerm, ...], key: str) -> None:
     if fork.takes_a_place(move.pod) and all(term_matches_pod(fork, term, move.pod) for term in terms):
         counts.change(move.pod.node, move.step)
@@ -55,39 +54,67 @@ def match_counts(cluster: Cluster, terms: tuple[PodTerm, ...], key: str) -> Doma
     return DomainCounts(cluster, key, pods)
 
 
+def tallies_of_matches(cluster: Cluster, incoming: IncomingPod, term: PodTerm, weight: int = 1) -> list[Tally]:
+    """They add up to the weight for each pod in the domain that matches the term, and stays."""
+    key = term.topology_key
+    tallies = [
+        _scaled(match_counts(cluster, (part,), key), sign * weight)
+        for part, sign in signed_parts(cluster, term).items()
+    ]
+    if gone := leaving_matches(cluster, incoming, [term]):
+        tallies.append(_scaled(DomainCounts(cluster, key, gone), -weight))
+    return tallies
+
+
+def _scaled(counts: DomainCounts, factor: int) -> Tally:
+    if factor == 1:
+        return counts.nodes_by_count
+    return {count * factor: nodes for count, nodes in counts.nodes_by_count.items() if factor}
+
+
 @derived("shapes")
 def _shapes_by_term(cluster: Cluster, terms_of: TermsOf) -> dict[PodTerm, dict[str, int]]:
-    """Their digests, each with the weight that it gives the term."""
+    """By each part of a term: the digests, each with the weight that it gives the part."""
     by_term: dict[PodTerm, dict[str, int]] = defaultdict(dict)
     for digest, shape in cluster.objects.shapes.items():
         if shape.affinity or shape.anti_affinity or shape.prefers_pods:
             for term, weight in terms_of(shape).items():
-                by_term[term][digest] = weight
+                for part, sign in signed_parts(cluster, term).items():
+                    weights = by_term[part]
+                    weights[digest] = weights.get(digest, 0) + sign * weight
     return dict(by_term)
 
 
 @derived("shapes")
-def _terms_by_label(cluster: Cluster, terms_of: TermsOf) -> dict[tuple[str | None, _Label], list[PodTerm]]:
-    """Every such term, filed under a namespace and a label that its targets must have (None: any)."""
-    index = defaultdict(list)
-    for term in _shapes_by_term(cluster, terms_of):
-        namespaces = set(term.namespaces) if term.namespace_selector is None else [None]
-        labels = _labels_to_file_under(term)
-        for namespace in namespaces:
+def _terms_by_label(cluster: Cluster, terms_of: TermsOf) -> dict[str | _Label, dict[_Label, list[PodTerm]]]:
+    """Every such part, filed under a namespace or a namespace's label, and a label, of its targets (None: any)."""
+    terms = _shapes_by_term(cluster, terms_of)
+    selectors = [selector for term in terms for selector in (term.selector, term.namespace_selector) if selector]
+    uses = Counter(requirement for selector in selectors for requirement in selector)
+    index: dict[str | _Label, dict[_Label, list[PodTerm]]] = defaultdict(lambda: defaultdict(list))
+    for term in terms:
+        scopes: Iterable[str | _Label] = set(term.namespaces)
+        if term.namespace_selector is not None:
+            is_by_labels_alone = not term.namespaces and is_decidable(cluster, term)
+            scopes = _rarest_labels(term.namespace_selector, uses) if is_by_labels_alone else [None]
+        labels = _rarest_labels(term.selector or (), uses)
+        for scope in scopes:
             for label in labels:
-                index[namespace, label].append(term)
+                index[scope][label].append(term)
     return dict(index)
 
 
-def _labels_to_file_under(term: PodTerm) -> list[_Label]:
-    for requirement in term.selector or ():
-        if requirement.operator == "In":
-            return [(requirement.key, value) for value in set(requirement.values)]
-    return [None]
+def _rarest_labels(selector: Selector, uses: Mapping[Requirement, int]) -> list[_Label]:
+    """Whatever the selector matches has one of them."""
+    wanted = [requirement for requirement in selector if requirement.operator == "In"]
+    if not wanted:
+        return [None]
+    rarest = min(wanted, key=lambda requirement: uses[requirement])
+    return [(rarest.key, value) for value in set(rarest.values)]
 
 
 def terms_about(cluster: Cluster, terms_of: TermsOf, incoming: IncomingPod) -> list[PodTerm]:
-    """The terms of other pods that match the incoming pod, or may."""
+    """The parts of other pods' terms that match the incoming pod, or may. Only their sum has a meaning."""
     index = _terms_by_label(cluster, terms_of)
     if not index:
         return []
@@ -95,9 +122,10 @@ def terms_about(cluster: Cluster, terms_of: TermsOf, incoming: IncomingPod) -> l
     labels = incoming.labels
     return [
         term
-        for scope in (namespace, None)
+        for scope in (namespace, None, *namespace_labels(cluster, namespace).items())
+        if scope in index
         for label in (None, *labels.items())
-        for term in index.get((scope, label), ())
+        for term in index[scope].get(label, ())
         if _may_match(cluster, term, namespace, labels)
     ]
 
@@ -113,7 +141,7 @@ def _in_any_namespace(term: PodTerm) -> PodTerm:
 
 
 def holders(cluster: Cluster, terms_of: TermsOf, term: PodTerm) -> list[Pod]:
-    """The placed pods that have this term."""
+    """The placed pods that have this part of a term."""
     return [
         pod
         for digest in _shapes_by_term(cluster, terms_of)[term]
@@ -129,9 +157,21 @@ def _follow_holders(fork: Fork, weights: DomainCounts, move: Move, terms_of: Ter
 
 @kept_up(_follow_holders, shapes=lambda fork, terms_of, term: _shapes_by_term(fork, terms_of)[term])
 def holder_weights(cluster: Cluster, terms_of: TermsOf, term: PodTerm) -> DomainCounts:
-    """In each domain, the sum of the weights that its pods give this term."""
+    """In each domain, the sum of the weights that its pods give this part of a term."""
     weight_by_shape = _shapes_by_term(cluster, terms_of)[term]
     weights = DomainCounts(cluster, term.topology_key)
     for pod in holders(cluster, terms_of, term):
         weights.change(pod.node, weight_by_shape[pod.shape])
     return weights
+
+
+def tallies_of_holders(cluster: Cluster, incoming: IncomingPod, terms_of: TermsOf, part: PodTerm) -> list[Tally]:
+    """They add up to `holder_weights` of the pods that stay."""
+    tallies = [holder_weights(cluster, terms_of, part).nodes_by_count]
+    if incoming.leaving:
+        weight_by_shape = _shapes_by_term(cluster, terms_of)[part]
+        gone = DomainCounts(cluster, part.topology_key)
+        for node, pods in incoming.leaving.items():
+            gone.change(node, -sum(weight_by_shape.get(pod.shape, 0) for pod in pods))
+        tallies.append(gone.nodes_by_count)
+    return tallies

@@ -1,7 +1,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from scheduling.engine.indexes.domain_counts import DomainCounts
 from scheduling.engine.indexes.node_index import label_values, nodes_with_label, values_among
 from scheduling.engine.indexes.nominations import nominees
 from scheduling.engine.indexes.pod_index import (
@@ -11,13 +10,16 @@ from scheduling.engine.indexes.pod_index import (
     term_matches_pod,
 )
 from scheduling.engine.indexes.pod_terms import (
+    Tally,
     as_read,
     holder_weights,
     holders,
-    is_decidable,
     match_counts,
+    tallies_of_holders,
+    tallies_of_matches,
     terms_about,
 )
+from scheduling.engine.indexes.term_parts import is_decidable
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet
@@ -27,7 +29,7 @@ from scheduling.engine.plugins.base import Evidence, Outcome, Reason, Rejection,
 from scheduling.engine.plugins.plugin import Plugin, Reads
 from scheduling.engine.plugins.preferences.pod_affinity import pod_affinity_scores
 from scheduling.engine.plugins.remedies import Remedy, RunFewerReplicas
-from scheduling.engine.plugins.scores import Scores
+from scheduling.engine.plugins.scores import Scores, summed
 
 _PodFinder = Callable[[Cluster, PodTerm], list[Pod]]
 
@@ -83,9 +85,8 @@ class AvoidsPod(_AffinityReason, frozen=True):
 
     def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         term = self.term
-        pods = _near(cluster, placed_matches, term, _nominated_matches(cluster, incoming, term), nodes)
         text = f"anti-affinity forbids {_describe_target(term)} in the same {term.topology_key}, and there is one"
-        return Evidence(text, incoming.staying(pods))
+        return Evidence(text, _OnDemand(lambda: _avoided_near(cluster, incoming, term, nodes)))
 
     def remedy(self) -> Remedy:
         return RunFewerReplicas(self.term)
@@ -101,14 +102,18 @@ class AvoidedByPod(_AffinityReason, frozen=True):
 
     def evidence(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> Evidence:
         key = self.topology_key
-        pods = [
-            pod
-            for term in terms_avoiding(cluster, incoming)
-            if term.topology_key == key
-            for pod in _near(cluster, anti_affinity_holders, term, _nominated_holders(cluster, incoming, term), nodes)
-        ]
         text = f"another pod's anti-affinity keeps this one out of its {key}"
-        return Evidence(text, incoming.staying(pods))
+        return Evidence(text, _OnDemand(lambda: _avoiding_near(cluster, incoming, key, nodes)))
+
+
+class _OnDemand:
+    """The pods in the way can be all of a cluster's, and many callers want only the sentence."""
+
+    def __init__(self, find: Callable[[], list[Pod]]) -> None:
+        self._find = find
+
+    def __iter__(self) -> Iterator[Pod]:
+        return iter(self._find())
 
 
 def _rejections(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection | Unchecked]:
@@ -148,26 +153,42 @@ def _affinity(cluster: Cluster, incoming: IncomingPod) -> list[Rejection]:
 def _anti_affinity(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection]:
     for term in as_read(cluster, incoming.shape.anti_affinity):
         if is_decidable(cluster, term):
-            counts = match_counts(cluster, (term,), term.topology_key)
-            occupied = counts.without(leaving_matches(cluster, incoming, [term])).occupied
-            reserved = _reserved(cluster, term, _nominated_matches(cluster, incoming, term))
+            occupied = _above_zero(tallies_of_matches(cluster, incoming, term))
+            reserved = _reserved(cluster, term.topology_key, _nominated_matches(cluster, incoming, term))
             yield AvoidsPod(term), occupied | reserved
 
 
-def _others_anti_affinity(cluster: Cluster, incoming: IncomingPod, terms: list[PodTerm]) -> Iterator[Rejection]:
-    # The scheduler skips this whole plugin, nominated pods and all, unless a term of the pod or a placed one applies.
-    has_own_terms = incoming.shape.affinity or incoming.shape.anti_affinity
-    if not (has_own_terms or any(_holder_counts(cluster, term).occupied for term in terms)):
-        return
-    by_key: dict[str, NodeSet] = defaultdict(int)
-    for term in terms:
-        if is_decidable(cluster, term):
-            key = term.topology_key
-            gone = _leaving_holders(cluster, incoming, term)
-            by_key[key] |= _holder_counts(cluster, term).without(gone).occupied
-            by_key[key] |= _reserved(cluster, term, _nominated_holders(cluster, incoming, term))
-    for key in sorted(by_key):
-        yield AvoidedByPod(key), by_key[key]
+def _others_anti_affinity(cluster: Cluster, incoming: IncomingPod, parts: list[PodTerm]) -> Iterator[Rejection]:
+    tallies_by_key: dict[str, list[Tally]] = defaultdict(list)
+    for part in parts:
+        if is_decidable(cluster, part):
+            tallies_by_key[part.topology_key] += tallies_of_holders(cluster, incoming, _anti_affinity_of, part)
+    for key, tallies in sorted(tallies_by_key.items()):
+        nominated = _avoiding(cluster, incoming, key, nominees(cluster, incoming))
+        if nominated and _is_skipped(cluster, incoming, parts):
+            nominated = []
+        yield AvoidedByPod(key), _above_zero(tallies) | _reserved(cluster, key, nominated)
+
+
+def _is_skipped(cluster: Cluster, incoming: IncomingPod, parts: list[PodTerm]) -> bool:
+    """The scheduler skips this plugin, nominated pods and all, unless a term of the pod or a placed one applies."""
+    if incoming.shape.affinity or incoming.shape.anti_affinity:
+        return False
+    return not _above_zero([holder_weights(cluster, _anti_affinity_of, part).nodes_by_count for part in parts])
+
+
+def _above_zero(tallies: list[Tally]) -> NodeSet:
+    """Of tallies whose sum is never below it."""
+    raised = lowered = NO_NODES
+    for tally in tallies:
+        for count, nodes in tally.items():
+            if count > 0:
+                raised |= nodes
+            else:
+                lowered |= nodes
+    if not lowered:
+        return raised
+    return raised & ~summed(lowered, tallies).get(0, NO_NODES)
 
 
 def _with_nominated_companion(cluster: Cluster, incoming: IncomingPod) -> NodeSet:
@@ -175,24 +196,29 @@ def _with_nominated_companion(cluster: Cluster, incoming: IncomingPod) -> NodeSe
     nodes = cluster.everywhere
     for term in as_read(cluster, incoming.shape.affinity):
         pods = [pod for pod in pods if term_matches_pod(cluster, term, pod)]
-        nodes &= _reserved(cluster, term, pods)
+        nodes &= _reserved(cluster, term.topology_key, pods)
     return nodes
 
 
-def _reserved(cluster: Cluster, term: PodTerm, pods: Iterable[Pod]) -> NodeSet:
-    return cluster.node_set(pod.nominated for pod in pods) & nodes_with_label(cluster, term.topology_key)
+def _reserved(cluster: Cluster, topology_key: str, pods: Iterable[Pod]) -> NodeSet:
+    return cluster.node_set(pod.nominated for pod in pods) & nodes_with_label(cluster, topology_key)
 
 
 def _nominated_matches(cluster: Cluster, incoming: IncomingPod, term: PodTerm) -> list[Pod]:
     return [pod for pod in nominees(cluster, incoming) if term_matches_pod(cluster, term, pod)]
 
 
-def _nominated_holders(cluster: Cluster, incoming: IncomingPod, term: PodTerm) -> list[Pod]:
-    return [pod for pod in nominees(cluster, incoming) if term in cluster.shape_of(pod).anti_affinity]
+def _avoiding(cluster: Cluster, incoming: IncomingPod, topology_key: str, pods: Iterable[Pod]) -> list[Pod]:
+    """Those of the pods whose anti-affinity by this key matches the incoming one."""
 
+    def avoids(digest: str) -> bool:
+        terms = [term for term in cluster.objects.shapes[digest].anti_affinity if term.topology_key == topology_key]
+        known = [term for term in terms if is_decidable(cluster, term)]
+        return any(term_matches(cluster, term, incoming.shape.namespace, incoming.labels) for term in known)
 
-def _leaving_holders(cluster: Cluster, incoming: IncomingPod, term: PodTerm) -> list[Pod]:
-    return [pod for pods in incoming.leaving.values() for pod in pods if term in cluster.shape_of(pod).anti_affinity]
+    pods = list(pods)
+    digests = set(filter(avoids, {pod.shape for pod in pods}))
+    return [pod for pod in pods if pod.shape in digests]
 
 
 def _anti_affinity_of(shape: PodShape) -> dict[PodTerm, int]:
@@ -207,21 +233,33 @@ def anti_affinity_holders(cluster: Cluster, term: PodTerm) -> list[Pod]:
     return holders(cluster, _anti_affinity_of, term)
 
 
-def _holder_counts(cluster: Cluster, term: PodTerm) -> DomainCounts:
-    return holder_weights(cluster, _anti_affinity_of, term)
-
-
 def _describe_target(term: PodTerm) -> str:
     if term.selector is None:
         return "a pod matched by a missing selector"
     return f"a pod with {describe(term.selector)}" if term.selector else "any pod"
 
 
-def _near(cluster: Cluster, placed: _PodFinder, term: PodTerm, nominated: list[Pod], nodes: NodeSet) -> list[Pod]:
+def _avoided_near(cluster: Cluster, incoming: IncomingPod, term: PodTerm, nodes: NodeSet) -> list[Pod]:
+    placed = _near(cluster, placed_matches, term, nodes)
+    nominated = _nominated_to(cluster, nodes, _nominated_matches(cluster, incoming, term))
+    return incoming.staying(placed + nominated)
+
+
+def _avoiding_near(cluster: Cluster, incoming: IncomingPod, topology_key: str, nodes: NodeSet) -> list[Pod]:
+    parts = [part for part in terms_avoiding(cluster, incoming) if part.topology_key == topology_key]
+    placed = {pod.key: pod for part in parts for pod in _near(cluster, anti_affinity_holders, part, nodes)}
+    nominated = _nominated_to(cluster, nodes, nominees(cluster, incoming))
+    return incoming.staying(_avoiding(cluster, incoming, topology_key, [*placed.values(), *nominated]))
+
+
+def _near(cluster: Cluster, placed: _PodFinder, term: PodTerm, nodes: NodeSet) -> list[Pod]:
     """The pods in the same domains as these nodes."""
     by_value = _by_domain(cluster, placed, term)
-    pods = [pod for value in values_among(cluster, term.topology_key, nodes) for pod in by_value.get(value, ())]
-    return pods + [pod for pod in nominated if cluster.bit[pod.nominated] & nodes]
+    return [pod for value in values_among(cluster, term.topology_key, nodes) for pod in by_value.get(value, ())]
+
+
+def _nominated_to(cluster: Cluster, nodes: NodeSet, pods: Iterable[Pod]) -> list[Pod]:
+    return [pod for pod in pods if cluster.bit[pod.nominated] & nodes]
 
 
 @derived("pods", "namespaces")

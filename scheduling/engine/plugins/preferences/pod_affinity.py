@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from scheduling.engine.indexes.pod_index import leaving_matches
-from scheduling.engine.indexes.pod_terms import as_read, holder_weights, match_counts, terms_about
+from scheduling.engine.indexes.pod_terms import as_read, tallies_of_holders, tallies_of_matches, terms_about
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NodeSet
@@ -28,21 +27,13 @@ def pod_affinity_scores(cluster: Cluster, incoming: IncomingPod, fitting: NodeSe
 
 def _by_own_terms(cluster: Cluster, incoming: IncomingPod) -> Iterator[Scores]:
     for preferred in incoming.shape.prefers_pods:
-        terms = as_read(cluster, (preferred.term,))
-        counts = match_counts(cluster, terms, preferred.term.topology_key)
-        staying = counts.without(leaving_matches(cluster, incoming, terms))
-        yield merged((count * preferred.weight, nodes) for count, nodes in staying.nodes_by_count.items())
+        [term] = as_read(cluster, (preferred.term,))
+        yield from tallies_of_matches(cluster, incoming, term, preferred.weight)
 
 
 def _by_others_terms(cluster: Cluster, incoming: IncomingPod) -> Iterator[Scores]:
-    for term in terms_about(cluster, _scored_terms, incoming):
-        weights = holder_weights(cluster, _scored_terms, term)
-        if incoming.leaving:
-            weights = weights.copy()
-        for node, pods in incoming.leaving.items():
-            for pod in pods:
-                weights.change(node, -_scored_terms(cluster.shape_of(pod))[term])
-        yield weights.nodes_by_count
+    for part in terms_about(cluster, _scored_terms, incoming):
+        yield from tallies_of_holders(cluster, incoming, _scored_terms, part)
 
 
 def _scored_terms(shape: PodShape) -> Counter[PodTerm]:
