@@ -19,7 +19,9 @@ from scheduling.engine.model.delta import Delta, Objects
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.objects import ClaimUse
 from scheduling.engine.model.storage import Claim
+from scheduling.engine.simulation.drain import drain
 from scheduling.engine.simulation.simulator import Simulator
+from scheduling.engine.workloads.incoming import incoming_for_pod
 from tests.support import builders as b
 from tests.support.control_plane import ControlPlane
 from tests.support.processes import free_port
@@ -28,6 +30,7 @@ from tests.support.programs import program
 _MACHINES = (("16", "64Gi"), ("32", "128Gi"), ("32", "256Gi"), ("64", "128Gi"))
 _RESIDENT_REPLICAS = 50
 _REAL_PODS = 200
+_NODES_ADDED = 200
 
 
 def _preferences(app: str) -> Json:
@@ -124,6 +127,27 @@ def simulated_rate(cluster: Cluster, models: list[Json], replicas: int) -> tuple
     return placed / (time.process_time() - began), placed
 
 
+def drain_seconds(cluster: Cluster, nodes: list[str]) -> tuple[float, int]:
+    """Of CPU time, from the fork on, and how many pods moved. Nearly every pod is of another workload than the last."""
+    began = time.process_time()
+    fates = drain(Simulator(cluster), nodes).fates
+    return time.process_time() - began, sum(1 for fate in fates if fate.node)
+
+
+def seconds_to_add_a_node(cluster: Cluster) -> float:
+    """With one placement after each, which pays for the answers that the new node has outdated."""
+    simulator = Simulator(cluster)
+    pods = list(cluster.objects.pods.values())[:_NODES_ADDED]
+    replacements = [incoming_for_pod(cluster, pod) for pod in pods]
+    simulator.remove(pods)
+    began = time.process_time()
+    for incoming in simulator.queue(replacements):
+        like, name = cluster.first_in(cluster.everywhere), f"for-{incoming.pod.name}"
+        simulator.put_nodes([replace(like, name=name, labels=like.labels | {b.HOST: name})])
+        simulator.place(incoming)
+    return (time.process_time() - began) / len(pods)
+
+
 def real_rates(nodes: list[Json], models: list[Json]) -> dict[str, float]:
     """By the scheduler's own clock for choosing a node. That leaves binding out, and its nodes start empty."""
     profiles = [
@@ -198,6 +222,12 @@ def main() -> None:
         rate, placed = simulated_rate(cluster, _models(styles, options.pods // replicas, dice), replicas)
         ratios = ", ".join(f"{rate / theirs:.0f}× {profile}" for profile, theirs in real.items())
         report(title, f"{rate:,.0f} a second, {placed:,} placed", ratios)
+    zone = [name for name, node in cluster.objects.nodes.items() if node.labels[b.ZONE] == "zone-0"]
+    drain_seconds(cluster, zone[-1:])  # warms the cluster, as a web process does
+    for title, drained in (("drain a node", zone[:1]), ("drain a zone", zone)):
+        seconds, moved = drain_seconds(cluster, drained)
+        report(title, f"{seconds:.3f} s, {moved:,} pods moved")
+    report("add a node", f"{1000 * seconds_to_add_a_node(cluster):.1f} ms")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from scheduling.engine.indexes import room
+from scheduling.engine.indexes.node_index import cordoned_nodes
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Objects
 from scheduling.engine.model.fork import Fork
@@ -89,3 +91,14 @@ def test_an_added_node_renumbers_no_other_and_is_listed_by_name():
     assert fork.names_in(fork.everywhere) == ["a", "n-1", "n-2"]
     assert fork.first_in(fork.everywhere).name == "a"
     assert "a" not in before.objects.nodes | before.bit | base.objects.nodes | base.bit
+
+
+def test_a_cordon_keeps_the_counts_of_pods():
+    base = b.cluster(b.nodes("n", 2), b.pod("one", on="n-1", cpu="1"))
+    fork = Fork(base)
+    free = room.free(fork, "cpu", None)
+    assert not cordoned_nodes(fork)
+    fork.put_nodes([replace(base.objects.nodes["n-1"], unschedulable=True)])
+    assert fork.names_in(cordoned_nodes(fork)) == ["n-1"]
+    assert room.free(fork, "cpu", None) is free
+    assert not cordoned_nodes(base)

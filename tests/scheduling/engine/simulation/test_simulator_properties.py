@@ -84,17 +84,23 @@ def in_use(cluster):
 
 
 @settings(max_examples=50, deadline=None)
-@given(seed=st.sampled_from(SEEDS), steps=STEPS)
-def test_after_any_steps_it_is_like_a_cluster_built_afresh(seed, steps):
+@given(seed=st.sampled_from(SEEDS), steps=STEPS, starts_warm=st.booleans())
+def test_after_any_steps_it_is_like_a_cluster_built_afresh(seed, steps, starts_warm):
     base = sample(seed)
     at_the_start = answers(base, base)
     simulator = Simulator(base)
     fork = simulator.fork
-    answers(fork, base)
+    if starts_warm:
+        answers(fork, base)
     for position, (action, number, is_asked) in enumerate(steps):
         take_step(simulator, base, action, number, f"new-{position}")
         if is_asked:
             assert answers(fork, base) == answers(afresh(fork), base)
+    # A fork of the fork starts from its counts, and must leave them alone.
+    trial = Simulator(fork)
+    for position, (action, number, _) in enumerate(steps[:4]):
+        take_step(trial, base, action, number + 1, f"trial-{position}")
+    assert answers(trial.fork, base) == answers(afresh(trial.fork), base)
     assert answers(fork, base) == answers(afresh(fork), base) == answers(fork.frozen(), base)
     assert in_use(fork) == in_use(afresh(fork))
     assert answers(base, base) == at_the_start == answers(afresh(base), base)
