@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.incoming_pod import IncomingPod
-from scheduling.engine.model.node_sets import NodeSet, union
+from scheduling.engine.model.node_sets import NO_NODES, NodeSet
 from scheduling.engine.plugins.preferences.load import ScoresByLoad
 from scheduling.engine.plugins.preferences.loads import scores_by_load, totals_in_bulk
 from scheduling.engine.plugins.registry import SCORING_PLUGINS
 from scheduling.engine.plugins.scores import Scores, among, summed
-lazy from scheduling.engine.plugins.preferences.load_columns import Totals
+lazy from scheduling.engine.plugins.preferences.totals import Totals
 
 _BY_LOAD = [plugin for plugin in SCORING_PLUGINS if issubclass(plugin, ScoresByLoad)]
 _OTHERS = [plugin for plugin in SCORING_PLUGINS if plugin not in _BY_LOAD]
@@ -58,13 +58,13 @@ def _weighted(scores: Scores, weight: int) -> Scores:
 
 def _best_of(by_others: Scores, by_load: Totals) -> NodeSet:
     """It goes down the other plugins' totals only as far as a good load could make up for them."""
-    ceiling = by_load.highest()
-    by_total: dict[int, list[tuple[int, NodeSet]]] = {}
-    found = -1
+    highest, found = 0, NO_NODES
     for points in sorted(by_others, reverse=True):
-        if points + ceiling < found:
+        needed = highest - points
+        if needed > by_load.ceiling:
             break
-        for_load = by_load.highest_among(by_others[points])
-        by_total.setdefault(points + for_load, []).append((for_load, by_others[points]))
-        found = max(found, points + for_load)
-    return union([by_load.nodes_with(for_load) & members for for_load, members in by_total[found]])
+        if rivals := by_load.best_among(by_others[points], at_least=needed):
+            for_load, nodes = rivals
+            found = found | nodes if for_load == needed else nodes
+            highest = points + for_load
+    return found

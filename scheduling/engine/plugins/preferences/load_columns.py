@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from msgspec.structs import astuple
 
-from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.plugins.preferences.load import ON_NUMBERS, Arithmetic, Load, LoadScores, Size
-from scheduling.engine.plugins.scores import Scores
+from scheduling.engine.plugins.preferences.totals import Totals
 
 # Floats, since NumPy divides them many times faster.
 _ON_COLUMNS = Arithmetic(np.minimum, np.maximum, np.trunc, lambda dividend, divisor: np.floor(dividend / divisor))
@@ -22,39 +21,14 @@ _MOST_RESCORED = 8
 LoadPair = tuple[Load, Load]
 
 
-class Totals:
-    """Every node's points."""
-
-    def __init__(self, points: Any) -> None:
-        self._points = points
-
-    def highest(self) -> int:
-        return _highest(self._points)
-
-    def highest_among(self, nodes: NodeSet) -> int:
-        return _highest(self._points * self._mask(nodes))
-
-    def nodes_with(self, points: int) -> NodeSet:
-        return int.from_bytes(np.packbits(self._points == points, bitorder="little").tobytes(), "little")
-
-    def among(self, nodes: NodeSet) -> Scores:
-        levels = np.bincount(self._points[self._mask(nodes)]).nonzero()[0]
-        return {points: self.nodes_with(points) & nodes for points in levels.tolist()}
-
-    def _mask(self, nodes: NodeSet) -> Any:
-        count = len(self._points)
-        packed = np.frombuffer(nodes.to_bytes((count + 7) // 8, "little"), np.uint8)
-        return np.unpackbits(packed, count=count, bitorder="little").view(bool)
-
-
 class LoadColumns:
-    _last: tuple[LoadScores, Any]  # what was asked last, and each node's points for it
-    _changed: dict[int, LoadPair]  # since then, by position
-
     def __init__(self, loads: list[LoadPair]) -> None:
         self._sizes: Any = np.empty((len(Size.__struct_fields__), 0))
         self._used: Any = np.empty((4, 0))
-        self._inexact: dict[int, LoadPair] = {}
+        self._inexact: dict[int, LoadPair] = {}  # by position, as are the next two
+        self._unwritten: dict[int, LoadPair] = {}  # to the columns
+        self._unscored: dict[int, LoadPair] = {}  # in the last answer
+        self._last: tuple[LoadScores, Totals] | None = None
         self.extend(loads)
 
     def extend(self, loads: list[LoadPair]) -> None:
@@ -69,39 +43,42 @@ class LoadColumns:
         columns = copy(self)
         columns._used = self._used.copy()
         columns._inexact = self._inexact.copy()
+        columns._unwritten = self._unwritten.copy()
         columns._start_afresh()
         return columns
 
     def update(self, position: int, pair: LoadPair) -> None:
-        self._used[:, position] = _used(pair)
-        self._changed[position] = pair
+        self._unwritten[position] = self._unscored[position] = pair
         if position in self._inexact:
             self._inexact[position] = pair
 
     def totals(self, scores: LoadScores) -> Totals:
         """They hold until the next `update`. Replicas ask alike, so the last answer is kept."""
-        asked, points = self._last
-        if asked == scores and len(self._changed) <= _MOST_RESCORED:
-            singly = self._changed
+        last = self._last
+        if last and last[0] == scores and len(self._unscored) <= _MOST_RESCORED:
+            totals = last[1]
+            for position, pair in self._unscored.items():
+                totals.rescore(position, _total(ON_NUMBERS, scores, pair))
         else:
-            points = _total(_ON_COLUMNS, scores, self._loads).astype(np.int16)
-            singly = self._inexact
-        for position, pair in singly.items():
+            totals = self._score_all(scores)
+            self._last = scores, totals
+        self._unscored.clear()
+        return totals
+
+    def _score_all(self, scores: LoadScores) -> Totals:
+        for position, pair in self._unwritten.items():
+            self._used[:, position] = _used(pair)
+        self._unwritten.clear()
+        points = _total(_ON_COLUMNS, scores, self._loads).astype(np.int16)
+        for position, pair in self._inexact.items():
             points[position] = _total(ON_NUMBERS, scores, pair)
-        self._last = scores, points
-        self._changed = {}
         return Totals(points)
 
     def _start_afresh(self) -> None:
         size = Size(*self._sizes)
         self._loads = Load(size, *self._used[:2]), Load(size, *self._used[2:])
-        self._last = [], None
-        self._changed = {}
-
-
-def _highest(points: Any) -> int:
-    highest: int = points.item(points.argmax())  # several times quicker than `max`
-    return highest
+        self._last = None
+        self._unscored = {}
 
 
 def _total(math: Arithmetic, scores: LoadScores, pair: LoadPair) -> Any:

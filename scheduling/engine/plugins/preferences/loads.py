@@ -11,7 +11,8 @@ from scheduling.engine.model.objects import Node, Pod, PodShape
 from scheduling.engine.model.resources import non_zero_requests
 from scheduling.engine.plugins.preferences.load import ON_NUMBERS, Load, LoadScore, LoadScores, size_of
 from scheduling.engine.plugins.scores import Scores, merged
-lazy from scheduling.engine.plugins.preferences.load_columns import LoadColumns, LoadPair, Totals
+lazy from scheduling.engine.plugins.preferences.load_columns import LoadColumns, LoadPair
+lazy from scheduling.engine.plugins.preferences.totals import Totals
 
 # A small command does not wait for NumPy's import, until it has scored nodes one by one for about as long.
 _MOST_SCORED_SINGLY = 10_000
