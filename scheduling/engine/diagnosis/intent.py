@@ -197,6 +197,7 @@ def _selected_nodes(evaluation: Evaluation) -> Iterator[NodeSet]:
 
 def nodes_with_its_devices(evaluation: Evaluation) -> Iterator[NodeSet]:
     cluster = evaluation.cluster
+    yield cluster.everywhere & ~evaluation.rejected_for(lambda reason: reason.seeks == "any device")
     yield cluster.everywhere & ~evaluation.rejected_for(lambda reason: reason.seeks == "its devices")
     for resource in evaluation.incoming.shape.requests:
         if is_extended(resource):

@@ -93,7 +93,7 @@ class AllocatedElsewhere(DeviceReason, frozen=True):
 
 class NoDevices(DeviceReason, frozen=True):
     advice = "Add a node with such devices. If these have them, see that the driver's pod runs there."
-    seeks = "its devices"
+    seeks = "any device"
 
     def describe(self, cluster: Cluster, incoming: IncomingPod, nodes: NodeSet) -> str:
         return f"no ResourceSlice offers any device, and {self.source} needs one"
@@ -110,6 +110,7 @@ class PoolUnsettled(DeviceReason, frozen=True):
 
 class SelectorMisses(DeviceReason, frozen=True):
     advice = "Add a node with such devices, unless the selector is a mistake."
+    seeks = "its devices"
 
     device_class: str
     expression: str

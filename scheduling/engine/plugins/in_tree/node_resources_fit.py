@@ -1,6 +1,7 @@
 from collections.abc import Hashable, Iterator
 
 from scheduling.engine.indexes import room
+from scheduling.engine.indexes.devices.extended import classes_by_resource, may_have_unread_class, nodes_handing_over
 from scheduling.engine.indexes.nominations import nominees
 from scheduling.engine.indexes.pools import describe_nodes
 from scheduling.engine.indexes.ranking import Ranking
@@ -8,7 +9,7 @@ from scheduling.engine.model.cluster import Cluster, Version
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet, is_one_node
 from scheduling.engine.model.quantity import readable
-from scheduling.engine.model.resources import is_extended, non_zero_requests
+from scheduling.engine.model.resources import non_zero_requests
 from scheduling.engine.plugins.base import Evidence, Outcome, Reason, Rejection, Unchecked, outcome
 from scheduling.engine.plugins.in_tree.dynamic_resources import DynamicResources
 from scheduling.engine.plugins.plugin import Plugin, Reads, every_reason
@@ -146,9 +147,11 @@ def _rejections(cluster: Cluster, incoming: IncomingPod) -> Iterator[Rejection |
             if was_short and _free_on(cluster, incoming, ranking, resource, node) >= needed:
                 short &= ~cluster.bit[node]
         too_small = room.allocatable(cluster, resource).below(needed)
-        if too_small == cluster.everywhere and cluster.version >= (1, 36) and is_extended(resource):
-            yield Unchecked(DynamicResources.name, f"No node offers {resource}, but a device class may provide it.")
-            continue
+        if too_small and resource in classes_by_resource(cluster):
+            left_to_dra = nodes_handing_over(cluster, resource)
+            short, too_small = short & ~left_to_dra, too_small & ~left_to_dra
+        elif too_small == cluster.everywhere and may_have_unread_class(cluster, resource):
+            yield Unchecked(DynamicResources.name, f"DeviceClasses were not read, and one may provide {resource}.")
         yield TooSmall(resource, needed), too_small
         yield Full(resource, needed), short & ~too_small
     if cluster.facts.partial_pods:

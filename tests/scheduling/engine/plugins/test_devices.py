@@ -226,3 +226,33 @@ def test_opaque_config_is_never_stored():
 
     assert "gpu-0" in stored
     assert "hunter2" not in stored
+
+
+GPU = "example.com/gpu"
+MAPPING = d.device_class(extendedResourceName=GPU)
+EXTENDED = {
+    "no class maps it": ([d.device_class()], ["plugin"]),
+    "a class maps it": ([MAPPING], ["drained", "gpu", "plugin"]),
+    "of two classes the newer wins": (
+        [MAPPING, d.device_class("none", "false", extendedResourceName=GPU, age=b.HOUR)],
+        ["plugin"],
+    ),
+}
+
+
+@pytest.mark.parametrize(("classes", "fits"), **table(EXTENDED))
+def test_an_extended_resource_goes_to_dra_on_the_nodes_that_do_not_count_it(classes, fits):
+    nodes = [b.node("cpu"), b.node("gpu"), b.node("plugin", has={GPU: "1"}), b.node("drained", has={GPU: "0"})]
+    slices = [d.gpus("gpu", 1), d.gpus("drained", 1)]
+
+    diagnosis = explain(nodes, slices, classes, b.pod("app", needs={GPU: "1"}), version="v1.36.0")
+
+    assert (diagnosis.verdict, diagnosis.fits) == ("fits", fits)
+
+
+@pytest.mark.parametrize("unknown", [{}, {"DeviceClass": "the dump has none"}])
+def test_a_gpu_pod_with_no_gpu_anywhere_is_blocked(unknown):
+    diagnosis = explain(b.nodes("cpu", 2), b.pod("app", needs={GPU: "1"}), version="v1.36.0", unknown=unknown)
+
+    assert (diagnosis.verdict, diagnosis.cause.rule) == ("blocked", "NodeResourcesFit")
+    assert bool(diagnosis.unchecked) == bool(unknown)
