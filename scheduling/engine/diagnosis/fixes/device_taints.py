@@ -7,8 +7,9 @@ import msgspec
 import yaml
 from msgspec.structs import replace
 
-from scheduling.engine.diagnosis.fixes.commands import kubectl
+from scheduling.engine.diagnosis.fixes.commands import delete_pod, kubectl, recreate
 from scheduling.engine.diagnosis.fixes.edit import Cost, Edit
+from scheduling.engine.diagnosis.siblings import waiting_pods
 from scheduling.engine.indexes.devices.inventory import nodes_with
 from scheduling.engine.indexes.devices.taints import means_trouble, taints_by_device
 from scheduling.engine.indexes.devices.usage import usage
@@ -17,6 +18,7 @@ from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Delta, Objects
 from scheduling.engine.model.devices import ClaimSpec, DeviceRequest
 from scheduling.engine.model.node_sets import NodeSet
+from scheduling.engine.model.objects import Owner
 from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.model.taints import NO_EXECUTE, Taint, Toleration, first_match
 from scheduling.engine.plugins.base import Reason
@@ -80,37 +82,36 @@ def _recreating(evaluation: Evaluation, edit: Edit, source: Source, before: Clai
     cluster, incoming = evaluation.cluster, evaluation.incoming
     reference = ObjectRef(incoming.pod.namespace, source.name)
     objects, put = cluster.objects, Objects()
-    note = f"A {source.kind}'s spec cannot be changed, so it is deleted and made anew."
-    commands = [_replace_command(cluster, source, reference, before, after)] if after != before else []
     if source.kind == "ResourceClaimTemplate":
         put.claim_templates[reference.key] = replace(objects.claim_templates[reference.key], spec=after)
-        remade = _waiting_claims(cluster, reference)
-        if names := [ObjectRef.parse(key).name for key in remade]:
-            commands.append(kubectl(cluster, "-n", reference.namespace, "delete", "resourceclaim", *names))
-            note += " So are the claims of the pods that wait, which Kubernetes then makes from it."
+        # So that the pod is judged as its successor would be, with a claim from the new template.
+        made = usage(cluster).made.get(incoming.pod.key, ())
+        put.resource_claims = {key: replace(objects.resource_claims[key], terminating=True) for key in made}
     else:
-        remade = [reference.key]
-    put.resource_claims = {key: replace(objects.resource_claims[key], spec=after) for key in remade}
+        put.resource_claims[reference.key] = replace(objects.resource_claims[reference.key], spec=after)
     edit = replace(edit, edit_cluster=lambda edited: edited.apply(Delta(put)))
     if not incoming.applied:
         return replace(edit, note=f"Make this edit in the manifest. If the {source.kind} exists, delete it first.")
-    if any(claim.allocation for claim in put.resource_claims.values()):
+    if source.kind == "ResourceClaim" and objects.resource_claims[reference.key].allocation:
         return replace(edit, by_hand=True, note="The claim can be made anew only once no pod uses it.")
-    return replace(edit, commands=tuple(commands), note=note)
+    commands = (_replace_command(cluster, source, reference, before, after),) if after != before else ()
+    edit = replace(edit, commands=commands, note=f"A {source.kind} cannot be changed, so it is deleted and made anew.")
+    return _with_new_pods(evaluation, edit) if put.claim_templates else edit
 
 
-def _waiting_claims(cluster: Cluster, template: ObjectRef) -> list[str]:
-    """Those that were made from this template, and have no devices yet."""
-    claims = cluster.objects.resource_claims
-    return sorted(
-        key
-        for pod in cluster.pods_on("")
-        if pod.namespace == template.namespace
-        for use in cluster.shape_of(pod).device_claims
-        if use.template == template.name
-        for key in usage(cluster).made.get(pod.key, ())
-        if claims[key].entry == use.name and not (claims[key].allocation or claims[key].terminating)
-    )
+def _with_new_pods(evaluation: Evaluation, edit: Edit) -> Edit:
+    """A pod keeps the claim that it was given. Deleting only that does not make the controller give it another."""
+    cluster, pod, owner = evaluation.cluster, evaluation.incoming.pod, evaluation.incoming.shape.owner
+    note = f"{edit.note} So are the pods that wait, whose claims were made from the old one."
+    if pod.node or not pod.shape:
+        return edit
+    if not owner:
+        command = recreate(cluster, pod.namespace, Owner("Pod", pod.name), {})
+        return replace(edit, commands=(*edit.commands, command), note=note, names_the_pod=True)
+    if owner.kind == "Job":
+        note += " The Job counts each against its backoffLimit."
+    names = [each.name for each in waiting_pods(cluster, evaluation.incoming.shape)]
+    return replace(edit, commands=(*edit.commands, delete_pod(cluster, pod.namespace, *names)), note=note)
 
 
 def _replace_command(

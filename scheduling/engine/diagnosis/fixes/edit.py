@@ -51,6 +51,7 @@ class Edit(Struct, frozen=True):
     edit_cluster: Callable[[Cluster], Cluster] | None = None
     commands: tuple[str, ...] = ()
     snippet: str = ""
+    names_the_pod: bool = False
 
 
 # One edit for each blocker, so that several blockers get one combined fix.

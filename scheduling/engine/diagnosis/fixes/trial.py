@@ -41,6 +41,8 @@ def try_plan(evaluation: Evaluation, plan: Plan, nodes: NodeSet, remaining: list
     if not (opened or remaining):
         return None
     is_checked = not remaining and not any(edit.by_hand for edit in plan)
+    if _undoes_its_own_patch(evaluation, plan):
+        is_checked = False
     patch = patch_owner(cluster, evaluation.incoming, shape)
     notes = _distinct(edit.note for edit in plan if edit.note)
     if is_checked:
@@ -55,7 +57,8 @@ def try_plan(evaluation: Evaluation, plan: Plan, nodes: NodeSet, remaining: list
         snippet=patch.snippet or "".join(_distinct(edit.snippet for edit in plan)),
         notes=notes + patch.notes,
     )
-    return Proposal(fix, patch.names_the_pod, shape, nodes_after, gives_up=bool(sacrifices(plan)))
+    names_the_pod = patch.names_the_pod or any(edit.names_the_pod for edit in plan)
+    return Proposal(fix, names_the_pod, shape, nodes_after, gives_up=bool(sacrifices(plan)))
 
 
 def edited_shape(shape: PodShape, plan: Plan) -> PodShape:
@@ -123,6 +126,13 @@ def describe_plan(plan: Plan, remaining: list[str]) -> str:
     if remaining:
         text += "; that alone is not enough"
     return " ".join([sentence(text), *_distinct(remaining)])
+
+
+def _undoes_its_own_patch(evaluation: Evaluation, plan: Plan) -> bool:
+    """A Job's change goes to its pods, and an edit of their claims may replace those."""
+    owner = evaluation.incoming.shape.owner
+    is_job = owner is not None and owner.kind == "Job"
+    return is_job and any(edit.edit_shape for edit in plan) and any(edit.snippet and edit.commands for edit in plan)
 
 
 def _other_commands(plan: Plan) -> list[str]:

@@ -147,6 +147,21 @@ def places(cluster: Cluster) -> dict[DeviceId, list[tuple[Inventory, int]]]:
     return dict(by_device)
 
 
+def inventory_of(cluster: Cluster, node: str) -> Inventory:
+    return _inventories_by_node(cluster)[node]
+
+
+@derived("resource_slices")
+def _inventories_by_node(cluster: Cluster) -> dict[str, Inventory]:
+    return {name: inventory for inventory in inventories(cluster) for name in cluster.names_in(inventory.nodes)}
+
+
+@derived("resource_slices")
+def local_nodes(cluster: Cluster) -> dict[DeviceId, str]:
+    """Each device's own node, or "" where several can reach it."""
+    return {part.slice.id_of(device): part.reach.node for part in _parts(cluster) for device in part.devices}
+
+
 def nodes_with(cluster: Cluster, devices: list[DeviceId]) -> NodeSet:
     return union(inventory.nodes for device in devices for inventory, _ in places(cluster).get(device, ()))
 

@@ -3,11 +3,11 @@
 from msgspec.structs import replace
 
 from scheduling.engine.indexes.devices.allocator import Pick, allocate
-from scheduling.engine.indexes.devices.inventory import Inventory, inventories, layouts
+from scheduling.engine.indexes.devices.inventory import Inventory, inventory_of, layouts
 from scheduling.engine.indexes.devices.usage import put_claim, usage
 from scheduling.engine.indexes.node_index import NAME_FIELD
 from scheduling.engine.model import features
-from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.devices import AllocatedDevice, Allocation, Reach
 from scheduling.engine.model.fork import Fork
 from scheduling.engine.model.objects import Pod
@@ -43,15 +43,6 @@ def free_devices(fork: Fork, pod: Pod) -> None:
         allocation = claim.allocation if others else None
         is_gone = claim.terminating or claim.owner == pod.name
         put_claim(fork, key, replace(claim, allocation=allocation, consumers=others, terminating=is_gone))
-
-
-def inventory_of(cluster: Cluster, node: str) -> Inventory:
-    return _inventories_by_node(cluster)[node]
-
-
-@derived("resource_slices")
-def _inventories_by_node(cluster: Cluster) -> dict[str, Inventory]:
-    return {name: inventory for inventory in inventories(cluster) for name in cluster.names_in(inventory.nodes)}
 
 
 def _allocation(cluster: Cluster, inventory: Inventory, picks: list[Pick]) -> Allocation:
