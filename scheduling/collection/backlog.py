@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from scheduling.engine.indexes.devices.taints import TAINT_TABLES
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Delta, Facts, Objects
 from scheduling.engine.model.objects import Node
@@ -64,6 +65,7 @@ class Backlog:
             step.last_seen = self.nodes_seen_at
         if kind is POD:
             step.pods_last_seen = self._pods_seen_at
+        step.lists_devices = kind.table in TAINT_TABLES
         self._awaited.discard(kind.name)
         if self.is_complete and self._facts != self._stored_facts:
             step.delta.facts = self._facts

@@ -37,6 +37,7 @@ def payload(notification: Notification) -> dict[str, object]:
         "link": link,
         "change": action.change if action else "stuck",
         "taint": action.taint if action else None,
+        "on_devices": bool(action and action.on_devices),
         "stranded": stranded[:_MOST_NAMES],
         "evicted": evicted[:_MOST_NAMES],
         "gone": gone[:_MOST_NAMES],
@@ -48,7 +49,7 @@ def _action_in_words(action: Action) -> list[str]:
     if action.after:
         when = f", some time between {moment(action.after.timestamp())} and {moment(action.last_at.timestamp())}"
     sentences = [f"In {action.cluster.name}, {descriptions.describe(action)}{when}."]
-    if action.change == Action.FLAPPING:
+    if action.change == Action.FLAPPING and not action.on_devices:
         nodes = _nodes_tainted_now(action)
         sentences.append(f"It is on {listing(nodes)} now." if nodes else "It is off now.")
     return sentences

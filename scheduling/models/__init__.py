@@ -1,9 +1,10 @@
-from scheduling.models.history import Action, Consequence, Gap, Notification, TaintChange, TaintSpan
+from scheduling.models.history import Action, Consequence, DeviceTaintChange, Gap, Notification, TaintChange, TaintSpan
 from scheduling.models.snapshots import Lookahead, Report, Snapshot, StoredCluster
 
 __all__ = [
     "Action",
     "Consequence",
+    "DeviceTaintChange",
     "Gap",
     "Lookahead",
     "Notification",

@@ -29,6 +29,7 @@ class Action(OfCluster):
     pools = models.JSONField(default=list)
     shifts = models.JSONField(default=dict, help_text="Nodes fitted before and after, for the workloads hit hardest.")
     shift_count = models.IntegerField(default=0)
+    on_devices = models.BooleanField(default=False, help_text="Its changes are then `device_changes`.")
 
     class Meta:
         indexes = (
@@ -59,6 +60,25 @@ class TaintChange(OfCluster):
         )
 
 
+class DeviceTaintChange(OfCluster):
+    action = models.ForeignKey(Action, models.CASCADE, related_name="device_changes")
+    device = models.TextField(help_text="driver/pool/name")
+    node = models.TextField(blank=True, help_text="Empty for a device that several nodes reach.")
+    pool = models.TextField(blank=True, help_text="The node's.")
+    change = models.CharField(max_length=8)
+    taint = models.TextField()
+    previous = models.TextField(blank=True)
+    rule = models.TextField(blank=True, help_text="The DeviceTaintRule. Empty where the driver set the taint.")
+    at = models.DateTimeField()
+    after = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = (
+            models.Index(fields=("cluster", "at"), name="device_change_by_time"),
+            models.Index(fields=("cluster", "node", "at"), name="device_change_by_node"),
+        )
+
+
 class Consequence(OfCluster):
     """Whom a change hurt or helped. It outlives the snapshots that it was worked out from."""
 
@@ -78,6 +98,7 @@ class Consequence(OfCluster):
     taint = models.TextField()
     fitted = models.IntegerField(default=0, help_text="Nodes before a stranding, or after an unblocking.")
     confirmed = models.BooleanField(default=True, help_text="False: the pod was only seen to be gone when it was due.")
+    device = models.TextField(blank=True, default="", help_text="Of an eviction, where the taint was a device's.")
 
     class Meta:
         indexes = (

@@ -1,16 +1,18 @@
 """Files each taint change under an action, so that fifty nodes, or fifty flaps, are one entry."""
 
 from collections import Counter
+from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.conf import settings
+from django.db.models import Manager
 
 from scheduling.engine.history.taint_changes import LONGEST_START_UP_SECONDS, TaintDifference
 from scheduling.engine.indexes.pools import without_timestamp
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.taints import Taint
-from scheduling.models import Action, Gap, StoredCluster, TaintChange
+from scheduling.models import Action, DeviceTaintChange, Gap, StoredCluster, TaintChange
 
 # kubectl works through many nodes at a few a second, so one action can span several snapshots.
 _SAME_ACTION_WITHIN = timedelta(seconds=30)
@@ -20,12 +22,14 @@ LONGEST_ACTION = timedelta(days=1)
 _NODES_NAMED = 5
 _INTERVALS_THAT_MAKE_A_GAP = 3
 
+Change = TaintChange | DeviceTaintChange
+
 
 def longest_poll() -> timedelta:
     return timedelta(seconds=settings.PODFIT_INTERVAL * _INTERVALS_THAT_MAKE_A_GAP)
 
 
-def _belongs_to(action: Action, change: TaintChange, gaps: list[Gap]) -> bool:
+def _belongs_to(action: Action, change: Change, gaps: list[Gap]) -> bool:
     """A poll can cut one action in two, but what is found after a gap is an action of its own."""
     if action.change == Action.FLAPPING:
         return change.at - action.last_at <= _FLAPPING_WITHIN
@@ -42,45 +46,50 @@ class _ActionKey(NamedTuple):
     previous: str
 
 
-def file_changes(stored: StoredCluster, cluster: Cluster, changes: list[TaintChange], gaps: list[Gap]) -> None:
+def file_changes(stored: StoredCluster, cluster: Cluster, changes: Sequence[Change], gaps: list[Gap]) -> None:
+    """They must all be on nodes, or all on devices."""
     if not changes:
         return
+    rows: Manager[Any] = type(changes[0]).objects
+    on_devices = isinstance(changes[0], DeviceTaintChange)
+    carrier = "device" if on_devices else "node"
     since = changes[0].at - _FLAPPING_WITHIN
-    latest = _ongoing_actions(stored, since)
-    earlier = TaintChange.objects.filter(cluster=stored, node__in={change.node for change in changes})
-    flips = Counter(earlier.filter(at__gte=since).exclude(change="lost").values_list("node", "action__taint"))
+    latest = _ongoing_actions(stored, since, on_devices=on_devices)
+    earlier = rows.filter(cluster=stored, node__in={change.node for change in changes})
+    flips = Counter(earlier.filter(at__gte=since).exclude(change="lost").values_list(carrier, "action__taint"))
     members = set(earlier.filter(action__in=latest.values()).values_list("action_id", "node").distinct())
     touched = {}
     for change in changes:
         key = _action_key(cluster, change)
         if change.change != "lost":
-            flips[change.node, key.taint] += 1
-            if flips[change.node, key.taint] > _FLAPS_BEFORE_FOLDING:
+            flips[getattr(change, carrier), key.taint] += 1
+            if flips[getattr(change, carrier), key.taint] > _FLAPS_BEFORE_FOLDING:
                 key = _ActionKey(Action.FLAPPING, key.taint, previous="")
         if key not in latest or not _belongs_to(latest[key], change, gaps):
             latest[key] = _begin_action(stored, key, change)
         action = latest[key]
-        _add_change(action, change, is_on_new_node=(action.pk, change.node) not in members)
+        _add_change(action, change, is_on_new_node=bool(change.node) and (action.pk, change.node) not in members)
         members.add((action.pk, change.node))
         touched[action.pk] = action
     counted = ("last_at", "change_count", "node_count", "nodes", "pools")
     Action.objects.bulk_update(touched.values(), counted, batch_size=100)
-    TaintChange.objects.bulk_create(changes, batch_size=500)
+    rows.bulk_create(changes, batch_size=500)
 
 
-def _ongoing_actions(stored: StoredCluster, since: datetime) -> dict[_ActionKey, Action]:
+def _ongoing_actions(stored: StoredCluster, since: datetime, *, on_devices: bool) -> dict[_ActionKey, Action]:
     ongoing = Action.objects.filter(cluster=stored, at__gte=since - LONGEST_ACTION, last_at__gte=since)
+    ongoing = ongoing.filter(on_devices=on_devices)
     return {_ActionKey(action.change, action.taint, action.previous): action for action in ongoing.order_by("at")}
 
 
-def _action_key(cluster: Cluster, change: TaintChange) -> _ActionKey:
+def _action_key(cluster: Cluster, change: Change) -> _ActionKey:
     def timeless(text: str) -> str:
         return str(without_timestamp(cluster, Taint.from_text(text))) if text else ""
 
     return _ActionKey(change.change, timeless(change.taint), timeless(change.previous))
 
 
-def _begin_action(stored: StoredCluster, key: _ActionKey, first: TaintChange) -> Action:
+def _begin_action(stored: StoredCluster, key: _ActionKey, first: Change) -> Action:
     taint = Taint.from_text(first.taint)
     return Action.objects.create(
         cluster=stored,
@@ -92,10 +101,11 @@ def _begin_action(stored: StoredCluster, key: _ActionKey, first: TaintChange) ->
         at=first.at,
         last_at=first.at,
         after=first.after,
+        on_devices=isinstance(first, DeviceTaintChange),
     )
 
 
-def _add_change(action: Action, change: TaintChange, *, is_on_new_node: bool) -> None:
+def _add_change(action: Action, change: Change, *, is_on_new_node: bool) -> None:
     change.action = action
     action.change_count += 1
     action.last_at = change.at

@@ -14,7 +14,7 @@ from scheduling.engine.model.node_sets import NO_NODES, NodeSet
 from scheduling.engine.model.objects import Node
 from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.model.taints import CORDON, Taint, Toleration, first_match
-from scheduling.engine.simulation.fit_changes import fit_changes
+from scheduling.engine.simulation.fit_changes import FitChange, fit_changes
 from scheduling.engine.workloads.grouping import workloads
 from scheduling.engine.workloads.judging import judge
 from scheduling.models import Action, Consequence, StoredCluster, TaintChange
@@ -54,9 +54,13 @@ def find_fit_changes(before: Cluster, after: Cluster, changes: list[TaintChange]
     undone = _nodes_with_earlier_taints(before, after, changes)
     if not undone:
         return FitChanges(after, [])
-    # Of a workload's several shapes, the one that comes closest to having no node.
-    by_workload: dict[str, WorkloadFitChange] = {}
-    for of_shape in fit_changes(after.with_nodes(undone), after):
+    return FitChanges(after, by_workload(fit_changes(after.with_nodes(undone), after)))
+
+
+def by_workload(of_shapes: Iterable[FitChange]) -> list[WorkloadFitChange]:
+    """Of a workload's several shapes, the one that comes closest to having no node."""
+    closest: dict[str, WorkloadFitChange] = {}
+    for of_shape in of_shapes:
         fit = WorkloadFitChange(
             workload=of_shape.workload.key,
             namespace=of_shape.workload.namespace,
@@ -66,9 +70,9 @@ def find_fit_changes(before: Cluster, after: Cluster, changes: list[TaintChange]
             gained=of_shape.gained,
             tolerations=of_shape.after.incoming.shape.tolerations,
         )
-        if fit.workload not in by_workload or fit.fewest < by_workload[fit.workload].fewest:
-            by_workload[fit.workload] = fit
-    return FitChanges(after, list(by_workload.values()))
+        if fit.workload not in closest or fit.fewest < closest[fit.workload].fewest:
+            closest[fit.workload] = fit
+    return list(closest.values())
 
 
 def _nodes_with_earlier_taints(before: Cluster, after: Cluster, changes: list[TaintChange]) -> list[Node]:
@@ -124,13 +128,16 @@ def write(stored: StoredCluster, changes: list[TaintChange], fits: FitChanges) -
     for change in changes:
         by_action[change.action].append(change)
     for action, its_changes in by_action.items():
-        moved = _moved_by(its_changes, fits)
-        rows = [_row(stored, action, fit, its_changes[-1].after) for fit in moved if fit.is_stranded_or_unblocked]
-        Consequence.objects.bulk_create(rows, batch_size=500)
-        _keep_hardest_hit(action, moved)
-        stranded = [row for row in rows if row.kind == Consequence.Kind.STRANDED]
-        if stranded or action.change == "lost":
-            outbox.announce(stored, action, stranded)
+        write_moved(stored, action, _moved_by(its_changes, fits), its_changes[-1].after)
+
+
+def write_moved(stored: StoredCluster, action: Action, moved: list[WorkloadFitChange], after: datetime | None) -> None:
+    rows = [_row(stored, action, fit, after) for fit in moved if fit.is_stranded_or_unblocked]
+    Consequence.objects.bulk_create(rows, batch_size=500)
+    _keep_hardest_hit(action, moved)
+    stranded = [row for row in rows if row.kind == Consequence.Kind.STRANDED]
+    if stranded or action.change == "lost":
+        outbox.announce(stored, action, stranded)
 
 
 def _row(stored: StoredCluster, action: Action, fit: WorkloadFitChange, after: datetime | None) -> Consequence:

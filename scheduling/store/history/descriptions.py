@@ -16,6 +16,13 @@ _MOST_NODES_SEARCHED = 50
 
 
 def where(action: Action) -> str:
+    if not action.on_devices:
+        return _nodes_of(action)
+    devices = "a device" if action.change_count == 1 else "devices"
+    return f"{devices} of {_nodes_of(action)}" if action.node_count else f"{devices} that several nodes share"
+
+
+def _nodes_of(action: Action) -> str:
     pools = [pool for pool in action.pools if pool != NO_POOL]
     nodes = f"node {action.nodes[0]}" if action.node_count == 1 else count(action.node_count, "node")
     if not pools:
@@ -72,7 +79,7 @@ def _since_stranded(stored: StoredCluster, diagnosis: Diagnosis, at: datetime) -
 def _nodes_refusing_for(diagnosis: Diagnosis, taint: str) -> list[str]:
     """The first group of them."""
     for group in diagnosis.rejections:
-        if any(reason.taint == taint for reason in group.reasons):
+        if any(taint in (reason.taint, reason.device_taint) for reason in group.reasons):
             return group.nodes
     return []
 

@@ -1,4 +1,4 @@
-"""Ties departure evicted pod to the taint that evicted it."""
+"""Ties each evicted pod to the taint that evicted it."""
 
 from collections import ChainMap, defaultdict
 from collections.abc import Iterator
@@ -8,10 +8,12 @@ from django.db.models import Q
 from msgspec import Struct
 
 from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.devices import AllocatedDevice
 from scheduling.engine.model.objects import Pod, PodShape
 from scheduling.engine.model.taints import NO_EXECUTE, Taint, Toleration, eviction_seconds
+from scheduling.engine.simulation.device_taint_changes import devices_of, evicting_taints, seconds_allowed
 from scheduling.engine.workloads.grouping import workload_key
-from scheduling.models import Consequence, StoredCluster, TaintSpan
+from scheduling.models import Action, Consequence, DeviceTaintChange, StoredCluster, TaintSpan
 from scheduling.store import outbox
 from scheduling.store.snapshots.step import Step
 
@@ -28,6 +30,7 @@ class Departure(Struct, forbid_unknown_fields=True):
     at: datetime
     confirmed: bool  # the eviction controller marked it; otherwise it was only seen to be gone
     after: datetime | None = None  # where it was not watched: it left between this and `at`
+    devices: tuple[AllocatedDevice, ...] = ()
 
 
 def departures(before: Cluster, after: Cluster, steps: list[Step]) -> Iterator[Departure]:
@@ -39,7 +42,8 @@ def departures(before: Cluster, after: Cluster, steps: list[Step]) -> Iterator[D
         cluster = before if pod.shape in before.objects.shapes else after
         workload = workload_key(cluster, pod, shape)
         since = min(step.pods_last_seen, step.at) if step.pods_last_seen else None
-        return Departure(pod, workload, shape.tolerations, step.at, pod.evicted_by_taint, since)
+        devices = tuple(devices_of(before, pod) or devices_of(after, pod))
+        return Departure(pod, workload, shape.tolerations, step.at, _is_marked(pod), since, devices)
 
     for step in steps:
         put = step.delta.put.pods
@@ -55,19 +59,23 @@ def departures(before: Cluster, after: Cluster, steps: list[Step]) -> Iterator[D
                 yield departure(new, step)
 
 
+def _is_marked(pod: Pod) -> bool:
+    return pod.evicted_by_taint or pod.evicted_by_device_taint
+
+
 def _has_vanished(old: Pod, new: Pod | None) -> bool:
     """It was running, and is gone or has given its name to another pod."""
-    if not old.node or old.terminating or old.evicted_by_taint or old.finished:
+    if not old.node or old.terminating or _is_marked(old) or old.finished:
         return False
     return new is None or new.created != old.created
 
 
 def _is_newly_evicted(old: Pod | None, new: Pod) -> bool:
-    was_seen_evicted = old is not None and old.created == new.created and old.evicted_by_taint
-    return new.evicted_by_taint and not was_seen_evicted
+    was_seen_evicted = old is not None and old.created == new.created and _is_marked(old)
+    return _is_marked(new) and not was_seen_evicted
 
 
-def write(stored: StoredCluster, departed: list[Departure], now: datetime) -> list[Departure]:
+def write(stored: StoredCluster, cluster: Cluster, departed: list[Departure], now: datetime) -> list[Departure]:
     """Returns the confirmed evictions whose taint may be yet to be seen."""
     if not departed:
         return []
@@ -75,7 +83,10 @@ def write(stored: StoredCluster, departed: list[Departure], now: datetime) -> li
     rows = []
     unexplained = []
     for departure in departed:
-        if cause := _evicting_span(spans[departure.pod.node], departure):
+        pod = departure.pod
+        if not pod.evicted_by_device_taint and (span := _evicting_span(spans[pod.node], departure)):
+            rows.append(_row(stored, departure, _Cause(span.taint, span.action)))
+        elif not pod.evicted_by_taint and (cause := next(_device_causes(stored, cluster, departure), None)):
             rows.append(_row(stored, departure, cause))
         elif departure.confirmed and now - departure.at < _LONGEST_LAG:
             unexplained.append(departure)
@@ -122,10 +133,32 @@ def _evicting_span(spans: list[TaintSpan], departure: Departure) -> TaintSpan | 
     return min(suspects, key=lambda suspect: (suspect.is_apart, suspect.deadline)).span
 
 
-def _row(stored: StoredCluster, departure: Departure, span: TaintSpan) -> Consequence:
+class _Cause(Struct):
+    taint: str
+    action: Action | None  # None where the taint was there before podfit looked
+    device: str = ""
+
+
+def _device_causes(stored: StoredCluster, cluster: Cluster, departure: Departure) -> Iterator[_Cause]:
+    """Taints that its devices have, and then, for a pod that was marked, those that they have only just lost."""
+    for device in departure.devices:
+        name = "/".join(device.id)
+        changes = DeviceTaintChange.objects.filter(cluster=stored, node__in=(departure.pod.node, ""), device=name)
+        came = {each.taint: each.since for each in evicting_taints(cluster, device.id)}
+        if departure.confirmed:
+            lost = changes.filter(change="removed", at__gte=departure.at - _LONGEST_LAG)
+            came |= {Taint.from_text(text): 0 for text in lost.values_list("taint", flat=True)}
+        for taint, since in came.items():
+            seconds = seconds_allowed(device, taint)
+            if seconds is not None and (departure.confirmed or since + seconds <= departure.at.timestamp()):
+                coming = changes.filter(taint=str(taint)).exclude(change="removed").order_by("at").last()
+                yield _Cause(str(taint), coming.action if coming else None, name)
+
+
+def _row(stored: StoredCluster, departure: Departure, cause: _Cause) -> Consequence:
     return Consequence(
         cluster=stored,
-        action=span.action,
+        action=cause.action,
         kind=Consequence.Kind.EVICTED,
         at=departure.at,
         after=departure.after,
@@ -133,6 +166,7 @@ def _row(stored: StoredCluster, departure: Departure, span: TaintSpan) -> Conseq
         workload=departure.workload,
         pod=departure.pod.name,
         node=departure.pod.node,
-        taint=span.taint,
+        taint=cause.taint,
+        device=cause.device,
         confirmed=departure.confirmed,
     )

@@ -1,6 +1,6 @@
 """Reading the taint history."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any, cast, get_args
 
@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from scheduling.engine.history.taint_changes import ChangeKind
 from scheduling.engine.model.taints import Taint
-from scheduling.models import Action, Consequence, StoredCluster, TaintChange, TaintSpan
+from scheduling.models import Action, Consequence, DeviceTaintChange, StoredCluster, TaintChange, TaintSpan
 from scheduling.store.history.actions import LONGEST_ACTION
-from scheduling.store.history.records import GONE, ChangeRecord, Harm
+from scheduling.store.history.records import GONE, ChangeRecord, DeviceChangeRecord, Harm
 
 CHANGES = (*get_args(ChangeKind), Action.FLAPPING)
 # A page of actions for a node or a pool is looked for among this many of its newest changes.
@@ -48,8 +48,12 @@ def _given(**conditions: object) -> dict[str, Any]:
 
 def _matching(filters: Filters) -> QuerySet[TaintChange]:
     """In any cluster."""
+    return TaintChange.objects.filter(**_conditions(filters))
+
+
+def _conditions(filters: Filters) -> dict[str, Any]:
     is_flapping = filters.change == Action.FLAPPING
-    conditions = _given(
+    return _given(
         node=filters.node,
         pool=filters.pool,
         action_id=filters.action,
@@ -60,7 +64,11 @@ def _matching(filters: Filters) -> QuerySet[TaintChange]:
         at__gte=filters.since,
         at__lte=filters.until,
     )
-    return TaintChange.objects.filter(**conditions)
+
+
+def device_changes(stored: StoredCluster, filters: Filters) -> QuerySet[DeviceTaintChange]:
+    """Oldest first."""
+    return DeviceTaintChange.objects.filter(cluster=stored, **_conditions(filters)).order_by("at", "pk")
 
 
 def changes(stored: StoredCluster, filters: Filters) -> QuerySet[TaintChange]:
@@ -94,7 +102,10 @@ def actions(stored: StoredCluster, filters: Filters) -> QuerySet[Action]:
     """Newest first."""
     if filters.node or filters.pool:
         matching = changes(stored, filters).reverse().values("action_id")[:_CHANGES_SEARCHED]
-        return Action.objects.filter(pk__in=matching).order_by("-at", "-pk")
+        on_devices = device_changes(stored, filters).reverse().values("action_id")[:_CHANGES_SEARCHED]
+        # An OR of two subqueries is slow, and most clusters need only one.
+        either = Q(pk__in=matching) | Q(pk__in=on_devices) if on_devices.exists() else Q(pk__in=matching)
+        return Action.objects.filter(either).order_by("-at", "-pk")
     conditions = _given(
         pk=filters.action, key=filters.key, effect=filters.effect, change=filters.change, at__lte=filters.until
     )
@@ -163,7 +174,7 @@ def _rfc3339(time: datetime) -> str:
     return time.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def on_nodes_of(rows: QuerySet[Consequence], among: QuerySet[TaintChange]) -> QuerySet[Consequence]:
+def on_nodes_of(rows: QuerySet[Consequence], among: QuerySet[Any]) -> QuerySet[Consequence]:
     """Leaves out the pods that the same actions took from other nodes. A workload's stranding has no one node."""
     return rows.filter(Q(node="") | Q(node__in=among.order_by().values("node")))
 
@@ -175,11 +186,22 @@ def _caused_by(rows: QuerySet[TaintChange]) -> QuerySet[Consequence]:
 
 def consequences(stored: StoredCluster, filters: Filters) -> QuerySet[Consequence]:
     """Of the changes that match, oldest first."""
-    of_actions = Consequence.objects.filter(cluster=stored, action__isnull=False)
+    of_actions = Consequence.objects.filter(cluster=stored, action__on_devices=False)
     if filters == EVERYTHING:
         return of_actions.order_by("at", "pk")
     # Few actions have consequences, so starting from those spares a pass over a whole pool's changes.
     return _caused_by(_matching(filters).filter(action__in=of_actions.values("action_id")))
+
+
+def device_consequences(stored: StoredCluster, filters: Filters) -> QuerySet[Consequence]:
+    """Of the changes on devices that match, oldest first."""
+    of_actions = Consequence.objects.filter(action__in=device_changes(stored, filters).order_by().values("action_id"))
+    on_node = of_actions.filter(node__in=(filters.node, "")) if filters.node else of_actions
+    return on_node.order_by("at", "pk")
+
+
+def device_harm(stored: StoredCluster, filters: Filters) -> QuerySet[Consequence]:
+    return device_consequences(stored, filters).exclude(kind=Consequence.Kind.UNBLOCKED)
 
 
 def harm_record(row: Consequence) -> Harm:
@@ -201,3 +223,21 @@ def records(rows: QuerySet[TaintChange]) -> Iterator[ChangeRecord]:
         yield ChangeRecord(
             node, cast(ChangeKind, change), taint, previous or None, _rfc3339(at), since, pool, writer or None, action
         )
+
+
+def device_records(rows: Iterable[DeviceTaintChange]) -> list[DeviceChangeRecord]:
+    return [
+        DeviceChangeRecord(
+            device=row.device,
+            node=row.node or None,
+            change=cast(ChangeKind, row.change),
+            taint=row.taint,
+            previous=row.previous or None,
+            rule=row.rule or None,
+            at=_rfc3339(row.at),
+            after=_rfc3339(row.after) if row.after else None,
+            pool=row.pool or None,
+            action=row.action_id,
+        )
+        for row in rows
+    ]

@@ -22,6 +22,19 @@ class ChangeRecord(Struct, gc=False):
     action: int  # shared by the changes of one entry in the history
 
 
+class DeviceChangeRecord(Struct, gc=False):
+    device: str  # driver/pool/name
+    node: str | None  # null for a device that several nodes reach
+    change: ChangeKind
+    taint: str
+    previous: str | None
+    rule: str | None  # the DeviceTaintRule, or null where the driver set the taint
+    at: str
+    after: str | None
+    pool: str | None  # the node's
+    action: int
+
+
 class Harm(Struct, gc=False):
     action: int
     kind: str  # evicted, gone or stranded; in a list of its own, unblocked

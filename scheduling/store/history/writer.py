@@ -12,6 +12,7 @@ from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.objects import Node
 from scheduling.models import Gap, StoredCluster, TaintChange
 from scheduling.store.history import actions, consequences, evictions
+from scheduling.store.history.devices import DeviceHistory
 from scheduling.store.history.spans import SpanWriter
 from scheduling.store.snapshots.step import Step
 
@@ -39,6 +40,7 @@ class HistoryWriter:
         self._follow_nodes(ChangeFinder(last_read, memory))
         self._departures = list(evictions.departures(before, after, steps)) if stored.head else []
         self._fit_changes = consequences.find_fit_changes(before, after, self._changes)
+        self._devices = DeviceHistory(stored, before, after, steps)
 
     def _follow_nodes(self, finder: ChangeFinder) -> None:
         seen_at = self._stored.seen_at
@@ -93,7 +95,7 @@ class HistoryWriter:
         return earlier | self._spans.opened()
 
     def follow_stranded(self, in_trouble: Container[str]) -> None:
-        turned = [fit for fit in self._fit_changes.workloads if fit.is_stranded_or_unblocked]
+        turned = [fit for fit in (*self._fit_changes.workloads, *self._devices.fits) if fit.is_stranded_or_unblocked]
         waiting = set(self._memory.stranded) - {fit.workload for fit in turned}
         self._recovered = consequences.recovered(self._after, sorted(waiting), in_trouble)
         still_stranded = waiting - set(self._recovered)
@@ -105,10 +107,11 @@ class HistoryWriter:
         actions.file_changes(self._stored, self._after, self._changes, self._gaps)
         self._spans.write(self._changes)
         consequences.write(self._stored, self._changes, self._fit_changes)
+        self._devices.write(self._gaps)
         departures = self._memory.unexplained + self._departures
         now = self._steps[-1].at
         consequences.write_recoveries(self._stored, self._recovered, now)
-        self._memory.unexplained = evictions.write(self._stored, departures, now)
+        self._memory.unexplained = evictions.write(self._stored, self._after, departures, now)
         actions.withdraw(self._stored, self._withdrawn, self._steps[0].at)
 
 

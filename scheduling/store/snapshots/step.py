@@ -16,3 +16,4 @@ class Step(Struct):
     follows_break: bool = False  # a watch was down until now, however briefly
     last_seen: datetime | None = None  # when the nodes were last seen, where that is later than the store knows
     pods_last_seen: datetime | None = None  # where its changes to pods were not watched, but happened since this
+    lists_devices: bool = False  # its changes to device taints were not watched either
