@@ -11,7 +11,7 @@ from scheduling.engine.errors import InputError
 from scheduling.engine.wording import count, listing, moment
 lazy from dashboard.cli import reading
 lazy from dashboard.cli.printing.common import print_json
-lazy from dashboard.cli.printing.history import print_changes, print_harm, print_lost
+lazy from dashboard.cli.printing.history import print_changes, print_device_changes, print_harm, print_lost
 lazy from dashboard.ops import database
 lazy from dashboard.services import freshness
 lazy from dashboard.services.choices import check_filters
@@ -89,8 +89,10 @@ def history(name: str, node: str, pool: str, key: str, since: str, kubeconfig: s
         queries.harm_done(rows),
         freshness.of_newest(stored),
         lost=lost_taints(stored, filters),
+        device_changes=queries.device_records(queries.device_changes(stored, filters)),
+        device_harm=list(map(queries.harm_record, queries.device_harm(stored, filters))),
     )
-    if stored.head and not answer.changes:
+    if stored.head and not (answer.changes or answer.device_changes):
         check_filters(stored, filters)
     if output == "json":
         print_json(answer)
@@ -100,10 +102,13 @@ def history(name: str, node: str, pool: str, key: str, since: str, kubeconfig: s
         print_changes(answer.changes)
         print_harm(answer.harm)
         say()
-    elif node or pool or key or since:
-        say(f"No such taint change is stored for {stored.name}.")
-    else:
-        say(f"No taint change is stored for {stored.name}.")
+    if answer.device_changes:
+        tell(f"Changes to device taints in {stored.name}:")
+        print_device_changes(answer.device_changes)
+        print_harm(answer.device_harm)
+        say()
+    if not (answer.changes or answer.device_changes):
+        say(f"No {'such ' if node or pool or key or since else ''}taint change is stored for {stored.name}.")
     print_lost(answer.lost)
     began = queries.began(stored)
     if filters.since and began and filters.since < began:

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from scheduling.engine.audit.finding import Finding
 from scheduling.engine.diagnosis.document import Diagnosis
-from scheduling.store.history.records import ChangeRecord, Harm
+from scheduling.store.history.records import ChangeRecord, DeviceChangeRecord, Harm
 
 
 class Freshness(Struct):
@@ -49,6 +49,8 @@ class History(Struct):
     harm: list[Harm]
     snapshot: Freshness
     lost: list[LostTaint]
+    device_changes: list[DeviceChangeRecord] = []  # `changes` and `harm` are only ever of nodes' taints
+    device_harm: list[Harm] = []
 
 
 class Audit(Struct):

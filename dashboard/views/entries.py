@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from dashboard.services.scoped_cluster import ScopedCluster
 from scheduling.engine.model.taints import Taint
-from scheduling.models import Action, Consequence, TaintChange
+from scheduling.models import Action, Consequence, DeviceTaintChange, TaintChange
 from scheduling.store.history import queries
 from scheduling.store.history.queries import Filters
 from scheduling.store.snapshots import states
@@ -48,7 +48,10 @@ def changes_of(actions: list[Action], place: Filters) -> QuerySet[TaintChange]:
 
 def consequences_of(scoped: ScopedCluster, actions: list[Action], place: Filters) -> QuerySet[Consequence]:
     rows = scoped.scope.narrow(Consequence.objects.filter(action__in=actions))
-    return queries.on_nodes_of(rows, changes_of(actions, place)) if place.location else rows
+    if not place.location:
+        return rows
+    on_devices = DeviceTaintChange.objects.filter(action__in=actions, **place.location)
+    return queries.on_nodes_of(rows, changes_of(actions, place)) | queries.on_nodes_of(rows, on_devices)
 
 
 def entries(scoped: ScopedCluster, actions: Iterable[Action], place: Filters = queries.EVERYTHING) -> list[Entry]:

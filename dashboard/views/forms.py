@@ -195,7 +195,7 @@ class HistoryPageForm(PageForm):
 
 
 class HistoryCsvForm(PageForm):
-    list = Choice("list", ("changes", "consequences"))
+    list = Choice("list", ("changes", "consequences", "device_changes", "device_consequences"))
 
 
 class ActionForm(PageForm):

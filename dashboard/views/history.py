@@ -8,6 +8,7 @@ from django.core.paginator import Paginator
 from django.db.models import Max, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.utils import timezone
+from msgspec import Struct
 from msgspec.structs import astuple
 
 from dashboard.services import parameters
@@ -26,7 +27,7 @@ from scheduling.models import Action, Consequence
 from scheduling.store.history import queries as stored_history
 from scheduling.store.history.descriptions import describe
 from scheduling.store.history.queries import Filters
-from scheduling.store.history.records import ChangeRecord, Harm
+from scheduling.store.history.records import ChangeRecord, DeviceChangeRecord, Harm
 from scheduling.store.snapshots.states import oldest_time
 
 _ENTRIES_IN_A_PAGE = 30
@@ -97,16 +98,24 @@ def history_csv(request: HttpRequest, scoped: ScopedCluster) -> StreamingHttpRes
     filters = _filters(request, scoped)
     chosen_list = HistoryCsvForm.read(request.GET)["list"]
     changes = stored_history.changes(scoped.stored, filters)
-    if not changes.exists():
+    device_changes = stored_history.device_changes(scoped.stored, filters)
+    if not (changes.exists() or device_changes.exists()):
         check_filters(scoped.stored, filters)
+    if chosen_list == "device_changes":
+        rows = _change_rows(DeviceChangeRecord, stored_history.device_records(device_changes))
+        return csv_download(f"{scoped.stored.slug}-device-taint-history.csv", rows)
+    if chosen_list == "device_consequences":
+        consequences = scoped.scope.narrow(stored_history.device_consequences(scoped.stored, filters))
+        return csv_download(f"{scoped.stored.slug}-device-taint-consequences.csv", _consequence_rows(consequences))
     if chosen_list == "consequences":
         consequences = scoped.scope.narrow(stored_history.consequences(scoped.stored, filters))
         return csv_download(f"{scoped.stored.slug}-taint-consequences.csv", _consequence_rows(consequences))
-    return csv_download(f"{scoped.stored.slug}-taint-history.csv", _change_rows(stored_history.records(changes)))
+    rows = _change_rows(ChangeRecord, stored_history.records(changes))
+    return csv_download(f"{scoped.stored.slug}-taint-history.csv", rows)
 
 
-def _change_rows(records: Iterable[ChangeRecord]) -> Iterator[Sequence[str]]:
-    yield ChangeRecord.__struct_fields__
+def _change_rows[Record: Struct](shape: type[Record], records: Iterable[Record]) -> Iterator[Sequence[str]]:
+    yield shape.__struct_fields__
     for record in records:
         yield [str(cell or "") for cell in astuple(record)]
 
@@ -125,7 +134,7 @@ def action_page(request: HttpRequest, scoped: ScopedCluster, pk: int) -> HttpRes
     if not action:
         raise Http404("That change is not in the history: it may be older than the history is kept.")
     place = Filters(node=query["node"], pool=query["pool"])
-    if place.location and not changes_of([action], place).exists():
+    if place.location and not _changes(action, place).exists():
         raise InputError("That change was not made on this node or pool.")
     lists = _lists(scoped, action, place)
     chosen = query["list"]
@@ -142,6 +151,7 @@ def action_page(request: HttpRequest, scoped: ScopedCluster, pk: int) -> HttpRes
         "counts": entry.tally,
         "place": place,
         "chosen": chosen,
+        "csv_list": "device_consequences" if action.on_devices else "consequences",
         "lists": pages,
         "shifts": _fit_changes(scoped, action),
         "before": before if before >= oldest_time(scoped.stored) else None,
@@ -170,5 +180,9 @@ def _lists(scoped: ScopedCluster, action: Action, place: Filters) -> dict[str, Q
         "gone": pods.filter(confirmed=False),
         "stranded": workloads.filter(kind=Consequence.Kind.STRANDED),
         "unblocked": workloads.filter(kind=Consequence.Kind.UNBLOCKED),
-        "changes": changes_of([action], place).order_by("pk"),
+        "changes": _changes(action, place).order_by("pk"),
     }
+
+
+def _changes(action: Action, place: Filters) -> QuerySet[Any]:
+    return action.device_changes.filter(**place.location) if action.on_devices else changes_of([action], place)

@@ -9,6 +9,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from dashboard.services.glossary import GLOSSARY
 from dashboard.services.scoped_cluster import ScopedCluster
 from dashboard.services.times import INSTANT
+from dashboard.views import devices
 from dashboard.views.cluster_pages import cluster_page, render_page
 from dashboard.views.common import page_of, shows_all
 from dashboard.views.entries import entries
@@ -21,6 +22,7 @@ from scheduling.engine.indexes.pools import (
     pools_in,
     without_timestamp,
 )
+from scheduling.engine.model.devices import NO_EFFECT
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet, union
 from scheduling.engine.model.quantity import readable
 from scheduling.engine.model.taints import EFFECTS, Taint
@@ -211,6 +213,7 @@ def node_page(request: HttpRequest, scoped: ScopedCluster, name: str) -> HttpRes
     pods = [pod for pod in cluster.pods_on(name) if scoped.scope.sees(pod.namespace) and not pod.finished]
     context |= {
         "pool": pool_by_node(cluster)[name].name,
+        **devices.of_node(scoped, name),
         "taints": [(taint, catalogue_entry(cluster, taint), spans.get(str(taint))) for taint in node.taints],
         "room": [_usage(resource, used.get(resource, 0), total) for resource, total in allocatable if total],
         "labels": sorted(node.labels.items()),
@@ -230,7 +233,7 @@ def _usage(resource: str, used: int, total: int) -> Usage:
 def taint_page(request: HttpRequest, scoped: ScopedCluster, text: str) -> HttpResponse:
     cluster = scoped.cluster
     taint = Taint.from_text(text)
-    if taint.effect not in EFFECTS or not taint.key:
+    if taint.effect not in (*EFFECTS, NO_EFFECT) or not taint.key:
         raise Http404("That is not a taint: it should read like dedicated=gpu:NoSchedule.")
     same_key = taints_by_key(cluster).get(taint.key, ())
     alike = [other for other in same_key if taint in (other, without_timestamp(cluster, other))]
@@ -241,6 +244,7 @@ def taint_page(request: HttpRequest, scoped: ScopedCluster, text: str) -> HttpRe
         "entry": catalogue_entry(cluster, taint),
         "pools": pools_in(cluster, nodes),
         "most_nodes": nodes.bit_count() if shows_all(request) else _MOST_CARRIERS,
-        "effect": GLOSSARY[taint.effect],
+        "effect": GLOSSARY.get(taint.effect, "On a device, it only informs: it keeps no claim off."),
+        **devices.with_taint(scoped, taint),
     }
     return render_page(request, scoped, "nodes/taint.html", context)

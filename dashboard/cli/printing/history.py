@@ -5,7 +5,7 @@ from collections import defaultdict
 from dashboard.cli.terminal import say, table
 from dashboard.services.json_shapes import LostTaint
 from scheduling.engine.wording import listing
-from scheduling.store.history.records import GONE, ChangeRecord, Harm
+from scheduling.store.history.records import GONE, ChangeRecord, DeviceChangeRecord, Harm
 
 _MOST_NAMED = 5
 
@@ -13,9 +13,20 @@ _MOST_NAMED = 5
 def print_changes(changes: list[ChangeRecord]) -> None:
     rows = [("WHEN", "NODE", "CHANGE", "TAINT")]
     for change in changes:
-        taint = f"{change.previous} → {change.taint}" if change.previous else change.taint
-        rows.append((_when(change), change.node, change.change, taint))
+        rows.append((_when(change), change.node, change.change, _taint(change)))
     table(rows)
+
+
+def print_device_changes(changes: list[DeviceChangeRecord]) -> None:
+    rows = [("WHEN", "DEVICE", "CHANGE", "TAINT", "SET BY")]
+    for change in changes:
+        origin = f"rule {change.rule}" if change.rule else "its driver"
+        rows.append((_when(change), change.device, change.change, _taint(change), origin))
+    table(rows)
+
+
+def _taint(change: ChangeRecord | DeviceChangeRecord) -> str:
+    return f"{change.previous} → {change.taint}" if change.previous else change.taint
 
 
 def print_harm(harms: list[Harm]) -> None:
@@ -50,7 +61,7 @@ def _print_harm_to(names: str, harm: Harm) -> None:
         say(f"{_when(harm)}  {harm.taint} {harm.kind} {names}.", "red")
 
 
-def _when(record: ChangeRecord | Harm) -> str:
+def _when(record: ChangeRecord | DeviceChangeRecord | Harm) -> str:
     if record.after:
         return f"{_to_the_second(record.after)} to {_to_the_second(record.at)}"
     return _to_the_second(record.at)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from scheduling.engine.audit import empty_pools, nodes, placement, stuck_taints, tolerations
+from scheduling.engine.audit import empty_pools, nodes, placement, stuck_device_taints, stuck_taints, tolerations
 from scheduling.engine.audit.finding import Clock, Finding
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.workloads.grouping import Workload
@@ -19,6 +19,7 @@ WORKLOAD_CHECKS: tuple[Callable[[Cluster, Workload, list[Judged]], Iterator[Find
 )
 CLUSTER_CHECKS: tuple[Callable[[Cluster, Clock], Iterator[Finding]], ...] = (
     stuck_taints.stuck_taint,
+    stuck_device_taints.stuck_device_taint,
     stuck_taints.start_up_agent,
     stuck_taints.start_up_taint_as_lasting,
     nodes.unguarded_pool,
