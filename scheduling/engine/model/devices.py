@@ -5,6 +5,7 @@ from scheduling.engine.model.selectors import NodeTerm
 from scheduling.engine.model.taints import Taint, Toleration
 
 GROUP = "resource.k8s.io"
+NO_EFFECT = "None"  # of a device taint that only informs
 SHARED_CAPACITY = "shared capacity"
 DeviceId = tuple[str, str, str]  # driver, pool and name
 
