@@ -15,6 +15,7 @@ from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.node_sets import NO_NODES
 from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.workloads.daemon_sets import virtual_nodes
+from scheduling.engine.workloads.fitting import fits_nowhere
 from scheduling.engine.workloads.grouping import Workload, controller_of, workloads
 from scheduling.engine.workloads.judging import Judged, judge
 
@@ -38,6 +39,7 @@ class Assessment(Struct):
     suspended: dict[str, int] = {}  # a Job that waits to be let go
     refused_next: dict[str, int] = {}  # the API server would refuse its next pod
     version: tuple[int, ...] = ()  # of Kubernetes
+    nowhere: list[str] = []  # the workloads, of every namespace, that have a pod or template which no node fits
 
     def trouble(self) -> dict[str, Trouble]:
         """The workloads that need a look, worst first."""
@@ -60,6 +62,7 @@ def assess(cluster: Cluster, clock: Clock) -> Assessment:
     pod_counts: Counter[str] = Counter()
     unchecked: Counter[str] = Counter()
     without_node: Counter[str] = Counter()
+    nowhere = []
     for workload in workloads(cluster).values():
         judged = judge(cluster, workload)
         stuck += stuck_pods(workload, judged, clock.now)
@@ -71,6 +74,8 @@ def assess(cluster: Cluster, clock: Clock) -> Assessment:
             unchecked[workload.namespace] += 1
         if workload.kind != "DaemonSet" and any(map(_lacks_a_node_unreported, judged)):
             without_node[workload.namespace] += 1
+        if fits_nowhere(workload, judged):
+            nowhere.append(workload.key)
     unblocked = [standing for standing in short_workloads(cluster) if not standing.is_blocked]
     return Assessment(
         stuck=sorted(stuck, key=lambda entry: (not entry.blocked, entry.since, entry.namespace, entry.pod)),
@@ -82,6 +87,7 @@ def assess(cluster: Cluster, clock: Clock) -> Assessment:
         partial_pods=cluster.facts.partial_pods,
         unchecked=dict(unchecked),
         without_node=dict(without_node),
+        nowhere=nowhere,
         unreadable=unreadable_objects(cluster),
         short=dict(Counter(standing.workload.namespace for standing in unblocked if standing.is_unexplained)),
         suspended=dict(Counter(standing.workload.namespace for standing in unblocked if standing.has_held_job)),

@@ -10,7 +10,7 @@ from scheduling.engine.model.objects import Owner, Pod, PodShape
 from scheduling.engine.model.references import WorkloadRef
 
 # These stay workloads with no pods; a Job or ReplicaSet that wants none is over.
-_STANDING_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "CronJob")
+STANDING_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "CronJob")
 
 
 class Workload(WorkloadRef, frozen=True):
@@ -55,7 +55,7 @@ def workloads(cluster: Cluster) -> dict[str, Workload]:
 def _stands_without_pods(controller: Controller) -> bool:
     is_top = not controller.owner or controller.kind == "DaemonSet"
     wants_pods = bool(controller.replicas) and not controller.suspended
-    return is_top and controller.template is not None and (controller.kind in _STANDING_KINDS or wants_pods)
+    return is_top and controller.template is not None and (controller.kind in STANDING_KINDS or wants_pods)
 
 
 def find_workload(cluster: Cluster, kind: str, namespace: str, name: str) -> Workload | None:
