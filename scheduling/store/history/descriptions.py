@@ -5,11 +5,11 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from scheduling.engine.diagnosis.document import Diagnosis
-from scheduling.engine.indexes.pools import NO_POOL
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.taints import NO_EXECUTE, Taint, eviction_seconds
-from scheduling.engine.wording import count, listing, moment
+from scheduling.engine.wording import count, moment
 from scheduling.models import Action, Consequence, StoredCluster
+from scheduling.store.history.entry_descriptions import nodes_of
 from scheduling.store.snapshots.states import spans_at
 
 _MOST_NODES_SEARCHED = 50
@@ -17,18 +17,9 @@ _MOST_NODES_SEARCHED = 50
 
 def where(action: Action) -> str:
     if not action.on_devices:
-        return _nodes_of(action)
+        return nodes_of(action)
     devices = "a device" if action.change_count == 1 else "devices"
-    return f"{devices} of {_nodes_of(action)}" if action.node_count else f"{devices} that several nodes share"
-
-
-def _nodes_of(action: Action) -> str:
-    pools = [pool for pool in action.pools if pool != NO_POOL]
-    nodes = f"node {action.nodes[0]}" if action.node_count == 1 else count(action.node_count, "node")
-    if not pools:
-        return nodes
-    noun = "pool" if len(pools) == 1 else "pools"
-    return f"{nodes} of {noun} {listing(pools)}"
+    return f"{devices} of {nodes_of(action)}" if action.node_count else f"{devices} that several nodes share"
 
 
 def describe(action: Action) -> str:
