@@ -1,0 +1,1 @@
+"""Writes the history of everything but taints. `history/timeline.py` reads it."""
