@@ -11,11 +11,15 @@ from django.core.management import call_command
 from django.db import DEFAULT_DB_ALIAS, connection, connections
 from django.db.migrations.executor import MigrationExecutor
 
+from dashboard.ops import sql_views
 from dashboard.ops.home import home
+lazy from scheduling.store.history.entries import backfill
 
 # Not the key of 0.1.0's session lock, which a pooler's connection may hold for as long as it lives.
 _MIGRATION_LOCK = 0x706F6466697432
 _RETRY_SECONDS = 0.2
+# A small store has all its rows by then. The periodic work reads the rest of a large one.
+_BACKFILL_SECONDS = 2
 
 
 def prepare() -> None:
@@ -33,11 +37,12 @@ def prepare() -> None:
 def _migrate() -> None:
     if is_behind():
         call_command("migrate", verbosity=0, skip_checks=True)
+        backfill.run(_BACKFILL_SECONDS)
 
 
 def is_behind() -> bool:
     executor = MigrationExecutor(connection)
-    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
+    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes())) or not sql_views.are_attached()
 
 
 @contextmanager
