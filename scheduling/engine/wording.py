@@ -40,3 +40,9 @@ def shortened(text: str, most: int = 160) -> str:
     """On one line."""
     line = " ".join(text.split())
     return line if len(line) <= most else f"{line[: most - 1]}…"
+
+
+def as_clause(text: str) -> str:
+    """Undoes `sentence`. A first word such as DaemonSet keeps its capitals."""
+    first, space, rest = text.removesuffix(".").partition(" ")
+    return f"{first.lower() if first.istitle() else first}{space}{rest}"

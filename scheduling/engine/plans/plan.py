@@ -1,18 +1,29 @@
 """A plan: its steps in order, its limits, and its form as plain data."""
 
+import re
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from scheduling.engine.errors import InputError
-from scheduling.engine.plans.steps import STEP_KINDS, AddNodes, OnNodes, Step
+from scheduling.engine.plans.steps import STEP_KINDS, AddNodes, OnNodes, OnWorkloads, Step
 from scheduling.engine.wording import listing
 
 MOST_STEPS = 50
 MOST_NEW_NODES = 2_000
-# Over all the steps that move pods. A node counts once for each.
+# A node counts once for each step that chooses it.
 MOST_NODES = 10_000
+_ADVICE = {
+    "array": "must be a list: write it in [brackets]",
+    "object": "must be keys with values: write it like {disk: ssd}",
+    "str": "must be text: put it in quotes",
+    "float": "must be an amount, such as 8 or 32Gi",
+    "int` >= 1": "must be at least 1",
+    "int` >= 0": "must be at least 0",
+    "int": "must be a whole number",
+    "bool": "must be true or false",
+}
 
 
 class StepError(InputError):
@@ -31,6 +42,12 @@ class Plan(Struct, frozen=True):
             raise InputError(f"A plan may add at most {MOST_NEW_NODES:,} nodes.")
         if any(len(step.nodes) > MOST_NODES for step in self.steps if isinstance(step, OnNodes)):
             raise InputError(f"A step may name at most {MOST_NODES:,} nodes.")
+
+    @property
+    def workloads(self) -> list[str]:
+        """The keys of those that it names."""
+        named = (key for step in self.steps if isinstance(step, OnWorkloads) for key in step.workloads)
+        return list(dict.fromkeys(named))
 
     @classmethod
     def from_data(cls, data: object) -> Plan:
@@ -63,4 +80,16 @@ def _step(number: int, entry: object) -> Step:
     try:
         return msgspec.convert(settings, STEP_KINDS[verb])
     except msgspec.ValidationError as error:
-        raise StepError(number - 1, verb, f"{str(error)[:200]}.") from error
+        raise StepError(number - 1, verb, _in_plain_words(str(error), STEP_KINDS[verb])) from error
+
+
+def _in_plain_words(message: str, kind: type[Step]) -> str:
+    settings = [field.encode_name for field in msgspec.structs.fields(kind)]
+    if unknown := re.match(r"Object contains unknown field `(.*)`", message, re.DOTALL):
+        return f"It has no setting {unknown[1][:60]!r}. Use {listing(settings, len(settings), 'or')}."
+    where = re.search(r"`\$\.([a-z-]+)(\[[^`]*)?`$", message)
+    if not where:
+        return f"Give its settings in braces. They are {listing(settings, len(settings))}."
+    expected = message.removeprefix("Expected `")
+    advice = next((text for start, text in _ADVICE.items() if expected.startswith(start)), "is not valid")
+    return f"{'Each entry of' if where[2] or 'at `key`' in message else 'The setting'} {where[1]} {advice}."

@@ -1,117 +1,70 @@
 """The answer for a plan, or for one of its steps."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import Self
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from scheduling.engine.audit.finding import Finding
 from scheduling.engine.model.references import ObjectRef
-from scheduling.engine.plans.results import (
-    Affected,
-    Command,
-    Evicted,
-    Hang,
-    HeldPod,
-    Outcome,
-    PodMove,
-    PodNote,
-    PoolUse,
-    Remark,
-    State,
-    WorkloadResult,
-)
+from scheduling.engine.plans.effects import Effects
+from scheduling.engine.plans.results import Remark, State
+from scheduling.engine.plans.verdict import verdict
 from scheduling.engine.simulation.outlook import ONE_POSSIBLE_END, TIGHT
-from scheduling.engine.wording import count, listing
-
-__all__ = ["Affected", "Evicted", "Preview"]
+from scheduling.engine.wording import listing
 
 _MOST_UNCHECKED_SHOWN = 3
+# The lists of an answer, by what names the namespace of an entry.
+_KEYS = ("displaced", "unplaced", "returning", "preempting", "tight")
+_BY_POD = ("evicted", "moves", "preempted", "unchecked", "held", "lost", "stuck")
+_BY_SUBJECT = ("stranded", "unblocked", "daemonset_gaps", "hangs", "workloads", "let_in")
+_BY_NAMESPACE = ("remarks", "commands", "findings")
 
 
-class Preview(Struct):
-    summary: str
-    evicted: list[Evicted] = []
-    stranded: list[Affected] = []
-    unblocked: list[Affected] = []
-    daemonset_gaps: list[Affected] = []
-    displaced: list[str] = []  # evicted pods that a controller will replace
-    unplaced: list[str] = []  # of those, the ones whose replacement stays Pending
-    moves: list[PodMove] = []  # where the others land
-    returning: list[str] = []  # those that land on one of the very nodes that evict them
-    preempting: list[str] = []  # those that find a place only by preempting
-    preempted: list[PodMove] = []
-    unchecked: list[PodNote] = []  # those whose place rests on something that was not checked
-    tight: list[str] = []  # one pod of each shape that has no place to spare
-    nodes_may_differ: bool = False
-    is_one_possible_end: bool = False
-    notes: list[str] = []
+class Preview(Effects):
     headline: str = ""
     state: State = "good"
-    outcome: Outcome = "completes"
-    held: list[HeldPod] = []
-    hangs: list[Hang] = []
-    hangs_at: list[str] = []  # the nodes that a drain cannot empty
-    lost: list[PodNote] = []  # pods that nothing replaces
-    workloads: list[WorkloadResult] = []  # trouble first
-    pools: list[PoolUse] = []  # those whose use changes
-    let_in: list[Affected] = []  # by a taint that is taken away
-    findings: list[Finding] = []  # that the audit would newly report
-    remarks: list[Remark] = []
-    commands: list[Command] = []
     steps: list[Preview] = []  # of a whole plan; they have none of their own
-    is_reached: bool = True  # a step after one that hangs is not
 
-    @property
-    def is_harmful(self) -> bool:
-        return bool(self.evicted or self.stranded or self.daemonset_gaps)
+    def concluded(self) -> Self:
+        state, headline = verdict(self)
+        return replace(self, state=state, headline=headline)
 
-    @property
-    def goes_well(self) -> bool:
-        """Whether every displaced pod has a checked place of its own, elsewhere."""
-        return not (self.unplaced or self.returning or self.preempting or self.preempted or self.unchecked)
+    def with_caveats(self, clauses: Iterable[str]) -> Self:
+        """Such as that the snapshot is stale."""
+        remarks = [*self.remarks, *(remark for remark in map(Remark, clauses) if remark not in self.remarks)]
+        return replace(self, remarks=remarks).concluded()
 
-    def within(self, may_see: Callable[[str], bool]) -> Preview:
+    def within(self, may_see: Callable[[str], bool]) -> Self:
+        """Without the names of other namespaces. That it hangs, or does harm there, is still said."""
+
         def is_visible(key: str) -> bool:
             return may_see(ObjectRef.parse(key).namespace)
 
-        return replace(
-            self,
-            evicted=[entry for entry in self.evicted if is_visible(entry.pod)],
-            stranded=[entry for entry in self.stranded if is_visible(entry.subject)],
-            unblocked=[entry for entry in self.unblocked if is_visible(entry.subject)],
-            daemonset_gaps=[entry for entry in self.daemonset_gaps if is_visible(entry.subject)],
-            displaced=list(filter(is_visible, self.displaced)),
-            unplaced=list(filter(is_visible, self.unplaced)),
-            moves=[move for move in self.moves if is_visible(move.pod)],
-            returning=list(filter(is_visible, self.returning)),
-            preempting=list(filter(is_visible, self.preempting)),
-            preempted=[move for move in self.preempted if is_visible(move.pod)],
-            unchecked=[entry for entry in self.unchecked if is_visible(entry.pod)],
-            tight=list(filter(is_visible, self.tight)),
+        lists = {name: list(filter(is_visible, getattr(self, name))) for name in _KEYS}
+        lists |= {name: [each for each in getattr(self, name) if is_visible(each.pod)] for name in _BY_POD}
+        lists |= {name: [each for each in getattr(self, name) if is_visible(each.subject)] for name in _BY_SUBJECT}
+        for name in _BY_NAMESPACE:
+            lists[name] = [each for each in getattr(self, name) if not each.namespace or may_see(each.namespace)]
+        narrowed = replace(self, **lists, steps=[step.within(may_see) for step in self.steps])
+        narrowed.findings = [replace(each, pods=list(filter(is_visible, each.pods))) for each in narrowed.findings]
+        narrowed = narrowed.concluded()
+        if narrowed.state == "good" and self.state != "good":
+            return narrowed.with_caveats(["not all is well in other namespaces"])
+        return narrowed
+
+    @property
+    def is_harmful(self) -> bool:
+        return bool(self.evicted) or self.state == "bad"
+
+    def fails(self, fail_on: str) -> bool:
+        """By --fail-on."""
+        return {"evicted": self.is_harmful, "blocked": self.state == "bad", "unknown": self.state != "good"}.get(
+            fail_on, False
         )
 
     @property
-    def room(self) -> str:
-        """What becomes of the displaced pods."""
-        if not self.displaced:
-            return ""
-        pods = count(len(self.displaced), "displaced pod")
-        if len(self.unplaced) == len(self.displaced):
-            return f"There is no place elsewhere for the {pods}."
-        if self.unplaced:
-            return f"{len(self.unplaced):,} of the {pods} would find no place once the others have moved."
-        if self.returning:
-            return f"{count(len(self.returning), 'displaced pod')} would come back to the same nodes."
-        if self.preempting:
-            return f"{count(len(self.preempting), 'displaced pod')} would find a place only by preempting others."
-        if self.unchecked:
-            return f"It is not known whether there is room elsewhere for the {pods}."
-        return f"There is room elsewhere for the {pods} together."
-
-    @property
     def reservations(self) -> list[str]:
-        """What the reader must know before relying on `room`."""
+        """What the reader must know before relying on where the pods land."""
         pods_by_text: dict[str, list[str]] = {}
         for entry in self.unchecked:
             pods_by_text.setdefault(entry.text, []).append(entry.pod)
@@ -128,4 +81,8 @@ class Preview(Struct):
     @property
     def destinations(self) -> dict[str, str]:
         """By displaced pod, in a few words."""
-        return {move.pod: f"moves to {move.to}" for move in self.moves} | dict.fromkeys(self.unplaced, "stays Pending")
+        words = dict.fromkeys(self.displaced, "restarts")
+        words |= {move.pod: f"moves to {move.to}" for move in self.moves}
+        words |= dict.fromkeys(self.returning, "lands back where it cannot stay")
+        words |= dict.fromkeys(self.unplaced, "stays Pending")
+        return words | {entry.pod: entry.text for entry in self.stuck}

@@ -94,7 +94,7 @@ class PoolUse(Struct):
     after: Use
 
 
-class Remark(Struct):
+class Remark(Struct, frozen=True):
     """What the reader must know, and keeps the answer from being good."""
 
     text: str  # a clause, as it may stand in the headline

@@ -89,6 +89,7 @@ class Drain(OnNodes, frozen=True, kw_only=True):
     verb = "drain"
     at_a_time: Count | None = None  # by default, all at once
     pod_selector: str = ""  # as kubectl's: other pods stay
+    uncordon: bool = False  # each batch is cordoned only while it is drained
 
 
 class Fail(OnNodes, frozen=True, kw_only=True):

@@ -9,7 +9,7 @@ from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.objects import Owner, Pod
 
-_RESTARTS = "Patching the template restarts the pods."
+RESTARTS = "Patching the template restarts the pods."
 
 
 class FollowUp(NamedTuple):
@@ -36,7 +36,7 @@ def steps_after_patching(cluster: Cluster, incoming: IncomingPod, target: Owner)
         )
     if target.kind == "StatefulSet" and waiting:
         return _unstick(cluster, target, waiting, partition=controller.partition if controller else 0)
-    return FollowUp([], _RESTARTS)
+    return FollowUp([], RESTARTS)
 
 
 def _rerun(cluster: Cluster, incoming: IncomingPod, cron_job: Owner, waiting: list[Pod]) -> FollowUp:

@@ -38,13 +38,12 @@ def test_the_one_node_left_takes_only_one_of_two(objects):
     assert preview.unplaced == ["default/two"]
     assert msgspec.to_builtins(preview.moves) == [{"pod": "default/one", "from": "old-1", "to": "new"}]
     assert preview.is_one_possible_end
-    assert not preview.goes_well
+    assert preview.state == "bad"
 
 
-def test_room_to_spare_goes_well_and_the_last_of_it_is_tight():
+def test_room_to_spare_needs_no_reservation_and_the_last_of_it_is_tight():
     roomy, tight = drain(NEW, two(cpu="1")), drain(NEW, two(cpu="2"))
-    assert roomy.room == tight.room == "There is room elsewhere for the 2 displaced pods together."
-    assert (roomy.goes_well, roomy.reservations) == (True, [])
+    assert (len(roomy.moves), len(tight.moves), roomy.reservations) == (2, 2, [])
     assert "tight" in tight.reservations[0]
 
 
@@ -54,13 +53,13 @@ def test_a_pod_that_waits_already_takes_its_room_first():
 
 def test_room_is_not_promised_where_something_was_unchecked():
     preview = drain(NEW, two(schedulerName="other"))
-    assert preview.room.startswith("It is not known whether")
+    assert "not everything was checked for 2 pods" in preview.headline
     assert "the scheduler other" in preview.reservations[0]
-    assert not preview.goes_well
+    assert preview.state == "caveat"
 
 
 def test_a_replacement_that_tolerates_the_cordon_comes_back():
-    assert drain(two(tolerations=[{"operator": "Exists"}])).room.endswith("would come back to the same nodes.")
+    assert drain(two(tolerations=[{"operator": "Exists"}])).returning == ["default/one", "default/two"]
 
 
 def test_a_replacement_has_a_new_ephemeral_volume_in_another_zone():
@@ -68,7 +67,7 @@ def test_a_replacement_has_a_new_ephemeral_volume_in_another_zone():
     app = b.pod("app", on="old-1", owner="ReplicaSet/app", volumes=[scratch])
     old_volume = b.volume("pv", f"{b.ZONE} In a", storageClassName="disk")
     storage = [b.storage_class("disk"), b.claim("app-tmp", "pv", storageClassName="disk"), old_volume]
-    assert drain(NEW, app, storage).goes_well
+    assert drain(NEW, app, storage).moves[0].to == "new"
     assert drain(NEW, b.csi_node("new", 0), app, storage).unplaced == ["default/app"]
 
 
@@ -80,7 +79,7 @@ def test_victims_are_followed_and_hidden_from_other_namespaces():
 
     limited = preview.within(lambda namespace: namespace == "default")
     assert "secret" not in repr(limited)
-    assert limited.room == "1 displaced pod would find a place only by preempting others."
+    assert limited.headline == "It would preempt other pods."
     assert "default" not in repr(preview.within(lambda namespace: namespace == "secret"))
 
 

@@ -72,7 +72,7 @@ def test_pods_that_each_fit_may_not_fit_together():
     preview = what_if(built, Scenario("drain", pool="old"))
 
     assert preview.stranded == []
-    assert preview.room == "1 of the 2 displaced pods would find no place once the others have moved."
+    assert preview.headline == "It would leave 1 pod of default/app Pending."
 
 
 def test_pods_that_leave_together_free_each_others_zones():
