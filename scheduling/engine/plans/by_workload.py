@@ -23,12 +23,18 @@ from scheduling.engine.workloads.grouping import pods_of, workloads
 
 # Their pods belong to a node, or are meant to end, so it is no outage when none is ready.
 _NEVER_DOWN = ("DaemonSet", "Node", "Job", "CronJob", "Pod")
+# Finding a cause takes milliseconds, and nobody reads more of them.
+_MOST_EXPLAINED = 100
+_TELLING = "Gathering the results"
 
 
 def workload_results(preview: Preview, span: Span, setting: Setting) -> list[WorkloadResult]:
     teller = _Teller(preview, span, setting)
     results = [teller.tell(key) for key in teller.touched()]
-    return sorted(filter(_is_worth_telling, results), key=_trouble_first)
+    results = sorted(filter(_is_worth_telling, results), key=_trouble_first)
+    for result in [] if setting.is_trial else results[:_MOST_EXPLAINED]:
+        teller.explain_pending(result)
+    return results
 
 
 def _is_worth_telling(result: WorkloadResult) -> bool:
@@ -55,6 +61,7 @@ class _Teller:
             for entry in preview.daemonset_gaps + preview.stranded
         }
         self._pods = self._by_workload([*span.fates, *self._budget_of, *self._why_stuck])
+        self._unexplained: dict[str, Pod] = {}
         self._lost = {entry.pod for entry in preview.lost}
         self._returning = set(preview.returning)
         self._preempted = {move.pod for move in preview.preempted}
@@ -64,7 +71,7 @@ class _Teller:
         return {*self._span.counts.arrived, *self._pods, *stalled}
 
     def tell(self, key: str) -> WorkloadResult:
-        self._setting.progress("Telling the results")
+        self._setting.progress(_TELLING)
         span, named = self._span, WorkloadRef.parse(key)
         change = span.counts.of_workload.get(key, Change())
         ready = _ready_pods(span.before, key)
@@ -100,7 +107,9 @@ class _Teller:
         if key in self._stalled:
             troubles.append(("its rollout stalls", self._stalled[key]))
         if pending:
-            troubles.append((f"{len(pending):,} Pending", "" if troubles else self._why_pending(pending[0])))
+            if not troubles:
+                self._unexplained[key] = pending[0]
+            troubles.append((f"{len(pending):,} Pending", ""))
         if held:
             troubles.append((f"{len(held):,} held", self._why_hung.get(self._budget_of[held[0]], "")))
         if stuck := [pod for pod in result.pods if pod in self._why_stuck]:
@@ -124,9 +133,12 @@ class _Teller:
         why = f"its toleration lets each replacement land on {pod.node}, and runs out after {duration(seconds)}"
         return f"{len(keys):,} evicted again and again", sentence(why)
 
+    def explain_pending(self, result: WorkloadResult) -> None:
+        if pod := self._unexplained.get(WorkloadRef.of(result.kind, result.subject).key):
+            self._setting.progress(_TELLING)
+            result.why = f"{self._why_pending(pod)} {result.why}".strip()
+
     def _why_pending(self, pod: Pod) -> str:
-        if self._setting.is_trial:
-            return ""
         evaluation = evaluate(self._span.after, IncomingPod(pod, self._span.after.shape_of(pod)))
         if tied := tied_volume.explain(evaluation):
             return tied.cause.text

@@ -1,65 +1,115 @@
 """Who is left with no node by a change of nodes, and who gains one. No pod has moved yet."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from scheduling.engine.indexes.node_index import nodes_matching_all
 from scheduling.engine.indexes.pools import describe_nodes
+from scheduling.engine.indexes.unreadable import flaws
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.delta import Objects
+from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NodeSet, is_subset
-from scheduling.engine.model.objects import Pod
+from scheduling.engine.model.objects import Pod, PodShape
+from scheduling.engine.model.selectors import Selector
+from scheduling.engine.model.taints import Toleration
 from scheduling.engine.plans.results import Affected
 from scheduling.engine.plans.scene import Scene
-from scheduling.engine.plugins.evaluation import Evaluation
+from scheduling.engine.plugins.evaluation import evaluate
+from scheduling.engine.plugins.in_tree.node_affinity import NodeAffinity
+from scheduling.engine.plugins.in_tree.node_unschedulable import NodeUnschedulable
+from scheduling.engine.plugins.in_tree.taint_toleration import TaintToleration, repelling_nodes
 from scheduling.engine.simulation.daemons import daemons
-from scheduling.engine.simulation.fit_changes import affected_workloads
 from scheduling.engine.wording import count
 from scheduling.engine.workloads.grouping import Workload, workloads
 from scheduling.engine.workloads.judging import Judged, judge
+from scheduling.engine.workloads.replacements import next_shape
+
+_Wishes = tuple[Selector, tuple[Toleration, ...]]
+_ANY_NODE: _Wishes = ((), (Toleration(operator="Exists"),))
+_SHUTTING_OUT = (NodeUnschedulable, TaintToleration, NodeAffinity)
 
 
 class _Places(NamedTuple):
     """Where some pods of a workload could go, were they replaced."""
 
     pods: list[Pod]
+    incoming: IncomingPod
     fits: NodeSet
-    reads_other_nodes: bool  # so a change of one node can open or close another
 
 
 def note_taint_effects(scene: Scene, after: Cluster, changed: NodeSet, *, opens: bool) -> None:
     """`after` differs only in taints and cordons."""
-    if not scene.setting.is_trial:
-        _note(scene, after, changed, affected_workloads(scene.before, after), opens=opens, taints_only=True)
+    if scene.setting.is_trial:
+        return
+    before = scene.before
+    for (selector, tolerations), alike in _by_wishes(before).items():
+        wanted = changed & nodes_matching_all(before, selector)
+        if wanted and wanted & ~(repelling_nodes(before, tolerations) & repelling_nodes(after, tolerations)):
+            _judge(scene, alike)
+    unchanged = ~changed
+    for key, earlier in _known_places(before).copy().items():  # another thread may be adding to it
+        for _, incoming, fits in earlier:
+            may_change = not fits & unchanged if fits else opens
+            if may_change or (incoming.shape.spread and any(each.honours_taints for each in incoming.shape.spread)):
+                _compare(scene, after, workloads(before)[key], earlier)
+                break
+    _sort(scene)
 
 
 def note_layout_effects(scene: Scene, after: Cluster, changed: NodeSet) -> None:
     """Nodes have come, gone or been labelled. `changed` are those of them that there were before."""
-    if not scene.setting.is_trial:
-        _note(scene, after, changed, workloads(scene.before).values(), opens=True, taints_only=False)
+    if scene.setting.is_trial:
+        return
 
-
-def _note(
-    scene: Scene, after: Cluster, changed: NodeSet, among: Iterable[Workload], *, opens: bool, taints_only: bool
-) -> None:
     def may_change(places: _Places) -> bool:
-        if places.reads_other_nodes:
-            return True
-        return is_subset(places.fits, changed) if places.fits else opens
+        shape = places.incoming.shape
+        return is_subset(places.fits, changed) or bool(shape.spread or shape.affinity or shape.anti_affinity)
 
-    for workload in among:
-        scene.tick()
-        earlier = _places(scene.before, workload, taints_only)
-        if any(map(may_change, earlier)):
-            _compare(scene, workload, earlier, _judged(after, workload))
-    scene.preview.stranded.sort(key=lambda entry: len(entry.pods), reverse=True)
+    known = _known_places(scene.before)
+    _judge(scene, workloads(scene.before).values())
+    for key, workload in workloads(scene.before).items():
+        if any(map(may_change, known[key])):
+            _compare(scene, after, workload, known[key])
+    _sort(scene)
 
 
 @derived(*Objects.__struct_fields__)
-def _places(cluster: Cluster, workload: Workload, taints_only: bool) -> list[_Places]:
-    return [
-        _Places(part.pods, part.evaluation.fits, _reads_other_nodes(part.evaluation, taints_only))
-        for part in _judged(cluster, workload)
-    ]
+def _by_wishes(cluster: Cluster) -> dict[_Wishes, list[Workload]]:
+    """By the nodeSelector and tolerations of their next pods, which rule out most nodes for most workloads."""
+    by_wishes = defaultdict(list)
+    for workload in workloads(cluster).values():
+        shapes = [cluster.objects.shapes[digest] for digest in workload.shapes]
+        shapes += [next_shape(cluster, digest) for digest in workload.shapes]
+        for wishes in set(map(_wishes, shapes)) or [_ANY_NODE]:
+            by_wishes[wishes].append(workload)
+    return by_wishes
+
+
+def _wishes(shape: PodShape) -> _Wishes:
+    counts_every_node = not all(spread.honours_affinity for spread in shape.spread)
+    return () if counts_every_node else shape.node_selector, shape.tolerations
+
+
+@derived(*Objects.__struct_fields__)
+def _known_places(cluster: Cluster) -> dict[str, list[_Places]]:
+    """By workload. It fills as steps need it, and then only those with no node to spare are judged again."""
+    return {}
+
+
+def _judge(scene: Scene, among: Iterable[Workload]) -> None:
+    known = _known_places(scene.before)
+    for workload in among:
+        if workload.key in known:
+            continue
+        scene.tick()
+        parts = _judged(scene.before, workload)
+        known[workload.key] = [_Places(part.pods, part.evaluation.incoming, part.evaluation.fits) for part in parts]
+
+
+def _sort(scene: Scene) -> None:
+    scene.preview.stranded.sort(key=lambda entry: (-len(entry.pods), entry.subject, entry.kind))
 
 
 def _judged(cluster: Cluster, workload: Workload) -> list[Judged]:
@@ -67,20 +117,22 @@ def _judged(cluster: Cluster, workload: Workload) -> list[Judged]:
     return judge(cluster, workload)[1:] if workload.kind == "DaemonSet" else judge(cluster, workload)
 
 
-def _reads_other_nodes(evaluation: Evaluation, taints_only: bool) -> bool:
-    shape = evaluation.incoming.shape
-    if taints_only:
-        return any(spread.honours_taints for spread in shape.spread)
-    return bool(shape.spread or shape.affinity or shape.anti_affinity)
-
-
-def _compare(scene: Scene, workload: Workload, earlier: list[_Places], later: list[Judged]) -> None:
+def _compare(scene: Scene, after: Cluster, workload: Workload, earlier: list[_Places]) -> None:
+    scene.tick()
+    later = _shut_out(after, earlier) or _judged(after, workload)
     fits_before = {pod.key: places.fits for places in earlier for pod in places.pods}
 
     def before(part: Judged) -> NodeSet:
         return max(fits_before.get(pod.key, 0) for pod in part.pods) if part.pods else earlier[0].fits
 
     note_fit_changes(scene, workload, [(before(part), part) for part in later])
+
+
+def _shut_out(after: Cluster, earlier: list[_Places]) -> list[Judged]:
+    """Where selectors and taints alone leave a workload no node, the other plugins need not be asked."""
+    parts = [Judged(evaluate(after, places.incoming, _SHUTTING_OUT), places.pods) for places in earlier]
+    is_certain = not any(part.evaluation.fits or part.evaluation.incoming.node_name for part in parts)
+    return parts if is_certain and not flaws(after) else []
 
 
 def note_fit_changes(scene: Scene, workload: Workload, parts: list[tuple[NodeSet, Judged]]) -> None:

@@ -7,6 +7,7 @@ from msgspec import Struct
 from scheduling.engine.indexes.budget_index import budgets_of
 from scheduling.engine.model.fork import Fork
 from scheduling.engine.model.objects import Pod
+from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.workloads.grouping import workload_key
 from scheduling.engine.workloads.replicas import is_ready
 
@@ -36,9 +37,9 @@ class Headcounts:
         for move in fork.moves:
             pod, key = move.pod, move.pod.key
             self.nodes.add(pod.node)
+            workload = self.workload_of(fork, pod)
             if pod.terminating or pod.finished:
                 continue
-            workload = self.workload_of(fork, pod)
             if move.step > 0:
                 self.arrived[workload][key] = pod
                 self.superseded.discard(key)
@@ -50,11 +51,8 @@ class Headcounts:
                     self.of_budget[budget].add(move.step)
 
     def workload_of(self, fork: Fork, pod: Pod) -> str:
-        """The key of its workload."""
-        if key := self._key_by_shape.get(pod.shape):
-            return key
-        shape = fork.shape_of(pod)
-        key = workload_key(fork, pod, shape)
-        if shape.owner:
-            self._key_by_shape[pod.shape] = key
-        return key
+        """Its key. It is still known after a later step has dropped the pod's shape."""
+        if pod.shape not in self._key_by_shape:
+            shape = fork.shape_of(pod)
+            self._key_by_shape[pod.shape] = workload_key(fork, pod, shape) if shape.owner else ""
+        return self._key_by_shape[pod.shape] or WorkloadRef("Pod", pod.namespace, pod.name).key

@@ -112,7 +112,7 @@ def _told(scene: Scene) -> Preview:
     counts.follow(scene.fork, counts_budgets=not scene.heeds_budgets)
     _remark_on_budgets(scene, counts)
     if scene.before.facts.partial_pods:
-        scene.remark(f"other pods may be affected too: {scene.before.facts.partial_pods}")
+        scene.remark(scene.before.facts.partial_pods)
     span = Span(scene.before, scene.fork, scene.fates, scene.stuck, counts, scene.changed_nodes)
     _tell(scene.preview, span, scene.setting)
     return scene.preview.concluded()

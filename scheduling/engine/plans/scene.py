@@ -74,6 +74,9 @@ class Scene:
     def settle(self) -> None:
         """Gives every pod that waits its turn."""
         self.resettler.settle()
+        self.take_settled()
+
+    def take_settled(self) -> None:
         self.take(list(self.resettler.fates.values()), self.resettler.outlook())
 
     def take(self, fates: list[Fate], outlook: Outlook) -> None:

@@ -72,6 +72,8 @@ def evict_in_turn(fork: Fork, resettler: Resettler, evictions: list[TaintEvictio
         resettler.delete([pod for pod in pods if not is_unreachable(fork.objects.nodes[pod.node])])
         resettler.delete([pod for pod in pods if is_unreachable(fork.objects.nodes[pod.node])], lingering=True)
         resettler.settle()
+    if not evictions:
+        resettler.settle()
 
 
 def force_delete(fork: Fork, resettler: Resettler, pods: list[Pod]) -> None:

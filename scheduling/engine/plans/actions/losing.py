@@ -28,7 +28,7 @@ def fail(scene: Scene, step: Fail) -> None:
     scene.changed_nodes = before.names_in(nodes)
 
     failure = fail_nodes(before, scene.simulator, scene.resettler, nodes)
-    scene.settle()
+    scene.take_settled()
     for eviction in failure.evictions:
         scene.evicted(eviction.pod, eviction.seconds)
     pods = before.objects.pods

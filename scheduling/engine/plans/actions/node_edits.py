@@ -48,7 +48,7 @@ def set_taints(scene: Scene, step: SetTaints) -> None:
         _follow_with_daemons(scene, after)
     if evicts:
         _evict(scene, after, changed)
-    if opens or evicts:
+    elif opens:
         scene.settle()
 
 
@@ -87,6 +87,7 @@ def _evict(scene: Scene, after: Cluster, nodes: NodeSet) -> None:
     force_delete(scene.fork, scene.resettler, forced)
     others = [each for each in evictions if each.pod.node not in shut_down]
     evict_in_turn(scene.fork, scene.resettler, others)
+    scene.take_settled()
     scene.stuck |= hold_volumes(scene.fork, [each.pod for each in others])
 
 
