@@ -4,6 +4,7 @@ import time
 
 from dashboard.services.scoped_cluster import ScopedCluster
 from dashboard.services.shortfalls import of_suspended, of_unexplained
+from scheduling.engine.indexes import unreadable as unreadable_index
 from scheduling.engine.indexes.unreadable import Unreadable
 from scheduling.engine.model import features
 from scheduling.engine.wording import count, duration
@@ -25,9 +26,14 @@ def of_snapshot(scoped: ScopedCluster) -> list[str]:
 
 def of_objects(scoped: ScopedCluster) -> list[str]:
     """What the snapshot lacks, and what podfit does not know of it."""
-    clauses = features.caveats_of(scoped.assessment.version)
-    if scoped.assessment.partial_pods:
-        clauses.append(scoped.assessment.partial_pods)
+    # A past snapshot has no stored assessment, and making one takes seconds.
+    if scoped.past:
+        version, partial_pods = scoped.cluster.version, scoped.cluster.facts.partial_pods
+    else:
+        version, partial_pods = scoped.assessment.version, scoped.assessment.partial_pods
+    clauses = features.caveats_of(version)
+    if partial_pods:
+        clauses.append(partial_pods)
     if unreadable := unreadable_objects(scoped):
         clauses.append(f"{count(len(unreadable), 'object')} cannot be read")
     return clauses
@@ -35,11 +41,12 @@ def of_objects(scoped: ScopedCluster) -> list[str]:
 
 def unreadable_objects(scoped: ScopedCluster) -> list[Unreadable]:
     """Those that the viewer may see. A volume or a namespace can bear another team's name."""
+    every = unreadable_index.unreadable_objects(scoped.cluster) if scoped.past else scoped.assessment.unreadable
     if scoped.scope.is_whole:
-        return list(scoped.assessment.unreadable)
+        return list(every)
     return [
         unreadable
-        for unreadable in scoped.assessment.unreadable
+        for unreadable in every
         if unreadable.kind == "Node" or (unreadable.namespace and scoped.scope.sees(unreadable.namespace))
     ]
 
