@@ -12,7 +12,7 @@ lazy from django.db import connections
 
 from scheduling import environment
 from scheduling.engine.errors import InputError
-lazy from dashboard.services import preloading
+lazy from dashboard.services import long_work, preloading
 lazy from dashboard.wsgi import application
 
 _RESTART_SECONDS = 5
@@ -90,7 +90,9 @@ def run(listener: socket.socket, on_exit: Callable[[], None] | None) -> None:
             "bind": f"fd://{listener.detach()}",
             "workers": int(environment.number("PODFIT_WEB_WORKERS", 2)),
             "worker_class": "gthread",
-            "threads": 4,
+            # A request that waits for long work holds a thread.
+            "threads": 4 + long_work.MOST_AT_ONCE,
+            "limit_request_line": 8190,
             "preload_app": True,
             "timeout": 300,
             "graceful_timeout": 5,

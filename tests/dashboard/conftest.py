@@ -1,6 +1,7 @@
 import pytest
 from django.http import HttpResponse
 
+from dashboard.services import long_work
 from tests.support import site
 from tests.support.markup import folded_text
 
@@ -25,3 +26,9 @@ def owner(db):
 def shopper(db):
     """Sees the namespace shop of the cluster prod."""
     return site.viewer()
+
+
+@pytest.fixture(autouse=True)
+def no_answer_is_streamed(monkeypatch):
+    """However slow the machine is."""
+    monkeypatch.setattr(long_work, "QUICK_SECONDS", 300)
