@@ -1,15 +1,22 @@
 """Getting a cluster or a manifest, and saying on stderr what was read."""
 
 import gc
+from collections.abc import Callable
+from pathlib import Path
 
 from dashboard.cli.terminal import progress, tell
 from scheduling import environment
+from scheduling.engine.errors import InputError
 from scheduling.engine.indexes.unreadable import describe_unreadable, unreadable_objects
 from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.plans.plan import Plan, StepError
+from scheduling.engine.plans.steps import Apply
+from scheduling.engine.release import first_mistakes
 from scheduling.engine.wording import listing
 from scheduling.sources.files.dumps import Dump
 from scheduling.sources.files.manifest_contents import ManifestContents
 from scheduling.sources.files.manifests import read_contents
+from scheduling.sources.files.plans import read_plan
 from scheduling.sources.files.streams import is_named_as_data, open_paths
 from scheduling.sources.kube.target import Target
 from scheduling.sources.wire.kinds import KINDS
@@ -31,6 +38,30 @@ def read_manifest(paths: tuple[str, ...], namespace: str) -> ManifestContents:
     """As with kubectl, only a folder's JSON and YAML files count."""
     files = ((name, stream) for name, stream, in_folder in open_paths(paths) if is_named_as_data(name) or not in_folder)
     return read_contents(files, namespace)
+
+
+def read_plan_file(path: str, usual_namespace: Callable[[], str]) -> tuple[Plan, dict[str, ManifestContents]]:
+    """With the manifest of each apply step, whose file is named from the plan's own folder."""
+    if Path(path).is_dir():
+        raise InputError(f"{path or '.'} is a folder: name the plan's file.")
+    [plan] = [read_plan(name, stream) for name, stream, _ in open_paths([path])]
+    manifests = {}
+    for position, step in enumerate(plan.steps):
+        if isinstance(step, Apply):
+            try:
+                manifests[step.file] = _manifest_to_apply(Path(path).parent, step, usual_namespace())
+            except InputError as error:
+                raise StepError(position, step.verb, str(error)) from error
+    return plan, manifests
+
+
+def _manifest_to_apply(folder: Path, step: Apply, namespace: str) -> ManifestContents:
+    if step.file in ("", "-"):
+        raise InputError("Name a file or a folder, as apply: {file: rendered.yaml}")
+    manifest = read_manifest((str(folder / step.file),), namespace)
+    if manifest.mistakes:
+        raise InputError("\n".join(first_mistakes(manifest.mistakes)))
+    return manifest
 
 
 def tell_how_to_complete(dump: Cluster) -> None:

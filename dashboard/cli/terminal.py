@@ -7,6 +7,7 @@ import textwrap
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 
 import click
 lazy from rich.console import Console
@@ -82,6 +83,7 @@ def progress() -> Iterator[Callable[[str], None]]:
     if sys.stderr.isatty():
         status = Console(stderr=True).status("")
 
+        @lru_cache(maxsize=1)  # the same text can come thousands of times a second
         def show(text: str) -> None:
             # Not sooner, or it would draw over what a credential plugin asks.
             status.update(Text(printable(text)))

@@ -5,7 +5,6 @@ import click
 lazy from dashboard.services.releases import leaves_a_pod_waiting
 lazy from scheduling.engine.audit.finding import Finding
 lazy from scheduling.engine.diagnosis.document import Diagnosis
-lazy from scheduling.engine.plans.preview import Preview
 
 _SEVERITIES = ("low", "medium", "high")
 
@@ -21,7 +20,7 @@ for_what_if = click.option(
     type=click.Choice(["evicted", "blocked", "unknown", "never"]),
     default="evicted",
     show_default=True,
-    help="When to exit with 1. blocked passes evicted pods that all come back; unknown, only if that was checked.",
+    help="When to exit with 1. blocked passes a plan that completes with every pod back; unknown, if that was checked.",
 )
 for_audit = click.option(
     "--fail-on",
@@ -37,17 +36,6 @@ def explain_fails(fail_on: str, diagnoses: list[Diagnosis], caveats: list[str]) 
         return False
     is_unknown = bool(caveats) or any(diagnosis.verdict == "unknown" for diagnosis in diagnoses)
     return any(map(leaves_a_pod_waiting, diagnoses)) or (fail_on == "unknown" and is_unknown)
-
-
-def what_if_fails(fail_on: str, preview: Preview, caveats: list[str]) -> bool:
-    if fail_on == "never":
-        return False
-    if fail_on == "evicted":
-        return preview.is_harmful
-    never_replaced = {entry.pod for entry in preview.evicted}.difference(preview.displaced)
-    lacks_room = preview.unplaced or preview.returning or preview.preempting
-    is_blocked = bool(lacks_room or preview.stranded or preview.daemonset_gaps or never_replaced)
-    return is_blocked or (fail_on == "unknown" and bool(caveats or preview.unchecked))
 
 
 def audit_fails(fail_on: str, findings: list[Finding]) -> bool:

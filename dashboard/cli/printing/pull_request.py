@@ -3,16 +3,19 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from dashboard.cli.terminal import printable, write
-from dashboard.services.markdown import diagnosis_paragraphs, plain
+from dashboard.services import plan_words
+from dashboard.services.markdown import diagnosis_paragraphs, fenced, plain
 from dashboard.services.releases import GLYPHS, Report
 from scheduling.engine.audit.finding import Finding
 from scheduling.engine.diagnosis.document import Diagnosis
 from scheduling.engine.plans.preview import Preview
+from scheduling.engine.plans.results import PoolUse
 from scheduling.engine.wording import count
 
 # GitHub refuses a comment of more than 65,536 characters.
 _MOST_ROWS = 50
 _MOST_DETAILS = 10
+_LONGEST_CODE = 12_000
 
 
 def print_release(report: Report) -> None:
@@ -33,20 +36,52 @@ def print_diagnoses(diagnoses: list[Diagnosis], caveats: list[str]) -> None:
     _print([*_table(("Subject", "Verdict", "Answer"), rows), *_details(diagnoses)])
 
 
-def print_preview(preview: Preview, caveats: list[str]) -> None:
-    print_heading(f"{preview.summary}: {count(len(preview.evicted), 'pod')} evicted", caveats)
-    rows = [("Left with no node", f"{each.kind} {each.subject}", each.text) for each in preview.stranded]
-    rows += [("Stays Pending", pod, "") for pod in preview.unplaced]
-    rows += [("Loses coverage", f"{each.kind} {each.subject}", each.text) for each in preview.daemonset_gaps]
-    rows += [("Preempted", move.pod, f"from {move.source}") for move in preview.preempted]
-    destinations = preview.destinations
-    for each in preview.evicted:
-        remarks = filter(None, (f"from {each.node}", destinations.get(each.pod), each.note))
-        rows.append(("Evicted", each.pod, "; ".join(remarks)))
-    rows += [("Unblocked", f"{each.kind} {each.subject}", each.text) for each in preview.unblocked]
-    _print(
-        [*_table(("What", "Who", "Detail"), rows), *map(plain, [preview.room, *preview.reservations, *preview.notes])]
-    )
+def print_preview(preview: Preview, plan_file: str) -> None:
+    """`plan_file` is the text of a plan that podfit wrote, or else empty."""
+    blocks = [f"### {plan_words.glyph(preview)} {plain(preview.summary)}", f"**{plain(preview.headline)}**"]
+    for hang in preview.hangs[:_MOST_DETAILS]:
+        blocks.append(plain(plan_words.unsaid(hang, preview)))
+        if hang.way_out:
+            blocks.append(f"**Way out (checked):** {plain(hang.way_out)}")
+        if hang.commands:
+            blocks.append(fenced("\n".join(hang.commands), "sh"))
+    blocks += map(plain, plan_words.warnings(preview)[:_MOST_ROWS])
+    workloads = [
+        (plan_words.GLYPHS[each.state], each.subject, plan_words.readiness(each), plan_words.outcome(each))
+        for each in preview.workloads
+    ]
+    blocks += _table(("", "Workload", "Pods", "Outcome"), workloads)
+    blocks += _table(("What", "Who", "Detail"), list(_effects(preview)))
+    blocks += _table(("Pool", "Size", "CPU", "Memory"), [_use(pool) for pool in preview.pools])
+    if len(preview.steps) > 1:
+        steps = [(plan_words.glyph(step), step.summary, step.headline) for step in preview.steps]
+        blocks += _table(("", "Step", "Outcome"), steps)
+    blocks += map(plain, plan_words.notes(preview))
+    if plan_file:
+        blocks += _folded_code("The plan", plan_file, "yaml", "--only plan")
+    _print([*blocks, *_folded_code("Runbook", plan_words.runbook_text(preview), "sh", "--only runbook")])
+
+
+def _effects(preview: Preview) -> Iterator[tuple[str, str, str]]:
+    for loss in preview.lost:
+        yield "Lost", loss.pod, loss.text
+    for section in plan_words.sections(preview):
+        for workload in section.workloads:
+            yield section.title, f"{workload.kind} {workload.subject}", workload.text
+    for finding in preview.findings:
+        yield f"Raises {finding.id}", finding.subject, finding.text
+
+
+def _use(pool: PoolUse) -> tuple[str, ...]:
+    cpu = f"{pool.before.cpu_percent}% → {pool.after.cpu_percent}%"
+    memory = f"{pool.before.memory_percent}% → {pool.after.memory_percent}%"
+    return pool.pool, plan_words.size(pool), cpu, memory
+
+
+def _folded_code(title: str, text: str, language: str, flag: str) -> list[str]:
+    if len(text) > _LONGEST_CODE:
+        return [f"{title} is too long for a comment: `{flag}` prints it."]
+    return [f"<details><summary>{title}</summary>", fenced(text, language), "</details>"]
 
 
 def print_findings(findings: list[Finding], caveats: list[str]) -> None:

@@ -120,9 +120,9 @@ def test_a_dump_that_lacks_quotas_says_how_to_settle_that(run, shop_dump):
 
 
 @pytest.mark.parametrize(("namespace", "code"), [("default", 1), ("ops", 0)])
-def test_a_budget_leaves_a_drain_unknown(run, dump, namespace, code):
+def test_a_drain_that_hangs_is_blocked(run, dump, namespace, code):
     budget = b.resource("policy/v1", "PodDisruptionBudget", "web", namespace, spec={"minAvailable": 1, "selector": {}})
-    flags = ("--from", dump, "--from", "-", "--fail-on", "unknown")
+    flags = ("--from", dump, "--from", "-", "--fail-on", "blocked")
     assert run("what-if", "drain", "w-1", *flags, stdin=json.dumps(budget)).exit_code == code
 
 

@@ -92,7 +92,7 @@ def test_help_imports_nothing_heavy(tmp_path):
     ("typed", "kubeconfig", "offered"),
     [
         ("podfit ex", "", ["explain"]),
-        ("podfit what-if d", "", ["drain"]),
+        ("podfit what-if d", "", ["drain", "dedicate"]),
         ("podfit audit --context p", "contexts: [{name: prod}, {name: dev}]", ["prod"]),
         ("podfit audit --context p", "{broken", []),
     ],
