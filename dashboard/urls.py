@@ -49,6 +49,8 @@ _cluster = [
     path("audit/", audit.audit, name="audit"),
     path("audit/mute/", audit.mute, name="mute"),
     path("what-if/", what_if.what_if, name="what-if"),
+    path("what-if/dedicate/", what_if.dedicate, name="dedicate"),
+    path("what-if/replace/", what_if.replace, name="replace"),
     path("manifest/", manifest.manifest, name="manifest"),
 ]
 

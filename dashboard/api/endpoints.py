@@ -1,5 +1,6 @@
 """The JSON API: the command line's shapes, paged, for whoever holds a token or is signed in."""
 
+import io
 from typing import Any
 
 import msgspec
@@ -15,29 +16,44 @@ from dashboard.api.schemas import (
     AuditQuery,
     Clusters,
     ClusterSummary,
+    DedicateQuery,
     ExplainQuery,
     ExplanationPage,
     HistoryPage,
     HistoryQuery,
     Paging,
+    PlanQuery,
     PreviewPage,
+    ReplaceQuery,
     WhatIfQuery,
 )
 from dashboard.models import ApiToken
-from dashboard.services import caveats, freshness, parameters, subjects
+from dashboard.services import caveats, freshness, parameters, previewing, subjects
 from dashboard.services.choices import check_choice, check_filters
 from dashboard.services.diagnosing import full_diagnoses, narrowed
+from dashboard.services.long_work import RETRY_SECONDS, Abandoned, Busy, LongWork
 from dashboard.services.lost_taints import lost_taints
-from dashboard.services.previewing import preview_for
 from dashboard.services.scoped_cluster import ScopedCluster, viewer_of
 from dashboard.services.times import parse_time
 from scheduling.engine.errors import InputError
 from scheduling.engine.model.selectors import parse_selector
+from scheduling.engine.plans.preview import Preview
+from scheduling.engine.plans.runbook import Runbook
 from scheduling.models import Consequence, Snapshot
+from scheduling.sources.files.plans import read_plan
 from scheduling.store.history import queries as stored_history
 
 # A diagnosis names every node, so a page of them shrinks as the cluster grows.
 _NODE_NAMES_IN_A_PAGE = 5000
+# Part of a runbook, or of its warnings, must not pass for all of it.
+_NEVER_PAGED = ("steps", "commands", "notes", "remarks")
+_PLAN_BODY = {
+    "required": True,
+    "description": "A plan, as JSON or YAML.",
+    "content": {
+        "application/json": {"schema": {"type": "object"}, "example": {"steps": [{"drain": {"pool": "general"}}]}}
+    },
+}
 
 
 class Token(HttpBearer):
@@ -87,6 +103,10 @@ def _refusal(request: HttpRequest, error: Any) -> HttpResponse:
         return _json({"error": "Send an API token as Authorization: Bearer. Make one on your account page."}, 401)
     if isinstance(error, ValidationError):
         return _json({"error": parameters.in_words(error.errors)}, 400)
+    if isinstance(error, Busy):
+        response = _json({"error": str(error)}, 503)
+        response.headers["Retry-After"] = RETRY_SECONDS
+        return response
     if isinstance(error, Snapshot.DoesNotExist):
         return _json({"error": "That snapshot has just been pruned: choose a later time."}, 404)
     text = str(error)
@@ -97,7 +117,7 @@ def _refusal(request: HttpRequest, error: Any) -> HttpResponse:
     return _json({"error": text}, 404 if isinstance(error, Http404 | subjects.NotFound) else 400)
 
 
-for _failure in (AuthenticationError, ValidationError, Http404, InputError, Snapshot.DoesNotExist):
+for _failure in (AuthenticationError, ValidationError, Http404, InputError, Snapshot.DoesNotExist, Busy, Abandoned):
     api.add_exception_handler(_failure, _refusal)
 
 
@@ -237,17 +257,67 @@ def what_if(request: HttpRequest, cluster: str, query: Query[WhatIfQuery]) -> Ht
     """Previews a change. A page holds the same stretch of every list."""
     _refuse_unknown_parameters(request, query)
     scoped = _scoped_cluster(request, cluster, query.at)
-    fields = msgspec.structs.asdict(preview_for(scoped, query.scenario()))
-    lists = {name: items for name, items in fields.items() if isinstance(items, list) and name != "notes"}
-    fields |= {name: query.window(items) for name, items in lists.items()}
-    longest = max(map(len, lists.values()))
+    return _rehearsal(request, scoped, query, previewing.rehearse(scoped, query.scenario().as_plan()))
+
+
+@api.post(
+    "/clusters/{cluster}/what-if/plan",
+    summary="As podfit what-if plan",
+    openapi_extra=_returns(PreviewPage) | {"requestBody": _PLAN_BODY},
+)
+def what_if_plan(request: HttpRequest, cluster: str, query: Query[PlanQuery]) -> HttpResponse:
+    """Rehearses the plan in the body, which is not stored. For the next page, post it again to `next`."""
+    _refuse_unknown_parameters(request, query)
+    scoped = _scoped_cluster(request, cluster, query.at)
+    if request.content_type == "multipart/form-data":
+        raise InputError("Send the plan itself as the body, not a form.")
+    return _rehearsal(
+        request, scoped, query, previewing.rehearse(scoped, read_plan("the body", io.BytesIO(request.body)))
+    )
+
+
+@api.get(
+    "/clusters/{cluster}/what-if/dedicate", summary="As podfit what-if dedicate", openapi_extra=_returns(PreviewPage)
+)
+def what_if_dedicate(request: HttpRequest, cluster: str, query: Query[DedicateQuery]) -> HttpResponse:
+    """Writes the plan that keeps a pool for some workloads, and rehearses it."""
+    _refuse_unknown_parameters(request, query)
+    scoped = _scoped_cluster(request, cluster, query.at)
+    return _rehearsal(request, scoped, query, previewing.write_and_rehearse(scoped, query))
+
+
+@api.get(
+    "/clusters/{cluster}/what-if/replace", summary="As podfit what-if replace", openapi_extra=_returns(PreviewPage)
+)
+def what_if_replace(request: HttpRequest, cluster: str, query: Query[ReplaceQuery]) -> HttpResponse:
+    """Writes the plan that replaces a pool with a new one, and rehearses it."""
+    _refuse_unknown_parameters(request, query)
+    scoped = _scoped_cluster(request, cluster, query.at)
+    return _rehearsal(request, scoped, query, previewing.write_and_rehearse(scoped, query))
+
+
+def _rehearsal(request: HttpRequest, scoped: ScopedCluster, paging: Paging, work: LongWork[Runbook]) -> HttpResponse:
+    runbook = work.wait(request)
+    preview = runbook.preview
+    longest = max(len(items) for each in (preview, *preview.steps) for items in _paged_lists(each).values())
     page = PreviewPage(
-        **fields,
+        **msgspec.structs.asdict(_window_of(preview, paging)),
+        plan=runbook.plan.as_data(),
         snapshot=scoped.freshness,
         caveats=caveats.of_snapshot(scoped),
-        next=_next(request, query, longest),
+        next=_next(request, paging, longest),
     )
     return _json(page)
+
+
+def _paged_lists(preview: Preview) -> dict[str, list[Any]]:
+    fields = msgspec.structs.asdict(preview)
+    return {name: items for name, items in fields.items() if isinstance(items, list) and name not in _NEVER_PAGED}
+
+
+def _window_of(preview: Preview, paging: Paging) -> Preview:
+    windows = {name: paging.window(items) for name, items in _paged_lists(preview).items()}
+    return msgspec.structs.replace(preview, steps=[_window_of(step, paging) for step in preview.steps], **windows)
 
 
 def urls() -> Any:

@@ -1,12 +1,12 @@
 """What the API's endpoints take, and what they return."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Struct
 from ninja import Field, Schema
 
 from dashboard.services.json_shapes import Audit, Explanation, Freshness, History
-from dashboard.services.parameters import HistoryParameters, ScenarioParameters
+from dashboard.services.parameters import DedicateParameters, HistoryParameters, ReplaceParameters, ScenarioParameters
 from scheduling.engine.plans.preview import Preview
 from scheduling.store.history.records import Harm
 
@@ -46,6 +46,18 @@ class WhatIfQuery(ScenarioParameters, Paging):
     at: Time = ""
 
 
+class PlanQuery(Paging):
+    at: Time = ""
+
+
+class DedicateQuery(DedicateParameters, PlanQuery):
+    pass
+
+
+class ReplaceQuery(ReplaceParameters, PlanQuery):
+    pass
+
+
 class ClusterSummary(Struct):
     name: str
     slug: str
@@ -80,6 +92,7 @@ class AuditPage(Audit, kw_only=True):
 
 
 class PreviewPage(Preview, kw_only=True):
+    plan: dict[str, Any]  # as its file has it
     snapshot: Freshness
     caveats: list[str]
     next: str | None

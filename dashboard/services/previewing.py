@@ -1,18 +1,80 @@
-"""A what-if as the viewer may see it, for the page and the API alike."""
+"""Rehearses a plan and gives the answer as the viewer may see it, for the pages and the API alike."""
 
+from collections import deque
+from collections.abc import Callable
+
+from dashboard.services import caveats, subjects
+from dashboard.services.diagnosing import narrowed
+from dashboard.services.long_work import LongWork, Report
+from dashboard.services.parameters import JobParameters
 from dashboard.services.scoped_cluster import ScopedCluster
+from scheduling.engine.diagnosis.document import Diagnosis
 from scheduling.engine.errors import InputError
-from scheduling.engine.plans.preview import Preview
-from scheduling.engine.plans.scenario import Scenario
-from scheduling.engine.plans.what_if import what_if
+from scheduling.engine.model.references import WorkloadRef
+from scheduling.engine.plans.plan import Plan, StepError
+from scheduling.engine.plans.runbook import Runbook
+from scheduling.engine.plans.runner import check_plan, cluster_after, run_plan
+from scheduling.engine.plans.steps import OnWorkloads
+from scheduling.engine.workloads.grouping import find_workload
+
+_NOT_YOURS = "Name a workload in one of your namespaces, as Kind/namespace/name."
+
+# Back, the next page and a step's own answer ask the same again. These are of every namespace.
+_recent: deque[tuple[object, Runbook]] = deque(maxlen=4)
 
 
-def preview_for(scoped: ScopedCluster, scenario: Scenario) -> Preview:
-    if scenario.action == "tolerate" and not scoped.scope.sees_key(scenario.workload):
-        raise InputError("Name a workload in one of your namespaces, as Kind/namespace/name.")
-    preview = what_if(scoped.cluster, scenario)
-    if scoped.scope.is_whole:
-        return preview
-    preview = preview.within(scoped.scope.sees)
-    preview.notes = [*preview.notes, "Only your namespaces are shown: others may be affected too."]
-    return preview
+def rehearse(scoped: ScopedCluster, plan: Plan) -> LongWork[Runbook]:
+    _check(scoped, plan)
+    cluster, now = scoped.cluster, scoped.now
+    return _start(scoped, plan, lambda report: Runbook(plan, run_plan(cluster, plan, progress=report, now=now)))
+
+
+def diagnose_after(scoped: ScopedCluster, plan: Plan, key: str) -> LongWork[list[Diagnosis]]:
+    """Of a workload, in the cluster as the plan leaves it. Empty if it is not there, or not the viewer's."""
+    _check(scoped, plan)
+    cluster, now = scoped.cluster, scoped.now
+    named = WorkloadRef.parse(key)
+
+    def work(report: Report) -> list[Diagnosis]:
+        if not scoped.scope.sees(named.namespace):
+            return []
+        after = cluster_after(cluster, plan, progress=report, now=now)
+        workload = find_workload(after, named.kind, named.namespace, named.name)
+        return narrowed(scoped, subjects.diagnose(after, workload, now)) if workload else []
+
+    return LongWork(work)
+
+
+def _check(scoped: ScopedCluster, plan: Plan) -> None:
+    for position, step in enumerate(plan.steps):
+        if isinstance(step, OnWorkloads) and not all(map(scoped.scope.sees_key, step.workloads)):
+            raise StepError(position, step.verb, _NOT_YOURS)
+    check_plan(scoped.cluster, plan)
+
+
+def write_and_rehearse(scoped: ScopedCluster, job: JobParameters) -> LongWork[Runbook]:
+    if not all(map(scoped.scope.sees_key, job.workloads)):
+        raise InputError(_NOT_YOURS)
+    cluster, now = scoped.cluster, scoped.now
+    return _start(scoped, job.key, lambda report: job.write(cluster, report, now))
+
+
+def _start(scoped: ScopedCluster, question: object, answer: Callable[[Report], Runbook]) -> LongWork[Runbook]:
+    key = (scoped.stored.lineage, scoped.number, scoped.now, question)
+    scope = scoped.scope
+    clauses = caveats.of_snapshot(scoped)
+
+    def work(report: Report) -> Runbook:
+        runbook = next((known for known_key, known in list(_recent) if known_key == key), None)
+        if runbook is None:
+            runbook = answer(report)
+            _recent.append((key, runbook))
+        if not all(map(scope.sees_key, runbook.plan.workloads)):
+            raise InputError("That plan changes workloads outside your namespaces: ask someone who sees them all.")
+        preview = runbook.preview
+        if not scope.is_whole:
+            preview = preview.within(scope.sees)
+            preview.notes = [*preview.notes, "Only your namespaces are shown: others may be affected too."]
+        return Runbook(runbook.plan, preview.with_caveats(clauses))
+
+    return LongWork(work)

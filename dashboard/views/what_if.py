@@ -1,63 +1,77 @@
-from django.http import HttpRequest, HttpResponse
-from django.urls import reverse
+"""The page of a plan, and those that write one. Each has its whole question in its address."""
 
-from dashboard.services import caveats, parameters
-from dashboard.services.previewing import preview_for
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import redirect
+
+from dashboard.services import parameters, previewing
+from dashboard.services.long_work import LongWork
+from dashboard.services.plan_drafts import VERBS, DraftStep, finished_plan
 from dashboard.services.scoped_cluster import ScopedCluster
-from dashboard.views.cluster_pages import cluster_page, render_page
+from dashboard.views.cluster_pages import cluster_page
+from dashboard.views.plan_addresses import address_of_plan, read_drafts
+from dashboard.views.plan_answer import present_answer, present_diagnoses
+from dashboard.views.plan_editor import apply_edit, inputs_of
+from dashboard.views.rehearsal_page import RehearsalPage
+from scheduling.engine.diagnosis.document import Diagnosis
 from scheduling.engine.errors import InputError
-from scheduling.engine.indexes.pools import pools
-from scheduling.engine.plans.preview import Evicted, Preview
-from scheduling.engine.plans.scenario import ACTIONS
-from scheduling.engine.wording import count, listing
-
-_MOST_POOLS = 1000
-_MOST_EVICTIONS = 60
+from scheduling.engine.plans.runbook import Runbook
 
 
 @cluster_page
-def what_if(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
-    """The whole scenario is in the address, so that it can be sent for review."""
-    query = parameters.read(parameters.ScenarioParameters, {"action": "", **request.GET.dict()})
-    context: dict[str, object] = {"actions": ACTIONS, "pools": list(pools(scoped.cluster))[:_MOST_POOLS]}
-    # A link from a pool or a node fills the form in, and leaves the taint to the reader.
-    awaits_taint = query.action in ("taint", "tolerate") and "taint" not in query.model_fields_set
-    if not query.action or awaits_taint:
-        return render_page(request, scoped, "what_if.html", context)
-    try:
-        preview = preview_for(scoped, query.scenario())
-    except InputError as error:
-        return render_page(request, scoped, "what_if.html", context | {"error": error}, status=400)
-    api_path = reverse("api:what_if", args=[scoped.stored.slug])
-    context |= {
-        "preview": preview,
-        "outcome": _outcome(preview),
-        "first_evictions": _first_evictions(preview),
-        "caveats": caveats.of_snapshot(scoped),
-        "json_url": f"{api_path}?{request.GET.urlencode()}",
+def what_if(request: HttpRequest, scoped: ScopedCluster) -> HttpResponseBase:
+    """The form is posted, since a plan can outgrow an address before it is packed. That changes nothing."""
+    drafts = read_drafts((request.POST or request.GET).dict())
+    if request.method == "POST":
+        try:
+            focus = apply_edit(drafts, request.POST)
+        except InputError as error:
+            return _editor(request, scoped, drafts).refuse(error)
+        if address := address_of_plan(scoped, drafts):
+            return redirect(f"{address}#{focus}" if focus else address)
+
+    def rehearse() -> LongWork[Runbook] | None:
+        plan = finished_plan(drafts)
+        return previewing.rehearse(scoped, plan) if plan else None
+
+    def diagnose() -> LongWork[list[Diagnosis]] | None:
+        plan = finished_plan(drafts)
+        return previewing.diagnose_after(scoped, plan, request.GET.get("why", "")) if plan else None
+
+    page = _editor(request, scoped, drafts)
+    if "why" in request.GET:
+        return page.answer(diagnose, present_diagnoses)
+    return page.answer(rehearse, present_answer)
+
+
+def _editor(request: HttpRequest, scoped: ScopedCluster, drafts: list[DraftStep]) -> RehearsalPage:
+    unfinished = next((draft for draft in drafts if draft.missing), None)
+    context = {
+        "verbs": VERBS,
+        "steps": [(draft, inputs_of(draft, takes_focus=draft is unfinished)) for draft in drafts],
+        "pasted": request.POST.get("yaml", ""),
     }
-    return render_page(request, scoped, "what_if.html", context)
+    return RehearsalPage(request, scoped, "what_if.html", context, drafts)
 
 
-def _first_evictions(preview: Preview) -> list[tuple[Evicted, str]]:
-    destinations = preview.destinations
-    return [(eviction, destinations.get(eviction.pod, "")) for eviction in preview.evicted[:_MOST_EVICTIONS]]
+@cluster_page
+def dedicate(request: HttpRequest, scoped: ScopedCluster) -> HttpResponseBase:
+    return _job(request, scoped, "what_if/dedicate.html", parameters.DedicateParameters)
 
 
-def _outcome(preview: Preview) -> str:
-    effects = []
-    if preview.evicted:
-        effects.append(f"evict {count(len(preview.evicted), 'pod')}")
-    if preview.unplaced:
-        effects.append(f"leave {count(len(preview.unplaced), 'replacement')} Pending")
-    if preview.preempted:
-        effects.append(f"preempt {count(len(preview.preempted), 'other pod')}")
-    if preview.stranded:
-        effects.append(f"leave {count(len(preview.stranded), 'workload')} with no node")
-    if preview.daemonset_gaps:
-        effects.append(f"keep {count(len(preview.daemonset_gaps), 'DaemonSet')} off some nodes")
-    if preview.unblocked:
-        effects.append(f"unblock {count(len(preview.unblocked), 'workload')}")
-    if not effects:
-        return "Nothing would be evicted, stranded or unblocked."
-    return f"It would {listing(effects, len(effects))}."
+@cluster_page
+def replace(request: HttpRequest, scoped: ScopedCluster) -> HttpResponseBase:
+    return _job(request, scoped, "what_if/replace.html", parameters.ReplaceParameters)
+
+
+def _job(
+    request: HttpRequest, scoped: ScopedCluster, template: str, schema: type[parameters.JobParameters]
+) -> HttpResponseBase:
+    given = {name: text for name, text in request.GET.dict().items() if text.strip()}
+    required = {name for name, field in schema.model_fields.items() if field.is_required()}
+
+    def write() -> LongWork[Runbook] | None:
+        if required - given.keys():
+            return None
+        return previewing.write_and_rehearse(scoped, parameters.read(schema, given))
+
+    return RehearsalPage(request, scoped, template, {"is_written": True}).answer(write, present_answer)

@@ -25,6 +25,10 @@ PAGES = [
             "compare/?since=2000-01-01T00:00",
             "audit/",
             "what-if/?action=taint&pool=spot&taint=a:NoExecute",
+            "what-if/",
+            "what-if/?1=add-nodes&1.like=general&2=drain&2.pool=general&2.at-a-time=2",
+            "what-if/replace/?pool=spot&new_pool=spot-v2",
+            "what-if/dedicate/?pool=payments",
             "manifest/",
         )
     ),

@@ -14,6 +14,7 @@ from tests.support import site
 from tests.support.site import TAINT, text_of
 
 PUBLIC, SIGNED_IN, CLUSTER, OWN, ADMINISTRATORS = "public", "signed in", "cluster", "own", "administrators"
+WRITTEN = "a plan that podfit writes, which changes other namespaces too"
 TAINT_POOL = "action=taint&pool=general&taint=x:NoExecute"
 HIDDEN = "Deployment/private-team/private-ledger"
 
@@ -67,9 +68,17 @@ def routes(made):
                 "audit/",
                 f"what-if/?{TAINT_POOL}",
                 "what-if/?action=drain&pool=payments",
+                "what-if/?1=cordon&1.pool=gpu&2=drain&2.pool=general&step=2",
+                "what-if/?1=drain&1.pool=payments&why=Deployment/shop/checkout",
+                "what-if/?1=drain&1.pool=general&download=runbook",
+                "what-if/dedicate/?pool=gpu",
+                "what-if/replace/?pool=gpu",
                 "manifest/",
             )
         ),
+        (CLUSTER, "/api/v1/clusters/prod/what-if/plan", "steps: [drain: {pool: general}]", "application/yaml"),
+        (WRITTEN, "/api/v1/clusters/prod/what-if/dedicate?pool=gpu&taint=a:NoSchedule&stay=Deployment/shop/checkout"),
+        (WRITTEN, "/api/v1/clusters/prod/what-if/replace?pool=payments&new_pool=v2"),
         (CLUSTER, "/c/prod/manifest/", {"manifest": manifest}),
         (CLUSTER, "/c/prod/pin/", {"kind": "Pod", "subject": "shop/proxy", "snapshot": 3}),
         (CLUSTER, made["pinned"]),
@@ -132,12 +141,12 @@ def test_someone_with_no_grant_sees_no_cluster(requests):
             assert not any(
                 word in text_of(response) for word in ("private", "checkout", "general", '"prod"', ">prod<")
             ), path
-        if audience in (CLUSTER, OWN, ADMINISTRATORS):
+        if audience in (CLUSTER, WRITTEN, OWN, ADMINISTRATORS):
             assert response.status_code in (403, 404), path
 
 
 def test_a_limited_viewer_learns_no_other_namespaces_names(requests, shopper):
-    expected = {SIGNED_IN: (200, 302), CLUSTER: (200,), OWN: (404,), ADMINISTRATORS: (403,)}
+    expected = {SIGNED_IN: (200, 302), CLUSTER: (200,), WRITTEN: (400,), OWN: (404,), ADMINISTRATORS: (403,)}
     for audience, path, *form in requests:
         response = send(shopper, path, *form)
         assert "private" not in text_of(response), path

@@ -86,7 +86,7 @@ def test_the_description_covers_what_is_returned(prod, owner):
     schema = owner.get("/api/v1/openapi.json").json()
     diagnosis = owner.get(f"{BASE}/explain").json()["diagnoses"][0]
     assert set(schema["components"]["schemas"]["Diagnosis"]["properties"]) == set(diagnosis)
-    assert len(schema["paths"]) == 5
+    assert len(schema["paths"]) == 8
     reasons = schema["components"]["schemas"]["Diagnosis"]["properties"]["scheduler_reasons"]
     assert reasons["additionalProperties"] == {"type": "integer"}
 

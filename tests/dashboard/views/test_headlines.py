@@ -1,6 +1,7 @@
 """A tick is shown only where nothing was left unread, uncounted, muted or stale."""
 
 import io
+import re
 from datetime import timedelta
 
 import pytest
@@ -33,7 +34,7 @@ def failing():
 def assert_not_green(page, words):
     assert "✓" not in page
     assert "every workload could come back" not in page
-    assert words in page.partition("Not the whole picture: ")[2].partition("</small>")[0]
+    assert words in re.search(r"(Not the whole picture: |unblocked, but )[^<]*", page)[0]
 
 
 @pytest.mark.parametrize("path", PAGES)

@@ -6,10 +6,14 @@ import pytest
     [
         ("action=taint&pool=general", 200, "autofocus"),
         ("action=taint&nodes=gpu-1&taint=x:NoExecute", 200, "it ignores PodDisruptionBudgets"),
-        ("action=taint&pool=payments&taint=dedicated-", 200, "It would unblock 3 workloads."),
+        ("action=taint&pool=payments&taint=dedicated-", 200, "unblock 3 workloads"),
         ("action=cordon&selector=topology.kubernetes.io/zone%3Db", 200, "Nothing would be evicted"),
-        ("action=drain&nodes=general-1,general-2", 200, "It would evict 1 pod."),
-        ("action=tolerate&workload=Deployment/shop/checkout&taint=dedicated=pci:NoSchedule", 200, "unblock 1 workload"),
+        ("action=drain&nodes=general-1,general-2", 200, "private-team/private-tools"),
+        (
+            "action=tolerate&workload=Deployment/shop/checkout&taint=dedicated=pci:NoSchedule",
+            200,
+            "Unblocked",
+        ),
         ("action=taint&pool=general&taint=x:NoSchedul", 400, "must end in :NoSchedule"),
         ("action=drain&nodes=n9", 400, "There is no node n9"),
         ("action=explode&nodes=gpu-1", 400, "The action must be one of"),
