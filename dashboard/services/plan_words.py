@@ -31,10 +31,18 @@ def unsaid(hang: Hang, preview: Preview) -> str:
     return "" if as_clause(hang.text) in preview.headline else hang.text
 
 
-def readiness(workload: WorkloadResult) -> str:
-    ends = f"{workload.ready_before:,} → {workload.ready_after:,} ready"
+def dip(workload: WorkloadResult) -> str:
+    """Empty unless fewer are ready on the way than at either end."""
     dips = workload.lowest < min(workload.ready_before, workload.ready_after)
-    return f"{ends}, {workload.lowest:,} at the lowest" if dips else ends
+    return f"{workload.lowest:,} at the lowest" if dips else ""
+
+
+def ends(workload: WorkloadResult) -> str:
+    return f"{workload.ready_before:,} → {workload.ready_after:,} ready"
+
+
+def readiness(workload: WorkloadResult) -> str:
+    return ", ".join(filter(None, (ends(workload), dip(workload))))
 
 
 def outcome(workload: WorkloadResult) -> str:

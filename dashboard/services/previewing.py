@@ -3,6 +3,8 @@
 from collections import deque
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from dashboard.services import caveats, subjects
 from dashboard.services.diagnosing import narrowed
 from dashboard.services.long_work import LongWork, Report
@@ -40,7 +42,9 @@ def diagnose_after(scoped: ScopedCluster, plan: Plan, key: str) -> LongWork[list
             return []
         after = cluster_after(cluster, plan, progress=report, now=now)
         workload = find_workload(after, named.kind, named.namespace, named.name)
-        return narrowed(scoped, subjects.diagnose(after, workload, now)) if workload else []
+        diagnoses = subjects.diagnose(after, workload, now) if workload else []
+        # The notes tell what the real scheduler has done with a pod, and it has seen none of this.
+        return narrowed(scoped, [replace(diagnosis, notes=[]) for diagnosis in diagnoses])
 
     return LongWork(work)
 

@@ -24,14 +24,15 @@ _MOST_HANGS = 3
 _MOST_POOLS = 12
 # Characters. What is longer is only offered as a download, since part of a runbook must not pass for all of it.
 _LONGEST_TEXT = 12_000
-_LONGEST_STEP = 1500
+_LONGEST_STEP = 4000
 _NEARLY_FULL = 90
 
 
 class WorkloadRow(NamedTuple):
     key: str
     workload: WorkloadResult
-    readiness: str
+    ends: str
+    dip: str
     fates: dict[str, str]  # of its first pods
 
 
@@ -98,7 +99,8 @@ def _workload_rows(preview: Preview, workloads: list[WorkloadResult], opened: st
     for workload in workloads:
         key = WorkloadRef.of(workload.kind, workload.subject).key
         first_pods = workload.pods[: _MANY_PODS if key == opened else _FEW_PODS]
-        rows.append(WorkloadRow(key, workload, plan_words.readiness(workload), dict.fromkeys(first_pods, "")))
+        fates = dict.fromkeys(first_pods, "")
+        rows.append(WorkloadRow(key, workload, plan_words.ends(workload), plan_words.dip(workload), fates))
     # One pass over the answer's long lists serves every row.
     fates = plan_words.pod_fates(preview, (pod for row in rows for pod in row.fates))
     return [row._replace(fates={pod: fates[pod] for pod in row.fates}) for row in rows]

@@ -1,5 +1,9 @@
 """The page of a plan, and those that write one. Each has its whole question in its address."""
 
+from collections import Counter
+from collections.abc import Mapping
+from itertools import islice
+
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect
 
@@ -14,7 +18,13 @@ from dashboard.views.plan_editor import apply_edit, inputs_of
 from dashboard.views.rehearsal_page import RehearsalPage
 from scheduling.engine.diagnosis.document import Diagnosis
 from scheduling.engine.errors import InputError
+from scheduling.engine.indexes.pools import pools
+from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.plans.runbook import Runbook
+from scheduling.engine.who_tolerates import workload_of_shape
+
+_MOST_OFFERED = 30
+_NEVER_OFFERED = ("DaemonSet", "Node")
 
 
 @cluster_page
@@ -55,23 +65,42 @@ def _editor(request: HttpRequest, scoped: ScopedCluster, drafts: list[DraftStep]
 
 @cluster_page
 def dedicate(request: HttpRequest, scoped: ScopedCluster) -> HttpResponseBase:
-    return _job(request, scoped, "what_if/dedicate.html", parameters.DedicateParameters)
+    """Those that run on the pool can be ticked, and any others typed."""
+    staying = parameters.split_words(" ".join(request.GET.getlist("stay")))
+    residents = _workloads_on(scoped, request.GET.get("pool", "").strip())
+    context = {
+        "staying": staying,
+        "residents": [(key, key in staying) for key in residents],
+        "others": "\n".join(key for key in staying if key not in residents),
+    }
+    page = RehearsalPage(request, scoped, "what_if/dedicate.html", context)
+    return _job(page, parameters.DedicateParameters, {**request.GET.dict(), "stay": " ".join(staying)})
+
+
+def _workloads_on(scoped: ScopedCluster, pool: str) -> list[str]:
+    """Those with the most pods there. podfit sees to the DaemonSets itself."""
+    cluster = scoped.cluster
+    key_of_shape = workload_of_shape(cluster)
+    nodes = cluster.names_in(pools(cluster).get(pool, 0))
+    pods = Counter(key_of_shape.get(pod.shape, "") for node in nodes for pod in cluster.pods_on(node))
+    keys = (key for key, _ in pods.most_common() if key and scoped.scope.sees_key(key))
+    return sorted(islice((key for key in keys if WorkloadRef.parse(key).kind not in _NEVER_OFFERED), _MOST_OFFERED))
 
 
 @cluster_page
 def replace(request: HttpRequest, scoped: ScopedCluster) -> HttpResponseBase:
-    return _job(request, scoped, "what_if/replace.html", parameters.ReplaceParameters)
+    page = RehearsalPage(request, scoped, "what_if/replace.html", {})
+    return _job(page, parameters.ReplaceParameters, request.GET.dict())
 
 
-def _job(
-    request: HttpRequest, scoped: ScopedCluster, template: str, schema: type[parameters.JobParameters]
-) -> HttpResponseBase:
-    given = {name: text for name, text in request.GET.dict().items() if text.strip()}
+def _job(page: RehearsalPage, schema: type[parameters.JobParameters], values: Mapping[str, str]) -> HttpResponseBase:
+    given = {name: text for name, text in values.items() if text.strip()}
     required = {name for name, field in schema.model_fields.items() if field.is_required()}
 
     def write() -> LongWork[Runbook] | None:
         if required - given.keys():
             return None
-        return previewing.write_and_rehearse(scoped, parameters.read(schema, given))
+        return previewing.write_and_rehearse(page.scoped, parameters.read(schema, given))
 
-    return RehearsalPage(request, scoped, template, {"is_written": True}).answer(write, present_answer)
+    page.context["is_written"] = True
+    return page.answer(write, present_answer)

@@ -4,18 +4,17 @@ import re
 import socket
 import sys
 from contextlib import closing
-from urllib.parse import urlsplit
 
 import pytest
 import requests
 
 from dashboard.services.long_work import MOST_AT_ONCE
 from tests.support.deployment import Deployment
-from tests.support.processes import wait_until
+from tests.support.processes import free_port, wait_until
 
 # Each rehearsal has a file for as long as it runs.
 SERVE = """
-import pathlib, threading
+import pathlib, sys, threading
 from dashboard.ops import database; database.prepare()
 from dashboard.services import previewing
 run_plan = previewing.run_plan
@@ -32,16 +31,17 @@ def run_plan_slowly(cluster, plan, *, progress, now):
     return run_plan(cluster, plan, progress=progress, now=now)
 
 previewing.run_plan = run_plan_slowly
-from dashboard.cli import main; main(["serve", "--demo", "--port", "0"])
+from dashboard.cli import main; main(["serve", "--demo", "--port", sys.argv[1]])
 """
 
 
 class Server:
     def __init__(self, site):
         self.folder = site.folder
-        process = site.start("web", [sys.executable, "-c", SERVE])
-        link = process.wait_until(lambda: re.search(r"(http://[^/\s]+)/login/\S+\n", process.output))
-        self.url = link[1]
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        process = site.start("web", [sys.executable, "-c", SERVE, self.port], PODFIT_URL=self.url)
+        link = process.wait_until(lambda: re.search(rf"{self.url}/login/\S+\n", process.output))
         self.session = requests.Session()
         self.session.trust_env = False
         self.session.get(link[0].strip())
@@ -106,7 +106,7 @@ def test_the_apis_work_stops_when_its_client_hangs_up(server):
     wait_until(lambda: server.running == 0)
     cookie = f"podfit_session={server.session.cookies['podfit_session']}"
     request = "GET /api/v1/clusters/demo/what-if?action=drain&pool=gpu HTTP/1.1"
-    with socket.create_connection(("127.0.0.1", urlsplit(server.url).port)) as connection:
+    with socket.create_connection(("127.0.0.1", server.port)) as connection:
         connection.sendall(f"{request}\r\nHost: 127.0.0.1\r\nCookie: {cookie}\r\n\r\n".encode())
         wait_until(lambda: server.running == 1)
     wait_until(lambda: server.running == 0)

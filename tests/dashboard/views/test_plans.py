@@ -125,3 +125,13 @@ def test_a_written_plan_opens_in_the_editor(stored, owner):
 def test_a_job_with_a_mistake_keeps_its_form(stored, owner):
     response = owner.get(f"{PAGE}dedicate/?pool=new&taint=a:Never&stay=Deployment/shop/web")
     assert (response.status_code, 'value="a:Never"' in response.text) == (400, True)
+
+
+def test_those_on_a_pool_are_offered_and_can_be_ticked(stored, owner, shopper):
+    form = f"{PAGE}dedicate/?pool=new"
+    assert [key for key, _ in shopper.get(form).context["residents"]] == ["Deployment/shop/web"]
+    staying = "stay=Deployment/shop/web&stay=Deployment/private-team/private-api&stay="
+    page = owner.get(f"{form}&taint=a:NoSchedule&{staying}")
+    assert page.text.count(" checked>") == 2
+    assert "kubectl -n shop patch deployment web" in words(page)
+    assert "kubectl -n private-team patch deployment private-api" in words(page)
