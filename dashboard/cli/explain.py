@@ -122,7 +122,7 @@ def _explain_manifest(
     now = time.time()
     judgement = diagnose_manifest(cluster, manifest, now)
     diagnoses = [for_viewer(diagnosis) for diagnosis in judgement.diagnoses]
-    report = releases.report_on(manifest, diagnoses, flags.caveats(cluster))
+    report = releases.report_on(manifest, diagnoses, flags.caveats(cluster), judgement.pool_losses)
     named: list[Diagnosis] = []
     for name in subjects.with_kinds(names):
         named += map(for_viewer, subjects.diagnose(cluster, flags.find(cluster, name), now))
@@ -139,10 +139,11 @@ def _explain_manifest(
             pull_request.print_diagnoses(named, [])
     else:
         print_diagnoses(diagnoses, now, verbose=flags.verbose)
-        print_summary(report)
+        print_summary(report, verbose=flags.verbose)
     if mistakes:
         raise InputError("\n".join(mistakes))
-    if thresholds.explain_fails(fail_on, diagnoses, report.caveats):
+    harms_others = report.harms_other_workloads and fail_on != "never"
+    if harms_others or thresholds.explain_fails(fail_on, diagnoses, report.caveats):
         sys.exit(FOUND_SOMETHING)
 
 

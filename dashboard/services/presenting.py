@@ -55,7 +55,7 @@ def _in_words(replicas: Replicas) -> str:
 
 def needs_caution(diagnosis: Diagnosis) -> bool:
     """Something is wrong that the verdict does not show."""
-    if diagnosis.replicas_left_over:
+    if diagnosis.new_nodes or diagnosis.replicas_left_over:
         return True
     if diagnosis.verdict == "fits" and diagnosis.state in ("unscheduled", "starting", "suspended"):
         return True

@@ -1,6 +1,7 @@
 """What is said of a whole manifest, on its page, in the terminal and in Markdown alike."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -10,6 +11,8 @@ from dashboard.services.culprits import culprit_fields
 from dashboard.services.json_shapes import ManifestEntry, SkippedEntry
 from scheduling.engine.diagnosis.document import Diagnosis, Preemption
 from scheduling.engine.model.references import WorkloadRef
+from scheduling.engine.release.manifest import PoolLoss
+from scheduling.engine.simulation.autoscaling.growth import describe_new_nodes
 from scheduling.engine.wording import count, listing
 from scheduling.sources.files.field_lines import MOST_LOCATED
 from scheduling.sources.files.manifest_contents import ManifestContents, Mistake, Skipped, Source
@@ -42,10 +45,16 @@ class Judged(Struct):
         placed = self.diagnosis.placed or self.diagnosis.verdict
         if preemption := self.diagnosis.preemption:
             placed += f", by evicting {_victims(preemption)}"
+        if self.diagnosis.new_nodes:
+            placed += f", with {describe_new_nodes(self.diagnosis.new_nodes)}"
         if at_risk := self.diagnosis.replicas_at_risk:
             return f"{placed}, {at_risk:,} at risk"
-        is_unknown = self.diagnosis.verdict == "unknown"
-        return f"{placed}, not fully checked" if is_unknown else placed
+        return f"{placed}, not fully checked" if self.is_unknown else placed
+
+    @property
+    def is_unknown(self) -> bool:
+        diagnosis = self.diagnosis
+        return diagnosis.verdict == "unknown" or (diagnosis.resolves_by == "scale-up" and bool(diagnosis.unchecked))
 
 
 class Report(Struct):
@@ -53,6 +62,18 @@ class Report(Struct):
     mistakes: list[Mistake]
     skipped: list[Skipped]
     source_caveats: list[str]  # of the snapshot or dump
+    pool_losses: list[PoolLoss] = []  # those that the reader may see
+
+    @property
+    def pool_loss_rows(self) -> list[tuple[str, str, str]]:
+        return [
+            (GLYPHS["bad" if loss.is_harmful else "warn"], f"{loss.kind} {loss.subject}", loss.text)
+            for loss in self.pool_losses
+        ]
+
+    @property
+    def harms_other_workloads(self) -> bool:
+        return any(loss.is_harmful for loss in self.pool_losses)
 
     @property
     def worst_first(self) -> list[Judged]:
@@ -77,6 +98,9 @@ class Report(Struct):
         clauses = []
         if self.mistakes:
             clauses.append(f"the manifest has {count(len(self.mistakes), 'mistake')}, so part of it is not judged")
+        if harmed := [loss for loss in self.pool_losses if loss.is_harmful]:
+            pools = listing(dict.fromkeys(loss.pool for loss in harmed))
+            clauses.append(f"the change to NodePool {pools} would shut out {count(len(harmed), 'workload')}")
         failures = Counter(_failure(judged.diagnosis) for judged in self.workloads if judged.tone == "bad")
         total = count(len(self.workloads), "workload")
         return clauses + [f"{number:,} of {total} would {failure}" for failure, number in failures.items()]
@@ -85,20 +109,30 @@ class Report(Struct):
     def caveats(self) -> list[str]:
         """A clause for each thing that the answer does not cover."""
         clauses = list(self.source_caveats)
-        verdicts = Counter(judged.diagnosis.verdict for judged in self.workloads if judged.tone == "warn")
-        if verdicts["unknown"]:
-            clauses.append(f"{count(verdicts['unknown'], 'workload')} could not be fully checked")
-        if verdicts["fits"]:
-            clauses.append(f"{count(verdicts['fits'], 'workload')} may not start")
+        doubtful = [judged for judged in self.workloads if judged.tone == "warn"]
+        if unknown := sum(judged.is_unknown for judged in doubtful):
+            clauses.append(f"{count(unknown, 'workload')} could not be fully checked")
+        if shaky := sum(each.diagnosis.verdict == "fits" and not each.diagnosis.new_nodes for each in doubtful):
+            clauses.append(f"{count(shaky, 'workload')} may not start")
         if unjudged := [f"{entry.kind} {entry.name}" for entry in self.unjudged]:
             clauses.append(f"{listing(unjudged)} may make pods that were not judged")
+        return clauses
+
+    @property
+    def on_pools(self) -> list[str]:
+        """A clause for each thing that rests on an autoscaler, and fails nothing."""
+        clauses = []
+        if waiting := sum(judged.diagnosis.resolves_by == "scale-up" for judged in self.workloads):
+            clauses.append(f"{count(waiting, 'workload')} must wait for new nodes")
+        if narrowed := sum(not loss.is_harmful for loss in self.pool_losses):
+            clauses.append(f"{count(narrowed, 'workload')} on other nodes could no longer get a new one")
         return clauses
 
     @property
     def tone(self) -> Tone:
         if self.troubles:
             return "bad"
-        return "warn" if self.caveats else "good"
+        return "warn" if self.caveats or self.on_pools else "good"
 
     @property
     def glyph(self) -> str:
@@ -107,14 +141,18 @@ class Report(Struct):
     @property
     def headline(self) -> str:
         if self.troubles:
-            text = "; ".join([*self.troubles, *self.caveats])
+            text = "; ".join([*self.troubles, *self.on_pools, *self.caveats])
             return text[0].upper() + text[1:]
-        if self.caveats:
-            return f"No workload is known to be blocked, but {'; '.join(self.caveats)}"
+        if buts := [*self.on_pools, *self.caveats]:
+            return f"No workload is known to be blocked, but {'; '.join(buts)}"
+        if not self.workloads:
+            return "Every workload could still be provisioned"
         return "Every pod of every workload is placed"
 
 
-def report_on(manifest: ManifestContents, diagnoses: list[Diagnosis], caveats: list[str]) -> Report:
+def report_on(
+    manifest: ManifestContents, diagnoses: list[Diagnosis], caveats: list[str], pool_losses: Iterable[PoolLoss] = ()
+) -> Report:
     sources = manifest.sources_by_workload()
     workloads = []
     problems = 0
@@ -130,7 +168,7 @@ def report_on(manifest: ManifestContents, diagnoses: list[Diagnosis], caveats: l
             problems += 1
             at_fault = manifest.at_field(source, culprit_fields(diagnosis, source))
         workloads.append(Judged(diagnosis, at_fault, source))
-    return Report(workloads, manifest.located_mistakes, manifest.skipped, caveats)
+    return Report(workloads, manifest.located_mistakes, manifest.skipped, caveats, list(pool_losses))
 
 
 def json_fields(report: Report) -> dict[str, object]:
@@ -142,7 +180,7 @@ def json_fields(report: Report) -> dict[str, object]:
         SkippedEntry(each.kind, each.name, may_make_pods=each.may_make_pods, **_place(each.source))
         for each in report.skipped
     ]
-    return {"headline": report.headline, "sources": sources, "skipped": skipped}
+    return {"headline": report.headline, "sources": sources, "skipped": skipped, "pool_losses": report.pool_losses}
 
 
 def _place(source: Source) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from dashboard.services.scoped_cluster import ScopedCluster
 from dashboard.views.cluster_pages import cluster_page, render_page
 from dashboard.views.forms import ManifestForm
 from scheduling.engine.errors import InputError
+from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.release import diagnose_manifest, first_mistakes
 from scheduling.sources.files.manifest_contents import ManifestContents
 from scheduling.sources.files.manifests import read_manifests
@@ -33,8 +34,12 @@ def manifest(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
         judgement = diagnose_manifest(scoped.cluster, contents, scoped.now)
     except InputError as error:
         return render_page(request, scoped, "manifest.html", context | {"errors": str(error).splitlines()}, status=400)
+    losses = [loss for loss in judgement.pool_losses if scoped.scope.sees(ObjectRef.parse(loss.subject).namespace)]
+    remarks = caveats.of_snapshot(scoped)
+    if contents.supporting.node_pools and not scoped.scope.is_whole:
+        remarks = [*remarks, "what its NodePools do outside your namespaces is not shown"]
     context |= {
-        "report": report_on(contents, narrowed(scoped, judgement.diagnoses), caveats.of_snapshot(scoped)),
+        "report": report_on(contents, narrowed(scoped, judgement.diagnoses), remarks, losses),
         "errors": first_mistakes(judgement.mistakes),
     }
     return render_page(request, scoped, "manifest.html", context, status=400 if judgement.mistakes else 200)

@@ -221,6 +221,7 @@ class Diagnosis(Struct, kw_only=True):
     landing: str = ""  # where it would most likely land, and why
     preemption: Preemption | None = None
     resolves_by: Literal["preemption", "scale-up"] | None = None
+    new_nodes: dict[str, int] = {}  # by pool, those that a manifest's workload needs
     placed: str = ""  # of a manifest's workload, such as "14 of 20 placed"
     replicas_at_risk: int = 0  # of a manifest's: left without a node in another possible end, or never tried
     old_pods_left: int = 0  # where a manifest's rollout stalls
@@ -241,8 +242,8 @@ class Diagnosis(Struct, kw_only=True):
     @property
     def is_short_of_pods(self) -> bool:
         """In this end, or in another that is possible. A manifest's workload may wait for new nodes."""
-        if self.placed and self.resolves_by == "scale-up":
-            return False
+        if self.new_nodes and self.resolves_by == "scale-up":
+            return self.replicas_at_risk > 0
         return self.verdict == "blocked" or self.replicas_left_over > 0 or self.replicas_at_risk > 0
 
 

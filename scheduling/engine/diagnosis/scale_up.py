@@ -25,7 +25,7 @@ def with_scale_up(diagnosis: Diagnosis, evaluation: Evaluation, now: float) -> D
         return diagnosis
     prospects = outlooks(evaluation)
     if prospects:
-        diagnosis = replace(diagnosis, provisioning=describe_pools(evaluation, prospects))
+        diagnosis = replace(diagnosis, provisioning=_describe_pools(evaluation, prospects))
     incoming = evaluation.incoming
     if (
         diagnosis.state not in _SCHEDULING_STATES
@@ -44,7 +44,14 @@ def with_scale_up(diagnosis: Diagnosis, evaluation: Evaluation, now: float) -> D
     return diagnosis
 
 
-def describe_pools(evaluation: Evaluation, prospects: list[Prospect]) -> list[Provisioning]:
+def with_pools(diagnosis: Diagnosis, evaluation: Evaluation) -> Diagnosis:
+    """For a pod that is left over once the pools have grown as far as they can."""
+    prospects = [] if evaluation.fits else outlooks(evaluation)
+    diagnosis = replace(diagnosis, provisioning=_describe_pools(evaluation, prospects) if prospects else [])
+    return _with_advice_on_its_pool(diagnosis, evaluation, prospects)
+
+
+def _describe_pools(evaluation: Evaluation, prospects: list[Prospect]) -> list[Provisioning]:
     intended = intended_nodes(evaluation)
     return [
         Provisioning(

@@ -16,6 +16,7 @@ from scheduling.engine.release.cautions import RULE, with_note
 from scheduling.engine.release.changes import as_accepted
 from scheduling.engine.release.claims import with_brought_claims, with_future_claims
 from scheduling.engine.release.manifest import Judgement, Manifest
+from scheduling.engine.release.pool_changes import pool_losses
 from scheduling.engine.release.reporting import Report
 from scheduling.engine.release.running import Result
 from scheduling.engine.wording import listing
@@ -32,7 +33,8 @@ def diagnose_manifest(cluster: Cluster, manifest: Manifest, now: float = 0) -> J
         if workload.is_judged_apart:
             diagnoses[position] = _diagnose_apart(supported, release, workload, now)
     _hand_back_answers(supported, cluster)
-    return Judgement([diagnoses[position] for position in sorted(diagnoses)], list(manifest.mistakes))
+    losses = pool_losses(cluster, supported, {workload.controller.key for workload in workloads})
+    return Judgement([diagnoses[position] for position in sorted(diagnoses)], list(manifest.mistakes), losses)
 
 
 def prepared(cluster: Cluster, manifest: Manifest) -> tuple[Cluster, list[Applied]]:

@@ -18,9 +18,20 @@ class Manifest(Struct):
     mistakes: list[str] = []  # what has one is not among the workloads
 
 
+class PoolLoss(Struct):
+    """A workload of the cluster that a changed NodePool would no longer serve."""
+
+    kind: str
+    subject: str
+    pool: str
+    text: str
+    is_harmful: bool  # it depends on that pool
+
+
 class Judgement(Struct):
     diagnoses: list[Diagnosis]
     mistakes: list[str]
+    pool_losses: list[PoolLoss] = []
 
 
 def first_mistakes(mistakes: list[str]) -> list[str]:

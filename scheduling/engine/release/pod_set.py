@@ -14,8 +14,11 @@ from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.plugins.base import Unchecked
 from scheduling.engine.release.applied import Applied
+from scheduling.engine.release.autoscalers import refused_pod
 from scheduling.engine.release.claims import bound_at_once, claims_of, foreseeable, surely_new
 from scheduling.engine.release.stage import Stage
+
+_ATTEMPTS_PER_NEW_NODE = 40  # that take as long
 
 
 class PodSet:
@@ -37,6 +40,7 @@ class PodSet:
         self._name = name
         self._next: IncomingPod | None = None
         self._failed_at: int | None = None
+        self._is_beyond_pools = bool(workload and refused_pod(stage.ledger, workload))
 
     @classmethod
     def of(cls, stage: Stage[PodSet], pods: list[Pod]) -> PodSet:
@@ -100,6 +104,18 @@ class PodSet:
                 self.victims.append(victim)
             self._replace(victim)
         return True
+
+    def place_on_new_node(self) -> bool:
+        """Whether a pool added a node, and a waiting pod took it."""
+        stage = self.stage
+        if not self.waiting or self._is_beyond_pools:
+            return False
+        if not stage.growth.add_node_for([self.next_pod()] * self.waiting):
+            return False
+        stage.attempts += _ATTEMPTS_PER_NEW_NODE
+        stage.departures += 1  # to those that failed, new room is the same
+        self._is_beyond_pools = not self.place_next()
+        return not self._is_beyond_pools
 
     def note_failure(self) -> None:
         """It is not tried again until something has changed that could help."""

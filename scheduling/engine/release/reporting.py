@@ -18,6 +18,7 @@ from scheduling.engine.plugins.evaluation import Evaluation, evaluate
 from scheduling.engine.release import cautions
 from scheduling.engine.release.applied import Applied, as_applied
 from scheduling.engine.release.claims import claims_of, with_claims
+from scheduling.engine.release.new_nodes import new_nodes_of, with_new_nodes
 from scheduling.engine.release.obstacles import is_turned_away, with_obstacles
 from scheduling.engine.release.other_ends import Ends, other_ends
 from scheduling.engine.release.preemptions import with_victims
@@ -54,7 +55,7 @@ class Report:
 
     def _diagnose(self, result: Result, ends: Ends, placed_if_rolled: int) -> Diagnosis:
         workload = result.workload
-        diagnosis = self._of_its_pods(result)
+        diagnosis = with_new_nodes(self._of_its_pods(result), self._before, result, self.end.stage.growth, self._now)
         if result.victims:
             today = _evaluate_template(self._before, workload, workload.old_pods)
             diagnosis = with_victims(diagnosis, today, self.end.stage, result, self._now)
@@ -99,7 +100,8 @@ class Report:
         """In today's cluster, unless it takes the rest of the manifest to open a node to it."""
         workload = result.workload
         evaluation = _evaluate_template(self._before, workload, workload.old_pods)
-        if result.placed and not evaluation.fits and not result.victims:
+        is_on_new_nodes = new_nodes_of(result, self.end.stage.growth)
+        if result.placed and not (evaluation.fits or result.victims or is_on_new_nodes):
             own = [*result.pods, *result.old_pods]
             afterwards = _evaluate_template(self.at_the_end, workload, own)
             evaluation = afterwards if afterwards.fits else evaluation

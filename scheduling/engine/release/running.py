@@ -11,6 +11,7 @@ from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.selectors import matches
 from scheduling.engine.plugins.base import Unchecked
 from scheduling.engine.release.applied import Applied
+from scheduling.engine.release.autoscalers import with_daemon_sets
 from scheduling.engine.release.bystanders import queue_waiting_pods, waiting_for_quota
 from scheduling.engine.release.controllers.daemon_set import DaemonSetRollout
 from scheduling.engine.release.controllers.replicated import Recreate, RollingUpdate
@@ -58,13 +59,15 @@ class End(Struct):
 
 
 def run(cluster: Cluster, workloads: list[Applied], dice: Random | None = None) -> End:
-    stage = Stage(cluster, dice)
+    stage = Stage(with_daemon_sets(cluster, workloads), dice)
     waiting = queue_waiting_pods(stage, workloads)
     rollouts = [_rollout(stage, workload) for workload in workloads]
     bystanders = [_rollout(stage, workload) for workload in waiting_for_quota(cluster, workloads)]
     if dice:
         _race(stage, rollouts + bystanders, dice)
     _settle(stage, rollouts + bystanders)
+    while any(pod_set.place_on_new_node() for pod_set in list(stage.queue)):
+        _settle(stage, rollouts + bystanders)
     results = [_result(rollout) for rollout in rollouts]
     for rollout, result in zip(rollouts, results, strict=True):
         _add_the_rest(rollout, result)

@@ -7,6 +7,7 @@ from scheduling.engine.diagnosis.document import Cause, Diagnosis, Fix
 from scheduling.engine.diagnosis.placement import diagnose_placement
 from scheduling.engine.diagnosis.refusals import explain_refusal
 from scheduling.engine.diagnosis.roots.finders import with_root_cause
+from scheduling.engine.diagnosis.scale_up import with_pools
 from scheduling.engine.model.admission import Refusal
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Delta, Objects
@@ -33,7 +34,7 @@ def diagnose_next_pod(
     evaluation = evaluate(cluster, replace(result.stuck, pod=pod, applied=False))
     # As a pod, since a DaemonSet's is for one node.
     diagnosis = diagnose_placement(evaluation, "Pod", workload.reference.subject).diagnosis
-    diagnosis = with_root_cause(diagnosis, evaluation, now)
+    diagnosis = with_pools(with_root_cause(diagnosis, evaluation, now), evaluation)
     diagnosis = replace(diagnosis, kind=controller.kind, headline=_headline(result, diagnosis))
     if result.is_stuck_on_old_pod:
         text = "Delete its Pending pod after applying: a StatefulSet replaces nothing while one of its pods waits."

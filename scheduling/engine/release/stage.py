@@ -13,6 +13,7 @@ from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Delta, Objects
 from scheduling.engine.model.objects import Pod, PodShape
 from scheduling.engine.model.references import ObjectRef
+from scheduling.engine.simulation.autoscaling.growth import Growth
 from scheduling.engine.simulation.simulator import Simulator
 
 
@@ -25,6 +26,7 @@ class Stage[Holder = Any]:
         self._overtaking = dice.choice((0.0, 0.5)) if dice else 0.0
         self.simulator = Simulator(cluster, dice)
         self.fork = self.simulator.fork
+        self.growth = Growth(self.simulator, cluster)
         self.ledger = cluster  # only its quotas change
         self.queue: dict[Holder, None] = {}  # those with a pod that waits, first come first
         self.set_of: dict[str, Holder] = {}  # by the key of a placed pod

@@ -47,6 +47,7 @@ _SUPPORTING_KINDS = (
     "MutatingAdmissionPolicyBinding",
     "StorageClass",
     "PersistentVolume",
+    "NodePool",
     "DeviceClass",
     "DeviceTaintRule",
     "ResourceClaim",
@@ -78,7 +79,7 @@ def read_contents(files: Iterable[tuple[str, IO[bytes]]], namespace: str) -> Man
         reader.add_file(name, stream)
     manifest = reader.manifest
     manifest.lend_templates({workload.key: workload for workload in manifest.workloads})
-    if not (manifest.workloads or manifest.borrowers or manifest.mistakes):
+    if not (manifest.workloads or manifest.borrowers or manifest.mistakes or manifest.supporting.node_pools):
         problem = f"There is no pod or workload in {', '.join(names[:5]) or 'that folder'}: nothing to judge."
         if makers := [f"{entry.kind} {entry.name}" for entry in manifest.skipped if entry.may_make_pods]:
             problem += f" {listing(makers)} may make pods, but podfit finds no pod template there."

@@ -17,6 +17,7 @@ from scheduling.engine.simulation.autoscaling.templates import with_name
 from scheduling.engine.simulation.autoscaling.wishes import wishes_of
 from scheduling.engine.simulation.new_nodes import NewNode, add_nodes, unused_names
 from scheduling.engine.simulation.simulator import Placement, Simulator
+from scheduling.engine.wording import count, listing
 
 MOST_NEW_NODES = 500
 _USUAL_DOMAIN_COUNT = 3
@@ -29,7 +30,7 @@ class Growth:
         self._cluster = cluster
         self._fork = simulator.fork
         self.added: dict[str, list[str]] = {}  # the new nodes' names, by pool
-        self.caveats: list[str] = []
+        self.caveats: dict[str, list[str]] = {}  # sentences, by pool
         # What Karpenter counts beyond the nodes that can be seen: machines on their way.
         self._unseen = {
             name: Counter(pool.used) - total_capacity(cluster.nodes_in(pool.nodes))
@@ -64,7 +65,7 @@ class Growth:
         if not prospect:
             return ""
         if sum(map(len, self.added.values())) >= MOST_NEW_NODES:
-            self._remark(f"podfit stopped at {MOST_NEW_NODES:,} new nodes, although the pools could add more.")
+            self._remark(prospect, f"podfit stopped at {MOST_NEW_NODES:,} new nodes, although it could add more")
             return ""
         share = -(-len(waiting) // self._domain_count(incoming))
         machine = choose_machine(prospect.offers, incoming.shape, share, prospect.pool.headroom) or prospect.machine
@@ -72,6 +73,8 @@ class Growth:
         return self._add(prospect, machine)
 
     def _asks_for_a_node(self, incoming: IncomingPod) -> bool:
+        if not growable_pools(self._cluster):
+            return False
         return not incoming.shape.gates and may_get_a_node(self._fork, incoming)
 
     def _place_alike(self, waiting: list[IncomingPod]) -> list[Placement]:
@@ -109,7 +112,7 @@ class Growth:
         self.added.setdefault(pool, []).append(name)
         self._recount()
         for caveat in prospect.caveats:
-            self._remark(f"Pool {pool}: {caveat}.")
+            self._remark(prospect, caveat)
         return name
 
     def _a_node_of(self, pool: str) -> str:
@@ -130,6 +133,11 @@ class Growth:
         if counted:
             fork.put("node_pools", counted)
 
-    def _remark(self, caveat: str) -> None:
-        if caveat not in self.caveats:
-            self.caveats.append(caveat)
+    def _remark(self, prospect: Prospect, clause: str) -> None:
+        caveats = self.caveats.setdefault(prospect.pool.name, [])
+        if (caveat := f"Pool {prospect.pool.name}: {clause}.") not in caveats:
+            caveats.append(caveat)
+
+
+def describe_new_nodes(by_pool: dict[str, int]) -> str:
+    return listing((f"{count(nodes, 'new node')} in pool {pool}" for pool, nodes in by_pool.items()), most=5)

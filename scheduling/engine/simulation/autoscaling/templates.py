@@ -33,6 +33,12 @@ def templates(cluster: Cluster, name: str, wishes: Wishes) -> list[TemplateNode]
     ]
 
 
+@derived(*GROWTH_TABLES)
+def only_templates(cluster: Cluster, name: str, wishes: Wishes) -> Cluster:
+    """Enough for the rules about labels and taints."""
+    return Cluster(cluster.policy).with_nodes(templates(cluster, name, wishes))
+
+
 def with_name[Named: Node](node: Named, name: str) -> Named:
     return replace(node, name=name, labels=node.labels | {HOSTNAME: name})
 

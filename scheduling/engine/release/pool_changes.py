@@ -1,0 +1,63 @@
+"""Whom a manifest's changed NodePools would no longer add a node for."""
+
+from collections.abc import Iterator
+
+from scheduling.engine.diagnosis.pool_outlook import describe_prospect
+from scheduling.engine.indexes.growable import growable_pools
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.node_sets import union
+from scheduling.engine.model.references import WorkloadRef
+from scheduling.engine.plugins.evaluation import Evaluation
+from scheduling.engine.release.manifest import PoolLoss
+from scheduling.engine.simulation.autoscaling.prospects import Prospect, may_get_a_node, prospect_in, prospects
+from scheduling.engine.simulation.autoscaling.templates import only_templates
+from scheduling.engine.simulation.autoscaling.wishes import Wishes
+from scheduling.engine.simulation.daemons import daemons
+from scheduling.engine.wording import sentence
+from scheduling.engine.workloads.grouping import Workload, workloads
+from scheduling.engine.workloads.judging import judge
+
+
+def pool_losses(before: Cluster, after: Cluster, brought: set[str]) -> list[PoolLoss]:
+    """`brought` are the keys of the manifest's own workloads, which are judged as it writes them. Worst first."""
+    changed = [name for name, pool in before.objects.node_pools.items() if after.objects.node_pools[name] != pool]
+    if not changed:
+        return []
+    losses = [loss for name in changed for loss in _daemon_sets_shut_out(before, after, name)]
+    for workload in workloads(before).values():
+        if workload.kind != "DaemonSet":
+            of_parts = (_loss(workload, part.evaluation, after, changed) for part in judge(before, workload))
+            losses += sorted(filter(None, of_parts), key=lambda loss: not loss.is_harmful)[:1]
+    losses = [loss for loss in losses if WorkloadRef.of(loss.kind, loss.subject).key not in brought]
+    return sorted(losses, key=lambda loss: (not loss.is_harmful, loss.subject, loss.kind))
+
+
+def _loss(workload: Workload, today: Evaluation, after: Cluster, changed: list[str]) -> PoolLoss | None:
+    before, incoming = today.cluster, today.incoming
+    if not may_get_a_node(before, incoming):
+        return None
+    lost = [
+        name for name in changed if _is_lost(prospect_in(before, incoming, name), prospect_in(after, incoming, name))
+    ]
+    if not lost or any(each.grows for each in prospects(after, incoming)):
+        return None
+    # Karpenter replaces the nodes of a changed NodePool, as drifted, so they are no refuge.
+    elsewhere = today.fits & ~union(growable_pools(before)[name].nodes for name in lost)
+    text = sentence(describe_prospect(prospect_in(after, incoming, lost[0])))
+    outlook = "It still fits nodes outside the pool." if elsewhere else "It fits no node outside the pool."
+    return PoolLoss(workload.kind, workload.subject, lost[0], f"{text} {outlook}", is_harmful=not elsewhere)
+
+
+def _is_lost(before: Prospect, after: Prospect) -> bool:
+    """A pool that is at its limit both times is lost only if its nodes no longer suit the pod."""
+    if before.grows:
+        return not after.grows
+    return before.is_at_limit and not (after.offers and not after.pool.obstacle)
+
+
+def _daemon_sets_shut_out(before: Cluster, after: Cluster, pool: str) -> Iterator[PoolLoss]:
+    old, new = (only_templates(each, pool, Wishes()) for each in (before, after))
+    for daemon in daemons(before):
+        if daemon.wanted_nodes(old) and not daemon.wanted_nodes(new):
+            text = f"It would have no pod on the new nodes of pool {pool}."
+            yield PoolLoss("DaemonSet", daemon.workload.subject, pool, text, is_harmful=True)
