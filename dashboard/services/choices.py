@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from django.conf import settings
 
 from scheduling.engine.errors import InputError
+from scheduling.engine.indexes.growable import growable_pools
 from scheduling.engine.indexes.node_index import taints_by_key
 from scheduling.engine.indexes.pools import pools
 from scheduling.engine.model.catalogue import look_up
@@ -53,7 +54,8 @@ def check_filters(stored: StoredCluster, filters: queries.Filters) -> None:
     if filters.node and not queries.mentions(stored, node=filters.node):
         check_choice("node", filters.node, states.newest_state(stored).objects.nodes)
     if filters.pool and not queries.mentions(stored, pool=filters.pool):
-        check_choice("pool", filters.pool, {*pools(states.newest_state(stored)), *queries.tainted_pools(stored)})
+        newest = states.newest_state(stored)
+        check_choice("pool", filters.pool, {*pools(newest), *growable_pools(newest), *queries.tainted_pools(stored)})
     if filters.key and not _is_known_key(stored, filters.key):
         check_choice("taint key", filters.key, {*taints_by_key(states.newest_state(stored)), *queries.keys(stored)})
 

@@ -19,10 +19,13 @@ from dashboard.views.matrix_layout import SMALL_NODES, SMALL_PODS, Layout, Line
 from scheduling.engine import matrix as engine
 from scheduling.engine.diagnosis.document import with_pod_names
 from scheduling.engine.diagnosis.node_groups import fitting_nodes, rejected_nodes
+from scheduling.engine.diagnosis.pool_outlook import describe_prospect
 from scheduling.engine.errors import InputError
+from scheduling.engine.indexes.near_miss import near_miss
 from scheduling.engine.indexes.node_index import catalogue_entry
 from scheduling.engine.indexes.pools import NodeGroup
 from scheduling.engine.model.taints import first_match
+from scheduling.engine.wording import sentence
 
 _ROWS_IN_A_PAGE = 40
 # A small cluster fits on one page, with rows to spare for the workloads that have no pod.
@@ -131,6 +134,8 @@ def _panel(scoped: ScopedCluster, layout: Layout, row_id: str, column_id: str) -
     column = engine.find_column(scoped.cluster, column_id)
     if not (row and column):
         return {"is_gone": True}
+    if not column.nodes:
+        return _panel_of_new_node(scoped, row, column)
     if filtered_nodes := column.nodes & layout.nodes:
         column = replace(column, nodes=filtered_nodes)
     evaluation = row.evaluation
@@ -155,6 +160,27 @@ def _panel(scoped: ScopedCluster, layout: Layout, row_id: str, column_id: str) -
         "known_taints": {text: entry for text, entry in catalogue.items() if entry.key},
         "unchecked": evaluation.unchecked,
         "taints_only": layout.taints_only,
+    }
+
+
+def _panel_of_new_node(scoped: ScopedCluster, row: engine.Row, column: engine.Column) -> dict[str, Any]:
+    cell, prospect = engine.on_new_node(row, column.group)
+    tolerations = row.evaluation.incoming.shape.tolerations
+    matches = [(taint, first_match(tolerations, taint)) for taint in column.group.taints]
+    return {
+        "picked": row,
+        "column": column,
+        "cell": cell,
+        "reading": reading(cell),
+        "picked_url": scoped.url_of(row.kind, row.subject),
+        "prospect": sentence(describe_prospect(prospect)) if prospect else "",
+        "untolerated": [
+            (taint, near_miss(scoped.cluster, tolerations, taint))
+            for taint, toleration in matches
+            if taint.blocks and not toleration
+        ],
+        "tolerated": [(taint, toleration) for taint, toleration in matches if toleration],
+        "taints_only": row.taints_only,
     }
 
 

@@ -22,6 +22,7 @@ LEGEND: dict[CellState, Reading] = {
     "some": Reading("4 of 6", "some nodes fit"),
     "avoided": Reading("~", "fits but avoided"),
     "timed": Reading("5m", "fits for a time"),
+    "grows": Reading("+", "fits a new node"),
     "repelled": Reading("✕", "blocked by a taint"),
     "refused": Reading("–", "blocked by another rule"),
     "stranded": Reading("!", "runs here, and could not come back"),

@@ -12,6 +12,7 @@ from dashboard.services.choices import check_choice
 from dashboard.services.scoped_cluster import ScopedCluster
 from dashboard.views.common import waiting_first
 from scheduling.engine import matrix, search
+from scheduling.engine.indexes.growable import growable_pools
 from scheduling.engine.indexes.node_index import nodes_matching_all
 from scheduling.engine.indexes.pools import pools
 from scheduling.engine.matrix import Column, Row
@@ -39,7 +40,7 @@ class Line(Struct):
 class Layout:
     def __init__(self, scoped: ScopedCluster, query: dict[str, Any]) -> None:
         """The query is a MatrixForm's fields."""
-        check_choice("pool", query["pool"], pools(scoped.cluster))
+        check_choice("pool", query["pool"], {*pools(scoped.cluster), *growable_pools(scoped.cluster)})
         check_choice("node", query["node"], scoped.cluster.objects.nodes)
         check_choice("namespace", query["ns"], scoped.sizes)
         self._scoped = scoped
@@ -69,6 +70,8 @@ class Layout:
         if self._query["node"] is not None:
             nodes &= self._cluster.bit.get(self._query["node"], NO_NODES)
         groups = [group for group in matrix.group_columns(self._cluster) if group.nodes & nodes]
+        if self._query["node"] is None and not self._query["label"]:
+            groups += matrix.empty_pool_columns(self._cluster)
         if pool := self._query["pool"]:
             groups = [column for column in groups if column.group.pool == pool]
         if text := self._query["taint"].lower():
@@ -82,7 +85,7 @@ class Layout:
             groups = matrix.most_used_first(groups, [line.row for line in lines if not line.is_inner])
         columns = []
         for group in groups:
-            if self.shows_nodes or group.group_id in self.unfolded:
+            if group.nodes and (self.shows_nodes or group.group_id in self.unfolded):
                 columns += matrix.node_columns(self._cluster, group)
             else:
                 columns.append(group)

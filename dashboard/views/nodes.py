@@ -13,6 +13,8 @@ from dashboard.views import devices
 from dashboard.views.cluster_pages import cluster_page, render_page
 from dashboard.views.common import page_of, shows_all
 from dashboard.views.entries import entries
+from dashboard.views.growth import growing, known_sizes
+from scheduling.engine.indexes.growable import empty_pools, growable_pools
 from scheduling.engine.indexes.node_index import catalogue_entry, is_lasting, nodes_by_taint, taints_by_key
 from scheduling.engine.indexes.pools import (
     is_most_of_pool,
@@ -80,11 +82,13 @@ def pool_list(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
     def worst_first(name: str) -> list[bool]:
         return [name not in troubled for troubled in (missing, drifting, findings, uneven, muted)]
 
-    page = page_of(request, sorted(pools(scoped.cluster), key=worst_first), _POOLS_IN_A_PAGE)
+    members = pools(scoped.cluster) | {pool.name: NO_NODES for pool in empty_pools(scoped.cluster)}
+    page = page_of(request, sorted(sorted(members), key=worst_first), _POOLS_IN_A_PAGE)
     rows = [
         {
             "name": name,
-            "size": pools(scoped.cluster)[name].bit_count(),
+            "size": members[name].bit_count(),
+            "growing": growing(scoped.cluster, name),
             "taints": Counter(carriers[name]).most_common(_MOST_TAINTS_IN_A_ROW),
             "other_taints": max(0, len(carriers[name]) - _MOST_TAINTS_IN_A_ROW),
             "missing": missing.get(name),
@@ -176,6 +180,12 @@ def pool_page(request: HttpRequest, scoped: ScopedCluster, name: str) -> HttpRes
     usual = _usual_taints(scoped, name, nodes.bit_count())
     context = _tolerators_and_history(scoped, usual, nodes, queries.Filters(pool=name, until=scoped.at))
     context["name"] = name
+    if name in growable_pools(cluster):
+        context |= {"growing": growing(cluster, name), "sizes": known_sizes(cluster, name)}
+        if not nodes:
+            return render_page(
+                request, scoped, "nodes/empty_pool.html", context | _findings(request, scoped, "Pool", name)
+            )
     if not nodes:
         return _render_absent(request, scoped, "nodes/pool.html", context)
 
@@ -243,6 +253,7 @@ def taint_page(request: HttpRequest, scoped: ScopedCluster, text: str) -> HttpRe
         "subject": taint,
         "entry": catalogue_entry(cluster, taint),
         "pools": pools_in(cluster, nodes),
+        "empty_pools": [pool.name for pool in empty_pools(cluster) if taint in pool.taints],
         "most_nodes": nodes.bit_count() if shows_all(request) else _MOST_CARRIERS,
         "effect": GLOSSARY.get(taint.effect, "On a device, it only informs: it keeps no claim off."),
         **devices.with_taint(scoped, taint),

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from hashlib import blake2b
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -10,6 +10,7 @@ from scheduling.engine.diagnosis.cases import all_cases
 from scheduling.engine.diagnosis.document import Revision
 from scheduling.engine.diagnosis.pod_status import pod_state
 from scheduling.engine.diagnosis.revisions import revision_of
+from scheduling.engine.indexes.growable import empty_pools
 from scheduling.engine.indexes.pools import NodeGroup, node_groups
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.delta import Objects
@@ -20,19 +21,28 @@ from scheduling.engine.model.taints import eviction_seconds, first_match
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate, evaluate_taints
 from scheduling.engine.plugins.in_tree.node_affinity import nodes_selected_by
 from scheduling.engine.plugins.in_tree.taint_toleration import TaintToleration
+from scheduling.engine.simulation.autoscaling.prospects import (
+    Prospect,
+    first_to_grow,
+    heeding_refusal,
+    may_get_a_node,
+    prospect_in,
+)
+from scheduling.engine.simulation.autoscaling.templates import only_templates
+from scheduling.engine.simulation.autoscaling.wishes import Wishes
 from scheduling.engine.wording import count
 from scheduling.engine.workloads.grouping import workloads
 from scheduling.engine.workloads.incoming import incoming_for_pod
 from scheduling.engine.workloads.judging import Judged, judge
 
-CellState = Literal["fit", "runs", "stranded", "avoided", "timed", "repelled", "refused", "unknown", "some"]
+CellState = Literal["fit", "runs", "stranded", "avoided", "timed", "repelled", "refused", "unknown", "some", "grows"]
 _MOST_ROWS_OF_A_WORKLOAD = 4
 
 
 class Column(Struct, frozen=True):
     group: NodeGroup
     group_id: str
-    nodes: NodeSet
+    nodes: NodeSet  # none where the column is a growable pool's next node
     node: str = ""  # set where the column is one node
 
     @property
@@ -51,6 +61,8 @@ class Row(Struct, frozen=True):
     repelled: NodeSet  # by a taint
     is_unchecked: bool
     revision: Revision | None
+    taints_only: bool
+    gets_a_new_node: bool  # no node fits, and a pool would add one
 
     @property
     def subject(self) -> str:
@@ -68,6 +80,11 @@ class Cell(Struct, frozen=True):
 @derived("nodes", "node_pools")
 def group_columns(cluster: Cluster) -> list[Column]:
     return [Column(group, _group_id(group), group.nodes) for group in node_groups(cluster)]
+
+
+def empty_pool_columns(cluster: Cluster) -> list[Column]:
+    groups = [NodeGroup(pool.name, pool.taints, cordoned=False, nodes=NO_NODES) for pool in empty_pools(cluster)]
+    return [Column(group, _group_id(group), NO_NODES) for group in groups]
 
 
 def _group_id(group: NodeGroup) -> str:
@@ -101,7 +118,7 @@ def node_columns(cluster: Cluster, column: Column) -> list[Column]:
 
 
 def find_column(cluster: Cluster, column_id: str) -> Column | None:
-    for column in group_columns(cluster):
+    for column in (*group_columns(cluster), *empty_pool_columns(cluster)):
         if column.id == column_id:
             return column
         if column.nodes & cluster.bit.get(column_id, NO_NODES):
@@ -123,6 +140,8 @@ def _row(row_id: str, kind: str, name: str, detail: str, judged: Judged, *, tain
         repelled=TaintToleration.filter(cluster, incoming).rejected,
         is_unchecked=bool(evaluation.unchecked),
         revision=revision_of(cluster, incoming.pod),
+        taints_only=taints_only,
+        gets_a_new_node=not evaluation.fits and first_to_grow(cluster, incoming) is not None,
     )
 
 
@@ -167,11 +186,35 @@ def find_row(cluster: Cluster, row_id: str, *, taints_only: bool) -> Row | None:
     return rows[0] if rows else None
 
 
+class OnNewNode(NamedTuple):
+    cell: Cell
+    prospect: Prospect | None = None  # where the taints alone do not decide
+
+
+def on_new_node(row: Row, group: NodeGroup) -> OnNewNode:
+    cluster, incoming = row.evaluation.cluster, row.evaluation.incoming
+    is_repelled = any(taint.blocks and not first_match(incoming.shape.tolerations, taint) for taint in group.taints)
+    if is_repelled:
+        return OnNewNode(Cell("repelled"))
+    if row.taints_only:
+        return OnNewNode(Cell("grows"))
+    if not may_get_a_node(cluster, incoming):
+        # No node is added for a DaemonSet, but it has a pod on one that is.
+        follows = not incoming.node_name and nodes_selected_by(only_templates(cluster, group.pool, Wishes()), incoming)
+        return OnNewNode(Cell("grows" if follows else "refused"))
+    prospect = heeding_refusal(cluster, prospect_in(cluster, incoming, group.pool), incoming)
+    if prospect.is_unsure:
+        return OnNewNode(Cell("unknown"), prospect)
+    return OnNewNode(Cell("grows" if prospect.grows else "refused"), prospect)
+
+
 def cell(row: Row, column: Column) -> Cell:
     nodes = column.nodes
+    if not nodes:
+        return on_new_node(row, column.group).cell
     fits = row.evaluation.fits & nodes
     runs_here = bool(row.running_on & nodes)
-    if runs_here and not row.evaluation.fits:
+    if runs_here and not (row.evaluation.fits or row.gets_a_new_node):
         return Cell("stranded", runs_here=True)
     if runs_here and is_one_node(nodes) and not row.repelled & nodes:
         return Cell("runs", fits=fits.bit_count(), total=1, runs_here=True)

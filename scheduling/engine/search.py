@@ -5,6 +5,7 @@ from itertools import chain, islice
 
 from msgspec import Struct
 
+from scheduling.engine.indexes.growable import growable_pools
 from scheduling.engine.indexes.node_index import nodes_by_taint
 from scheduling.engine.indexes.pools import pools
 from scheduling.engine.model.cluster import Cluster
@@ -44,7 +45,7 @@ def search(cluster: Cluster, text: str, may_see: Callable[[str], bool], most: in
         pods=_first_pods(cluster, text, may_see, most),
         workloads=_first_workloads(cluster, text, may_see, most),
         nodes=list(islice(containing(cluster.names, text), most)),
-        pools=_containing_in_any_case(pools(cluster), text)[:most],
+        pools=_containing_in_any_case({**pools(cluster), **growable_pools(cluster)}, text)[:most],
         taints=_containing_in_any_case(map(str, nodes_by_taint(cluster)), text)[:most],
     )
 

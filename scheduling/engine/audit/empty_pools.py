@@ -10,7 +10,7 @@ from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.taints import Taint, Toleration, first_match
 from scheduling.engine.plugins.in_tree.node_affinity import nodes_selected_by
-from scheduling.engine.simulation.autoscaling.templates import templates
+from scheduling.engine.simulation.autoscaling.templates import only_templates, templates
 from scheduling.engine.simulation.autoscaling.wishes import Wishes, wishes_of
 from scheduling.engine.workloads.grouping import Workload
 from scheduling.engine.workloads.judging import Judged
@@ -71,9 +71,4 @@ def _repelling(pool: GrowablePool, tolerations: tuple[Toleration, ...]) -> list[
 
 
 def _selects(cluster: Cluster, incoming: IncomingPod, pool: GrowablePool, wishes: Wishes) -> bool:
-    return bool(nodes_selected_by(_of_templates(cluster, pool.name, wishes), incoming))
-
-
-@derived(*GROWTH_TABLES)
-def _of_templates(cluster: Cluster, pool: str, wishes: Wishes) -> Cluster:
-    return Cluster(cluster.policy).with_nodes(templates(cluster, pool, wishes))
+    return bool(nodes_selected_by(only_templates(cluster, pool.name, wishes), incoming))

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from django.db.models import Max, Q
 
 from scheduling.engine.history.taint_purpose import has_no_known_purpose
+from scheduling.engine.indexes.growable import empty_pools
 from scheduling.engine.indexes.node_index import is_lasting, nodes_by_taint, nodes_with_any_taint, taints_by_key
 from scheduling.engine.indexes.pools import pools
 from scheduling.engine.model.cluster import Cluster
@@ -37,7 +38,8 @@ def gone_with_pool(stored: StoredCluster, cluster: Cluster, at: datetime) -> dic
         latest.setdefault((span.pool, span.taint), span)
     gone: dict[str, list[str]] = defaultdict(list)
     for (pool, text), span in latest.items():
-        if pool not in pools(cluster) and _is_missed(cluster, span):
+        is_scaled_to_zero = any(each.name == pool for each in empty_pools(cluster))
+        if pool not in pools(cluster) and not is_scaled_to_zero and _is_missed(cluster, span):
             assert span.end
             if not _was_taken_off(stored, pool, text, span.end, at):
                 gone[pool].append(text)
