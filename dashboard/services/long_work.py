@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
+from typing import Any
 
 from django.core.signals import request_finished, request_started
 from django.dispatch import receiver
@@ -26,6 +27,7 @@ _REST_SECONDS = 0.02
 
 _places = threading.BoundedSemaphore(MOST_AT_ONCE)
 _threads_serving: set[int] = set()
+_work_of_thread: dict[int, LongWork[Any]] = {}
 
 
 @receiver(request_started)
@@ -34,8 +36,11 @@ def _note_serving(**_: object) -> None:
 
 
 @receiver(request_finished)
-def _note_idle(**_: object) -> None:
+def _end_request(**_: object) -> None:
+    """It comes however the request ends, even where its answer could not be sent."""
     _threads_serving.discard(threading.get_ident())
+    if work := _work_of_thread.pop(threading.get_ident(), None):
+        work.stop()
 
 
 class Busy(Exception):
@@ -58,12 +63,12 @@ class LongWork[T]:
         self._is_wanted = True
         self._rested_at = time.monotonic()
         # This thread only waits from here on, which is nothing to give way to.
-        _note_idle()
+        _threads_serving.discard(threading.get_ident())
+        _work_of_thread[threading.get_ident()] = self
         threading.Thread(target=self._run, args=(work,), daemon=True).start()
         if wait([self._outcome], QUICK_SECONDS).done:
             return
         if not _places.acquire(blocking=False):
-            self._is_wanted = False
             raise Busy
         self._outcome.add_done_callback(lambda _: _places.release())
 
@@ -72,13 +77,16 @@ class LongWork[T]:
         return self._outcome.done()
 
     def updates(self, request: HttpRequest) -> Iterator[str]:
-        """How far it is, until it is done. The work stops if the reader stops, or the client hangs up."""
-        try:
-            while not (self.is_done or _has_hung_up(request)):
-                yield self._progress
-                wait([self._outcome], _UPDATE_SECONDS)
-        finally:
-            self._is_wanted = False
+        """How far it is, until it is done or the client hangs up."""
+        while not self.is_done:
+            if _has_hung_up(request):
+                self.stop()
+                return
+            yield self._progress
+            wait([self._outcome], _UPDATE_SECONDS)
+
+    def stop(self) -> None:
+        self._is_wanted = False
 
     def wait(self, request: HttpRequest) -> T:
         for _progress in self.updates(request):
