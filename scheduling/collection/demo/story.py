@@ -5,10 +5,12 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct
 
+from scheduling.collection.demo.devices import add_gpus_by_claim, gpu_fails
 from scheduling.collection.demo.world import HOST, POOL, Json, World, taint
 
 _STANDARD = {"cpu": "7910m", "memory": "30Gi"}
 _WITH_GPUS = {"cpu": "32", "memory": "240Gi", "nvidia.com/gpu": "4"}
+_WITH_GPUS_BY_CLAIM = {"cpu": "32", "memory": "240Gi"}
 _SMALL = {"cpu": "100m", "memory": "256Mi"}
 _MEDIUM = {"cpu": "500m", "memory": "2Gi"}
 _GPU = "nvidia.com/gpu=present:NoSchedule"
@@ -87,6 +89,10 @@ def story(now: datetime) -> Iterator[Scene]:
     world.set_taint(["general-7"], "node.kubernetes.io/unschedulable:NoSchedule", "kube-controller-manager")
     yield scene()
 
+    world.now = now - timedelta(hours=7)
+    for _ in gpu_fails(world):
+        yield scene()
+
     _get_stuck(world, now)
     yield scene()
 
@@ -98,7 +104,7 @@ def story(now: datetime) -> Iterator[Scene]:
         world.run("Deployment/shop/checkout", [""])
         world.refuse(
             "1 node(s) were unschedulable, 18 node(s) didn't match Pod's node affinity/selector, "
-            "21 node(s) had untolerated taint(s)"
+            "22 node(s) had untolerated taint(s)"
         )
     yield scene()
     world.now = now
@@ -111,6 +117,7 @@ def _build(world: World) -> None:
     _add_services(world)
     _add_databases(world)
     _add_budgets(world)
+    add_gpus_by_claim(world, [_ANY_GPU_TAINT])
 
 
 def _add_nodes(world: World) -> None:
@@ -119,6 +126,7 @@ def _add_nodes(world: World) -> None:
         ("general", 18, _STANDARD, []),
         ("payments", 6, _STANDARD, []),
         ("gpu", 4, _WITH_GPUS, [_GPU]),
+        ("h100", 1, _WITH_GPUS_BY_CLAIM, [_GPU]),
         ("spot", 10, _STANDARD, [_SPOT]),
     ):
         for number in range(1, nodes + 1):
@@ -146,7 +154,7 @@ def _deploy(
 def _add_daemonsets(world: World) -> None:
     for name in ("kube-system/kube-proxy", "monitoring/node-exporter"):
         _deploy(world, f"DaemonSet/{name}", _SMALL, list(world.nodes), tolerations=[_ANY_TAINT])
-    logged = world.pool("general", "payments", "gpu")
+    logged = world.pool("general", "payments", "gpu", "h100")
     _deploy(world, "DaemonSet/monitoring/log-agent", _SMALL, logged, tolerations=[_ANY_GPU_TAINT, taint(_PCI)])
     on_gpus: Json = {"tolerations": [_ANY_GPU_TAINT], "nodeSelector": {POOL: "gpu"}}
     _deploy(world, "DaemonSet/kube-system/gpu-plugin", _SMALL, world.pool("gpu"), **on_gpus)

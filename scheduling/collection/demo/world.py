@@ -42,6 +42,10 @@ class World:
     def _meta(self, name: str, **fields: object) -> Json:
         return {"name": name, "uid": self._suffix(16), "creationTimestamp": self.now.isoformat(), **fields}
 
+    def add(self, kind: str, name: str, namespace: str = "", **body: object) -> Json:
+        self.others.append({"kind": kind, "metadata": self._meta(name, namespace=namespace), **body})
+        return self.others[-1]
+
     def add_node(self, name: str, size: Json, *taints: str) -> None:
         pool, _, number = name.rpartition("-")
         role = {"node-role.kubernetes.io/control-plane": ""} if pool == "control-plane" else {POOL: pool}

@@ -72,9 +72,10 @@ def test_the_demo_is_labelled_and_has_its_story(owner):
     assert "made-up data" in owner.post("/demo/", follow=True).text
     stored = StoredCluster.objects.get()
     cluster, assessment = states.newest_state(stored), assessments.newest_assessment(stored)
-    assert len(cluster.names) == 40
+    assert len(cluster.names) == 41
     assert 280 <= len(cluster.objects.pods) <= 320
-    assert len({each.cause.rule for each in assessment.stuck}) == 6
+    assert len({each.cause.rule for each in assessment.stuck}) == 7
+    assert {each.cause.device_taint for each in assessment.stuck} == {None, "gpu.nvidia.com/xid=79:NoExecute"}
     assert not assessment.short
     assert {each.change for each in Action.objects.all()} == {"added", "removed", "lost", "flapping"}
     assert Gap.objects.count() == 1
