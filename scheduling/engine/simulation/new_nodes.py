@@ -7,6 +7,7 @@ from itertools import count
 from msgspec import Struct
 from msgspec.structs import replace
 
+from scheduling.engine.indexes.devices.inventory import slices_like
 from scheduling.engine.indexes.node_index import HOSTNAME, is_lasting
 from scheduling.engine.indexes.pools import is_most_of_pool
 from scheduling.engine.model.autoscaling import ZONE
@@ -65,6 +66,8 @@ def add_nodes(simulator: Simulator, cluster: Cluster, new: Sequence[NewNode]) ->
     simulator.put_nodes(each.node for each in new)
     drivers = cluster.objects.csi_nodes
     fork.put("csi_nodes", {each.node.name: drivers[each.like] for each in new if each.like in drivers})
+    if slices := {name: copy for each in new for name, copy in slices_like(cluster, each.like, each.node.name).items()}:
+        fork.put("resource_slices", slices)
     pods = [pod for each in new for pod in static_pods(cluster, each)]
     for daemon in daemons(cluster):
         wanted = daemon.wanted_nodes(fork)

@@ -5,9 +5,16 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from scheduling.engine.indexes.devices.likeness import Traits, traits_of
-from scheduling.engine.indexes.devices.taints import TAINT_TABLES, newest_generations, newest_slices, taints_by_device
+from scheduling.engine.indexes.devices.taints import (
+    TAINT_TABLES,
+    means_trouble,
+    newest_generations,
+    newest_slices,
+    taints_by_device,
+)
 from scheduling.engine.indexes.node_index import nodes_matching_any_term
 from scheduling.engine.model import features
 from scheduling.engine.model.cluster import Cluster, derived
@@ -160,6 +167,36 @@ def _inventories_by_node(cluster: Cluster) -> dict[str, Inventory]:
 def local_nodes(cluster: Cluster) -> dict[DeviceId, str]:
     """Each device's own node, or "" where several can reach it."""
     return {part.slice.id_of(device): part.reach.node for part in _parts(cluster) for device in part.devices}
+
+
+def slices_like(cluster: Cluster, node: str, new_node: str) -> dict[str, ResourceSlice]:
+    """What a node's drivers would publish for another like it, whose devices are all well."""
+    copies = {}
+    for name, each in _own_slices(cluster).get(node, {}).items():
+        devices = [
+            replace(device, taints=tuple(taint for taint in device.taints if not means_trouble(cluster, taint)))
+            for device in each.devices
+        ]
+        pool = new_node if each.pool == node else f"{each.pool}/{new_node}"
+        copies[f"{name}:{new_node}"] = replace(each, pool=pool, reach=Reach(new_node), devices=tuple(devices))
+    return copies
+
+
+@derived("resource_slices")
+def shared_slices(cluster: Cluster) -> dict[str, ResourceSlice]:
+    """Those that are not one node's own."""
+    return {
+        name: each for name, each in cluster.objects.resource_slices.items() if not (each.reach and each.reach.node)
+    }
+
+
+@derived("resource_slices")
+def _own_slices(cluster: Cluster) -> dict[str, dict[str, ResourceSlice]]:
+    by_node: dict[str, dict[str, ResourceSlice]] = defaultdict(dict)
+    for name, each in cluster.objects.resource_slices.items():
+        if each.reach and each.reach.node:
+            by_node[each.reach.node][name] = each
+    return by_node
 
 
 def nodes_with(cluster: Cluster, devices: list[DeviceId]) -> NodeSet:

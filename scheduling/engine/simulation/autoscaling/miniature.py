@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from scheduling.engine.indexes.devices.inventory import shared_slices, slices_like
 from scheduling.engine.indexes.node_index import nodes_by_label_value, nodes_by_taint, taints_by_key
 from scheduling.engine.indexes.pod_index import placed_matches
 from scheduling.engine.model.autoscaling import TemplateNode
@@ -33,6 +34,10 @@ _SHARED_TABLES = (
     "storage_classes",
     "csi_drivers",
     "capacities",
+    "device_classes",
+    "resource_claims",
+    "claim_templates",
+    "device_taint_rules",
 )
 
 
@@ -58,6 +63,9 @@ def miniature(cluster: Cluster, templates: list[TemplateNode], surroundings: Sur
         names = {claim.volume for claim in objects.claims.values()} & real.volumes.keys()
         objects.volumes = {name: real.volumes[name] for name in names}
     objects.csi_nodes = {node.name: with_every_driver(cluster) for node in templates}
+    objects.resource_slices = dict(shared_slices(cluster))
+    for template in templates:
+        objects.resource_slices |= slices_like(cluster, template.like, template.name)
     for node, resident in _residents(cluster, templates):
         # Any key serves for its shape here, and a digest takes time.
         pod = replace(resident.pod, node=node, phase="Running", shape=resident.pod.key, claims=())
