@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from scheduling.engine.diagnosis.device_notes import notes_on_devices
 from scheduling.engine.indexes.autoscaler_events import events_about
 from scheduling.engine.model import features
 from scheduling.engine.model.cluster import Cluster
@@ -26,6 +27,7 @@ def notes_on_unscheduled(evaluation: Evaluation, now: float) -> Iterator[str]:
         )
     elif pod.nominated:
         yield f"The scheduler has nominated node {pod.nominated}, and holds room for the pod there."
+    yield from notes_on_devices(evaluation.cluster, evaluation.incoming)
     for event in events_about(evaluation.cluster, pod):
         yield f"Autoscaler, {moment(event.at)}: {event.reason}: {event.message}"
 
@@ -53,6 +55,7 @@ def notes_on_placed(cluster: Cluster, incoming: IncomingPod) -> Iterator[str]:
     if node is None:
         yield f"Its node, {pod.node}, is not in this snapshot."
         return
+    yield from notes_on_devices(cluster, incoming)
     shape = cluster.shape_of(pod)
     if incoming.shape is not shape:
         yield "Its workload's template has changed since it was made, and its replacement is judged by the new one."

@@ -27,6 +27,7 @@ def differences(old: PodShape, new: PodShape) -> list[str]:
         *_gained_and_lost("keeps away from", _pod_terms(old.anti_affinity), _pod_terms(new.anti_affinity)),
         *_gained_and_lost("spreads", _spreads(old), _spreads(new)),
         *_gained_and_lost("needs the node feature", old.required_features, new.required_features),
+        *_changed_device_claims(old, new),
         *_changed("priority", _priority(old), _priority(new)),
         *_changed("RuntimeClass", old.runtime_class, new.runtime_class),
         *_changed("scheduler", old.scheduler or "default-scheduler", new.scheduler or "default-scheduler"),
@@ -68,6 +69,11 @@ def _gained_and_lost(verb: str, old: Iterable[str], new: Iterable[str]) -> Itera
         yield f"{verb} {gained}"
     elif lost:
         yield f"no longer {verb} {lost}"
+
+
+def _changed_device_claims(old: PodShape, new: PodShape) -> Iterator[str]:
+    names = [[use.claim or use.template for use in shape.device_claims] for shape in (old, new)]
+    return _gained_and_lost("claims devices by", *names)
 
 
 def _changed(noun: str, old: str, new: str) -> Iterator[str]:

@@ -157,6 +157,8 @@ class DevicesHeld(DeviceReason, frozen=True):
         else:
             share = f"{held:,} of the {suitable:,} devices that suit"
         text = f"{share} {self.source} {'is' if held == 1 else 'are'} held by other claims"
+        if held < suitable:
+            text += ", and the rest will not do on any one node"
         return Evidence(text, incoming.staying(consumers_of(cluster, claims)))
 
 

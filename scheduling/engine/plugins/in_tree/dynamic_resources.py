@@ -6,12 +6,14 @@ from scheduling.engine.indexes.devices.extended import classes_by_resource
 from scheduling.engine.indexes.node_index import nodes_matching_any_term
 from scheduling.engine.indexes.unreadable import flaws
 from scheduling.engine.model import features
-from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.cluster import Cluster, derived
+from scheduling.engine.model.devices import GROUP
 from scheduling.engine.model.fork import Fork
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet
 from scheduling.engine.model.objects import Pod
-from scheduling.engine.plugins.base import PASSES, Doubt, Outcome, Reason, Rejection, outcome
+from scheduling.engine.model.references import ObjectRef
+from scheduling.engine.plugins.base import PASSES, Doubt, Outcome, Reason, Rejection, Unchecked, outcome
 from scheduling.engine.plugins.in_tree import device_holding
 from scheduling.engine.plugins.in_tree import device_reasons as reasons
 from scheduling.engine.plugins.in_tree.device_claims import (
@@ -158,10 +160,25 @@ def _on_each_node(cluster: Cluster, incoming: IncomingPod, claims: list[PodClaim
             doubts[verdict.doubt] = doubts.get(verdict.doubt, NO_NODES) | nodes
     # The scheduler allocates before it says that a claim is allocated elsewhere.
     return replace(
-        outcome([*obstacles.items(), *rejections]),
+        outcome([*obstacles.items(), *rejections, *_quotas_on_new_claims(cluster, incoming, claims)]),
         errors=tuple(errors),
         doubts=tuple(Doubt(text, nodes, rule=DynamicResources.name) for text, nodes in doubts.items()),
     )
+
+
+def _quotas_on_new_claims(cluster: Cluster, incoming: IncomingPod, claims: list[PodClaim]) -> Iterator[Unchecked]:
+    if any(each.key not in cluster.objects.resource_claims for each in claims):
+        for quota in _device_quotas(cluster, incoming.pod.namespace):
+            text = f"ResourceQuota {quota} limits claims or devices, and may refuse the claim that is made for it."
+            yield Unchecked(DynamicResources.name, text)
+
+
+@derived("quotas")
+def _device_quotas(cluster: Cluster, namespace: str) -> list[str]:
+    quotas = {ObjectRef.parse(key): quota for key, quota in cluster.objects.quotas.items()}
+    return [
+        each.name for each, quota in quotas.items() if each.namespace == namespace and GROUP in " ".join(quota.hard)
+    ]
 
 
 def _allocated_elsewhere(cluster: Cluster, claims: list[PodClaim]) -> Iterator[Rejection]:

@@ -256,3 +256,34 @@ def test_a_gpu_pod_with_no_gpu_anywhere_is_blocked(unknown):
 
     assert (diagnosis.verdict, diagnosis.cause.rule) == ("blocked", "NodeResourcesFit")
     assert bool(diagnosis.unchecked) == bool(unknown)
+
+
+BROKEN = "example.com/unhealthy:NoExecute"
+EVICTED = {
+    "its shared claim has the device": (d.allocated(d.claim("c"), "gpu", "gpu-0"), "which evicts the claim's pods"),
+    "its toleration names no effect": (d.claim("c", d.ask(tolerating=["example.com/unhealthy"])), "evicted at once"),
+    "its toleration runs out": (d.claim("c", d.ask(tolerating=[f"{BROKEN}:600"])), "once that is 10 min old"),
+    "it is tolerated for good": (d.claim("c", d.ask(tolerating=[BROKEN])), ""),
+}
+
+
+@pytest.mark.parametrize(("claim", "words"), **table(EVICTED))
+def test_a_pod_that_fits_is_told_of_the_device_taint_that_would_evict_it(claim, words):
+    diagnosis = explain(NODES, APP, d.gpus("gpu", 1, BROKEN), claim, version="v1.36.0")
+
+    assert diagnosis.fits == ["gpu"]
+    assert [words in note for note in diagnosis.notes if BROKEN in note] == [True] * bool(words)
+
+
+def test_a_quota_on_devices_leaves_a_claim_that_is_yet_to_be_made_unchecked():
+    hard = {"gpu.deviceclass.resource.k8s.io/devices": "0"}
+    objects = [
+        NODES,
+        TWO,
+        d.template("gpu"),
+        d.claim("c"),
+        b.resource("v1", "ResourceQuota", "gpus", spec={"hard": hard}),
+    ]
+
+    assert explain(objects, b.pod("app", **d.from_template())).verdict == "unknown"
+    assert explain(objects, APP).verdict == "fits"
