@@ -223,12 +223,14 @@ def history(request: HttpRequest, cluster: str, query: Query[HistoryQuery]) -> H
     harm = list(map(stored_history.harm_record, consequences.exclude(kind=Consequence.Kind.UNBLOCKED)[stretch]))
     unblocked = list(map(stored_history.harm_record, consequences.filter(kind=Consequence.Kind.UNBLOCKED)[stretch]))
     lost = lost_taints(scoped.stored, filters)[stretch]
-    longest = max(len(changes), len(harm), len(unblocked), len(lost))
+    on_pools = list(stored_history.records(stored_history.pool_changes(scoped.stored, filters)[stretch]))
+    longest = max(len(changes), len(harm), len(unblocked), len(lost), len(on_pools))
     page = HistoryPage(
         changes=changes[: query.limit],
         harm=harm[: query.limit],
         unblocked=unblocked[: query.limit],
         lost=lost[: query.limit],
+        pool_changes=on_pools[: query.limit],
         snapshot=scoped.freshness,
         next=_next(request, query, query.offset + longest),
     )

@@ -51,6 +51,7 @@ class History(Struct):
     lost: list[LostTaint]
     device_changes: list[DeviceChangeRecord] = []  # `changes` and `harm` are only ever of nodes' taints
     device_harm: list[Harm] = []
+    pool_changes: list[ChangeRecord] = []  # to a NodePool, so `node` is empty
 
 
 class Audit(Struct):

@@ -25,6 +25,7 @@ def print_release(report: Report) -> None:
     rows = [(each.glyph, _title(each.diagnosis), each.outcome, str(each.source)) for each in report.worst_first]
     rows += [(GLYPHS["warn"], f"{each.kind} {each.name}", "not judged", str(each.source)) for each in report.unjudged]
     blocks += _table(("", "Workload", "Pods", "Where"), rows)
+    blocks += _table(("", "Could no longer be provisioned", "Why"), report.pool_loss_rows)
     blocks += _details([each.diagnosis for each in report.worst_first if each.tone != "good"])
     _print([*blocks, plain(report.passed_over)])
 

@@ -249,7 +249,7 @@ class ChangeFinder:
         self._note_edits(pool, removed + added)
         if removed or started:
             self._stop_expecting(pool, removed + started)
-        yield from _paired(new, removed, added)
+        yield from paired(new, removed, added)
 
     def _follow_start_up(self, old: Node, new: Node, newcomer: Newcomer) -> None:
         """Its start-up taints, and the label that names its pool, can come after it has registered."""
@@ -340,7 +340,7 @@ def _without(taints: Iterable[Taint], *unwanted: Iterable[Taint]) -> list[Taint]
     return [taint for taint in taints if taint not in left_out]
 
 
-def _paired(node: Node, removed: list[Taint], added: list[Taint]) -> Iterator[TaintDifference]:
+def paired(node: Node, removed: list[Taint], added: list[Taint]) -> Iterator[TaintDifference]:
     """A removed and an added taint with one key are one change. Those that share an effect are paired first."""
     for is_successor in (_same_key_and_effect, _same_key):
         for taint in list(added):

@@ -31,6 +31,8 @@ def describe_for(impact: Impact) -> str:
 
 def nodes_of(entry: Action | Entry) -> str:
     pools = [pool for pool in entry.pools if pool != NO_POOL]
+    if pools and not entry.node_count:
+        return f"NodePool {listing(pools)}"
     if not pools:
         return _nodes(entry)
     noun = "pool" if len(pools) == 1 else "pools"

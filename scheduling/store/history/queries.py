@@ -72,7 +72,16 @@ def device_changes(stored: StoredCluster, filters: Filters) -> QuerySet[DeviceTa
 
 
 def changes(stored: StoredCluster, filters: Filters) -> QuerySet[TaintChange]:
-    """Oldest first."""
+    """On nodes, oldest first."""
+    return _on_nodes_and_pools(stored, filters).exclude(node="")
+
+
+def pool_changes(stored: StoredCluster, filters: Filters) -> QuerySet[TaintChange]:
+    """To NodePools themselves, oldest first."""
+    return _matching(filters).filter(cluster=stored, node="").order_by("at", "pk")
+
+
+def _on_nodes_and_pools(stored: StoredCluster, filters: Filters) -> QuerySet[TaintChange]:
     # Given the changes' own cluster, the database reads all of them in order of time, however few match.
     if filters.action:
         in_cluster = Q(action__cluster=stored)
@@ -101,7 +110,7 @@ def _few_possible_actions(stored: StoredCluster, filters: Filters) -> QuerySet[A
 def actions(stored: StoredCluster, filters: Filters) -> QuerySet[Action]:
     """Newest first."""
     if filters.node or filters.pool:
-        matching = changes(stored, filters).reverse().values("action_id")[:_CHANGES_SEARCHED]
+        matching = _on_nodes_and_pools(stored, filters).reverse().values("action_id")[:_CHANGES_SEARCHED]
         on_devices = device_changes(stored, filters).reverse().values("action_id")[:_CHANGES_SEARCHED]
         # An OR of two subqueries is slow, and most clusters need only one.
         either = Q(pk__in=matching) | Q(pk__in=on_devices) if on_devices.exists() else Q(pk__in=matching)
