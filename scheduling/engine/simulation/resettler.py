@@ -82,8 +82,7 @@ class Resettler:
             if not any(placement.pod.node for placement in placements):
                 break
             moved = True
-            # A StatefulSet's pod that is ready lets the next be made.
-            earlier = [incoming for incoming in self._simulator.waiting() if is_unmade(incoming.pod)]
+            earlier = self._next_in_order([placement.pod for placement in placements if placement.pod.node])
         return moved
 
     def outlook(self) -> Outlook:
@@ -132,12 +131,20 @@ class Resettler:
         self._new = {}
         return new
 
+    def _next_in_order(self, placed: list[Pod]) -> list[IncomingPod]:
+        """A StatefulSet's pod that is ready lets the next be made."""
+        stateful = {pod.shape: pod for pod in placed if is_stateful(self._fork.shape_of(pod))}
+        firsts = filter(None, (first_unready_sibling(self._fork, pod) for pod in stateful.values()))
+        return [IncomingPod(pod, self._fork.shape_of(pod)) for pod in firsts if is_unmade(pod)]
+
     def _made(self, queue: list[IncomingPod]) -> list[IncomingPod]:
         """Leaves out the pods that a StatefulSet does not make yet."""
+        unmade = {incoming.pod.shape: incoming.pod for incoming in queue if is_unmade(incoming.pod)}
+        blockers = {shape: first_unready_sibling(self._fork, pod) for shape, pod in unmade.items()}
         made = []
         for incoming in queue:
             pod = incoming.pod
-            blocker = first_unready_sibling(self._fork, pod) if is_unmade(pod) else None
+            blocker = blockers[pod.shape] if is_unmade(pod) else None
             if not blocker or blocker.key == pod.key:
                 made.append(replace(incoming, pod=replace(pod, waiting="")) if blocker else incoming)
             elif fate := self.fates.get(pod.key):
@@ -150,8 +157,9 @@ class Resettler:
         if not (pod.node or placement.incoming.node_name) and self._fork.objects.pods.get(pod.key) != pod:
             self._fork.add_pod(pod)
         fate = self.fates.get(pod.key)
-        if fate:
+        if fate or pod.node:  # a pod that waited before competes with the replacements
             self._placements[pod.key] = placement
+        if fate:
             fate.end, fate.node, fate.why = "moved" if pod.node else "pending", pod.node, ""
             fate.is_ready = bool(pod.node) and pod.ready is not False
             fate.preempts |= bool(placement.victims)
