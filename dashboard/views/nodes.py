@@ -159,7 +159,11 @@ def _render_absent(request: HttpRequest, scoped: ScopedCluster, template: str, c
 
 
 def _findings(request: HttpRequest, scoped: ScopedCluster, kind: str, subject: str) -> dict[str, Any]:
-    findings = [finding for finding in scoped.findings() if finding.subject == subject and finding.kind == kind]
+    findings = [
+        finding
+        for finding in scoped.findings()
+        if (finding.kind, finding.subject) == (kind, subject) or (kind == "Node" and subject in finding.nodes)
+    ]
     listed = findings if shows_all(request) else findings[:_MOST_FINDINGS]
     return {"findings": list(map(scoped.with_pod_names, listed)), "other_findings": len(findings) - len(listed)}
 
