@@ -125,10 +125,17 @@ class _Lab:
 
     def run_until_quiet(self, drains=()):
         self._run(drains)
+        self._expire_disruptions()
         # The scheduler can miss the event that frees a pod, and then waits five minutes. A new one tries all at once.
         self._scheduler.kill()
         self._scheduler = start_scheduler(self._plane)
         self._run(drains)
+
+    def _expire_disruptions(self):
+        """A StatefulSet's pod that is replaced at once counts as disrupted for two minutes. This spares the wait."""
+        for budget in self._plane.items("policy/v1", "PodDisruptionBudget"):
+            if budget["status"].get("disruptedPods"):
+                self._plane.patch(f"{self._plane.path_of(budget)}/status", {"status": {"disruptedPods": None}})
 
     def _run(self, drains):
         began = last_change = time.monotonic()
@@ -243,8 +250,10 @@ class _KubectlDrain(_ApiDrain):
     def __init__(self, plane, case, dump):
         super().__init__(plane, case, dump)
         self._processes = []
-        refusal = self._kubectl(*case.drained, "--dry-run=client").communicate()[0]
-        self.flags = sorted(flag for flag in _FLAGS if flag in refusal)
+        self.flags = []
+        for _ in _FLAGS:  # It names only one for each pod.
+            refusal = self._kubectl(*case.drained, *self.flags, "--dry-run=client").communicate()[0]
+            self.flags = sorted({*self.flags, *(flag for flag in _FLAGS if flag in refusal)})
 
     @property
     def patience(self):

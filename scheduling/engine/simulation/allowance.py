@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from scheduling.engine.indexes.budget_index import pods_under
+from scheduling.engine.indexes.budget_index import budgets_of, pods_under
 from scheduling.engine.indexes.owners import find_controller, owner_chain
 from scheduling.engine.model.budgets import Budget, BudgetSpec
 from scheduling.engine.model.cluster import Cluster, derived
@@ -49,9 +49,13 @@ def count_allowance(cluster: Cluster, key: str) -> Allowance:
         desired = max(0, healthy - budget.disruptions_allowed)
         return Allowance(healthy, desired, len(pods), doubt="has a spec that was not read, so its status stands in")
     if spec.needs_scale:
-        return _by_scale(cluster, key, spec, pods, healthy)
-    expected = 0 if spec.min_available is None else len(pods)
-    return Allowance(healthy, spec.desired_healthy(expected), expected, doubt=_staleness(budget))
+        allowance = _by_scale(cluster, key, spec, pods, healthy)
+    else:
+        expected = 0 if spec.min_available is None else len(pods)
+        allowance = Allowance(healthy, spec.desired_healthy(expected), expected)
+    if allowance.doubt or allowance.unscalable:
+        return allowance
+    return allowance._replace(doubt=_staleness(cluster, budget, pods, allowance))
 
 
 def _by_scale(cluster: Cluster, key: str, spec: BudgetSpec, pods: list[Pod], healthy: int) -> Allowance:
@@ -64,7 +68,7 @@ def _by_scale(cluster: Cluster, key: str, spec: BudgetSpec, pods: list[Pod], hea
     unscalable = [owner for owner in unread if owner.kind in _WITHOUT_SCALE]
     if unscalable or (unread and budget.sync == "failed"):
         return Allowance(healthy, desired=0, expected=0, unscalable=(unscalable or unread)[0])
-    doubt = _staleness(budget)
+    doubt = ""
     if not unread:
         expected = sum(scale or 0 for scale in scales.values())
     elif budget.sync == "current":
@@ -89,7 +93,11 @@ def _scale(cluster: Cluster, namespace: str, owner: Owner) -> int | None:
     return controller.replicas if controller and owner.kind not in _WITHOUT_SCALE else None
 
 
-def _staleness(budget: Budget) -> str:
+def _staleness(cluster: Cluster, budget: Budget, pods: list[Pod], counted: Allowance) -> str:
+    """Evictions go by the status. When a pod changes, the controller counts only one of its budgets again."""
+    is_behind_its_pods = budget.sync == "current" and budget.disruptions_allowed < counted.disruptions
+    if is_behind_its_pods and any(len(budgets_of(cluster, pod)) > 1 for pod in pods):
+        return "shares pods with another, so its status is not kept up, and allows less than its pods would"
     if budget.sync == "behind":
         return "has a status that is behind its spec, and refuses evictions until its controller catches up"
     return ""

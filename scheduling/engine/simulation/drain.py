@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from scheduling.engine.model.objects import Node, Pod
 from scheduling.engine.model.selectors import Selector
 from scheduling.engine.model.taints import CORDON
-from scheduling.engine.simulation.drain_doubts import Doubt, order_doubts, unread_doubts
+from scheduling.engine.simulation.drain_doubts import Doubt, is_a_race, order_doubts, unread_doubts
 from scheduling.engine.simulation.drain_objections import Objection, is_unreachable, objections, pods_to_evict
 from scheduling.engine.simulation.eviction_api import EvictionApi, Held
 from scheduling.engine.simulation.outlook import Outlook
@@ -72,6 +72,8 @@ def drain(
     evictor.resettler.settle()
     result.fates = list(evictor.resettler.fates.values())
     result.outlook = evictor.resettler.outlook()
+    if is_a_race(fork, result.fates):
+        result.outlook = replace(result.outlook, is_one_possible_end=True)
     doubts = [*unread_doubts(fork, pods, evictor.api.first_counts), *order_doubts(fork, result.fates, result.held)]
     result.doubts = list(dict.fromkeys(doubts))
     return result

@@ -1,6 +1,6 @@
 """What a drain's end rests on that podfit could not read, and where the order of evictions could change it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
@@ -13,7 +13,8 @@ from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.simulation.allowance import Allowance, count_allowance
 from scheduling.engine.simulation.eviction_api import Held, is_exempt
-from scheduling.engine.simulation.resettler import Fate
+from scheduling.engine.simulation.remaking import is_stateful
+from scheduling.engine.simulation.resettler import REFUSED, Fate
 
 
 class Doubt(Struct, frozen=True, gc=False):
@@ -40,6 +41,19 @@ def unread_doubts(cluster: Cluster, pods: list[Pod], counts: dict[str, Allowance
         if shape.owner and shape.owner.kind not in POD_SPEC_PATHS:
             owner = f"{shape.owner.kind} {shape.namespace}/{shape.owner.name}"
             yield Doubt(shape.namespace, f"{owner} is assumed to replace an evicted pod with one like it.")
+
+
+def is_a_race(end: Cluster, fates: list[Fate]) -> bool:
+    """Whether a replacement that has no place might have had one, made while other pods had yet to be evicted."""
+    gone = Counter(end.shape_of(fate.pod).owner for fate in fates)
+    for fate in fates:
+        shape = end.shape_of(fate.pod)
+        has_company = gone[shape.owner] > 1
+        if fate.end == "pending" and ((shape.spread and has_company) or (shape.affinity and len(fates) > 1)):
+            return True
+        if fate.end == "stuck" and is_stateful(shape) and has_company and fate.why != REFUSED:
+            return True
+    return False
 
 
 def order_doubts(end: Cluster, fates: Iterable[Fate], held: list[Held]) -> Iterator[Doubt]:

@@ -26,7 +26,12 @@ def keep_one_budget(impasse: Impasse) -> Iterator[Change]:
         fix = Fix(f"Keep budget {kept} alone: delete {listing(others)}.")
         if unguarded := {pod for key in others for pod in pods_of[key]} - pods_of[kept]:
             fix.notes.append(f"That takes the budget from {count(len(unguarded), 'other pod')}.")
-        yield _deleting(impasse, others, fix)
+        change = _deleting(impasse, others, fix)
+        # The controller does not keep up the status of a budget that shares its pods. Any edit makes it count again.
+        reference = ObjectRef.parse(kept)
+        words = ("-n", reference.namespace, "annotate", "pdb", reference.name, "recounted=true", "--overwrite")
+        fix.commands.append(commands.kubectl(end, *words))
+        yield change
 
 
 def count_pods_instead(impasse: Impasse) -> Iterator[Change]:

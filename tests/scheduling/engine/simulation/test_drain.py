@@ -149,6 +149,27 @@ def test_a_shared_budget_makes_the_order_matter():
     assert "which of its pods is evicted first" in result.doubts[0].text
 
 
+def test_a_spread_replacement_may_be_placed_before_its_sibling_has_left():
+    zones = [b.node("a1", zone="a"), b.node("b1", zone="b")]
+    web = app("web", "a1", "a1", "b1", topologySpreadConstraints=b.spread("web"))
+    result = drain(Simulator(b.cluster(zones, web)), ["a1"])
+    assert set(ends(result).values()) == {"pending"}
+    assert result.outlook.is_one_possible_end
+
+
+def test_a_pod_that_waited_may_or_may_not_take_the_place_of_a_replacement():
+    web = app("web", "old-1", affinity=b.apart_from("db", b.ZONE))
+    simulator = Simulator(b.cluster(b.nodes("old", 2, zone="a"), web, app("db", None)))
+    result = drain(simulator, ["old-1"])
+    assert (ends(result), result.outlook.is_one_possible_end) == ({"web-0": "pending"}, True)
+
+
+def test_the_status_of_a_budget_that_shares_pods_may_stay_stale():
+    objects = [NEW, app("web", "old-1"), app("db", "new"), budget("db", minAvailable=0)]
+    assert "not kept up" in drained(objects, budget("all", selector={}, maxUnavailable=1)).doubts[0].text
+    assert not drained(objects, budget("all", selector={}, maxUnavailable=1, status={"disruptionsAllowed": 1})).doubts
+
+
 def test_a_pod_that_tolerates_the_cordon_comes_back_and_is_left_alone():
     result = drained(app("web", "old-1", tolerations=[{"operator": "Exists"}]))
     assert (result.outcome, ends(result)) == ("completes", {"web-0": "old-1"})
