@@ -20,6 +20,7 @@ from scheduling.engine.plans.results import (
 
 class Effects(Struct):
     summary: str
+    changes_nothing: str = ""  # why, where all is so already
     is_reached: bool = True  # a step after one that hangs is not
     outcome: Outcome = "completes"
     hangs_at: list[str] = []  # the nodes that a drain cannot empty

@@ -69,6 +69,8 @@ def _caveats(effects: Effects) -> Iterator[str]:
 
 
 def _gains(effects: Effects) -> str:
+    if effects.changes_nothing:
+        return f"nothing would change: {effects.changes_nothing}"
     gains = []
     if moving := [each for each in effects.workloads if each.ready_before and each.to_pools]:
         pools = listing(sorted({pool for each in moving for pool in each.to_pools}))

@@ -1,5 +1,7 @@
 """taint, label, cordon and uncordon."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from scheduling.engine.diagnosis.fixes.commands import kubectl
@@ -19,6 +21,7 @@ from scheduling.engine.simulation.daemons import daemons, start_daemons
 from scheduling.engine.simulation.drain import cordoned
 from scheduling.engine.simulation.node_failure import evict_in_turn, force_delete, hold_volumes
 from scheduling.engine.simulation.taint_eviction import taint_evictions
+from scheduling.engine.wording import listing
 
 _OUT_OF_SERVICE = "node.kubernetes.io/out-of-service"
 
@@ -36,6 +39,7 @@ def set_taints(scene: Scene, step: SetTaints) -> None:
     opens = any(set(before.objects.nodes[node.name].taints) - set(node.taints) for node in edited)
     after, changed = _put(scene, edited)
     if not changed:
+        scene.preview.changes_nothing = _already_on(before, changes.added, nodes)
         return
     note_taint_effects(scene, after, changed, opens=opens)
     note_coverage(scene, after)
@@ -61,7 +65,7 @@ def _write_taint_commands(scene: Scene, step: SetTaints, nodes: NodeSet, changes
 
     for taint in changes.added:
         if carriers := cluster.node_set(node.name for node in cluster.nodes_in(nodes) if taint in node.taints):
-            scene.note(f"{taint} is already on {describe_nodes(cluster, carriers)}.")
+            scene.note(f"{_already_on(cluster, [taint], carriers)}.")
     if changes.added:
         run(nodes, *map(str, changes.added), "--overwrite")
     for named in changes.removed:
@@ -69,6 +73,11 @@ def _write_taint_commands(scene: Scene, step: SetTaints, nodes: NodeSet, changes
         if not carriers:
             raise InputError(f"None of those nodes has a taint {str(named).removesuffix(':')} to remove.")
         run(carriers, f"{named.key}:{named.effect}-" if named.effect else f"{named.key}-")
+
+
+def _already_on(cluster: Cluster, taints: Sequence[Taint], nodes: NodeSet) -> str:
+    verb = "is" if len(taints) == 1 else "are"
+    return f"{listing(map(str, taints))} {verb} already on {describe_nodes(cluster, nodes)}"
 
 
 def _has(node: Node, named: Taint) -> bool:
@@ -104,7 +113,7 @@ def set_labels(scene: Scene, step: SetLabels) -> None:
     edited = [replace(node, labels=relabelled(node.labels, step.labels)) for node in before.nodes_in(nodes)]
     after, changed = _put(scene, edited)
     if not changed:
-        scene.note(f"{nodes_are(before, nodes).capitalize()} labelled so already.")
+        scene.preview.changes_nothing = f"{nodes_are(before, nodes)} labelled so already"
         return
     note_layout_effects(scene, after, changed)
     note_coverage(scene, after)
