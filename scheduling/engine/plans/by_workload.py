@@ -4,7 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from scheduling.engine.diagnosis.cause import find_cause
+from scheduling.engine.diagnosis.drains.obstacle import find_obstacle
 from scheduling.engine.diagnosis.roots import tied_volume
+from scheduling.engine.indexes.node_index import cordoned_nodes
 from scheduling.engine.indexes.pools import pool_by_node
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.incoming_pod import IncomingPod
@@ -140,6 +142,11 @@ class _Teller:
 
     def _why_pending(self, pod: Pod) -> str:
         evaluation = evaluate(self._span.after, IncomingPod(pod, self._span.after.shape_of(pod)))
+        # That the drained nodes are cordoned explains nothing, while it has others to go to.
+        obstacle = find_obstacle(evaluation, closed=cordoned_nodes(self._span.after))
+        if obstacle.cause:
+            tie = f"A volume keeps it in {obstacle.volume_place}. " if obstacle.volume_place else ""
+            return tie + obstacle.cause
         if tied := tied_volume.explain(evaluation):
             return tied.cause.text
         cause = find_cause(evaluation)

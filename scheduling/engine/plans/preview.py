@@ -7,12 +7,10 @@ from msgspec.structs import replace
 
 from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.plans.effects import Effects
-from scheduling.engine.plans.results import Affected, Evicted, Remark, State
+from scheduling.engine.plans.results import Remark, State
 from scheduling.engine.plans.verdict import verdict
 from scheduling.engine.simulation.outlook import ONE_POSSIBLE_END, TIGHT
 from scheduling.engine.wording import listing
-
-__all__ = ["Affected", "Evicted", "Preview"]
 
 _MOST_UNCHECKED_SHOWN = 3
 # The lists of an answer, by what names the namespace of an entry.
@@ -63,10 +61,6 @@ class Preview(Effects):
         return {"evicted": self.is_harmful, "blocked": self.state == "bad", "unknown": self.state != "good"}.get(
             fail_on, False
         )
-
-    @property
-    def room(self) -> str:
-        return self.headline
 
     @property
     def reservations(self) -> list[str]:

@@ -121,18 +121,18 @@ def _write_commands(scene: Scene, step: Drain, nodes: NodeSet, batches: list[Bat
     flags = ["--ignore-daemonsets", *flags]
     if step.pod_selector:
         flags.append(f"--pod-selector={describe(parse_selector(step.pod_selector))}")
-    if len(batches) > 1 and not step.uncordon:
+    if nodes.bit_count() > 1 and not step.uncordon:
         scene.command(kubectl(cluster, "cordon", *address(cluster, step, nodes)))
     unguarded = _unguarded_by_node(scene) if len(batches) > 1 else {}
     for batch in batches:
+        if step.uncordon and len(batch) > 1:
+            scene.command(kubectl(cluster, "cordon", *batch))
         if len(batch) == 1:
             scene.command(kubectl(cluster, "drain", *batch, *flags))
-        elif step.at_a_time:
-            # One kubectl takes its nodes one after the other.
+        else:
+            # One kubectl would take them one after the other.
             each = kubectl(cluster, "drain", "{}", *flags)
             scene.command(f"{shlex.join(['printf', r'%s\n', *batch])} | xargs -P {len(batch)} -I {{}} {each}")
-        else:
-            scene.command(kubectl(cluster, "drain", *address(cluster, step, nodes), *flags))
         if step.uncordon and (reopened := _to_reopen(scene, batch)):
             scene.command(kubectl(cluster, "uncordon", *reopened))
         for key in sorted({key for name in batch for key in unguarded.get(name, ())}):

@@ -41,7 +41,7 @@ def fail(scene: Scene, step: Fail) -> None:
 def _note_timing(scene: Scene, failure: Failure, nodes: NodeSet) -> None:
     if failure.unevicted:
         where = describe_nodes(scene.before, scene.before.node_set(failure.unevicted))
-        scene.note(f"So many nodes are down that the node controller evicts nothing from {where}.")
+        scene.note(f"With so many down, the node controller evicts nothing from {where}, save perhaps one node.")
     if len(failure.unevicted) < nodes.bit_count():
         scene.note(f"Each pod's seconds count from the taint {UNREACHABLE}, which comes after about a minute.")
     if failure.seconds_to_taint_all:

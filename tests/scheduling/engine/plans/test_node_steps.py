@@ -237,3 +237,9 @@ def test_too_many_nodes_are_refused_before_any_work(run):
 
     with pytest.raises(InputError, match="at most 10,000 nodes"):
         run(b.cluster(b.nodes("a", 201)), *["drain: {pool: a}"] * 50, progress=progress)
+
+
+def test_a_pending_replacement_is_explained_by_the_nodes_that_are_left(run):
+    cluster = b.cluster(b.nodes("a", 2), b.nodes("b", 1, cpu="1"), app("web", "a-1", cpu="2"))
+    why = run(cluster, "drain: {pool: a}").workloads[0].why
+    assert ("cpu" in why, "cordoned" in why) == (True, False)
