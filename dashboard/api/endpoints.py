@@ -1,6 +1,7 @@
 """The JSON API: the command line's shapes, paged, for whoever holds a token or is signed in."""
 
 import io
+from collections.abc import Sized
 from typing import Any
 
 import msgspec
@@ -224,13 +225,19 @@ def history(request: HttpRequest, cluster: str, query: Query[HistoryQuery]) -> H
     unblocked = list(map(stored_history.harm_record, consequences.filter(kind=Consequence.Kind.UNBLOCKED)[stretch]))
     lost = lost_taints(scoped.stored, filters)[stretch]
     on_pools = list(stored_history.records(stored_history.pool_changes(scoped.stored, filters)[stretch]))
-    longest = max(len(changes), len(harm), len(unblocked), len(lost), len(on_pools))
+    on_devices = stored_history.device_records(stored_history.device_changes(scoped.stored, filters)[stretch])
+    device_rows = scoped.scope.narrow(stored_history.device_harm(scoped.stored, filters))
+    device_harm = list(map(stored_history.harm_record, device_rows[stretch]))
+    lists: list[Sized] = [changes, harm, unblocked, lost, on_pools, on_devices, device_harm]
+    longest = max(map(len, lists))
     page = HistoryPage(
         changes=changes[: query.limit],
         harm=harm[: query.limit],
         unblocked=unblocked[: query.limit],
         lost=lost[: query.limit],
         pool_changes=on_pools[: query.limit],
+        device_changes=on_devices[: query.limit],
+        device_harm=device_harm[: query.limit],
         snapshot=scoped.freshness,
         next=_next(request, query, query.offset + longest),
     )

@@ -118,7 +118,7 @@ def _what_fits(evaluation: Evaluation) -> str:
 
 def _how_many_fit(evaluation: Evaluation) -> str:
     if evaluation.is_in_doubt:
-        return "no node is known to fit, because something cannot be read"
+        return "no node is known to fit, because something cannot be read or checked"
     if not evaluation.fits:
         return "no node fits"
     verb = "fits" if is_one_node(evaluation.fits) else "fit"

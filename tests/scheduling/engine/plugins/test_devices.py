@@ -7,6 +7,7 @@ from scheduling.engine.diagnosis.diagnose import diagnose_pods
 from scheduling.engine.diagnosis.document import for_viewer
 from scheduling.engine.indexes.devices import selecting
 from scheduling.engine.model.delta import Delta, Objects
+from scheduling.engine.workloads.differences import differences
 from scheduling.store import codec
 from scheduling.store.snapshots.bodies import encode_delta
 from tests.support import builders as b
@@ -287,3 +288,12 @@ def test_a_quota_on_devices_leaves_a_claim_that_is_yet_to_be_made_unchecked():
 
     assert explain(objects, b.pod("app", **d.from_template())).verdict == "unknown"
     assert explain(objects, APP).verdict == "fits"
+
+
+def test_another_claim_template_makes_another_revision():
+    pods = [b.pod(name, **d.from_template(name)) for name in ("small", "big")]
+    cluster = b.cluster(NODES, pods)
+
+    assert differences(*map(cluster.shape_of, cluster.objects.pods.values())) == [
+        "claims devices by big instead of small"
+    ]
