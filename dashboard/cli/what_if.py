@@ -36,6 +36,7 @@ _WRITTEN_BY_PODFIT = ("dedicate", "replace")
 @click.option(
     "--at-a-time", type=click.IntRange(1), help="How many nodes are drained at a time: all, or for replace one."
 )
+@click.option("--device", multiple=True, help="For taint-devices: only the devices of this name.")
 @click.option("--new-pool", default="", help="For replace: the name of the pool that takes its place.")
 @click.option("--cpu", default="", help="For replace: allocatable on each new node, if not as on the old.")
 @click.option("--memory", default="", help="For replace: the same, of memory.")
@@ -51,6 +52,7 @@ def what_if(flags: CommonFlags, only: str | None, fail_on: str, **given: object)
     Actions:
       drain, cordon, uncordon, fail, remove-nodes   on nodes, -l or --pool
       taint, label                                  the same, with taints or labels
+      taint-devices                                 the same, for their devices
       tolerate                                      a workload, and a taint
       plan                                          the steps in a file, or - for standard input
       dedicate                                      writes the plan: --pool, a taint, and who stays

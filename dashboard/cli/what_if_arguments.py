@@ -11,12 +11,13 @@ lazy from scheduling.engine.model.cluster import Cluster
 lazy from scheduling.engine.plans import steps
 lazy from scheduling.engine.workloads.grouping import Workload, workload_key
 
-_ON_NODES = ("taint", "cordon", "uncordon", "drain", "fail", "label", "remove-nodes")
+_ON_NODES = ("taint", "cordon", "uncordon", "drain", "fail", "label", "remove-nodes", "taint-devices")
 ACTIONS = (*_ON_NODES, "tolerate", "plan", "dedicate", "replace")
 _ACTIONS_OF_FLAG = {
     "selector": _ON_NODES,
     "pool": (*_ON_NODES, "dedicate", "replace"),
     "at_a_time": ("drain", "replace"),
+    "device": ("taint-devices",),
     "new_pool": ("replace",),
     "cpu": ("replace",),
     "memory": ("replace",),
@@ -31,6 +32,7 @@ class Arguments:
     selector: str
     pool: str
     at_a_time: int | None
+    device: tuple[str, ...]
     new_pool: str
     cpu: str
     memory: str
@@ -62,7 +64,7 @@ class Arguments:
                 return "replace takes --pool and --new-pool, and no names."
             case "dedicate" if not (self.pool and len(self.changes) == 1 and self.names):
                 return "dedicate takes --pool, one taint, and the workloads that stay."
-            case "taint" | "tolerate" if not self.changes:
+            case "taint" | "tolerate" | "taint-devices" if not self.changes:
                 return f"{self.action} takes a taint: key=value:Effect."
             case "tolerate" if len(subjects.with_kinds(self.names)) != 1:
                 return "tolerate takes one workload, and the taint that it would tolerate."
@@ -78,6 +80,10 @@ class Arguments:
         nodes = self._nodes(cluster)
         if self.action == "taint":
             return steps.SetTaints(nodes=nodes, selector=self.selector, pool=self.pool, taints=self.changes)
+        if self.action == "taint-devices":
+            return steps.TaintDevices(
+                nodes=nodes, selector=self.selector, pool=self.pool, devices=self.device, taints=self.changes
+            )
         if self.action == "label":
             labels = parse_labels(self.changes)
             return steps.SetLabels(nodes=nodes, selector=self.selector, pool=self.pool, labels=labels)

@@ -11,7 +11,7 @@ from scheduling.engine.errors import InputError
 from scheduling.engine.plans.plan import Plan
 from scheduling.engine.plans.steps import STEP_KINDS, Apply, Step
 
-_LISTS = ("nodes", "taints", "workloads")
+_LISTS = ("nodes", "taints", "workloads", "devices")
 _NUMBERS = ("count", "at-a-time", "max-unavailable")
 _TICKS = ("keep", "uncordon")
 _CHOICE_OF_NODES = ("pool", "nodes", "selector")
@@ -27,6 +27,7 @@ VERBS = {
     "cordon": Verb("Cordon"),
     "uncordon": Verb("Uncordon"),
     "taint": Verb("Taint", ("taints",)),
+    "taint-devices": Verb("Taint devices", ("taints",)),
     "label": Verb("Label", ("labels",)),
     "fail": Verb("Fail"),
     "add-nodes": Verb("Add nodes", ("like",)),

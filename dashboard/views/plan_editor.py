@@ -22,6 +22,7 @@ _FIELDS = {
     "nodes": Field("Nodes", "node-1 node-2", "narrow"),
     "selector": Field("With labels", "zone=a", "narrow"),
     "taints": Field("Taint", "key=value:NoExecute, or key- to remove"),
+    "devices": Field("Devices", "all, or gpu-0 gpu-1", "narrow"),
     "labels": Field("Labels", "key=value, or key- to remove"),
     "workloads": Field("Workloads", "Deployment/shop/checkout", "lines"),
     "max-unavailable": Field("Max unavailable", "as it is", "narrow"),

@@ -35,6 +35,7 @@ def paths(db):
         "history": "/c/prod/history/?node=gpu-1",
         "entry": f"/c/prod/history/{action}/?node=gpu-1",
         "csv": f"/c/prod/history.csv?list=device_consequences&action={action}",
+        "what-if": "/c/prod/what-if/?1=taint-devices&1.nodes=gpu-1&1.taints=repair:NoExecute",
         "api": "/api/v1/clusters/prod/history",
     }
 
@@ -52,11 +53,22 @@ def test_the_pages_tell_of_the_device_its_taint_and_the_eviction(paths, owner):
         "pod": ["device taint", "the effect differs"],
         "history": ["on a device of node gpu-1", "1 pod evicted"],
         "entry": [f"{d.DRIVER}/gpu-1/gpu-0", "private-train"],
+        "what-if": ["Taint 1 device of node gpu-1", "DeviceTaintRule"],
         "csv": ["evicted,private-team/private-train"],
     }
     for page, phrases in expected.items():
         text = text_of(owner, paths[page])
         assert [phrase for phrase in phrases if phrase not in text] == [], page
+
+
+def test_the_api_keeps_devices_apart_from_nodes(paths, owner):
+    history = owner.get(paths["api"]).json()
+
+    assert (history["changes"], history["harm"]) == ([], [])
+    assert [(each["node"], each["change"]) for each in history["device_changes"]] == [("gpu-1", "added")]
+    assert ("evicted", "private-team/private-train") in [
+        (each["kind"], each["subject"]) for each in history["device_harm"]
+    ]
 
 
 def test_no_page_names_another_teams_holder(paths, shopper):

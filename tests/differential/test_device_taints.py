@@ -4,8 +4,9 @@ import pytest
 
 from scheduling.engine.diagnosis.diagnose import diagnose_pods
 from scheduling.engine.model.cluster import Cluster
-from scheduling.engine.model.delta import Delta, Objects
-from scheduling.engine.simulation.device_taint_changes import device_evictions
+from scheduling.engine.plans.plan import Plan
+from scheduling.engine.plans.runner import run_plan
+from scheduling.engine.plans.steps import TaintDevices
 from scheduling.sources.kube.api import Api
 from scheduling.sources.kube.live import list_cluster
 from scheduling.sources.kube.target import Target
@@ -109,9 +110,11 @@ def test_the_pod_is_placed_after_the_fix(plane, stuck, name):
 
 
 def test_predicted_evictions_are_the_real_ones(plane):
-    before = listed(plane)
-    plane.create_all(d.taint_rule(name, BROKEN, pool="evict", device=name) for name in TOLERATIONS if name != "spared")
-    predicted = {each.pod.name for each in device_evictions(before, listed_with_rules(plane, before))}
+    step = TaintDevices(nodes=("evict",), devices=("plain", "any-effect", "tolerant"), taints=(BROKEN,))
+    preview = run_plan(listed(plane), Plan((step,)))
+    predicted = {each.pod.removeprefix("default/") for each in preview.evicted}
+    for command in preview.commands:
+        shell(plane, command.text)
 
     def marked():
         return {pod.name for pod in listed(plane).objects.pods.values() if pod.evicted_by_device_taint}
@@ -120,7 +123,3 @@ def test_predicted_evictions_are_the_real_ones(plane):
     assert marked() == predicted
     # Before 1.35 the scheduler does not copy a claim's tolerations to where the controller reads them.
     assert predicted == {"plain", "any-effect"} | ({"tolerant"} if plane.version < (1, 35) else set())
-
-
-def listed_with_rules(plane, before):
-    return before.apply(Delta(Objects(device_taint_rules=listed(plane).objects.device_taint_rules)))

@@ -10,7 +10,7 @@ from scheduling.engine.errors import InputError
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.plans import steps
-from scheduling.engine.plans.actions import adding, emptying, losing, node_edits, rolling, template_edits
+from scheduling.engine.plans.actions import adding, device_taints, emptying, losing, node_edits, rolling, template_edits
 from scheduling.engine.plans.aftermath import Span, note_pods, pool_uses
 from scheduling.engine.plans.by_workload import workload_results
 from scheduling.engine.plans.headcounts import Headcounts
@@ -29,6 +29,7 @@ _ACTIONS: dict[type[steps.Step], Callable[[Scene, Any], None]] = {
     steps.Retarget: template_edits.retarget,
     steps.Apply: rolling.apply,
     steps.SetTaints: node_edits.set_taints,
+    steps.TaintDevices: device_taints.taint_devices,
     steps.SetLabels: node_edits.set_labels,
     steps.Cordon: node_edits.cordon,
     steps.Uncordon: node_edits.uncordon,

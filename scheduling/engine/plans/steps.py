@@ -72,6 +72,12 @@ class SetTaints(OnNodes, frozen=True, kw_only=True):
     taints: tuple[str, ...] = ()  # as kubectl takes them: key=value:Effect adds or changes, key- removes
 
 
+class TaintDevices(OnNodes, frozen=True, kw_only=True):
+    verb = "taint-devices"
+    devices: tuple[str, ...] = ()  # by name; by default, all of the nodes' own
+    taints: tuple[str, ...] = ()  # as for `taint`
+
+
 class SetLabels(OnNodes, frozen=True, kw_only=True):
     verb = "label"
     labels: LabelChanges = {}
@@ -113,5 +119,6 @@ Step = (
     | Drain
     | Fail
     | RemoveNodes
+    | TaintDevices
 )
 STEP_KINDS: dict[str, type[Step]] = {kind.verb: kind for kind in get_args(Step)}

@@ -11,7 +11,7 @@ from scheduling.engine.diagnosis.fixes.commands import delete_pod, kubectl, recr
 from scheduling.engine.diagnosis.fixes.edit import Cost, Edit
 from scheduling.engine.diagnosis.siblings import waiting_pods
 from scheduling.engine.indexes.devices.inventory import nodes_with
-from scheduling.engine.indexes.devices.taints import means_trouble, taints_by_device
+from scheduling.engine.indexes.devices.taints import means_trouble, slices_without, taints_by_device
 from scheduling.engine.indexes.devices.usage import usage
 from scheduling.engine.model import features
 from scheduling.engine.model.cluster import Cluster
@@ -134,13 +134,13 @@ def _replace_command(
 
 
 def _remove(cluster: Cluster, taints: list[Taint], nodes: NodeSet) -> Edit:
-    rules = set()
-    drivers = set()
-    for device, carried in taints_by_device(cluster).items():
-        origins = {each.rule for each in carried if each.taint in taints}
-        if origins and nodes_with(cluster, [device]) & nodes:
-            rules |= origins - {""}
-            drivers |= {device[0]} if "" in origins else set()
+    carried = {
+        device: origins
+        for device, found in taints_by_device(cluster).items()
+        if (origins := {each.rule for each in found if each.taint in taints}) and nodes_with(cluster, [device]) & nodes
+    }
+    rules = {rule for origins in carried.values() for rule in origins if rule}
+    drivers = {driver for (driver, _, _), origins in carried.items() if "" in origins}
     without_rules = Delta(gone={"device_taint_rules": sorted(rules)})
     is_trouble = any(means_trouble(cluster, taint) for taint in taints)
     named = listing(map(str, taints))
@@ -152,21 +152,12 @@ def _remove(cluster: Cluster, taints: list[Taint], nodes: NodeSet) -> Edit:
             commands=(kubectl(cluster, "delete", "devicetaintrule", *sorted(rules)),),
             note="That opens its devices to every other claim too. First make sure that whoever made it has finished.",
         )
+    mended = Delta(Objects(resource_slices=slices_without(cluster, carried, taints)))
     whose = f"the driver {listing(sorted(drivers))}"
     return Edit(
         f"repair the device, so that {whose} takes {named} off" if is_trouble else f"have {whose} stop setting {named}",
         Cost.WAIT_OR_REPAIR if is_trouble else Cost.REDEFINE_POOL,
-        edit_cluster=lambda edited: _without_in_slices(edited, taints, nodes).apply(without_rules),
+        edit_cluster=lambda edited: edited.apply(without_rules).apply(mended),
         by_hand=True,
         note="The driver owns its ResourceSlices: taken off by hand, the taint would come back.",
     )
-
-
-def _without_in_slices(cluster: Cluster, taints: list[Taint], nodes: NodeSet) -> Cluster:
-    slices = {}
-    for name, each in cluster.objects.resource_slices.items():
-        tainted = [each.id_of(device) for device in each.devices if device.taints]
-        if nodes_with(cluster, tainted) & nodes:
-            devices = [replace(one, taints=tuple(set(one.taints).difference(taints))) for one in each.devices]
-            slices[name] = replace(each, devices=tuple(devices))
-    return cluster.apply(Delta(Objects(resource_slices=slices)))

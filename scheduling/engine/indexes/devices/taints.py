@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from scheduling.engine.indexes.devices.likeness import traits_of
 from scheduling.engine.indexes.devices.selecting import first_unmet
@@ -92,3 +93,20 @@ def devices_by_taint(cluster: Cluster) -> dict[Taint, list[DeviceId]]:
 def means_trouble(cluster: Cluster, taint: Taint) -> bool:
     """Whether it says what state a device is in, and not whom it is for."""
     return catalogue_entry(cluster, taint).transient or bool(_SOUNDS_LIKE_TROUBLE.search(f"{taint.key}={taint.value}"))
+
+
+def slices_without(
+    cluster: Cluster, devices: Container[DeviceId], taints: Container[Taint]
+) -> dict[str, ResourceSlice]:
+    """The slices that would change if drivers took these taints off these devices."""
+    changed = {}
+    for name, each in cluster.objects.resource_slices.items():
+        mended = tuple(
+            replace(device, taints=tuple(taint for taint in device.taints if taint not in taints))
+            if device.taints and each.id_of(device) in devices
+            else device
+            for device in each.devices
+        )
+        if mended != each.devices:
+            changed[name] = replace(each, devices=mended)
+    return changed

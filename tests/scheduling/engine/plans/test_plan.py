@@ -19,6 +19,7 @@ steps:
   - drain: {pool: general, at-a-time: 2}
   - fail: {selector: topology.kubernetes.io/zone=eu-west-1a}
   - remove-nodes: {pool: general}
+  - taint-devices: {nodes: [gpu-1], devices: [gpu-0], taints: ["repair:NoExecute"]}
 """
 
 
