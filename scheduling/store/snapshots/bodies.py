@@ -21,6 +21,8 @@ class Body(Delta):
 
 
 def encode_delta(delta: Delta) -> bytes:
+    # A workload's pods are nearly alike, and deflate far better side by side.
+    delta = replace(delta, put=replace(delta.put, pods=dict(sorted(delta.put.pods.items()))))
     if delta.facts is None:
         return codec.encode(delta)
     return codec.encode(Body(delta.put, delta.gone, delta.facts, tuple(KINDS)))
