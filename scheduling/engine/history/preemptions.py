@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.controllers import PREEMPTED, Event
 from scheduling.engine.model.delta import Delta
 from scheduling.engine.model.objects import Pod, PodShape
 from scheduling.engine.workloads.grouping import workload_key
@@ -32,7 +33,18 @@ class PreemptionFinder:
         for step, pod in self._pods():
             if pod.preempted and pod.node and not self._was_preempted(pod):
                 found.setdefault((pod.key, pod.created), self._party(pod, step))
+        for step, delta in enumerate(self._deltas):
+            for event in delta.put.events.values():
+                if victim := self._victim_told_of(event):
+                    found.setdefault((victim.key, victim.created), self._party(victim, step))
         return list(found.values())
+
+    def _victim_told_of(self, event: Event) -> Pod | None:
+        old = self._before.objects.pods.get(event.subject) if event.reason == PREEMPTED else None
+        if not (old and old.node) or old.created > event.at or self._was_preempted(old):
+            return None
+        now = self._after.objects.pods.get(old.key)
+        return old if now is None or now.created != old.created else None
 
     def _was_preempted(self, pod: Pod) -> bool:
         old = self._before.objects.pods.get(pod.key)

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 from scheduling.engine.model.cluster import Cluster, derived
-from scheduling.engine.model.controllers import Event
+from scheduling.engine.model.controllers import PREEMPTED, Event
 from scheduling.engine.model.objects import Pod
 
 KARPENTER = "Karpenter"
@@ -32,7 +32,7 @@ def last_words(cluster: Cluster, pod: Pod) -> dict[str, Event]:
 def _events_by_pod(cluster: Cluster) -> dict[str, list[Event]]:
     newest: dict[str, dict[str, Event]] = defaultdict(dict)
     for event in sorted(cluster.objects.events.values(), key=lambda event: (event.at, event.message)):
-        if event.kind == "Pod":
+        if event.kind == "Pod" and event.reason != PREEMPTED:
             newest[event.subject][event.reason] = event
     return {pod: sorted(events.values(), key=lambda event: -event.at) for pod, events in newest.items()}
 

@@ -21,6 +21,9 @@ DaemonStatus = Literal["", "settled", "updating"]
 # The strictest Pod Security level that a template surely meets.
 SecurityLevel = Literal["", "baseline", "restricted"]
 
+# The reason of the scheduler's Event about a victim. It outlasts the victim, whom a poll may never see marked.
+PREEMPTED = "Preempted"
+
 
 class Strategy(Record, frozen=True):
     """How a Deployment, DaemonSet or StatefulSet replaces its pods."""
@@ -75,7 +78,7 @@ class Controller(Resource, frozen=True):
 
 
 class Event(Resource, frozen=True):
-    """What an autoscaler said of a pod, a provisioner of a claim, or a controller of a pod that it could not make."""
+    """What was said of a pod, of a claim, or of a controller that could not make a pod."""
 
     subject: str = field(name="pod")  # namespace/name
     reason: str

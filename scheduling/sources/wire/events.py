@@ -1,4 +1,4 @@
-"""The Events that say why a pod has no node or no volume, or was never made."""
+"""The Events that say why a pod has no node or no volume, was never made, or was preempted."""
 
 from datetime import datetime
 
@@ -15,7 +15,7 @@ _BINDING_REASONS = ("ProvisioningFailed", "ExternalProvisioning", "FailedBinding
 _LONGEST_MESSAGE = 1000
 # A field selector cannot say "or", so it leaves out the commonest of the others.
 FIELD_SELECTOR = (
-    "involvedObject.kind!=Node,source!=kubelet,source!=default-scheduler,"
+    "involvedObject.kind!=Node,source!=kubelet,reason!=Scheduled,"
     "reason!=SuccessfulCreate,reason!=SuccessfulDelete,reason!=ScalingReplicaSet,"
     "reason!=Completed,reason!=SawCompletedJob"
 )
@@ -47,6 +47,8 @@ def to_event(item: Event) -> controllers_model.Event | None:
     at = epoch(item.last_timestamp or item.event_time or item.metadata.creation_timestamp)
     if item.reason == "FailedCreate":
         return controllers_model.Event(subject, item.reason, "", at, about.kind, to_refusal(item.message))
+    if item.reason == controllers_model.PREEMPTED and about.kind == "Pod":
+        return controllers_model.Event(subject, item.reason, "", at, about.kind)
     is_from_autoscaler = about.kind == "Pod" and (item.source.component or item.reporting_component) in _AUTOSCALERS
     is_about_binding = about.kind == "PersistentVolumeClaim" and item.reason in _BINDING_REASONS
     if is_from_autoscaler or is_about_binding:
