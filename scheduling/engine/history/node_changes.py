@@ -33,12 +33,7 @@ class NodeDifference(Struct, frozen=True, eq=False):
 
 
 def node_differences(before: Cluster, after: Cluster, delta: Delta) -> Iterator[NodeDifference]:
-    if "Node" in before.facts.unknown or "Node" in after.facts.unknown:
-        return
-    names = {*delta.put.nodes, *delta.gone.get("nodes", ())}
-    if delta.facts:
-        names = {*before.names, *after.names}
-    for name in sorted(names):
+    for name in sorted({*delta.put.nodes, *delta.gone.get("nodes", ())}):
         old, new = before.objects.nodes.get(name), after.objects.nodes.get(name)
         if old and new and is_same_node(old, new):
             yield from _edits(before, after, old, new)
@@ -91,7 +86,7 @@ def displaced_pods(before: Cluster, after: Cluster, differences: list[NodeDiffer
     lost = {difference.node.name for difference in differences if difference.kind == "left"}
     for name in sorted(lost):
         yield from _movable_pods(before, name)
-    if after.facts.partial_pods or "Pod" in after.facts.unknown:
+    if after.facts.partial_pods:
         return
     for name in _cordoned(after):
         if name not in lost:

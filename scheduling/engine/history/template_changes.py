@@ -19,6 +19,7 @@ from scheduling.engine.plugins.evaluation import evaluate
 from scheduling.engine.workloads.additions import appended_tolerations
 from scheduling.engine.workloads.grouping import STANDING_KINDS
 from scheduling.engine.workloads.incoming import incoming_for_template
+from scheduling.engine.workloads.replicas import shows_pods_of
 
 _SHORT_LIFE_SECONDS = 600
 
@@ -92,7 +93,13 @@ class TemplateComparison:
         return is_unread and old is not None and old.controller is not None and new.controller is None
 
     def is_surely_gone(self, key: str) -> bool:
-        return self._after.get(key) is None and not may_be_unseen(self._after.cluster, key)
+        if self._after.get(key):
+            return False
+        cluster = self._after.cluster
+        old, _ = self._pairs.get(key, (None, None))
+        if old and not old.controller:
+            return _shows_namespace_of(cluster, key)  # it was only ever known by its pods
+        return not may_be_unseen(cluster, key)
 
     def was_short_lived(self, key: str, now: float) -> bool:
         old, new = self._pairs.get(key, (None, None))
@@ -129,11 +136,11 @@ class TemplateComparison:
 
 def may_be_unseen(cluster: Cluster, key: str) -> bool:
     """Whether a workload that this state lacks may be there all the same."""
-    workload, facts = WorkloadRef.parse(key), cluster.facts
-    if facts.partial_pods or "Pod" in facts.unknown:
-        return True
-    # Such a Job was only ever known by its pods, which have ended.
-    return workload.kind in facts.unknown and workload.kind in STANDING_KINDS
+    return WorkloadRef.parse(key).kind in cluster.facts.unknown or not _shows_namespace_of(cluster, key)
+
+
+def _shows_namespace_of(cluster: Cluster, key: str) -> bool:
+    return shows_pods_of(cluster, WorkloadRef.parse(key).namespace)
 
 
 _Found = Iterator[tuple[SteeringChange, str, str]]  # with the revisions before and after

@@ -29,7 +29,7 @@ class Headcount(Struct, frozen=True):
 def headcount(cluster: Cluster, workload: Workload) -> Headcount:
     pods = [pod for pod in pods_of(cluster, workload) if not pod.terminating]
     controller = controller_of(cluster, workload)
-    if not controller or not _shows_pods_of(cluster, workload.namespace):
+    if not controller or not shows_pods_of(cluster, workload.namespace):
         return Headcount(None, pods)
     if controller.kind == "CronJob":
         return Headcount(_wanted_by_jobs(cluster, controller), pods)
@@ -42,7 +42,7 @@ def is_ready(pod: Pod) -> bool:
     return pod.phase == "Running" and pod.ready is not False
 
 
-def _shows_pods_of(cluster: Cluster, namespace: str) -> bool:
+def shows_pods_of(cluster: Cluster, namespace: str) -> bool:
     """A partial dump has the pods of only some namespaces."""
     return not cluster.facts.partial_pods or namespace in shapes_by_namespace(cluster)
 

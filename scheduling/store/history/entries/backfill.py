@@ -7,7 +7,7 @@ So the rows are right at every moment, for as far back as they go.
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import datetime
 from itertools import batched
 
@@ -113,15 +113,16 @@ class _Stretch:
         number(self._entries, comparison.new_revisions())
         self._entries += [template_entry(moment, difference) for difference in comparison.differences()]
         spans = TolerationSpans(moment, comparison)
-        spans.compare_with(list(self._open_spans()))
+        spans.compare_with(list(self._open_spans(spans.workloads)))
         for span in (*spans.ended, *spans.dropped):
             del self._open[span.workload][key_of(span)]
         self._ended += spans.ended
         for span in spans.started:
             self._open[span.workload][key_of(span)] = span
 
-    def _open_spans(self) -> Iterator[TolerationSpan]:
-        return (span for spans in self._open.values() for span in spans.values())
+    def _open_spans(self, workloads: Collection[str] | None = None) -> Iterator[TolerationSpan]:
+        for workload in self._open if workloads is None else workloads:
+            yield from self._open[workload].values()
 
     def join_later_rows(self) -> None:
         """A stored row that starts where this stretch ends has really started earlier."""

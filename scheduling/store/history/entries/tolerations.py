@@ -1,6 +1,6 @@
 """Keeps the life of each toleration in each workload."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import batched
 
 from scheduling.engine.history.template_changes import TemplateComparison
@@ -42,9 +42,14 @@ class TolerationSpans:
         self.ended: list[TolerationSpan] = []
         self.dropped: list[TolerationSpan] = []  # of short-lived Jobs and the like
 
+    @property
+    def workloads(self) -> Collection[str] | None:
+        """Whose open spans it must be compared with. None is everyone's."""
+        return None if self._comparison.is_whole else self._tolerations.keys()
+
     def compare_with_stored(self) -> None:
         spans = TolerationSpan.objects.filter(cluster=self._moment.stored, end=None)
-        self.compare_with(spans if self._comparison.is_whole else spans.filter(workload__in=self._tolerations))
+        self.compare_with(spans if self.workloads is None else spans.filter(workload__in=self.workloads))
 
     def compare_with(self, open_spans: Iterable[TolerationSpan]) -> None:
         kept = set()
