@@ -12,6 +12,7 @@ from tests.support.manual import example, run
 from tests.support.programs import program
 from tests.support.site import two_teams
 
+TAINTS = "SELECT * FROM podfit_taints ORDER BY node, key"
 COMMANDS = {
     "postgres": ("pg_dump", example('pg_dump --format=custom "$DATABASE_URL"'), example("pg_restore --no-owner")),
     "sqlite": ("sqlite3", example(".backup podfit"), example(".restore")),
@@ -59,6 +60,7 @@ def test_a_restored_database_has_the_same_history_and_pinned_diagnoses(engine, t
         browser = signed_in(web)
         link = pin(browser, web)
         history, diagnosis = kept(browser, web, link)
+        taints = old.query(TAINTS)
         run(backup, tmp_path, **old.environment)
     assert "dedicated=pci:NoSchedule" in history
     assert "private-holder" in diagnosis
@@ -66,6 +68,7 @@ def test_a_restored_database_has_the_same_history_and_pinned_diagnoses(engine, t
 
     with new_site("new") as new:
         run(restore, tmp_path, **new.environment)
+        assert new.query(TAINTS) == taints != []
         web = new.web("--cluster=prod", "--from", tmp_path / "after.json")
         assert kept(signed_in(web), web, link) == (history, diagnosis)
         assert new.cluster("prod")["head"] == 2

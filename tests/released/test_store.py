@@ -70,6 +70,16 @@ def test_the_history_is_whole(site):
     assert ("evicted", "shop/victim") in [(each["kind"], each["subject"]) for each in harm]
 
 
+def test_sql_has_its_taints_and_tolerations_from_the_first_snapshot_on(site):
+    tolerations = site.query("SELECT * FROM podfit_tolerations WHERE cluster = 'prod' ORDER BY name")
+    assert [(row["name"], row["value"], str(row["started_at"])[:19], row["ended_at"]) for row in tolerations] == [
+        ("checkout", "PCI", "2027-01-01 12:00:00", None),
+        ("private-tools", "", "2027-01-01 12:00:00", None),
+    ]
+    tainted = {row["node"] for row in site.query("SELECT node FROM podfit_taints WHERE cluster = 'prod'")}
+    assert tainted >= {change["node"] for change in ANSWERS["changes"] if change["change"] == "added"} != set()
+
+
 def test_a_copied_link_and_its_guest_link_say_what_they_said(site):
     copied = signed_in(site, "viewer").get(site.url + ANSWERS["link"])
     for_guest = requests.get(site.url + ANSWERS["guest_link"], timeout=60)
