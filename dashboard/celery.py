@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 import django
-from celery import Celery, signals
+from celery import Celery, beat, bootsteps, signals
 from django.conf import settings
 from django.db import connection
 
@@ -13,12 +13,48 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
 os.environ.setdefault("CELERY_SKIP_CHECKS", "true")
 django.setup()
 
-from scheduling import tasks  # noqa: E402
+from scheduling import liveness, tasks  # noqa: E402
 from scheduling.collection import periodic  # noqa: E402
+from scheduling.store.snapshots import states  # noqa: E402
+
+_LONGEST_TURN_SECONDS = 120
+_KEEP_UNUSED_SECONDS = max(900, 3 * settings.PODFIT_INTERVAL)
+
+
+class WatchedScheduler(beat.Scheduler):
+    def tick(self, *args: Any, **kwargs: Any) -> Any:
+        liveness.expect("beat", _LONGEST_TURN_SECONDS)
+        return super().tick(*args, **kwargs)
+
+
+class WatchedConsumer(bootsteps.StartStopStep):
+    """The timer runs in the loop that takes tasks. While Redis is away there is no such loop, and nothing is stuck."""
+
+    requires = ("celery.worker.consumer.tasks:Tasks",)
+    _timer: Any = None
+
+    def start(self, consumer: Any) -> None:
+        self._note_turn()
+        self._timer = consumer.timer.call_repeatedly(liveness.TOUCH_SECONDS, self._note_turn)
+
+    def _note_turn(self) -> None:
+        liveness.expect("consumer", _LONGEST_TURN_SECONDS)
+
+    def stop(self, consumer: Any) -> None:
+        if self._timer:
+            self._timer.cancel()
+        liveness.excuse("consumer")
+
 
 app = Celery("podfit")
 app.config_from_object(settings, namespace="CELERY")
-app.conf.beat_scheduler = "celery.beat:Scheduler"
+app.conf.beat_scheduler = "dashboard.celery:WatchedScheduler"
+app.steps["consumer"].add(WatchedConsumer)
+
+
+def nudge_worker(cluster_id: int) -> None:
+    """For a follower, which needs the application above to reach Redis."""
+    tasks.nudge(cluster_id)
 
 
 def _every(seconds: float, task_name: str) -> dict[str, Any]:
@@ -27,6 +63,7 @@ def _every(seconds: float, task_name: str) -> dict[str, Any]:
 
 app.conf.beat_schedule = {
     tasks.snapshot_all.name: _every(settings.PODFIT_INTERVAL, tasks.snapshot_all.name),
+    tasks.process_all.name: _every(periodic.PROCESS_SECONDS, tasks.process_all.name),
     tasks.look_ahead_all.name: _every(periodic.LOOK_AHEAD_SECONDS, tasks.look_ahead_all.name),
     tasks.notify.name: _every(periodic.NOTIFY_SECONDS, tasks.notify.name),
     tasks.prune.name: _every(periodic.PRUNE_SECONDS, tasks.prune.name),
@@ -39,6 +76,12 @@ def _require_redis(**_: Any) -> None:
     """Or Celery would wait for ever for a RabbitMQ on this machine."""
     if not settings.CELERY_BROKER_URL:
         raise SystemExit("podfit: Celery needs REDIS_URL. Without Redis, podfit serve collects by itself.")
+
+
+@signals.celeryd_init.connect
+@signals.beat_init.connect
+def _start_heartbeat(**_: Any) -> None:
+    liveness.start()
 
 
 @signals.beat_init.connect
@@ -56,3 +99,8 @@ def _keep_djangos_logging(**_: Any) -> None:
 def _release_connection(**_: Any) -> None:
     """Or each of a worker's idle threads would hold one."""
     connection.close()
+
+
+@signals.task_postrun.connect
+def _release_clusters(**_: Any) -> None:
+    states.forget_unused(_KEEP_UNUSED_SECONDS)

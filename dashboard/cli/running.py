@@ -11,6 +11,7 @@ lazy from django.conf import settings
 from dashboard.cli import options
 from scheduling.engine.errors import InputError
 lazy from dashboard.access.secrets import owner_login_url
+lazy from dashboard.celery import nudge_worker
 lazy from dashboard.cli import addresses, server
 lazy from dashboard.cli.reading import read_dump
 lazy from dashboard.ops import database
@@ -105,7 +106,7 @@ def _collector_command(kubeconfig: str, contexts: list[str], name: str) -> list[
 def follow(name: str, kubeconfig: str, context: str, interval: float | None, embedded: bool, no_clusters: bool) -> None:
     """Hold the watches, and store changes as they come.
 
-    For where web and workers run apart. Start several: one follows each cluster, and the rest stand by.
+    For where web and workers run apart. Start several, and they share the clusters evenly.
 
     \b
     Examples:
@@ -122,7 +123,8 @@ def follow(name: str, kubeconfig: str, context: str, interval: float | None, emb
     targets = {} if no_clusters else snapshots.register(Target(kubeconfig, context), name)
     if not (targets or embedded):
         raise InputError("No kube context is set: pass --kubeconfig or --context, or set PODFIT_CONTEXTS.")
-    runner.run({stored.name: target for stored, target in targets.items()}, stop, with_periodic_work=embedded)
+    nudge = nudge_worker if settings.CELERY_BROKER_URL else None
+    runner.run({stored.name: target for stored, target in targets.items()}, stop, nudge, with_periodic_work=embedded)
 
 
 def _stop_with_parent(parent: int, stop: threading.Event) -> None:

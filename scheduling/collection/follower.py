@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 from queue import Empty, SimpleQueue
@@ -12,7 +13,7 @@ from django.db import Error, connection
 from msgspec import Struct
 from msgspec.structs import replace
 
-from scheduling import environment
+from scheduling import environment, liveness
 from scheduling.collection.backlog import Backlog
 from scheduling.collection.pulse import Frozen, Pulse
 from scheduling.collection.snapshots import context_for_commands, reporting_failure
@@ -28,7 +29,8 @@ from scheduling.store import recording
 from scheduling.store.lease import FOLLOWER, Lease
 from scheduling.store.snapshots import clusters, states
 
-# A taint is stored almost at once. Other changes wait, the longer the more a snapshot of this cluster costs.
+# A taint is stored almost at once. Other changes wait, the longer the more a snapshot of this cluster costs,
+# here and on a worker.
 _TAINT_DELAY_SECONDS = 0.25
 _LEAST_DELAY_SECONDS = 2
 _DELAY_PER_SECOND_OF_WORK = 15
@@ -40,7 +42,12 @@ _KUBE_SYSTEM = replace(NAMESPACE, field_selector="metadata.name=kube-system")
 logger = logging.getLogger(__name__)
 
 
-def follow(target: Target, name: str, stop: threading.Event) -> None:
+class Listener(Struct):
+    on_stored: Callable[[], None]
+    on_unreachable: Callable[[], None]
+
+
+def follow(target: Target, name: str, stop: threading.Event, listener: Listener) -> None:
     """Runs until stopped. After any fault it lists again from what is stored, and the history marks the gap."""
     backoff = 1.0
     while not stop.is_set():
@@ -51,9 +58,11 @@ def follow(target: Target, name: str, stop: threading.Event) -> None:
                 stop.wait(1)
                 continue
             with lease.kept(), reporting_failure(lease):
-                _follow_while_held(target, lease, stop)
+                _follow_while_held(target, lease, stop, listener)
         except (ClusterError, InputError, Conflict, Error) as error:
             logger.warning("Following %s: %s", name, error)
+            if isinstance(error, ClusterError | InputError):
+                listener.on_unreachable()
         except Exception:
             logger.exception("Following %s failed", name)
         connection.close()
@@ -62,10 +71,10 @@ def follow(target: Target, name: str, stop: threading.Event) -> None:
         stop.wait(min(backoff, settings.PODFIT_INTERVAL))
 
 
-def _follow_while_held(target: Target, lease: Lease, stop: threading.Event) -> None:
+def _follow_while_held(target: Target, lease: Lease, stop: threading.Event, listener: Listener) -> None:
     while not stop.is_set():
         try:
-            _Session(target, lease, stop).run()
+            _Session(target, lease, stop, listener).run()
         except Frozen as frozen:
             logger.info("Listing %s again, since %s.", lease.stored.name, frozen)
         except clusters.Recreated:
@@ -81,8 +90,9 @@ class _Server(Struct):
 
 
 class _Session:
-    def __init__(self, target: Target, lease: Lease, stop: threading.Event) -> None:
+    def __init__(self, target: Target, lease: Lease, stop: threading.Event, listener: Listener) -> None:
         self._lease = lease
+        self._listener = listener
         self._stop = stop
         self._over = threading.Event()
         self._updates: SimpleQueue[WatchUpdate | _Server | Exception] = SimpleQueue()
@@ -102,17 +112,21 @@ class _Session:
             threading.Thread(target=self._relay, args=(kind,), daemon=True).start()
         try:
             while not self._stop.is_set():
-                self._lease.check()
-                fault = self._take_updates()
-                if fault or self._is_due():
-                    self._store()
-                if fault:
-                    raise fault
-                self._note_life()
+                with liveness.working():
+                    self._take_turn()
             self._take_updates()
             self._store()
         finally:
             self._over.set()
+
+    def _take_turn(self) -> None:
+        self._lease.check()
+        fault = self._take_updates()
+        if fault or self._is_due():
+            self._store()
+        if fault:
+            raise fault
+        self._note_life()
 
     def _server(self) -> _Server:
         return _Server(self._api.version(), list_kind(self._api, _KUBE_SYSTEM).objects)
@@ -171,9 +185,11 @@ class _Session:
         began = time.monotonic()
         if not (backlog.is_complete and backlog.steps and backlog.nodes_seen_at):
             return
-        self._stored = recording.record(self._lease, backlog.steps, backlog.nodes_seen_at)
+        self._stored = recording.record(self._lease, backlog.steps, backlog.nodes_seen_at, defer=True)
+        self._listener.on_stored()
         backlog.clear()
         self._waiting_since = self._urgent_since = time.monotonic()
         work = self._waiting_since - began
-        self._delay = min(max(_LEAST_DELAY_SECONDS, work * _DELAY_PER_SECOND_OF_WORK), settings.PODFIT_INTERVAL)
+        cost = work + self._stored.processing_seconds
+        self._delay = min(max(_LEAST_DELAY_SECONDS, cost * _DELAY_PER_SECOND_OF_WORK), settings.PODFIT_INTERVAL)
         logger.debug("Stored snapshot %s of %s in %.2f s", self._stored.head, self._stored.name, work)

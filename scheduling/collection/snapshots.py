@@ -18,7 +18,7 @@ from scheduling.sources.kube.api import WATCH_SECONDS, Api
 from scheduling.sources.kube.live import list_cluster
 from scheduling.sources.kube.target import IN_CLUSTER, ClusterError, Target
 from scheduling.sources.wire.intake import Progress
-from scheduling.store import dumps, recording
+from scheduling.store import dumps, processing, recording
 from scheduling.store.lease import Lease, followed
 from scheduling.store.snapshots import clusters
 
@@ -70,7 +70,18 @@ def _for_pages(error: Exception) -> str:
 def take_snapshot(
     target: Target, name: str = "", *, wait: bool = False, progress: Progress = lambda text: None
 ) -> StoredCluster | None:
-    """Lists the cluster, unless a follower keeps it current. None: another process is collecting it just now."""
+    """Lists the cluster, unless a follower keeps it current. None: another process is collecting it just now.
+
+    With `wait` it waits for that process, and for the snapshot to be processed. Otherwise the caller sees to that.
+    """
+    stored = _list_or_confirm(target, name, progress, wait=wait)
+    if not (stored and wait):
+        return stored
+    progress("Evaluating")
+    return processing.catch_up(stored)
+
+
+def _list_or_confirm(target: Target, name: str, progress: Progress, *, wait: bool) -> StoredCluster | None:
     while True:
         # Looked up each time, since the name passes to a new row when a cluster is recreated.
         stored = clusters.named(name or target.context, StoredCluster.Source.LIVE)
@@ -96,8 +107,8 @@ def _list_and_record(target: Target, lease: Lease, progress: Progress) -> Stored
     api = Api(target, environment.api_timeout())
     began = timezone.now()
     objects, facts = list_cluster(api, context_for_commands(target), progress)
-    progress("Evaluating and storing")
-    return recording.record_listing(lease, objects, facts, timezone.now(), began)
+    progress("Storing")
+    return recording.record_listing(lease, objects, facts, timezone.now(), began, defer=True)
 
 
 def import_dump(dump: Dump, name: str = "") -> StoredCluster:

@@ -1,6 +1,6 @@
 from scheduling.models.entries import Backfill, Entry, Impact, NodeChange, Nowhere, Spell, TolerationSpan
 from scheduling.models.history import Action, Consequence, DeviceTaintChange, Gap, Notification, TaintChange, TaintSpan
-from scheduling.models.snapshots import Lookahead, Report, Snapshot, StoredCluster
+from scheduling.models.snapshots import Follower, Lookahead, Report, Snapshot, StoredCluster, Unprocessed
 
 __all__ = [
     "Action",
@@ -8,6 +8,7 @@ __all__ = [
     "Consequence",
     "DeviceTaintChange",
     "Entry",
+    "Follower",
     "Gap",
     "Impact",
     "Lookahead",
@@ -21,4 +22,5 @@ __all__ = [
     "TaintChange",
     "TaintSpan",
     "TolerationSpan",
+    "Unprocessed",
 ]

@@ -29,6 +29,7 @@ class Action(OfCluster):
     pools = models.JSONField(default=list)
     shifts = models.JSONField(default=dict, help_text="Nodes fitted before and after, for the workloads hit hardest.")
     shift_count = models.IntegerField(default=0)
+    unprocessed_count = models.IntegerField(default=0, help_text="Changes whose consequences are not worked out.")
     on_devices = models.BooleanField(default=False, help_text="Its changes are then `device_changes`.")
 
     class Meta:

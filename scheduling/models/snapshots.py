@@ -24,6 +24,12 @@ class StoredCluster(models.Model):
     failures = models.BigIntegerField(default=0)
     lease_holder = models.CharField(max_length=64, blank=True)
     lease_until = models.DateTimeField(null=True)
+    processed = models.BigIntegerField(default=0, help_text="The audit and consequences are as of this snapshot.")
+    processed_state = models.BigIntegerField(default=0)
+    unprocessed_since = models.DateTimeField(null=True, help_text="The time of the snapshot after that, if any.")
+    processing_seconds = models.FloatField(default=0, help_text="Of processor time, for the last change.")
+    processor = models.CharField(max_length=64, blank=True, help_text="Holds the lease on processing.")
+    processor_until = models.DateTimeField(null=True)
 
     class Meta:
         ordering = ("name",)
@@ -52,13 +58,38 @@ class Snapshot(models.Model):
         )
 
 
+class Unprocessed(models.Model):
+    """A snapshot that waits for a worker."""
+
+    cluster = models.ForeignKey(StoredCluster, models.CASCADE, related_name="+", db_index=False)
+    number = models.BigIntegerField()
+    state = models.BigIntegerField()
+    taken_at = models.DateTimeField()
+    is_routine = models.BooleanField(help_text="It holds nothing that could be blamed for a later change.")
+    body = models.BinaryField()
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=("cluster", "number"), name="unprocessed_number"),)
+
+
+class Follower(models.Model):
+    """A running `podfit follow`. Each list holds clusters' names."""
+
+    id = models.UUIDField(primary_key=True)
+    alive_until = models.DateTimeField()
+    offered = models.JSONField(default=list, help_text="Those that it is set up to read.")
+    failing = models.JSONField(default=list)
+    share = models.JSONField(default=list)
+
+
 class Report(models.Model):
-    """What the collector worked out for the newest snapshot, so that overview pages need not load the cluster."""
+    """What was worked out for the last processed snapshot, so that overview pages need not load the cluster."""
 
     cluster = models.OneToOneField(StoredCluster, models.CASCADE, primary_key=True)
     digest = models.CharField(max_length=32)
     assessment = models.BinaryField()
     memory = models.BinaryField(help_text="Of nodes that came and went, for telling when a taint is lost.")
+    loose_ends = models.BinaryField(null=True, help_text="Consequences that a later snapshot may settle.")
     versions = models.JSONField(null=True, help_text="In the newest dump, for telling an older one from it.")
 
 

@@ -1,8 +1,11 @@
 """The bytes of stored bodies: one byte of format version, then MessagePack, deflated."""
 
 import zlib
+from collections.abc import Hashable
+from functools import cache
 from hashlib import blake2b
 from importlib.metadata import version
+from typing import cast
 
 import msgspec
 
@@ -30,12 +33,12 @@ def decode[T](body: bytes | memoryview, as_type: type[T]) -> T:
 
 def encode_cached(value: object) -> bytes:
     """For a result that can be worked out again."""
-    return _stamp(type(value)) + _pack(value)
+    return _stamp(cast(Hashable, type(value))) + _pack(value)
 
 
 def decode_cached[T](body: bytes | memoryview, as_type: type[T]) -> T | None:
     """None where another version of podfit wrote it, or it is damaged."""
-    stamp = _stamp(as_type)
+    stamp = _stamp(cast(Hashable, as_type))
     if bytes(body[: len(stamp)]) != stamp:
         return None
     try:
@@ -44,7 +47,8 @@ def decode_cached[T](body: bytes | memoryview, as_type: type[T]) -> T | None:
         return None
 
 
-def _stamp(cached_type: type) -> bytes:
+@cache
+def _stamp(cached_type: Hashable) -> bytes:
     """Changes with every release, and with any field or allowed value of the type."""
     description = msgspec.json.encode([version("podfit"), msgspec.json.schema(cached_type)])
     return bytes([_CACHED]) + blake2b(description, digest_size=8).digest()

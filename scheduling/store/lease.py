@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from uuid import UUID
 
 from django.conf import settings
 from django.db import Error, connection
@@ -28,6 +29,9 @@ class LeaseLost(Conflict):
 class Lease:
     """Times are the database's, so the clocks of the machines that compete for it need not agree."""
 
+    _HOLDER = "lease_holder"
+    _UNTIL = "lease_until"
+
     def __init__(self, stored: StoredCluster, role: str) -> None:
         self.stored = stored
         self.role = role
@@ -35,14 +39,16 @@ class Lease:
         self._holder = f"{role}:{secrets.token_hex(8)}"
 
     def acquire(self) -> bool:
-        is_free = Q(lease_until=None) | Q(lease_until__lt=Now())
-        collected = StoredCluster.objects.exclude(source=StoredCluster.Source.RETIRED)
-        return self._extend(collected.filter(is_free, pk=self.stored.pk))
+        is_free = Q((self._UNTIL, None)) | Q((f"{self._UNTIL}__lt", Now()))
+        return self._extend(self._eligible().filter(is_free, pk=self.stored.pk))
+
+    def _eligible(self) -> QuerySet[StoredCluster]:
+        return StoredCluster.objects.exclude(source=StoredCluster.Source.RETIRED)
 
     @property
     def row(self) -> QuerySet[StoredCluster]:
         """The cluster's row, for as long as nobody else has taken the lease."""
-        return StoredCluster.objects.filter(pk=self.stored.pk, lease_holder=self._holder)
+        return StoredCluster.objects.filter(Q((self._HOLDER, self._holder)), pk=self.stored.pk)
 
     def refreshed(self) -> StoredCluster:
         if not self.row.exists():
@@ -55,6 +61,13 @@ class Lease:
         if stored := lock_first(self.row):
             return stored
         raise self._taken()
+
+    def lock_lineage(self, lineage: UUID) -> StoredCluster:
+        """As `lock`, for writing what was worked out from this lineage's snapshots."""
+        stored = self.lock()
+        if stored.lineage != lineage:
+            raise LeaseLost(f"What was stored of {stored.name} has just been dropped.")
+        return stored
 
     def check(self) -> None:
         """Needs no query, and may be a renewal behind."""
@@ -77,11 +90,11 @@ class Lease:
             renewer.join()
             # Where the database is away, the lease runs out by itself.
             with suppress(Error):
-                self.row.update(lease_holder="", lease_until=None)
+                self.row.update(**{self._HOLDER: "", self._UNTIL: None})
 
     def _extend(self, rows: QuerySet[StoredCluster]) -> bool:
         until = Now() + timedelta(seconds=settings.PODFIT_LEASE_SECONDS)
-        return bool(rows.update(lease_holder=self._holder, lease_until=until))
+        return bool(rows.update(**{self._HOLDER: self._holder, self._UNTIL: until}))
 
     def _renew_until(self, done: threading.Event) -> None:
         while not done.wait(settings.PODFIT_LEASE_SECONDS / 5):
@@ -94,6 +107,19 @@ class Lease:
             finally:
                 # Or each cluster would take two of the database's connections.
                 connection.close()
+
+
+class ProcessingLease(Lease):
+    """The right to process what is stored, which one process can hold while another collects."""
+
+    _HOLDER = "processor"
+    _UNTIL = "processor_until"
+
+    def __init__(self, stored: StoredCluster) -> None:
+        super().__init__(stored, "processor")
+
+    def _eligible(self) -> QuerySet[StoredCluster]:
+        return StoredCluster.objects.all()
 
 
 def lock_first(rows: QuerySet[StoredCluster]) -> StoredCluster | None:

@@ -7,18 +7,17 @@ from django.db.models import F
 from django.utils import timezone
 from msgspec.structs import replace
 
-from scheduling.engine.audit.assessment import Assessment, assess
-from scheduling.engine.audit.finding import Clock
 from scheduling.engine.history.last_nodes import find_last_nodes
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Delta, Facts, Objects, combined
 from scheduling.models import Report, Snapshot, StoredCluster
-from scheduling.store import codec, outbox
-from scheduling.store.history.writer import HistoryMemory, HistoryWriter
-from scheduling.store.lease import FOLLOWER, Lease, LeaseLost, followed, lock_first
-from scheduling.store.snapshots import assessments, states
+from scheduling.store import processing
+from scheduling.store.history.writer import HistoryWriter
+from scheduling.store.lease import FOLLOWER, Lease, followed, lock_first
+from scheduling.store.snapshots import queue, states
 from scheduling.store.snapshots.bodies import encode_delta
 from scheduling.store.snapshots.clusters import check_identity, identity
+from scheduling.store.snapshots.queue import Handover
 from scheduling.store.snapshots.step import Step
 
 # Replaying a row costs about as much as decoding this many objects.
@@ -27,18 +26,23 @@ _LEAST_COST_FOR_A_WHOLE_SNAPSHOT = 5000
 
 
 def record_listing(
-    lease: Lease, objects: Objects, facts: Facts, at: datetime, began: datetime | None = None
+    lease: Lease, objects: Objects, facts: Facts, at: datetime, began: datetime | None = None, *, defer: bool = False
 ) -> StoredCluster:
     """A list shows the cluster at some instant between when it `began` and when it ended, `at`."""
     stored = lease.refreshed()
     delta = states.newest_state(stored).delta_to(objects, facts)
     follows_break = stored.was_followed or bool(stored.error)
     step = Step(at, delta, lists_nodes=True, follows_break=follows_break, pods_last_seen=stored.seen_at)
-    return record(lease, [step], began or at)
+    return record(lease, [step], began or at, defer=defer)
 
 
-def record(lease: Lease, steps: list[Step], seen_at: datetime, imported_at: datetime | None = None) -> StoredCluster:
-    """Stores the steps as one snapshot, whole or not at all. The slow work comes before the transaction."""
+def record(
+    lease: Lease, steps: list[Step], seen_at: datetime, imported_at: datetime | None = None, *, defer: bool = False
+) -> StoredCluster:
+    """Stores the steps as one snapshot with its taint changes, whole or not at all.
+
+    It then has the snapshot processed, unless `defer` leaves that to a worker.
+    """
     stored = lease.refreshed()
     steps = [_not_before_what_is_stored(stored, step) for step in steps]
     before = states.newest_state(stored)
@@ -48,38 +52,29 @@ def record(lease: Lease, steps: list[Step], seen_at: datetime, imported_at: date
     after = before.apply(delta) if delta else before
     check_identity(stored, after.objects, after.facts.context)
 
-    memory = _stored_memory(stored)
-    history = HistoryWriter(stored, before, after, steps, memory)
-    sightings = history.first_seen(states.first_seen(stored, _later(at, stored.taken_at)))
-    assessment = assess(after, Clock(at.timestamp(), sightings))
-    history.follow_stranded(_workloads_with_no_node(assessment))
+    history = HistoryWriter(stored, before, after, steps)
     snapshot = _new_snapshot(stored, after, delta)
     snapshot.imported_at = imported_at
+    # The first snapshot's steps would only repeat its body.
+    handover = Handover(steps if stored.head else [], stored.seen_at, withdrawn=history.withdrawn)
 
-    lineage = stored.lineage
     earlier_state = stored.state
     with transaction.atomic():
-        stored = lease.lock()
-        if stored.lineage != lineage:
-            raise LeaseLost(f"What was stored of {stored.name} has just been dropped.")
+        stored = lease.lock_lineage(stored.lineage)
+        if not stored.head:
+            Report.objects.get_or_create(cluster=stored)
         stored.uid = stored.uid or identity(after.objects)
         stored.error = ""
         stored.seen_at = _later(seen_at, stored.seen_at)
         stored.was_followed = lease.role == FOLLOWER
         _append(stored, snapshot, at)
-        history.write()
-        _save_report(stored, assessment, codec.encode(memory))
+        if changes := history.write():
+            handover.change_ids = changes[0].pk, changes[-1].pk
+        queue.add(stored, handover, routine=queue.is_routine(before, steps, delta))
+    if stored.processed_state == earlier_state:
+        states.keep_for_processing(stored, earlier_state, before)
     states.remember(stored, stored.state, after, in_place_of=earlier_state)
-    return stored
-
-
-def _stored_memory(stored: StoredCluster) -> HistoryMemory:
-    body = Report.objects.filter(cluster=stored).values_list("memory", flat=True).first()
-    return codec.decode(body, HistoryMemory) if body else HistoryMemory()
-
-
-def _workloads_with_no_node(assessment: Assessment) -> set[str]:
-    return {key for key, trouble in assessment.trouble().items() if trouble in ("blocked", "stranded")}
+    return stored if defer else processing.catch_up(stored)
 
 
 def _later(time: datetime, stored_time: datetime | None) -> datetime:
@@ -95,17 +90,13 @@ def _not_before_what_is_stored(stored: StoredCluster, step: Step) -> Step:
 def confirm(stored: StoredCluster, trusted_since: datetime) -> StoredCluster | None:
     """The periodic snapshot of a cluster whose follower is in good health: no list, and one small row."""
     healthy = followed(stored).filter(error="", seen_at__gte=trusted_since)
-    if not (current := healthy.first()):
-        return None
-    now = timezone.now()
-    # Findings such as a stuck taint come with time alone.
-    assessment = assessments.assess_at(current, states.newest_state(current), now)
     with transaction.atomic():
         if not (locked := lock_first(healthy)):
             return None
-        if locked.head == current.head:
-            _append(locked, Snapshot(replay_cost=_replay_cost(locked)), now)
-            _save_report(locked, assessment)
+        now = _later(timezone.now(), locked.taken_at)
+        _append(locked, Snapshot(replay_cost=_replay_cost(locked)), now)
+        # Findings such as a stuck taint come with time alone.
+        queue.add(locked, Handover([Step(now, Delta())], locked.seen_at), routine=True)
     return locked
 
 
@@ -147,13 +138,3 @@ def _append(stored: StoredCluster, snapshot: Snapshot, at: datetime) -> None:
     snapshot.state = stored.state
     snapshot.taken_at = stored.taken_at
     snapshot.save()
-
-
-def _save_report(stored: StoredCluster, assessment: Assessment, memory: bytes = b"") -> None:
-    earlier = assessments.stored_assessment(stored)
-    if assessment != earlier or stored.head == 1:
-        Report.objects.update_or_create(cluster=stored, defaults=assessments.report_fields(assessment))
-        # Without the earlier one, every stuck taint would pass for new.
-        outbox.announce_stuck_taints(stored, earlier or assessment, assessment)
-    if memory:
-        Report.objects.filter(cluster=stored).exclude(memory=memory).update(memory=memory)

@@ -7,16 +7,38 @@ from typing import Any
 from django.conf import settings
 from django.db.models import Min, QuerySet
 
-from scheduling.models import Action, Consequence, Gap, Notification, Snapshot, StoredCluster, TaintChange, TaintSpan
+from scheduling.models import (
+    Action,
+    Consequence,
+    Entry,
+    Gap,
+    Impact,
+    Notification,
+    Snapshot,
+    Spell,
+    StoredCluster,
+    TaintChange,
+    TaintSpan,
+    TolerationSpan,
+)
 from scheduling.store.recording import whole_body
 from scheduling.store.snapshots import clusters, states
 
 _BATCH = 500
+# An eviction's taint can have gone a little before it.
+_MARGIN = timedelta(minutes=5)
 
 
 def prune(stored: StoredCluster, now: datetime) -> None:
     snapshot_cutoff = _sparing_new_imports(stored, now - timedelta(days=settings.PODFIT_SNAPSHOT_DAYS))
     cutoff = _sparing_new_imports(stored, now - timedelta(days=settings.PODFIT_HISTORY_DAYS))
+    if stored.unprocessed_since:
+        # Processing goes on from the last processed snapshot, and needs the taint changes since.
+        last_processed = stored.snapshots.filter(number=stored.processed).values_list("taken_at", flat=True).first()
+        if not last_processed:
+            return
+        snapshot_cutoff = min(snapshot_cutoff, last_processed - _MARGIN)
+        cutoff = min(cutoff, last_processed - _MARGIN)
     is_retired = stored.source == StoredCluster.Source.RETIRED
     if is_retired and stored.taken_at and stored.taken_at < min(cutoff, snapshot_cutoff):
         clusters.clear(stored)
@@ -25,6 +47,10 @@ def prune(stored: StoredCluster, now: datetime) -> None:
     with suppress(Snapshot.DoesNotExist):  # Another process has pruned further.
         _prune_snapshots(stored, snapshot_cutoff)
     for rows in (
+        Spell.objects.filter(end__lt=cutoff),
+        TolerationSpan.objects.filter(end__lt=cutoff),
+        Impact.objects.filter(at__lt=cutoff),
+        Entry.objects.filter(at__lt=cutoff, last_at__lt=cutoff),
         TaintChange.objects.filter(at__lt=cutoff),
         Consequence.objects.filter(at__lt=cutoff),
         TaintSpan.objects.filter(end__lt=cutoff),

@@ -110,6 +110,8 @@ def test_two_workers_given_one_cluster_and_every_task_several_times(edits, deplo
 def test_a_worker_killed_while_it_sends_a_notification_loses_none(plane, edits, deploy):
     def message_to_a_new_worker():
         worker = site.worker()
+        site.send("process_all")
+        site.wait_until(lambda: site.rows("notification"))
         site.query("UPDATE scheduling_notification SET due_at = now() WHERE due_at IS NOT NULL RETURNING id")
         site.send("notify")
         connection, _ = receiver.accept()

@@ -71,7 +71,7 @@ def file_changes(stored: StoredCluster, cluster: Cluster, changes: Sequence[Chan
         _add_change(action, change, is_on_new_node=bool(change.node) and (action.pk, change.node) not in members)
         members.add((action.pk, change.node))
         touched[action.pk] = action
-    counted = ("last_at", "change_count", "node_count", "nodes", "pools")
+    counted = ("last_at", "change_count", "unprocessed_count", "node_count", "nodes", "pools")
     Action.objects.bulk_update(touched.values(), counted, batch_size=100)
     rows.bulk_create(changes, batch_size=500)
 
@@ -108,6 +108,7 @@ def _begin_action(stored: StoredCluster, key: _ActionKey, first: Change) -> Acti
 def _add_change(action: Action, change: Change, *, is_on_new_node: bool) -> None:
     change.action = action
     action.change_count += 1
+    action.unprocessed_count += 1
     action.last_at = change.at
     if is_on_new_node:
         action.node_count += 1
@@ -115,13 +116,15 @@ def _add_change(action: Action, change: Change, *, is_on_new_node: bool) -> None
         action.pools = sorted({*action.pools, change.pool})
 
 
-def withdraw(stored: StoredCluster, start_up: list[TaintDifference], now: datetime) -> None:
+def withdraw(stored: StoredCluster, start_up: list[TaintDifference], began: datetime, now: datetime) -> None:
     """Takes back the news that nodes joined with these taints, except where that hurt a pod."""
     if not start_up:
         return
     unwanted = {(change.node.name, change.node.uid, str(change.taint)) for change in start_up}
-    since = now - timedelta(seconds=LONGEST_START_UP_SECONDS)
-    recent = TaintChange.objects.filter(cluster=stored, change="added", at__gte=since, action__consequences=None)
+    since = began - timedelta(seconds=LONGEST_START_UP_SECONDS)
+    recent = TaintChange.objects.filter(
+        cluster=stored, change="added", at__range=(since, now), action__consequences=None
+    )
     rows = [row for row in recent if (row.node, row.node_uid, row.taint) in unwanted]
     TaintChange.objects.filter(pk__in=[row.pk for row in rows]).delete()
     for action in Action.objects.filter(pk__in={row.action_id for row in rows}):

@@ -1,10 +1,11 @@
 """Which workloads lost or gained nodes through each taint change."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 from datetime import datetime
 from heapq import nsmallest
 
+from django.db.models import F
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -19,6 +20,7 @@ from scheduling.engine.workloads.grouping import workloads
 from scheduling.engine.workloads.judging import judge
 from scheduling.models import Action, Consequence, StoredCluster, TaintChange
 from scheduling.store import outbox
+from scheduling.store.history.actions import Change
 
 _MOST_WORKLOADS_KEPT = 100
 
@@ -128,11 +130,15 @@ def write(stored: StoredCluster, changes: list[TaintChange], fits: FitChanges) -
     for change in changes:
         by_action[change.action].append(change)
     for action, its_changes in by_action.items():
-        write_moved(stored, action, _moved_by(its_changes, fits), its_changes[-1].after)
+        write_moved(stored, action, _moved_by(its_changes, fits), its_changes)
 
 
-def write_moved(stored: StoredCluster, action: Action, moved: list[WorkloadFitChange], after: datetime | None) -> None:
-    rows = [_row(stored, action, fit, after) for fit in moved if fit.is_stranded_or_unblocked]
+def write_moved(
+    stored: StoredCluster, action: Action, moved: list[WorkloadFitChange], changes: Sequence[Change]
+) -> None:
+    """`changes` are those of the action's that moved them. It may have later ones by now."""
+    Action.objects.filter(pk=action.pk).update(unprocessed_count=F("unprocessed_count") - len(changes))
+    rows = [_row(stored, action, fit, changes[-1]) for fit in moved if fit.is_stranded_or_unblocked]
     Consequence.objects.bulk_create(rows, batch_size=500)
     _keep_hardest_hit(action, moved)
     stranded = [row for row in rows if row.kind == Consequence.Kind.STRANDED]
@@ -140,15 +146,15 @@ def write_moved(stored: StoredCluster, action: Action, moved: list[WorkloadFitCh
         outbox.announce(stored, action, stranded)
 
 
-def _row(stored: StoredCluster, action: Action, fit: WorkloadFitChange, after: datetime | None) -> Consequence:
+def _row(stored: StoredCluster, action: Action, fit: WorkloadFitChange, change: Change) -> Consequence:
     # One action can take a workload's nodes over several snapshots, but each flap starts afresh.
     fitted_before = fit.before if action.change == Action.FLAPPING else _fitted_before(action, fit)
     return Consequence(
         cluster=stored,
         action=action,
         kind=Consequence.Kind.UNBLOCKED if fit.after else Consequence.Kind.STRANDED,
-        at=action.last_at,
-        after=after,
+        at=change.at,
+        after=change.after,
         namespace=fit.namespace,
         workload=fit.workload,
         taint=action.taint,

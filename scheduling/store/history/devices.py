@@ -1,6 +1,7 @@
 """Works out what some steps add to the history of device taints, and then writes it."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from datetime import datetime
 
 from scheduling.engine.history import device_taints
@@ -61,8 +62,10 @@ class DeviceHistory:
     def fits(self) -> list[consequences.WorkloadFitChange]:
         return consequences.by_workload(self._fit_changes)
 
-    def write(self, gaps: list[Gap]) -> None:
-        actions.file_changes(self._stored, self._after, self._changes, gaps)
+    def write(self, gaps: Iterable[Gap]) -> None:
+        if not self._changes:
+            return
+        actions.file_changes(self._stored, self._after, self._changes, list(gaps))
         by_action = defaultdict(list)
         for change in self._changes:
             by_action[change.action].append(change)
@@ -73,7 +76,7 @@ class DeviceHistory:
                 for fit in self._fit_changes
                 if taints & (_obstacles(fit.after, fit.lost) | _obstacles(fit.before, fit.gained))
             ]
-            consequences.write_moved(self._stored, action, consequences.by_workload(moved), changes[-1].after)
+            consequences.write_moved(self._stored, action, consequences.by_workload(moved), changes)
 
 
 def _obstacles(evaluation: Evaluation, nodes: int) -> set[str]:

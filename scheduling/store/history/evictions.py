@@ -79,7 +79,7 @@ def write(stored: StoredCluster, cluster: Cluster, departed: list[Departure], no
     """Returns the confirmed evictions whose taint may be yet to be seen."""
     if not departed:
         return []
-    spans = _no_execute_spans(stored, departed)
+    spans = _no_execute_spans(stored, departed, now)
     rows = []
     unexplained = []
     for departure in departed:
@@ -96,11 +96,13 @@ def write(stored: StoredCluster, cluster: Cluster, departed: list[Departure], no
     return unexplained
 
 
-def _no_execute_spans(stored: StoredCluster, departed: list[Departure]) -> defaultdict[str, list[TaintSpan]]:
-    """By node, those that were there at about the time."""
+def _no_execute_spans(
+    stored: StoredCluster, departed: list[Departure], now: datetime
+) -> defaultdict[str, list[TaintSpan]]:
+    """By node, those that were there at about the time. Later snapshots' are stored too, and are not to blame."""
     earliest = min(departure.at for departure in departed) - _LONGEST_LAG
     nodes = {departure.pod.node for departure in departed if departure.pod.node}
-    spans = TaintSpan.objects.filter(cluster=stored, node__in=nodes, taint__endswith=NO_EXECUTE)
+    spans = TaintSpan.objects.filter(cluster=stored, node__in=nodes, taint__endswith=NO_EXECUTE, start__lte=now)
     by_node = defaultdict(list)
     for span in spans.filter(Q(end=None) | Q(end__gte=earliest)).select_related("action"):
         by_node[span.node].append(span)

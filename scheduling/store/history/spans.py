@@ -5,7 +5,6 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from scheduling.engine.audit.finding import Sightings
 from scheduling.engine.history.taint_changes import NodePair, is_same_node
 from scheduling.engine.indexes.pools import node_groups, pool_of, without_timestamp
 from scheduling.engine.model.cluster import Cluster
@@ -92,12 +91,6 @@ class SpanWriter:
             self._open.pop(key).end = at
         else:
             self._ended[key] = at
-
-    def opened(self) -> Sightings:
-        return {
-            (key.node, key.taint): (span.start.timestamp(), span.earliest_start is None)
-            for key, span in self._open.items()
-        }
 
     def write(self, changes: list[TaintChange]) -> None:
         self._write_ends()

@@ -1,46 +1,44 @@
-"""Works out what some steps add to the taint history, and then writes it."""
+"""Works out which taints some steps changed, and then writes that. It is quick: no workload is judged."""
 
-from collections.abc import Container
 from datetime import UTC, datetime
 
-from scheduling.engine.audit.finding import Sightings
 from scheduling.engine.history.node_memory import Memory
 from scheduling.engine.history.taint_changes import ChangeFinder, NodePair, TaintDifference, is_same_node
 from scheduling.engine.history.unreadable_taints import cluster_as_last_read, node_as_last_read, note_unreadable_taints
 from scheduling.engine.indexes.pools import pool_of
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.objects import Node
-from scheduling.models import Gap, StoredCluster, TaintChange
-from scheduling.store.history import actions, consequences, evictions
-from scheduling.store.history.devices import DeviceHistory
+from scheduling.models import Gap, Report, StoredCluster, TaintChange
+from scheduling.store import codec
+from scheduling.store.history import actions, evictions, node_pools
 from scheduling.store.history.spans import SpanWriter
 from scheduling.store.snapshots.step import Step
 
 
 class HistoryMemory(Memory, omit_defaults=True):
+    # Release 0.1.0 kept its loose ends here.
     unexplained: list[evictions.Departure] = []
-    stranded: list[str] = []  # the workloads that a change left with no node, until they have one
+    stranded: list[str] = []
+
+
+def stored_memory(stored: StoredCluster) -> HistoryMemory:
+    body = Report.objects.filter(cluster=stored).values_list("memory", flat=True).first()
+    return codec.decode(body, HistoryMemory) if body else HistoryMemory()
 
 
 class HistoryWriter:
-    def __init__(
-        self, stored: StoredCluster, before: Cluster, after: Cluster, steps: list[Step], memory: HistoryMemory
-    ) -> None:
+    def __init__(self, stored: StoredCluster, before: Cluster, after: Cluster, steps: list[Step]) -> None:
         self._stored = stored
         self._before = before
         self._after = after
         self._steps = steps
-        self._memory = memory
+        self._memory = stored_memory(stored)
         self._changes: list[TaintChange] = []
-        self._withdrawn: list[TaintDifference] = []
         self._gaps: list[Gap] = []
-        self._recovered: list[str] = []
-        last_read = cluster_as_last_read(memory, before)
+        self.withdrawn: list[TaintDifference] = []
+        last_read = cluster_as_last_read(self._memory, before)
         self._spans = SpanWriter(stored, last_read)
-        self._follow_nodes(ChangeFinder(last_read, memory))
-        self._departures = list(evictions.departures(before, after, steps)) if stored.head else []
-        self._fit_changes = consequences.find_fit_changes(before, after, self._changes)
-        self._devices = DeviceHistory(stored, before, after, steps)
+        self._follow_nodes(ChangeFinder(last_read, self._memory))
 
     def _follow_nodes(self, finder: ChangeFinder) -> None:
         seen_at = self._stored.seen_at
@@ -60,7 +58,7 @@ class HistoryWriter:
                 differences = finder.step(pairs, step.at.timestamp())
                 self._changes += [self._row(difference, step.at, after) for difference in differences]
             seen_at = step.at
-        self._withdrawn = finder.withdrawn
+        self.withdrawn = finder.withdrawn
 
     def _node_pairs(self, finder: ChangeFinder, step: Step) -> list[NodePair]:
         nodes: dict[str, Node | None] = dict.fromkeys(step.delta.gone.get("nodes", ()))
@@ -91,28 +89,14 @@ class HistoryWriter:
             list_writer=change.node.taint_list_writer,
         )
 
-    def first_seen(self, earlier: Sightings) -> Sightings:
-        return earlier | self._spans.opened()
-
-    def follow_stranded(self, in_trouble: Container[str]) -> None:
-        turned = [fit for fit in (*self._fit_changes.workloads, *self._devices.fits) if fit.is_stranded_or_unblocked]
-        waiting = set(self._memory.stranded) - {fit.workload for fit in turned}
-        self._recovered = consequences.recovered(self._after, sorted(waiting), in_trouble)
-        still_stranded = waiting - set(self._recovered)
-        newly_stranded = {fit.workload for fit in turned if fit.after == 0}
-        self._memory.stranded = sorted(still_stranded | newly_stranded)
-
-    def write(self) -> None:
+    def write(self) -> list[TaintChange]:
         Gap.objects.bulk_create(self._gaps)
         actions.file_changes(self._stored, self._after, self._changes, self._gaps)
+        node_pools.write_changes(self._stored, self._before, self._steps)
         self._spans.write(self._changes)
-        consequences.write(self._stored, self._changes, self._fit_changes)
-        self._devices.write(self._gaps)
-        departures = self._memory.unexplained + self._departures
-        now = self._steps[-1].at
-        consequences.write_recoveries(self._stored, self._recovered, now)
-        self._memory.unexplained = evictions.write(self._stored, self._after, departures, now)
-        actions.withdraw(self._stored, self._withdrawn, self._steps[0].at)
+        memory = codec.encode(self._memory)
+        Report.objects.filter(cluster=self._stored).exclude(memory=memory).update(memory=memory)
+        return self._changes
 
 
 def _unwatched_since(step: Step, seen_at: datetime | None) -> datetime | None:

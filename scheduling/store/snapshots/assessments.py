@@ -13,7 +13,7 @@ from scheduling.engine.audit.assessment import Assessment, assess
 from scheduling.engine.audit.finding import Clock
 from scheduling.engine.model.cluster import Cluster
 from scheduling.models import Report, Snapshot, StoredCluster
-from scheduling.store import codec
+from scheduling.store import codec, outbox
 from scheduling.store.snapshots import states
 
 _NOTHING = Assessment([], [], {}, 0)
@@ -32,7 +32,7 @@ def newest_assessment(stored: StoredCluster) -> Assessment:
 
 
 def stored_assessment(stored: StoredCluster) -> Assessment | None:
-    """None where it cannot be read."""
+    """None where it cannot be read, or the first snapshot is not processed yet."""
     reports = Report.objects.filter(cluster=stored)
     digest = reports.values_list("digest", flat=True).first()
     if digest is None:
@@ -46,7 +46,16 @@ def stored_assessment(stored: StoredCluster) -> Assessment | None:
     return assessment
 
 
-def report_fields(assessment: Assessment) -> dict[str, object]:
+def save(stored: StoredCluster, assessment: Assessment) -> None:
+    """Inside the transaction that processes its snapshot."""
+    earlier = stored_assessment(stored) if stored.processed else _NOTHING
+    if assessment != earlier or not stored.processed:
+        Report.objects.filter(cluster=stored).update(**_report_fields(assessment))
+        # Without the earlier one, every stuck taint would pass for new.
+        outbox.announce_stuck_taints(stored, earlier or assessment, assessment)
+
+
+def _report_fields(assessment: Assessment) -> dict[str, object]:
     body = codec.encode_cached(assessment)
     return {"digest": blake2b(body, digest_size=16).hexdigest(), "assessment": body}
 
@@ -58,8 +67,8 @@ def _rebuild(stored: StoredCluster) -> Assessment:
         if not stored.taken_at:
             return _NOTHING
         assessment = assess_at(stored, states.newest_state(stored), stored.taken_at)
-        # A collector that has stored a later snapshot has stored its own as well.
-        Report.objects.filter(cluster=stored, cluster__head=stored.head).update(**report_fields(assessment))
+        # A worker that has processed a snapshot meanwhile has stored its own.
+        Report.objects.filter(cluster=stored, cluster__processed=stored.processed).update(**_report_fields(assessment))
         return assessment
 
 

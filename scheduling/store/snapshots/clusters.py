@@ -10,25 +10,21 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.text import slugify
 
+from scheduling import models
 from scheduling.engine.errors import InputError
 from scheduling.engine.model.delta import Objects
-from scheduling.models import (
-    Action,
-    Consequence,
-    Gap,
-    Lookahead,
-    Notification,
-    Report,
-    Snapshot,
-    StoredCluster,
-    TaintChange,
-    TaintSpan,
-)
+from scheduling.models import StoredCluster
 from scheduling.store.lease import Lease
 from scheduling.store.snapshots.states import newest_state
 
 _LONGEST_NAME = 253
 _SOURCES = {"live": "a live cluster", "files": "imported from files", "demo": "the demo", "retired": "a retired one"}
+# Rows come before those that they refer to.
+_WHAT_IS_STORED = (
+    *(models.Spell, models.Impact, models.NodeChange, models.Entry, models.TolerationSpan),
+    *(models.Notification, models.Consequence, models.TaintSpan, models.TaintChange, models.Action, models.Gap),
+    *(models.Snapshot, models.Unprocessed, models.Report, models.Lookahead, models.Nowhere, models.Backfill),
+)
 
 logger = logging.getLogger(__name__)
 
@@ -107,8 +103,18 @@ def clear(stored: StoredCluster) -> None:
     """Drops its snapshots and history."""
     # First, since it waits for a snapshot that is being written.
     StoredCluster.objects.filter(pk=stored.pk).update(
-        lineage=uuid4(), uid="", head=0, state=0, taken_at=None, seen_at=None, was_followed=False, error=""
+        lineage=uuid4(),
+        uid="",
+        head=0,
+        state=0,
+        taken_at=None,
+        seen_at=None,
+        was_followed=False,
+        error="",
+        processed=0,
+        processed_state=0,
+        unprocessed_since=None,
     )
-    for model in (Notification, Consequence, TaintSpan, TaintChange, Action, Gap, Snapshot, Report, Lookahead):
+    for model in _WHAT_IS_STORED:
         model._default_manager.filter(cluster=stored).delete()
     stored.refresh_from_db()

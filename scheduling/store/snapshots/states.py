@@ -6,6 +6,7 @@ Each process keeps the clusters that it last used, and moves one forward by appl
 import threading
 from collections import OrderedDict, defaultdict
 from datetime import datetime
+from time import monotonic
 from uuid import UUID
 
 from django.conf import settings
@@ -19,10 +20,13 @@ from scheduling.models import Snapshot, StoredCluster, TaintSpan
 from scheduling.store.snapshots.bodies import decode_delta
 
 _MOST_CACHED_OBJECTS = 500_000
-_MOST_CACHED_STATES = 48
+_MOST_CACHED_STATES = 200
 _LEAST_CACHED_STATES = 2
 
 _states: OrderedDict[tuple[UUID, int], Cluster] = OrderedDict()
+# By lineage, the state that processing goes on from. It shares most objects with a later one, so it is not counted.
+_processed: dict[UUID, tuple[int, Cluster]] = {}
+_used_at: dict[UUID, float] = {}
 _cache_lock = threading.Lock()
 # Twenty people who open the same cold cluster should load it once.
 _loading: dict[UUID, threading.RLock] = defaultdict(threading.RLock)
@@ -47,9 +51,18 @@ def state_of(stored: StoredCluster, number: int, state: int) -> Cluster:
 
 def _cached(stored: StoredCluster, state: int) -> Cluster | None:
     with _cache_lock:
-        if cluster := _states.get((stored.lineage, state)):
+        _used_at[stored.lineage] = monotonic()
+        if (stored.lineage, state) in _states:
             _states.move_to_end((stored.lineage, state))
-        return cluster
+        return _held(stored.lineage).get(state)
+
+
+def _held(lineage: UUID) -> dict[int, Cluster]:
+    """By state."""
+    held = {state: cluster for (of_lineage, state), cluster in _states.items() if of_lineage == lineage}
+    if lineage in _processed:
+        held.setdefault(*_processed[lineage])
+    return held
 
 
 def _load(stored: StoredCluster, number: int, state: int) -> Cluster:
@@ -72,22 +85,52 @@ def _load(stored: StoredCluster, number: int, state: int) -> Cluster:
 def _nearest_cached_before(stored: StoredCluster, state: int) -> tuple[int, Cluster]:
     """That state's number and its cluster, or else 0 and an empty one."""
     with _cache_lock:
-        earlier = [number for lineage, number in _states if lineage == stored.lineage and number < state]
-        if not earlier:
-            return 0, Cluster(settings.PODFIT_POLICY)
-        nearest = max(earlier)
-        return nearest, _states[stored.lineage, nearest]
+        held = _held(stored.lineage)
+    nearest = max((number for number in held if number < state), default=0)
+    return nearest, held.get(nearest) or Cluster(settings.PODFIT_POLICY)
 
 
 def remember(stored: StoredCluster, state: int, cluster: Cluster, in_place_of: int) -> None:
     with _cache_lock:
-        replaced = _states.pop((stored.lineage, in_place_of), cluster)
-        if replaced is not cluster:
-            # Cached evaluations point back at their cluster, and would keep it until a full garbage collection.
-            replaced.cache = {}
+        replaced = _states.pop((stored.lineage, in_place_of), None)
         _states[stored.lineage, state] = cluster
+        _used_at[stored.lineage] = monotonic()
+        _let_go(stored.lineage, replaced)
         while len(_states) > _LEAST_CACHED_STATES and _is_cache_too_full():
-            _states.popitem(last=False)
+            _evict(*next(iter(_states)))
+
+
+def keep_for_processing(stored: StoredCluster, state: int, cluster: Cluster) -> None:
+    """Keeps it although a newer one replaces it, and lets go of the one that was kept until now."""
+    with _cache_lock:
+        earlier_state, earlier = _processed.get(stored.lineage, (0, None))
+        if state > earlier_state:
+            _processed[stored.lineage] = state, cluster
+            _states.pop((stored.lineage, earlier_state), None)
+            _let_go(stored.lineage, earlier)
+
+
+def forget_unused(for_seconds: float) -> None:
+    with _cache_lock:
+        for lineage, used_at in list(_used_at.items()):
+            if monotonic() - used_at > for_seconds:
+                del _used_at[lineage]
+                for state in _held(lineage):
+                    _evict(lineage, state)
+
+
+def _evict(lineage: UUID, state: int) -> None:
+    evicted = _states.pop((lineage, state), None)
+    if not any(of_lineage == lineage for of_lineage, _ in _states):
+        _, kept = _processed.pop(lineage, (0, None))
+        _let_go(lineage, kept)
+    _let_go(lineage, evicted)
+
+
+def _let_go(lineage: UUID, cluster: Cluster | None) -> None:
+    if cluster and cluster not in _held(lineage).values():
+        # Cached evaluations point back at their cluster, and would keep it until a full garbage collection.
+        cluster.cache = {}
 
 
 def _is_cache_too_full() -> bool:

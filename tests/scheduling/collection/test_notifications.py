@@ -83,6 +83,7 @@ def test_a_stranding_as_json(hook):
             "link": f"http://127.0.0.1:8000{path}",
             "change": "added",
             "taint": PCI,
+            "on_devices": False,
             "stranded": ["Deployment/default/web"],
             "evicted": [],
             "gone": [],

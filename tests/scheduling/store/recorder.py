@@ -26,7 +26,8 @@ def evicted(pod):
 
 
 class Recorder:
-    def __init__(self, name="prod", role="lister"):
+    def __init__(self, name="prod", role="lister", defer=False):
+        self.defer = defer
         self.stored = clusters.named(name, "live")
         self.lease = Lease(clusters.named(name, "live"), role)
         assert self.lease.acquire()
@@ -35,7 +36,7 @@ class Recorder:
     def list(self, *objects, after=60, **facts):
         self.now += timedelta(seconds=after if self.stored.head else 0)
         state = cluster(*objects, **facts)
-        self.stored = recording.record_listing(self.lease, state.objects, state.facts, self.now)
+        self.stored = recording.record_listing(self.lease, state.objects, state.facts, self.now, defer=self.defer)
 
     def watch(self, *seen, after=1):
         """One snapshot, with a step for each state."""
@@ -45,7 +46,7 @@ class Recorder:
             state = cluster(objects)
             steps.append(Step(self.now, known.delta_to(state.objects, state.facts)))
             known = state
-        self.stored = recording.record(self.lease, steps, self.now)
+        self.stored = recording.record(self.lease, steps, self.now, defer=self.defer)
 
     def changes(self):
         return self._rows(TaintChange, "node", "change", "taint")
