@@ -25,6 +25,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The newest snapshot of {{ $labels.cluster }} is {{ $value | humanizeDuration }} old.
+      - alert: PodfitProcessingBehind
+        expr: max by (cluster) (podfit_processing_lag_seconds) > 120
+        for: 3m
+        labels: {severity: warning}
+        annotations:
+          summary: The audit and notifications of {{ $labels.cluster }} are {{ $value | humanizeDuration }} behind.
       - alert: PodfitWorkloadsBlocked
         expr: max by (cluster) (podfit_blocked_workloads) > 0
         for: 15m

@@ -29,9 +29,12 @@ class _Clusters(Collector):
         stranded = gauge("stranded_workloads", "Workloads that run now and could not come back.")
         findings = gauge("findings", "Audit findings that are not muted.", "id", "severity")
         ahead_age = gauge("look_ahead_age_seconds", "Since the snapshot that the audit last looked ahead from.")
+        lag = gauge("processing_lag_seconds", "The age of the oldest snapshot that is not processed, or 0.")
         for stored in StoredCluster.objects.filter(source=StoredCluster.Source.LIVE):
             failing.add_metric([stored.name], bool(stored.error))
             failures.add_metric([stored.name], stored.failures)
+            now = timezone.now()
+            lag.add_metric([stored.name], (now - (stored.unprocessed_since or now)).total_seconds())
             if stored.taken_at:
                 assessment = newest_assessment(stored)
                 mutes = Mutes(stored)
@@ -39,14 +42,14 @@ class _Clusters(Collector):
                 found = assessment.findings + (ahead.forecast.findings if ahead else [])
                 unmuted = [finding for finding in found if not mutes.covering(finding)]
                 if ahead:
-                    ahead_age.add_metric([stored.name], (timezone.now() - ahead.taken_at).total_seconds())
-                age.add_metric([stored.name], (timezone.now() - stored.taken_at).total_seconds())
+                    ahead_age.add_metric([stored.name], (now - ahead.taken_at).total_seconds())
+                age.add_metric([stored.name], (now - stored.taken_at).total_seconds())
                 blocked.add_metric([stored.name], list(assessment.trouble().values()).count("blocked"))
                 stranded.add_metric([stored.name], [finding.id for finding in unmuted].count("stranded"))
                 counts = Counter((finding.id, finding.severity) for finding in unmuted)
                 for labels, number in sorted(counts.items()):
                     findings.add_metric([stored.name, *labels], number)
-        yield from (age, failing, failures, blocked, stranded, findings, ahead_age)
+        yield from (age, failing, failures, blocked, stranded, findings, ahead_age, lag)
 
 
 def metrics(request: HttpRequest) -> HttpResponse:

@@ -51,9 +51,19 @@ def unreadable_objects(scoped: ScopedCluster) -> list[Unreadable]:
     ]
 
 
+def of_processing(scoped: ScopedCluster) -> list[str]:
+    """A past snapshot is assessed when it is asked for, so only the newest can lag."""
+    since = scoped.stored.unprocessed_since
+    if scoped.past or not (since and scoped.is_behind):
+        return []
+    if scoped.is_processing_overdue:
+        return [f"the last {duration(time.time() - since.timestamp())} of changes are not judged yet"]
+    return ["the newest changes are not judged yet"]
+
+
 def of_workloads(scoped: ScopedCluster) -> list[str]:
     """What holds for an answer about all workloads."""
-    clauses = of_snapshot(scoped)
+    clauses = of_snapshot(scoped) + of_processing(scoped)
     unchecked = _visible_total(scoped, scoped.assessment.unchecked)
     # Missing pods leave every workload unchecked, and that has been said.
     if unchecked and not scoped.assessment.partial_pods:

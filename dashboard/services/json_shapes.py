@@ -11,10 +11,11 @@ class Freshness(Struct):
     """How far the stored snapshot behind an answer can be trusted."""
 
     taken_at: str | None  # null before the first snapshot
-    stale: bool  # the cluster has gone unseen since, or collection is failing or has ended
+    stale: bool  # the cluster has gone unseen since, collection is failing or has ended, or processing is overdue
     error: str | None  # why collection is failing
     source: str
     dated: bool  # false for a dump that does not show when it was made: `taken_at` is then its import
+    unprocessed_since: str | None = None  # the audit and consequences lack what changed from this time on
 
 
 class Explanation(Struct):

@@ -93,6 +93,21 @@ class ScopedCluster:
         return self.is_live and not self.past and freshness.is_overdue(self.taken_at, timezone.now())
 
     @property
+    def is_behind(self) -> bool:
+        """Whether the newest changes are missing from the stored assessment and from the history's consequences."""
+        return freshness.is_behind(self.stored)
+
+    @property
+    def is_processing_overdue(self) -> bool:
+        return freshness.is_processing_overdue(self.stored)
+
+    @property
+    def version(self) -> str:
+        """Changes whenever a page of the newest snapshot would."""
+        state, processed = self.stored.state, self.stored.processed_state
+        return str(state) if processed == state else f"{state}-{processed}"
+
+    @property
     def is_current(self) -> bool:
         """Whether the snapshot shows the cluster as it is now."""
         return self.is_live and not (self.past or self.is_stale or self.stored.error)

@@ -175,8 +175,8 @@ def is_controller(workload_key: str | None) -> bool:
 
 @register.filter
 def is_failing(scoped: ScopedCluster) -> bool:
-    """Whether new snapshots have stopped coming."""
-    return bool(scoped.stored.error) or scoped.is_stale or scoped.is_retired
+    """Whether new snapshots have stopped coming, or being processed."""
+    return bool(scoped.stored.error) or scoped.is_stale or scoped.is_retired or scoped.is_processing_overdue
 
 
 @register.filter

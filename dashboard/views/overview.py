@@ -73,7 +73,7 @@ def _group(scoped: ScopedCluster, rule: str, members: list[Stuck], *, is_open: b
 def status(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
     """An open page polls this, to learn of a newer snapshot or of a failure."""
     shown = StatusForm.read(request.GET)["shown"]
-    context = {"shown": shown, "is_newer": shown != str(scoped.stored.state)}
+    context = {"shown": shown, "is_newer": shown != scoped.version}
     response = render_page(request, scoped, "parts/status.html", context)
     # The waiting page gives way to the real one at the first snapshot.
     if shown == "0" and scoped.stored.head:
