@@ -12,7 +12,7 @@ from scheduling.engine.model.node_sets import NodeSet, is_one_node, union
 from scheduling.engine.model.objects import Node, Pod
 from scheduling.engine.plugins import scoring
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
-from scheduling.engine.plugins.registry import SCHEDULER_PLUGINS
+from scheduling.engine.plugins.registry import RELEASING_PLUGINS, SCHEDULER_PLUGINS
 from scheduling.engine.simulation.detaching import let_attachments_follow_pods
 from scheduling.engine.simulation.new_claims import make_claims, uses_once_made
 from scheduling.engine.simulation.outlook import Outlook, outlook
@@ -42,7 +42,7 @@ class Simulator:
             if pod.claims and not self._attachments_follow_pods:
                 let_attachments_follow_pods(self.fork)
                 self._attachments_follow_pods = True
-            for plugin in SCHEDULER_PLUGINS:
+            for plugin in RELEASING_PLUGINS:
                 plugin.release(self.fork, pod)
             self.fork.remove_pod(pod.key)
 
