@@ -1,9 +1,11 @@
 import json
+from pathlib import Path
 
 import pytest
 import yaml
 
 from tests.support import builders as b
+from tests.support import manual
 from tests.support.maintenance import OBJECTS
 
 PLAN = "steps:\n- cordon: {pool: old}\n- drain: {nodes: [old-1]}\n"
@@ -94,3 +96,12 @@ def test_a_manifest_is_found_beside_the_plan(what_if, tmp_path):
 def test_a_mistake_is_named(what_if, line, stdin, words):
     result = what_if(line, stdin)
     assert (result.exit_code, words in result.stderr) == (2, True), result.stderr
+
+
+def test_the_manuals_commands_run(run, shop_dump, tmp_path):
+    for line in manual.example("--only runbook", "maintenance").splitlines():
+        command, _, file = line.replace("plan.yaml", str(tmp_path / "plan.yaml")).partition(" > ")
+        result = run(*command.split()[1:], "--from", shop_dump)
+        assert (result.exit_code in (0, 1), bool(result.stdout)) == (True, True), result.stderr
+        if file:
+            Path(file).write_text(result.stdout)
