@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 import requests
+from playwright.sync_api import expect
 
 from dashboard.services.long_work import MOST_AT_ONCE
 from tests.support.deployment import Deployment
@@ -115,3 +116,14 @@ def test_the_apis_work_stops_when_its_client_hangs_up(server):
 def test_a_plan_past_the_limits_is_refused_before_any_work(server):
     refused = server.get("/c/demo/what-if/?1=add-nodes&1.like=gpu&1.count=2001")
     assert (refused.status_code, "at most 2,000 nodes" in refused.text) == (400, True)
+
+
+def test_a_browser_shows_the_progress_until_the_answer_takes_its_place(server, browser):
+    page = browser.new_page()
+    page.context.add_cookies(
+        [{"name": name, "value": value, "url": server.url} for name, value in server.session.cookies.items()]
+    )
+    page.goto(f"{server.url}/c/demo/what-if/?1=drain&1.nodes=general-6", wait_until="commit")
+    expect(page.locator(".working:visible")).to_contain_text("Placing pod 7", timeout=30_000)
+    (server.folder / "may-end").touch()
+    expect(page.locator(".answer:visible")).to_contain_text("Hangs", timeout=30_000)
