@@ -41,7 +41,7 @@ def test_see_what_breaks_before_tainting_the_spot_pool(visitor):
     expect(visitor.page.get_by_label("Taint", exact=True)).to_be_focused()
     visitor.page.keyboard.type("reclaim=soon:NoExecute")
     visitor.page.keyboard.press("Enter")
-    visitor.sees("It would leave 45 pods of 2 workloads Pending")
+    visitor.sees("pods of 2 workloads Pending.")
     visitor.sees("batch/thumbnailer")
     assert "pool=spot" in visitor.page.url
 

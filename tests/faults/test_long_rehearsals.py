@@ -120,9 +120,8 @@ def test_a_plan_past_the_limits_is_refused_before_any_work(server):
 
 def test_a_browser_shows_the_progress_until_the_answer_takes_its_place(server, browser):
     page = browser.new_page()
-    page.context.add_cookies(
-        [{"name": name, "value": value, "url": server.url} for name, value in server.session.cookies.items()]
-    )
+    session = server.session.cookies["podfit_session"]
+    page.context.add_cookies([{"name": "podfit_session", "value": session, "url": server.url}])
     page.goto(f"{server.url}/c/demo/what-if/?1=drain&1.nodes=general-6", wait_until="commit")
     expect(page.locator(".working:visible")).to_contain_text("Placing pod 7", timeout=30_000)
     (server.folder / "may-end").touch()
