@@ -23,6 +23,7 @@ from scheduling.engine.wording import count, moment
 
 # For a `@derived` answer that rests on `growable_pools`.
 GROWTH_TABLES = ("nodes", "node_pools", "last_nodes", "events", "controllers")
+LARGEST_SIZE_NOT_KNOWN = "its largest size is not known"
 NODES = "nodes"  # in limits, it counts like a resource
 
 
@@ -148,7 +149,7 @@ def _of_cluster_autoscaler(cluster: Cluster) -> Iterator[GrowablePool]:
                 f"it may have been deleted, as its last node left unmarked at {moment(remembered[name][-1].left_at)}"
             )
         elif members and most is None:
-            doubt = "its largest size is not known"
+            doubt = LARGEST_SIZE_NOT_KNOWN
         yield GrowablePool(
             name=name,
             definition=definition,

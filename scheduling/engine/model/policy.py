@@ -18,4 +18,5 @@ class Policy(Struct, frozen=True):
     known_taints: tuple[OwnEntry, ...] = ()
     extended_resource_toleration: bool = False
     stuck_after_seconds: int = 3600
+    pools_grow: bool = True  # in a simulation; a plan turns it off unless it says `grow`
     scoring_strategy: ScoringStrategy = "LeastAllocated"  # NodeResourcesFit's

@@ -73,7 +73,8 @@ def _nodes_for_one_more(end: End, result: Result) -> int:
 
 
 def _is_tight(end: End, result: Result) -> bool:
-    if result.left_over or not (new_pods := result.new_pods):
+    # A node that is added is as large as its pods need.
+    if result.left_over or end.stage.growth.added or not (new_pods := result.new_pods):
         return False
     last = new_pods[-1]
     return is_tight(end.stage.fork, last, end.stage.set_of[last.key].next_pod())

@@ -9,7 +9,7 @@ from scheduling.engine.model.node_sets import union
 from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.plugins.evaluation import Evaluation
 from scheduling.engine.release.manifest import PoolLoss
-from scheduling.engine.simulation.autoscaling.prospects import Prospect, may_get_a_node, prospect_in, prospects
+from scheduling.engine.simulation.autoscaling.prospects import Prospect, first_to_grow, may_get_a_node, prospect_in
 from scheduling.engine.simulation.autoscaling.templates import only_templates
 from scheduling.engine.simulation.autoscaling.wishes import Wishes
 from scheduling.engine.simulation.daemons import daemons
@@ -36,10 +36,11 @@ def _loss(workload: Workload, today: Evaluation, after: Cluster, changed: list[s
     before, incoming = today.cluster, today.incoming
     if not may_get_a_node(before, incoming):
         return None
-    lost = [
-        name for name in changed if _is_lost(prospect_in(before, incoming, name), prospect_in(after, incoming, name))
-    ]
-    if not lost or any(each.grows for each in prospects(after, incoming)):
+    served = [prospect for name in changed if (prospect := prospect_in(before, incoming, name)).offers]
+    if not served or first_to_grow(after, incoming):
+        return None
+    lost = [each.pool.name for each in served if _is_lost(each, prospect_in(after, incoming, each.pool.name))]
+    if not lost:
         return None
     # Karpenter replaces the nodes of a changed NodePool, as drifted, so they are no refuge.
     elsewhere = today.fits & ~union(growable_pools(before)[name].nodes for name in lost)

@@ -68,6 +68,7 @@ def run(cluster: Cluster, workloads: list[Applied], dice: Random | None = None) 
     _settle(stage, rollouts + bystanders)
     while any(pod_set.place_on_new_node() for pod_set in list(stage.queue)):
         _settle(stage, rollouts + bystanders)
+    stage.growth.write_usage()
     results = [_result(rollout) for rollout in rollouts]
     for rollout, result in zip(rollouts, results, strict=True):
         _add_the_rest(rollout, result)

@@ -5,17 +5,22 @@ from collections.abc import Hashable, Iterable
 
 from msgspec.structs import replace
 
-from scheduling.engine.indexes.growable import growable_pools, total_capacity
-from scheduling.engine.indexes.node_index import nodes_by_label_value
+from scheduling.engine.indexes.autoscaler_events import CLUSTER_AUTOSCALER
+from scheduling.engine.indexes.growable import LARGEST_SIZE_NOT_KNOWN, GrowablePool, growable_pools, total_capacity
+from scheduling.engine.indexes.node_index import nodes_by_label_value, nodes_with_any_taint, taints_by_key
+from scheduling.engine.model.autoscaling import ZONE
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.incoming_pod import IncomingPod
+from scheduling.engine.model.node_sets import is_subset
 from scheduling.engine.model.objects import Node, NodePool
+from scheduling.engine.model.selectors import Requirement
 from scheduling.engine.simulation.autoscaling.miniature import with_every_driver
 from scheduling.engine.simulation.autoscaling.offers import Machine, choose_machine
-from scheduling.engine.simulation.autoscaling.prospects import Prospect, first_to_grow, may_get_a_node
+from scheduling.engine.simulation.autoscaling.prospects import Prospect, heeding_refusal, may_get_a_node, work_out
 from scheduling.engine.simulation.autoscaling.templates import with_name
 from scheduling.engine.simulation.autoscaling.wishes import wishes_of
 from scheduling.engine.simulation.new_nodes import NewNode, add_nodes, unused_names
+from scheduling.engine.simulation.node_failure import UNREACHABLE
 from scheduling.engine.simulation.simulator import Placement, Simulator
 from scheduling.engine.wording import count, listing
 
@@ -31,12 +36,6 @@ class Growth:
         self._fork = simulator.fork
         self.added: dict[str, list[str]] = {}  # the new nodes' names, by pool
         self.caveats: dict[str, list[str]] = {}  # sentences, by pool
-        # What Karpenter counts beyond the nodes that can be seen: machines on their way.
-        self._unseen = {
-            name: Counter(pool.used) - total_capacity(cluster.nodes_in(pool.nodes))
-            for name, pool in growable_pools(cluster).items()
-            if isinstance(pool.definition, NodePool) and pool.limits
-        }
 
     def place(self, placements: Iterable[Placement]) -> list[Placement]:
         """The same placements, but on new nodes where they had none and a pool would add one."""
@@ -60,8 +59,7 @@ class Growth:
         incoming = waiting[0]
         if not self._asks_for_a_node(incoming):
             return ""
-        self._recount()
-        prospect = first_to_grow(self._fork, incoming)
+        prospect = self._first_to_grow(incoming)
         if not prospect:
             return ""
         if sum(map(len, self.added.values())) >= MOST_NEW_NODES:
@@ -72,10 +70,30 @@ class Growth:
         assert machine
         return self._add(prospect, machine)
 
+    def _first_to_grow(self, incoming: IncomingPod) -> Prospect | None:
+        fork = self._fork
+        usable = outside_lost_zones(fork, incoming)
+        for pool in growable_pools(self._cluster).values():
+            prospect = heeding_refusal(fork, work_out(fork, usable, self._as_grown(pool), self._cluster), incoming)
+            if prospect.grows:
+                return prospect
+        return None
+
+    def _as_grown(self, pool: GrowablePool) -> GrowablePool:
+        nodes = self._fork.objects.nodes
+        added = [nodes[name] for name in self.added.get(pool.name, ()) if name in nodes]
+        if not pool.limits:
+            is_untrusted = bool(added) and pool.autoscaler == CLUSTER_AUTOSCALER
+            return replace(pool, doubt=LARGEST_SIZE_NOT_KNOWN) if is_untrusted else pool
+        used = Counter(pool.used) + total_capacity(added)
+        if len(nodes) != len(self._cluster.names) + sum(map(len, self.added.values())):
+            used -= total_capacity(node for node in self._cluster.nodes_in(pool.nodes) if node.name not in nodes)
+        return replace(pool, used=dict(used))
+
     def _asks_for_a_node(self, incoming: IncomingPod) -> bool:
-        if not growable_pools(self._cluster):
+        if not (self._cluster.policy.pools_grow and growable_pools(self._cluster)):
             return False
-        return not incoming.shape.gates and may_get_a_node(self._fork, incoming)
+        return not incoming.shape.gates and may_get_a_node(self._cluster, incoming)
 
     def _place_alike(self, waiting: list[IncomingPod]) -> list[Placement]:
         """Those that it places leave the list."""
@@ -110,7 +128,6 @@ class Growth:
             fork.put("csi_nodes", {name: with_every_driver(fork)})
         add_nodes(self._simulator, self._cluster, [NewNode(node, like=self._a_node_of(pool))])
         self.added.setdefault(pool, []).append(name)
-        self._recount()
         for caveat in prospect.caveats:
             self._remark(prospect, caveat)
         return name
@@ -119,24 +136,31 @@ class Growth:
         at_first = growable_pools(self._cluster).get(pool)
         return self._cluster.first_in(at_first.nodes).name if at_first and at_first.nodes else "no node"
 
-    def _recount(self) -> None:
+    def write_usage(self) -> None:
         """As Karpenter would, in each NodePool's status."""
-        fork = self._fork
         counted = {}
-        for name, unseen in self._unseen.items():
-            pool = growable_pools(fork).get(name)
-            if pool and isinstance(pool.definition, NodePool):
-                total = total_capacity(fork.nodes_in(pool.nodes)) + unseen
-                used = {resource: total[resource] for resource in pool.limits}
-                if used != pool.definition.used:
-                    counted[name] = replace(pool.definition, used=used)
+        for name, pool in growable_pools(self._cluster).items():
+            grown = self._as_grown(pool)
+            if isinstance(pool.definition, NodePool) and grown.used != pool.used:
+                counted[name] = replace(pool.definition, used={key: grown.used.get(key, 0) for key in pool.limits})
         if counted:
-            fork.put("node_pools", counted)
+            self._fork.put("node_pools", counted)
 
     def _remark(self, prospect: Prospect, clause: str) -> None:
         caveats = self.caveats.setdefault(prospect.pool.name, [])
         if (caveat := f"Pool {prospect.pool.name}: {clause}.") not in caveats:
             caveats.append(caveat)
+
+
+def outside_lost_zones(cluster: Cluster, incoming: IncomingPod) -> IncomingPod:
+    """No machine starts in a zone whose every node is down."""
+    zones = nodes_by_label_value(cluster, ZONE)
+    down = nodes_with_any_taint(cluster, taints_by_key(cluster).get(UNREACHABLE, ()))
+    lost = tuple(zone for zone, nodes in zones.items() if is_subset(nodes, down))
+    if not lost:
+        return incoming
+    selector = (*incoming.shape.node_selector, Requirement(ZONE, "NotIn", lost))
+    return replace(incoming, shape=replace(incoming.shape, node_selector=selector))
 
 
 def describe_new_nodes(by_pool: dict[str, int]) -> str:

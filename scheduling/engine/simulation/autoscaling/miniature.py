@@ -3,7 +3,7 @@
 Adding a node to the real cluster would cost as much as that cluster is large.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -41,6 +41,9 @@ _SHARED_TABLES = (
 )
 
 
+Residents = Iterable[tuple[str, IncomingPod]]  # each with the name of its template
+
+
 class Surroundings(NamedTuple):
     """Keys of the real objects that come along."""
 
@@ -49,8 +52,9 @@ class Surroundings(NamedTuple):
     claims: frozenset[str] = frozenset()
 
 
-def miniature(cluster: Cluster, templates: list[TemplateNode], surroundings: Surroundings) -> Cluster:
-    """Each template runs the DaemonSets that would come to it."""
+def miniature(
+    cluster: Cluster, templates: list[TemplateNode], surroundings: Surroundings, residents: Residents = ()
+) -> Cluster:
     real = cluster.objects
     objects = Objects(**{table: real.table(table) for table in _SHARED_TABLES})
     objects.nodes = {name: real.nodes[name] for name in surroundings.nodes} | {node.name: node for node in templates}
@@ -66,7 +70,7 @@ def miniature(cluster: Cluster, templates: list[TemplateNode], surroundings: Sur
     objects.resource_slices = dict(shared_slices(cluster))
     for template in templates:
         objects.resource_slices |= slices_like(cluster, template.like, template.name)
-    for node, resident in _residents(cluster, templates):
+    for node, resident in residents:
         # Any key serves for its shape here, and a digest takes time.
         pod = replace(resident.pod, node=node, phase="Running", shape=resident.pod.key, claims=())
         objects.pods[pod.key] = pod
@@ -80,7 +84,7 @@ def with_every_driver(cluster: Cluster) -> CsiNode:
     return CsiNode(drivers=tuple(cluster.objects.csi_drivers))
 
 
-def _residents(cluster: Cluster, templates: list[TemplateNode]) -> Iterator[tuple[str, IncomingPod]]:
+def residents_of(cluster: Cluster, templates: list[TemplateNode]) -> Iterator[tuple[str, IncomingPod]]:
     """The pods that are on each node from the start."""
     for node in templates:
         if node.like:

@@ -1,6 +1,5 @@
 """Whether a pool would add a node for a pod. That is never counted as a fit."""
 
-from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from itertools import chain
 
@@ -13,17 +12,12 @@ from scheduling.engine.indexes.node_index import nodes_by_taint
 from scheduling.engine.model.catalogue import look_up
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.delta import Objects
-from scheduling.engine.model.incoming_pod import IncomingPod, by_node
+from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet, is_subset
 from scheduling.engine.model.quantity import readable
 from scheduling.engine.model.taints import first_match
 from scheduling.engine.plugins.base import is_daemon
-from scheduling.engine.plugins.evaluation import Evaluation, Group, evaluate
-from scheduling.engine.plugins.in_tree.dynamic_resources import DynamicResources
-from scheduling.engine.plugins.plugin import Reads
-from scheduling.engine.plugins.registry import SCHEDULER_PLUGINS, Plugins
-from scheduling.engine.simulation.autoscaling import miniature
-from scheduling.engine.simulation.autoscaling.miniature import Surroundings
+from scheduling.engine.plugins.evaluation import Evaluation, Group
 from scheduling.engine.simulation.autoscaling.offers import (
     Machine,
     Offer,
@@ -32,14 +26,12 @@ from scheduling.engine.simulation.autoscaling.offers import (
     smallest_machine,
 )
 from scheduling.engine.simulation.autoscaling.templates import templates
-from scheduling.engine.simulation.autoscaling.wishes import Wishes, wishes_of
+from scheduling.engine.simulation.autoscaling.trial import Candidates, evaluate_on_templates
+from scheduling.engine.simulation.autoscaling.wishes import wishes_of
 from scheduling.engine.simulation.daemons import daemons
 from scheduling.engine.wording import listing
 from scheduling.engine.workloads.judging import scheduling_key
 
-# A driver publishes a node's devices only once the node is there.
-_ON_A_NEW_NODE = tuple(plugin for plugin in SCHEDULER_PLUGINS if plugin is not DynamicResources)
-_WITHOUT_NEIGHBOURS = tuple(plugin for plugin in _ON_A_NEW_NODE if not plugin.reads & Reads.OTHER_PODS_LABELS)
 RULE = "Autoscaler"
 SIZE_NOT_KNOWN = "the size of its machines is not known"
 
@@ -49,6 +41,7 @@ class Prospect(Struct, frozen=True):
     evaluation: Evaluation  # of a miniature
     templates: NodeSet  # in that miniature
     offers: list[Offer] = []
+    nearest: Group | None = None  # why the plugins refuse the templates that come closest, where they refuse all
     machine: Machine | None = None  # the one that it would add for a single pod
     is_at_limit: bool = False
     # Each is a clause about the pool.
@@ -64,12 +57,9 @@ class Prospect(Struct, frozen=True):
     def is_unsure(self) -> bool:
         return bool(self.offers and self.doubt) and not self.obstacle
 
-    @property
-    def nearest(self) -> Group | None:
-        """Why the plugins refuse the templates that come closest, where they refuse all."""
-        if self.offers:
-            return None
-        return min(self.evaluation.groups(self.templates), key=_distance, default=None)
+
+def _nearest(evaluation: Evaluation, templates: NodeSet) -> Group | None:
+    return None if evaluation.fits & templates else min(evaluation.groups(templates), key=_distance, default=None)
 
 
 def _distance(group: Group) -> tuple[bool, int, int]:
@@ -99,11 +89,11 @@ def prospect_in(cluster: Cluster, incoming: IncomingPod, name: str) -> Prospect:
     """It holds for all pods that are alike: see `heeding_refusal`."""
     pod = incoming.pod
     if cluster.objects.shapes.get(pod.shape) is not incoming.shape:
-        return _work_out(cluster, incoming, name)
+        return work_out(cluster, incoming, growable_pools(cluster)[name], cluster)
     known = _known_prospects(cluster)
     key = (name, scheduling_key(pod), tuple(each.key for each in chain(*incoming.leaving.values())))
     if key not in known:
-        known[key] = _work_out(cluster, incoming, name)
+        known[key] = work_out(cluster, incoming, growable_pools(cluster)[name], cluster)
     return known[key]
 
 
@@ -113,14 +103,15 @@ def _known_prospects(cluster: Cluster) -> dict[Hashable, Prospect]:
     return {}
 
 
-def _work_out(cluster: Cluster, incoming: IncomingPod, name: str) -> Prospect:
-    pool = growable_pools(cluster)[name]
-    evaluation, candidates = _evaluate_on_templates(cluster, incoming, name)
+def work_out(cluster: Cluster, incoming: IncomingPod, pool: GrowablePool, origin: Cluster) -> Prospect:
+    """`origin` has the pool and the DaemonSets. In a simulation it is the cluster as it began."""
+    wishes = wishes_of(cluster, incoming)
+    evaluation, candidates = evaluate_on_templates(cluster, incoming, Candidates(origin, pool.name, wishes))
     small = evaluation.cluster
-    by_name = {node.name: node for node in templates(cluster, name, wishes_of(cluster, incoming))}
+    by_name = {node.name: node for node in templates(origin, pool.name, wishes)}
     offers = [Offer(by_name[node], small.used.get(node, {})) for node in small.names_in(evaluation.fits & candidates)]
-    prospect = Prospect(pool, evaluation, candidates, offers, obstacle=pool.obstacle)
-    return _with_machine(cluster, prospect, incoming) if offers and not pool.obstacle else prospect
+    prospect = Prospect(pool, evaluation, candidates, offers, _nearest(evaluation, candidates), obstacle=pool.obstacle)
+    return _with_machine(origin, prospect, incoming) if offers and not pool.obstacle else prospect
 
 
 def heeding_refusal(cluster: Cluster, prospect: Prospect, incoming: IncomingPod) -> Prospect:
@@ -133,40 +124,6 @@ def heeding_refusal(cluster: Cluster, prospect: Prospect, incoming: IncomingPod)
     if word and word.reason in REFUSALS:
         return replace(prospect, obstacle=f"{prospect.pool.autoscaler} has refused this pod")
     return prospect
-
-
-def _evaluate_on_templates(cluster: Cluster, incoming: IncomingPod, name: str) -> tuple[Evaluation, NodeSet]:
-    wishes = wishes_of(cluster, incoming)
-    own = miniature.own_surroundings(cluster, incoming)
-    every_template = tuple(node.name for node in templates(cluster, name, wishes))
-
-    def run(names: tuple[str, ...], surroundings: Surroundings, plugins: Plugins) -> tuple[Evaluation, NodeSet]:
-        small = _miniature(cluster, name, wishes, names, surroundings)
-        leaving = by_node(pod for pod in chain(*incoming.leaving.values()) if pod.key in surroundings.pods)
-        pod = replace(incoming.pod, nominated="")
-        return evaluate(small, replace(incoming, pod=pod, leaving=leaving), plugins), small.node_set(names)
-
-    if not miniature.has_neighbours(cluster, incoming):
-        return run(every_template, own, _ON_A_NEW_NODE)
-    result = first, candidates = run(every_template, own, _WITHOUT_NEIGHBOURS)
-    # A node in one domain changes what is allowed in another, so each domain is tried alone.
-    by_domain: dict[tuple[str | None, ...], list[str]] = defaultdict(list)
-    for node in first.cluster.nodes_in(first.fits & candidates):
-        by_domain[tuple(map(node.labels.get, wishes.topology_keys))].append(node.name)
-    surroundings = miniature.with_neighbours(cluster, incoming, own) if by_domain else own
-    for names in by_domain.values():
-        result = evaluation, candidates = run(tuple(names), surroundings, _ON_A_NEW_NODE)
-        if evaluation.fits & candidates:
-            break
-    return result
-
-
-@derived(*Objects.__struct_fields__)
-def _miniature(
-    cluster: Cluster, pool: str, wishes: Wishes, names: tuple[str, ...], surroundings: Surroundings
-) -> Cluster:
-    chosen = [node for node in templates(cluster, pool, wishes) if node.name in names]
-    return miniature.miniature(cluster, chosen, surroundings)
 
 
 def _with_machine(cluster: Cluster, prospect: Prospect, incoming: IncomingPod) -> Prospect:
