@@ -29,6 +29,7 @@ class Effects(Struct):
 
     workloads: list[WorkloadResult] = []  # trouble first
     pools: list[PoolUse] = []  # those whose use changes
+    new_nodes: dict[str, int] = {}  # by pool, those that autoscalers add
     stranded: list[Affected] = []
     unblocked: list[Affected] = []
     daemonset_gaps: list[Affected] = []

@@ -14,6 +14,7 @@ from scheduling.engine.model.node_sets import NodeSet, is_subset
 from scheduling.engine.model.objects import Pod, PodShape
 from scheduling.engine.model.selectors import Selector
 from scheduling.engine.model.taints import Toleration
+from scheduling.engine.plans.growing import gets_a_new_node
 from scheduling.engine.plans.results import Affected
 from scheduling.engine.plans.scene import Scene
 from scheduling.engine.plugins.evaluation import evaluate
@@ -137,7 +138,8 @@ def _shut_out(after: Cluster, earlier: list[_Places]) -> list[Judged]:
 
 def note_fit_changes(scene: Scene, workload: Workload, parts: list[tuple[NodeSet, Judged]]) -> None:
     """Each part of the workload as it is judged afterwards, with the nodes that it fitted before."""
-    if stranded := [(fitted, part) for fitted, part in parts if fitted and not part.evaluation.fits]:
+    shut_out = [(fitted, part) for fitted, part in parts if fitted and not part.evaluation.fits]
+    if stranded := [(fitted, part) for fitted, part in shut_out if not gets_a_new_node(part.evaluation)]:
         text = f"fits {count(stranded[0][0].bit_count(), 'node')} now, and would fit none"
         pods = _keys([part for _, part in stranded])
         scene.preview.stranded.append(Affected(workload.kind, workload.subject, text, pods))

@@ -35,6 +35,7 @@ class StepError(InputError):
 
 class Plan(Struct, frozen=True):
     steps: tuple[Step, ...]
+    grow: bool = False  # autoscalers add nodes, within their pools' limits
 
     def __post_init__(self) -> None:
         _check_length(len(self.steps))
@@ -52,14 +53,16 @@ class Plan(Struct, frozen=True):
     @classmethod
     def from_data(cls, data: object) -> Plan:
         """From what a YAML or JSON reader gives."""
-        if not (isinstance(data, dict) and data.keys() == {"steps"} and isinstance(data["steps"], list)):
+        if not (isinstance(data, dict) and data.keys() - {"grow"} == {"steps"} and isinstance(data["steps"], list)):
             raise InputError("A plan has one key, steps, with a list such as: - drain: {pool: general}")
+        if not isinstance(grow := data.get("grow", False), bool):
+            raise InputError("A plan's grow must be true or false.")
         _check_length(len(data["steps"]))
-        return cls(tuple(_step(number, entry) for number, entry in enumerate(data["steps"], start=1)))
+        return cls(tuple(_step(number, entry) for number, entry in enumerate(data["steps"], start=1)), grow)
 
     def as_data(self) -> dict[str, Any]:
         """Only lists, dicts and scalars, as a YAML or JSON writer takes them."""
-        written = {"steps": [{step.verb: step} for step in self.steps]}
+        written = ({"grow": True} if self.grow else {}) | {"steps": [{step.verb: step} for step in self.steps]}
         return msgspec.json.decode(msgspec.json.encode(written), type=dict[str, Any])
 
 

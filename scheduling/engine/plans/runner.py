@@ -13,6 +13,7 @@ from scheduling.engine.plans import steps
 from scheduling.engine.plans.actions import adding, device_taints, emptying, losing, node_edits, rolling, template_edits
 from scheduling.engine.plans.aftermath import Span, note_pods, pool_uses
 from scheduling.engine.plans.by_workload import workload_results
+from scheduling.engine.plans.growing import note_growth, with_growth
 from scheduling.engine.plans.headcounts import Headcounts
 from scheduling.engine.plans.plan import MOST_NODES, Plan, StepError
 from scheduling.engine.plans.preview import Preview
@@ -94,6 +95,7 @@ def rehearse(setting: Setting, plan: Plan) -> Preview:
 def _scenes(setting: Setting, plan: Plan) -> Iterator[Scene]:
     """The steps after one that hangs are still tried, for their commands and their mistakes."""
     check_plan(setting.start, plan)
+    setting = replace(setting, start=with_growth(setting.start, grows=plan.grow))
     scene = None
     for index, step in enumerate(plan.steps):
         if scene and scene.preview.outcome == "hangs":
@@ -116,6 +118,7 @@ def _told(scene: Scene) -> Preview:
         scene.remark(scene.before.facts.partial_pods)
     span = Span(scene.before, scene.fork, scene.fates, scene.stuck, counts, scene.changed_nodes)
     _tell(scene.preview, span, scene.setting)
+    note_growth(scene)
     return scene.preview.concluded()
 
 

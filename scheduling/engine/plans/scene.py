@@ -1,6 +1,6 @@
 """One step of a plan while it is rehearsed."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 
 from msgspec import Struct
@@ -13,6 +13,7 @@ from scheduling.engine.model.objects import Pod
 from scheduling.engine.plans.preview import Preview
 from scheduling.engine.plans.results import Command, Evicted, Remark
 from scheduling.engine.release import Manifest
+from scheduling.engine.simulation.autoscaling.growth import Growth
 from scheduling.engine.simulation.outlook import Outlook
 from scheduling.engine.simulation.resettler import Fate, Resettler
 from scheduling.engine.simulation.simulator import Placement, Simulator
@@ -47,6 +48,7 @@ class Scene:
         self.stuck: dict[str, str] = {}  # by pod, why it does not run: a clause
         self.changed_nodes: list[str] = []
         self.heeds_budgets = False  # or no budget is meant to hold, as when nodes fail
+        self.growth: Growth | None = None  # once there is a simulator
         self._step = self._doing = doing
         self._pods_tried = 0
 
@@ -61,7 +63,9 @@ class Scene:
 
     @cached_property
     def simulator(self) -> Simulator:
-        return _TickingSimulator(self.before, self._tick_for_a_pod)
+        simulator = _TickingSimulator(self.before, self._tick_for_a_pod)
+        self.growth = simulator.growth
+        return simulator
 
     @cached_property
     def resettler(self) -> Resettler:
@@ -126,6 +130,10 @@ class _TickingSimulator(Simulator):
     def __init__(self, cluster: Cluster, tick: Callable[[], None]) -> None:
         super().__init__(cluster)
         self._tick = tick
+        self.growth = Growth(self, cluster)
+
+    def place_all(self, pods: Iterable[IncomingPod], *, preempts: bool = False) -> list[Placement]:
+        return self.growth.place(super().place_all(pods, preempts=preempts))
 
     def place(self, incoming: IncomingPod, *, preempts: bool = False) -> Placement:
         self._tick()

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from scheduling.engine.plans.effects import Effects
 from scheduling.engine.plans.results import Affected, State, WorkloadResult
+from scheduling.engine.simulation.autoscaling.growth import describe_new_nodes
 from scheduling.engine.wording import as_clause, count, listing, sentence
 
 _MOST_CAVEATS = 2
@@ -15,7 +16,8 @@ def verdict(effects: Effects) -> tuple[State, str]:
     if effects.outcome == "hangs":
         return "bad", _hang(effects)
     if harms := list(_harms(effects)):
-        return "bad", f"It would {listing(harms, len(harms))}."
+        even = f", even with {describe_new_nodes(effects.new_nodes)}" if effects.new_nodes else ""
+        return "bad", f"It would {listing(harms, len(harms))}{even}."
     if caveats := list(dict.fromkeys(_caveats(effects))):
         if (more := len(caveats) - _MOST_CAVEATS) > 0:
             caveats[_MOST_CAVEATS:] = [f"and {more:,} more to note"]
@@ -71,7 +73,7 @@ def _caveats(effects: Effects) -> Iterator[str]:
 def _gains(effects: Effects) -> str:
     if effects.changes_nothing:
         return f"nothing would change: {effects.changes_nothing}"
-    gains = []
+    gains = [f"need {describe_new_nodes(effects.new_nodes)}"] if effects.new_nodes else []
     if moving := [each for each in effects.workloads if each.ready_before and each.to_pools]:
         pools = listing(sorted({pool for each in moving for pool in each.to_pools}))
         gains.append(f"place {count(sum(sum(each.to_pools.values()) for each in moving), 'pod')} anew on {pools}")

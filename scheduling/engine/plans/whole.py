@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.plans.fit_effects import gap, is_left_with_no_node
+from scheduling.engine.plans.growing import all_new_nodes
 from scheduling.engine.plans.guards import findings_about
 from scheduling.engine.plans.preview import Preview
 from scheduling.engine.plans.results import Affected, Remark
@@ -26,6 +27,7 @@ def gathered(steps: list[Preview], end: Cluster, setting: Setting) -> Preview:
         hangs_at=last.hangs_at,
         hangs=last.hangs,
         held=last.held,
+        new_nodes=all_new_nodes(reached),
         evicted=list({entry.pod: entry for step in reversed(reached) for entry in step.evicted}.values()),
         let_in=_distinct(entry for step in reached for entry in step.let_in),
         tight=sorted({key for step in reached for key in step.tight}),

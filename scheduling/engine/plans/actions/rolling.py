@@ -43,7 +43,7 @@ def roll(scene: Scene, cluster: Cluster, workloads: list[Applied], manifest: Man
     now = scene.setting.now
     report = Report(cluster, [each for each in workloads if not each.is_judged_apart], now)
     stage = report.end.stage
-    scene.simulator = stage.simulator
+    scene.simulator, scene.growth = stage.simulator, stage.growth
     scene.tick()
     if not scene.setting.is_trial:
         # A manifest may also have hooks and CronJobs, which run at other times.
