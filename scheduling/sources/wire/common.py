@@ -37,15 +37,22 @@ _encode_json = msgspec.json.Encoder().encode
 
 
 class Wire(Struct, rename="camel", gc=False, omit_defaults=True):
-    pass
+    """Each field that a pod can hold is `Annotated` with its number in Kubernetes' protobuf: see `protobuf.py`."""
+
+
+class Numbered:
+    """The numbers of a struct's fields, where they depend on what holds it."""
+
+    def __init__(self, **numbers: int) -> None:
+        self.numbers = numbers
 
 
 class OwnerReference(Wire):
-    kind: str
-    name: str
-    api_version: str = ""
-    uid: str = ""
-    controller: bool = False
+    kind: Annotated[str, 1]
+    name: Annotated[str, 3]
+    api_version: Annotated[str, 5] = ""
+    uid: Annotated[str, 4] = ""
+    controller: Annotated[bool, 6] = False
 
 
 class Annotations(Wire):
@@ -66,16 +73,16 @@ class Annotations(Wire):
 
 
 class Metadata(Wire):
-    name: str = ""
-    generate_name: str = ""
-    namespace: str = ""
-    uid: str = ""
-    resource_version: str = ""
-    creation_timestamp: datetime | None = None
-    deletion_timestamp: datetime | None = None
-    labels: dict[str, str] = {}
-    annotations: Annotations = field(default_factory=Annotations)
-    owner_references: tuple[OwnerReference, ...] = ()
+    name: Annotated[str, 1] = ""
+    generate_name: Annotated[str, 2] = ""
+    namespace: Annotated[str, 3] = ""
+    uid: Annotated[str, 5] = ""
+    resource_version: Annotated[str, 6] = ""
+    creation_timestamp: Annotated[datetime | None, 8] = None
+    deletion_timestamp: Annotated[datetime | None, 9] = None
+    labels: Annotated[dict[str, str], 11] = {}
+    annotations: Annotated[Annotations, 12] = field(default_factory=Annotations)
+    owner_references: Annotated[tuple[OwnerReference, ...], 13] = ()
 
     @property
     def key(self) -> str:
@@ -92,7 +99,7 @@ class Metadata(Wire):
 class Object(Wire, kw_only=True):
     kind: str = ""
     api_version: str = ""
-    metadata: Metadata = field(default_factory=Metadata)
+    metadata: Annotated[Metadata, 1] = field(default_factory=Metadata)
 
 
 class Condition(Wire):
@@ -104,12 +111,12 @@ class Condition(Wire):
 
 
 class LabelSelector(Wire):
-    match_labels: dict[str, str] = {}
-    match_expressions: Selector = ()
+    match_labels: Annotated[dict[str, str], 1] = {}
+    match_expressions: Annotated[Selector, 2] = ()
 
 
 class NodeSelector(Wire):
-    node_selector_terms: tuple[NodeTerm, ...] = ()
+    node_selector_terms: Annotated[tuple[NodeTerm, ...], 1] = ()
 
 
 def group_of(api_version: str) -> str:

@@ -15,7 +15,7 @@ from scheduling.engine.model.delta import Objects
 from scheduling.engine.model.records import Flaw
 from scheduling.sources.limits import LONGEST_UID
 from scheduling.sources.wire.common import Metadata, Object, check_length, without_nuls
-from scheduling.sources.wire.decoding import UNDECODABLE, decode_parsed, without_depths
+from scheduling.sources.wire.decoding import UNDECODABLE, decode_parsed, describe, without_depths
 from scheduling.sources.wire.kinds import KINDS, Kind
 from scheduling.sources.wire.pods import Pod, PodReader
 from scheduling.sources.wire.stand_ins import Parsed, salvage
@@ -104,3 +104,13 @@ def read_in_part(kind: Kind, raw: Raw, problem: str) -> tuple[Object, Flaw]:
 
     kept, lost = salvage(raw, is_readable)
     return decode(kind, Raw(msgspec.json.encode(kept))), Flaw(problem, lost)
+
+
+def add_or_salvage(intake: Intake, kind: Kind, raw: Raw) -> Metadata:
+    try:
+        item = decode(kind, raw)
+        intake.add(kind, item)
+    except UNDECODABLE as error:
+        item, flaw = read_in_part(kind, raw, describe(error))
+        intake.add_stand_in(kind, item, flaw)
+    return item.metadata

@@ -1,7 +1,7 @@
 """A pod's or a template's spec, and the shape that it comes to."""
 
 from collections.abc import Iterator, Mapping
-from typing import Literal
+from typing import Annotated, Literal
 
 from msgspec import field
 from msgspec.structs import replace
@@ -15,6 +15,7 @@ from scheduling.sources.wire.common import (
     Int32,
     LabelSelector,
     NodeSelector,
+    Numbered,
     Quantities,
     Wire,
     disguised,
@@ -24,80 +25,83 @@ from scheduling.sources.wire.common import (
     without_nuls,
 )
 
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+
 
 class Resources(Wire):
-    requests: Quantities = {}
-    limits: Quantities = {}
+    requests: Annotated[Quantities, 2] = {}
+    limits: Annotated[Quantities, 1] = {}
 
 
 class Port(Wire):
-    container_port: Int32 = 0
-    host_port: Int32 = 0
-    protocol: str = ""
-    host_ip: str = field(default="", name="hostIP")
+    container_port: Annotated[Int32, 3] = 0
+    host_port: Annotated[Int32, 2] = 0
+    protocol: Annotated[str, 4] = ""
+    host_ip: Annotated[str, 5] = field(default="", name="hostIP")
 
 
 class RestartRule(Wire):
-    action: str = ""
+    action: Annotated[str, 1] = ""
 
 
 class VolumeMount(Wire):
-    bind_mount_options: tuple[str, ...] = ()
+    bind_mount_options: Annotated[tuple[str, ...], 8] = ()
 
 
 class Container(Wire):
-    name: str = ""
-    resources: Resources | None = None
-    ports: tuple[Port, ...] = ()
-    restart_policy: str = ""
-    restart_policy_rules: tuple[RestartRule, ...] = ()
-    volume_mounts: tuple[VolumeMount, ...] = ()
+    name: Annotated[str, 1] = ""
+    resources: Annotated[Resources | None, 8] = None
+    ports: Annotated[tuple[Port, ...], 6] = ()
+    restart_policy: Annotated[str, 24] = ""
+    restart_policy_rules: Annotated[tuple[RestartRule, ...], 25] = ()
+    volume_mounts: Annotated[tuple[VolumeMount, ...], 9] = ()
 
 
 class PodTerm(Wire):
-    topology_key: str = ""
-    label_selector: LabelSelector | None = None
-    namespaces: tuple[str, ...] = ()
-    namespace_selector: LabelSelector | None = None
-    match_label_keys: tuple[str, ...] = ()
-    mismatch_label_keys: tuple[str, ...] = ()
+    topology_key: Annotated[str, 3] = ""
+    label_selector: Annotated[LabelSelector | None, 1] = None
+    namespaces: Annotated[tuple[str, ...], 2] = ()
+    namespace_selector: Annotated[LabelSelector | None, 4] = None
+    match_label_keys: Annotated[tuple[str, ...], 5] = ()
+    mismatch_label_keys: Annotated[tuple[str, ...], 6] = ()
 
 
 class WeightedTerm(Wire):
-    weight: Int32 = 0
-    pod_affinity_term: PodTerm = field(default_factory=PodTerm)
+    weight: Annotated[Int32, 1] = 0
+    pod_affinity_term: Annotated[PodTerm, 2] = field(default_factory=PodTerm)
 
 
 class PodAffinity(Wire):
-    required: tuple[PodTerm, ...] = field(default=(), name="requiredDuringSchedulingIgnoredDuringExecution")
-    preferred: tuple[WeightedTerm, ...] = field(default=(), name="preferredDuringSchedulingIgnoredDuringExecution")
+    required: Annotated[tuple[PodTerm, ...], 1] = field(default=(), name=_REQUIRED)
+    preferred: Annotated[tuple[WeightedTerm, ...], 2] = field(default=(), name=_PREFERRED)
 
 
 class Preference(Wire):
-    weight: Int32 = 0
-    preference: NodeTerm = NodeTerm()
+    weight: Annotated[Int32, 1] = 0
+    preference: Annotated[NodeTerm, 2] = NodeTerm()
 
 
 class NodeAffinity(Wire):
-    required: NodeSelector | None = field(default=None, name="requiredDuringSchedulingIgnoredDuringExecution")
-    preferred: tuple[Preference, ...] = field(default=(), name="preferredDuringSchedulingIgnoredDuringExecution")
+    required: Annotated[NodeSelector | None, 1] = field(default=None, name=_REQUIRED)
+    preferred: Annotated[tuple[Preference, ...], 2] = field(default=(), name=_PREFERRED)
 
 
 class Affinity(Wire):
-    node_affinity: NodeAffinity | None = None
-    pod_affinity: PodAffinity | None = None
-    pod_anti_affinity: PodAffinity | None = None
+    node_affinity: Annotated[NodeAffinity | None, 1] = None
+    pod_affinity: Annotated[PodAffinity | None, 2] = None
+    pod_anti_affinity: Annotated[PodAffinity | None, 3] = None
 
 
 class Spread(Wire):
-    topology_key: str = ""
-    max_skew: Int32 = 1
-    when_unsatisfiable: str = ""
-    label_selector: LabelSelector | None = None
-    min_domains: Int32 = 1
-    node_affinity_policy: str = ""
-    node_taints_policy: str = ""
-    match_label_keys: tuple[str, ...] = ()
+    topology_key: Annotated[str, 2] = ""
+    max_skew: Annotated[Int32, 1] = 1
+    when_unsatisfiable: Annotated[str, 3] = ""
+    label_selector: Annotated[LabelSelector | None, 4] = None
+    min_domains: Annotated[Int32, 5] = 1
+    node_affinity_policy: Annotated[str, 6] = ""
+    node_taints_policy: Annotated[str, 7] = ""
+    match_label_keys: Annotated[tuple[str, ...], 8] = ()
 
     @property
     def is_soft(self) -> bool:
@@ -105,6 +109,8 @@ class Spread(Wire):
 
 
 class Disk(Wire):
+    """Each kind has only some of these fields, under numbers of its own."""
+
     pd_name: str = ""
     volume_id: str = field(default="", name="volumeID")
     disk_uri: str = field(default="", name="diskURI")
@@ -120,12 +126,12 @@ class Disk(Wire):
 
 
 class DiskSources(Wire):
-    gce_persistent_disk: Disk | None = None
-    aws_elastic_block_store: Disk | None = None
-    azure_disk: Disk | None = None
-    cinder: Disk | None = None
-    iscsi: Disk | None = None
-    rbd: Disk | None = None
+    gce_persistent_disk: Annotated[Disk | None, 2, 3, Numbered(pd_name=1, read_only=4)] = None
+    aws_elastic_block_store: Annotated[Disk | None, 2, 4, Numbered(volume_id=1, read_only=4)] = None
+    azure_disk: Annotated[Disk | None, 2, 22, Numbered(disk_uri=2, read_only=5)] = None
+    cinder: Annotated[Disk | None, 2, 13, Numbered(volume_id=1, read_only=3)] = None
+    iscsi: Annotated[Disk | None, 2, 8, Numbered(iqn=2, read_only=6)] = None
+    rbd: Annotated[Disk | None, 2, 11, Numbered(monitors=1, image=2, pool=4, read_only=8)] = None
 
     @property
     def disk(self) -> Disk | None:
@@ -139,60 +145,60 @@ class DiskSources(Wire):
 
 
 class ClaimSource(Wire):
-    claim_name: str = ""
+    claim_name: Annotated[str, 1] = ""
 
 
 class Named(Wire):
-    name: str = ""
+    name: Annotated[str, 1] = ""
 
 
 class HostPath(Wire):
-    path: str = ""  # looked at in templates, and never kept
+    path: Annotated[str, 1] = ""  # looked at in templates, and never kept
 
 
 class InlineCsi(Wire):
-    driver: str = ""
+    driver: Annotated[str, 1] = ""
 
 
 class Volume(DiskSources):
-    name: str = ""
-    persistent_volume_claim: ClaimSource | None = None
-    ephemeral: Wire | None = None
-    empty_dir: Wire | None = None
-    host_path: HostPath | None = None
-    csi: InlineCsi | None = None
+    name: Annotated[str, 1] = ""
+    persistent_volume_claim: Annotated[ClaimSource | None, 2, 10] = None
+    ephemeral: Annotated[Wire | None, 2, 29] = None
+    empty_dir: Annotated[Wire | None, 2, 2] = None
+    host_path: Annotated[HostPath | None, 2, 1] = None
+    csi: Annotated[InlineCsi | None, 2, 28] = None
 
 
 class ResourceClaim(Wire):
-    name: str = ""
-    resource_claim_name: str = ""
-    resource_claim_template_name: str = ""
+    name: Annotated[str, 1] = ""
+    resource_claim_name: Annotated[str, 3] = ""
+    resource_claim_template_name: Annotated[str, 4] = ""
 
 
 class PodSpec(Wire):
-    node_name: str = ""
-    containers: tuple[Container, ...] = ()
-    init_containers: tuple[Container, ...] = ()
-    resources: Resources | None = None
-    overhead: Quantities = {}
-    tolerations: tuple[Toleration, ...] = ()
-    node_selector: dict[str, str] = {}
-    affinity: Affinity | None = None
-    topology_spread_constraints: tuple[Spread, ...] = ()
-    volumes: list[Volume] = []
-    host_network: bool = False
-    host_users: bool | None = None
-    priority: Int32 = 0
-    priority_class_name: str = ""
-    dns_policy: str = ""
-    active_deadline_seconds: int | None = None
-    preemption_policy: str = ""
-    scheduler_name: str = ""
-    runtime_class_name: str = ""
-    scheduling_gates: tuple[Named, ...] = ()
-    resource_claims: tuple[ResourceClaim, ...] = ()
-    workload_ref: Wire | None = None
-    scheduling_group: Wire | None = None
+    node_name: Annotated[str, 10] = ""
+    containers: Annotated[tuple[Container, ...], 2] = ()
+    init_containers: Annotated[tuple[Container, ...], 20] = ()
+    resources: Annotated[Resources | None, 40] = None
+    overhead: Annotated[Quantities, 32] = {}
+    tolerations: Annotated[tuple[Toleration, ...], 22] = ()
+    node_selector: Annotated[dict[str, str], 7] = {}
+    affinity: Annotated[Affinity | None, 18] = None
+    topology_spread_constraints: Annotated[tuple[Spread, ...], 33] = ()
+    volumes: Annotated[list[Volume], 1] = []
+    host_network: Annotated[bool, 11] = False
+    host_users: Annotated[bool | None, 37] = None
+    priority: Annotated[Int32, 25] = 0
+    priority_class_name: Annotated[str, 24] = ""
+    dns_policy: Annotated[str, 6] = ""
+    active_deadline_seconds: Annotated[int | None, 5] = None
+    preemption_policy: Annotated[str, 31] = ""
+    scheduler_name: Annotated[str, 19] = ""
+    runtime_class_name: Annotated[str, 29] = ""
+    scheduling_gates: Annotated[tuple[Named, ...], 38] = ()
+    resource_claims: Annotated[tuple[ResourceClaim, ...], 39] = ()
+    workload_ref: Annotated[Wire | None, 42] = None
+    scheduling_group: Annotated[Wire | None, 43] = None
 
 
 def to_claims(spec: PodSpec, pod_name: str) -> tuple[objects.ClaimUse, ...]:

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from sys import intern
-from typing import get_args
+from typing import Annotated, get_args
 
 import msgspec
 from msgspec import field
@@ -33,46 +33,46 @@ _AS_REQUESTED = (None, None)
 
 
 class Waiting(Wire):
-    reason: str = ""
+    reason: Annotated[str, 1] = ""
 
 
 class ContainerState(Wire):
-    waiting: Waiting | None = None
+    waiting: Annotated[Waiting | None, 1] = None
 
 
 class ContainerStatus(Wire):
-    name: str = ""
-    resources: Resources | None = None
-    allocated_resources: Quantities = {}
-    state: ContainerState | None = None
+    name: Annotated[str, 1] = ""
+    resources: Annotated[Resources | None, 11] = None
+    allocated_resources: Annotated[Quantities, 10] = {}
+    state: Annotated[ContainerState | None, 2] = None
 
 
 class PodCondition(Wire):
     """Decoded for each of a pod's five or so conditions, so its time stays text until it is needed."""
 
-    type: str = ""
-    status: str = ""
-    reason: str = ""
-    message: str = ""
-    last_transition_time: msgspec.Raw = msgspec.Raw(b"null")
+    type: Annotated[str, 1] = ""
+    status: Annotated[str, 2] = ""
+    reason: Annotated[str, 5] = ""
+    message: Annotated[str, 6] = ""
+    last_transition_time: Annotated[msgspec.Raw, 4] = msgspec.Raw(b"null")
 
 
 class PodStatus(Wire):
-    phase: str = ""
-    reason: str = ""
-    conditions: tuple[PodCondition, ...] = ()
-    nominated_node_name: str = ""
-    container_statuses: tuple[ContainerStatus, ...] = ()
-    init_container_statuses: tuple[ContainerStatus, ...] = ()
-    resize: str = ""
-    resources: Resources | None = None
-    allocated_resources: Quantities = {}
-    start_time: datetime | None = None
+    phase: Annotated[str, 1] = ""
+    reason: Annotated[str, 4] = ""
+    conditions: Annotated[tuple[PodCondition, ...], 2] = ()
+    nominated_node_name: Annotated[str, 11] = ""
+    container_statuses: Annotated[tuple[ContainerStatus, ...], 8] = ()
+    init_container_statuses: Annotated[tuple[ContainerStatus, ...], 10] = ()
+    resize: Annotated[str, 14] = ""
+    resources: Annotated[Resources | None, 20] = None
+    allocated_resources: Annotated[Quantities, 19] = {}
+    start_time: Annotated[datetime | None, 7] = None
 
 
 class Pod(Object):
-    spec: PodSpec = field(default_factory=PodSpec)
-    status: PodStatus = field(default_factory=PodStatus)
+    spec: Annotated[PodSpec, 2] = field(default_factory=PodSpec)
+    status: Annotated[PodStatus, 3] = field(default_factory=PodStatus)
 
 
 class PodReader:
@@ -82,7 +82,10 @@ class PodReader:
         self._held: dict[bytes, _Held] = {}
 
     def read(self, pod: Pod) -> objects.Pod:
-        """Takes out of `pod` what is its alone, so that the rest is the same for its siblings."""
+        """Takes out of `pod` what is its alone, so that the rest is the same for its siblings.
+
+        `protobuf_pods.py` names the fields that differ between siblings, and must know what is made of them.
+        """
         meta, spec, status = pod.metadata, pod.spec, pod.status
         namespace = intern(meta.namespace or "default")
         node = intern(spec.node_name)
