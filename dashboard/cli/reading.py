@@ -21,6 +21,7 @@ from scheduling.sources.files.streams import is_named_as_data, open_paths
 from scheduling.sources.kube.target import Target
 from scheduling.sources.wire.kinds import KINDS
 lazy from scheduling.sources.kube.api import Api
+lazy from scheduling.sources.kube.lists import CacheUse
 lazy from scheduling.sources.kube.live import list_cluster
 
 _KINDS_OFTEN_ABSENT = ("ResourceQuota", "LimitRange", "MutatingWebhookConfiguration")
@@ -83,7 +84,7 @@ def read_cluster(paths: tuple[str, ...], target: Target) -> Cluster:
 
     api = Api(target, environment.api_timeout())
     with progress() as report:
-        objects, facts = list_cluster(api, target.context, report)
+        objects, facts = list_cluster(api, target.context, report, CacheUse.AS_IT_IS)
     if unread := [kind.resource for kind in KINDS.values() if kind.name in facts.unknown]:
         tell(f"Could not list {listing(unread, 5)}: what depends on them is unchecked.")
     cluster = Cluster.of(objects, facts, policy)

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from scheduling import environment, liveness
 from scheduling.collection.backlog import Backlog
 from scheduling.collection.pulse import Frozen, Pulse
-from scheduling.collection.snapshots import context_for_commands, reporting_failure
+from scheduling.collection.snapshots import cache_use_for, context_for_commands, reporting_failure
 from scheduling.engine.errors import Conflict, InputError
 from scheduling.engine.model.delta import Facts, Objects
 from scheduling.models import StoredCluster
@@ -133,7 +133,8 @@ class _Session:
 
     def _relay(self, kind: Kind) -> None:
         try:
-            updates = follow_kind(self._api, kind, self._over, settings.PODFIT_INTERVAL, settings.PODFIT_RELIST_SECONDS)
+            intervals = settings.PODFIT_INTERVAL, settings.PODFIT_RELIST_SECONDS
+            updates = follow_kind(self._api, kind, self._over, *intervals, cache_use_for(self._stored))
             for position, update in enumerate(updates):
                 self._pulse.check()
                 is_listed_again = position > 0 and isinstance(update, Listed)

@@ -15,6 +15,7 @@ from scheduling.engine.errors import Conflict, InputError
 from scheduling.models import StoredCluster
 from scheduling.sources.files.dumps import Dump
 from scheduling.sources.kube.api import WATCH_SECONDS, Api
+from scheduling.sources.kube.lists import CacheUse
 from scheduling.sources.kube.live import list_cluster
 from scheduling.sources.kube.target import IN_CLUSTER, ClusterError, Target
 from scheduling.sources.wire.intake import Progress
@@ -46,6 +47,11 @@ def register(chosen: Target, name: str = "") -> dict[StoredCluster, Target]:
 def context_for_commands(target: Target) -> str:
     """Pages are read far from the shell whose current context was meant, so their commands name it."""
     return "" if target.context == IN_CLUSTER else target.context
+
+
+def cache_use_for(stored: StoredCluster) -> CacheUse:
+    """A cache that is behind what is stored would move the history backwards."""
+    return CacheUse.ONCE_CURRENT if stored.head else CacheUse.AS_IT_IS
 
 
 @contextmanager
@@ -106,7 +112,7 @@ def _list_or_confirm(target: Target, name: str, progress: Progress, *, wait: boo
 def _list_and_record(target: Target, lease: Lease, progress: Progress) -> StoredCluster:
     api = Api(target, environment.api_timeout())
     began = timezone.now()
-    objects, facts = list_cluster(api, context_for_commands(target), progress)
+    objects, facts = list_cluster(api, context_for_commands(target), progress, cache_use_for(lease.refreshed()))
     progress("Storing")
     return recording.record_listing(lease, objects, facts, timezone.now(), began, defer=True)
 

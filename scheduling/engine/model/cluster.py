@@ -1,6 +1,5 @@
 """A cluster at one instant, and the cache for what is derived from it."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
@@ -9,6 +8,7 @@ from typing import Any, Concatenate
 
 from scheduling.engine.model import features
 from scheduling.engine.model.delta import Delta, Facts, Objects, applied, difference
+from scheduling.engine.model.features import parse_version
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet
 from scheduling.engine.model.objects import Node, Pod, PodShape, Resources
 from scheduling.engine.model.policy import Policy
@@ -21,7 +21,6 @@ Answers = dict[Any, Any]
 WithNodes = Callable[..., Any]
 
 ASSUMED_VERSION = (1, 34, 3)
-_VERSION = re.compile(r"v?(\d{1,4})\.(\d{1,4})\.(\d{1,4})")
 _BINARY_DIGITS = bytes.maketrans(b"01", b"\0\1")
 _MOST_CACHED_ANSWERS = 200_000
 _FEW_NODES = 64
@@ -111,8 +110,7 @@ class Cluster:
     def _read_version(self) -> None:
         # A dump does not say its version, but no kubelet is newer than the control plane.
         texts = {self.facts.version or node.kubelet_version for node in self.objects.nodes.values()}
-        versions = [tuple(map(int, match.groups())) for match in map(_VERSION.match, texts) if match]
-        self.version = max(versions, default=ASSUMED_VERSION)
+        self.version = max(filter(None, map(parse_version, texts)), default=ASSUMED_VERSION)
 
     def _recount_resizes(self, earlier: Version) -> None:
         compares_totals = features.RESIZE_COMPARES_TOTALS.is_on

@@ -3,11 +3,14 @@
 A cluster does not show its gates. Where its objects prove that one is on, the code that reads them goes by that.
 """
 
+import re
+
 from msgspec import Struct
 
 Version = tuple[int, ...]
 
 NEWEST_KNOWN = (1, 37)
+_VERSION = re.compile(r"v?(\d{1,4})\.(\d{1,4})\.(\d{1,4})")
 
 
 class Feature(Struct, frozen=True):
@@ -25,6 +28,11 @@ class NodeFeature(Feature, frozen=True, kw_only=True):
 
     needed_for: str
     is_dropped: bool = False  # with the gate off, the API server drops the field and takes the pod
+
+
+def parse_version(text: str) -> Version | None:
+    match = _VERSION.match(text)
+    return tuple(map(int, match.groups())) if match else None
 
 
 def caveats_of(version: Version) -> list[str]:
@@ -80,3 +88,6 @@ MESSAGE_COUNTS_NARROWED_NODES = Feature((1, 32))
 MESSAGE_NAMES_VOLUME_AFFINITY = Feature((1, 33))
 MESSAGE_SAYS_CLAIM_UNAVAILABLE = Feature((1, 34))
 MESSAGE_HIDES_TAINT = Feature((1, 34, 2))
+
+# The API server encodes a list an item at a time.
+LISTS_ARE_STREAMED = Feature((1, 33))

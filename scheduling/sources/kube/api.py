@@ -1,33 +1,26 @@
 """Read-only calls to a Kubernetes API server: GET is the only method here."""
 
-import re
 import ssl
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from urllib.parse import urlsplit
 
 import msgspec
 import urllib3
-from msgspec import Raw, Struct, field
+from msgspec import Raw, Struct
 
 from scheduling.engine.errors import InputError
-from scheduling.sources.kube.background import in_background
 from scheduling.sources.kube.connection import Connection, connect
 from scheduling.sources.kube.target import ClusterError, Target
 from scheduling.sources.wire.decoding import decode_at_any_depth
 from scheduling.sources.wire.kinds import Kind
 
-# An API server spends time on each page in proportion to what is left of the list, so pages are large.
-PAGE_SIZE = 5000
-_START_OF_A_PAGE = 2048
-_NEXT_PAGE = re.compile(rb'"continue":"([\w-]+)"')
 _CONNECT_SECONDS = 10
 WATCH_SECONDS = 20
 _CHECK_PROXY = "check proxy-url, or else HTTPS_PROXY and NO_PROXY."
-_METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1,application/json"
+METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1,application/json"
 
 
 class Forbidden(ClusterError):
@@ -44,17 +37,6 @@ class Faulty(ClusterError):
 
 class Expired(ClusterError):
     """The server no longer has the version that a continue token or a watch asked for."""
-
-
-class ListMetadata(Struct, rename="camel"):
-    resource_version: str
-    next_page: str = field(default="", name="continue")
-    remaining_item_count: int = 0
-
-
-class Page(Struct):
-    metadata: ListMetadata
-    items: list[Raw] | None
 
 
 class WatchEvent(Struct):
@@ -80,31 +62,12 @@ class Api:
 
     def version(self) -> str:
         """Empty where it may not be read."""
-        with self._explaining("its version"):
+        with self.explaining("its version"):
             try:
-                answer = self._get("/version", "its version", timeout=min(self._timeout, _CONNECT_SECONDS * 2))
+                answer = self.get("/version", "its version", timeout=min(self._timeout, _CONNECT_SECONDS * 2))
             except Forbidden:
                 return ""
             return msgspec.json.decode(answer.data, type=_Version).git_version
-
-    def pages(self, kind: Kind) -> Iterator[Page]:
-        """The server prepares the next page while this one is still arriving, and while the caller reads it."""
-        with self._explaining(kind.resource):
-            response = self._ask_for_page(kind, "")
-            while True:
-                start = response.read(_START_OF_A_PAGE)
-                token = _NEXT_PAGE.search(start.partition(b'"items"')[0])
-                coming = in_background(partial(self._ask_for_page, kind, token[1].decode())) if token else None
-                page = decode_at_any_depth(start + response.read(), Page)
-                yield page
-                if not page.metadata.next_page:
-                    return
-                # A list of a custom kind has its metadata after its items.
-                response = coming.result() if coming else self._ask_for_page(kind, page.metadata.next_page)
-
-    def _ask_for_page(self, kind: Kind, token: str) -> urllib3.BaseHTTPResponse:
-        query = {"limit": str(PAGE_SIZE), "continue": token, "fieldSelector": kind.field_selector}
-        return self._get(kind.path, kind.resource, query, _METADATA_ONLY.format("List") if kind.metadata_only else "")
 
     def watch(self, kind: Kind, version: str, longest_seconds: int = WATCH_SECONDS) -> Iterator[WatchEvent]:
         """Ends cleanly after a short while, so that silence can be told from a dead connection."""
@@ -116,11 +79,9 @@ class Api:
             "timeoutSeconds": str(seconds),
             "fieldSelector": kind.field_selector,
         }
-        with self._explaining(kind.resource):
-            accept = _METADATA_ONLY.format("") if kind.metadata_only else ""
-            response = self._get(
-                kind.path, kind.resource, query, accept, seconds + min(self._timeout, _CONNECT_SECONDS)
-            )
+        with self.explaining(kind.resource):
+            accept = METADATA_ONLY.format("") if kind.metadata_only else ""
+            response = self.get(kind.path, kind.resource, query, accept, seconds + min(self._timeout, _CONNECT_SECONDS))
             try:
                 for line in response:
                     event = decode_at_any_depth(line, WatchEvent)
@@ -131,7 +92,7 @@ class Api:
                 response.close()
                 raise
 
-    def _get(
+    def get(
         self, path: str, what: str, query: dict[str, str] | None = None, accept: str = "", timeout: float = 0
     ) -> urllib3.BaseHTTPResponse:
         connection = self._connection
@@ -222,7 +183,7 @@ class Api:
         return Faulty(f"{server} answered {status} when asked for {what}: check its health, and try again.")
 
     @contextmanager
-    def _explaining(self, what: str) -> Iterator[None]:
+    def explaining(self, what: str) -> Iterator[None]:
         server = f"the API server at {self.server}"
         try:
             yield

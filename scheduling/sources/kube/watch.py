@@ -11,10 +11,11 @@ from msgspec import Struct
 
 from scheduling.engine.model.delta import Objects
 from scheduling.sources.kube.api import WATCH_SECONDS, Api, Expired, Forbidden
-from scheduling.sources.kube.live import Listing, add_or_salvage, list_kind
+from scheduling.sources.kube.lists import CacheUse
+from scheduling.sources.kube.live import Listing, list_kind
 from scheduling.sources.kube.target import ClusterError
 from scheduling.sources.wire.common import Object
-from scheduling.sources.wire.intake import Intake
+from scheduling.sources.wire.intake import Intake, add_or_salvage
 from scheduling.sources.wire.kinds import NODE, POD, Kind
 
 _POLLS_BEFORE_RETRYING_UNREADABLE = 5
@@ -52,14 +53,20 @@ WatchUpdate = Listed | Changed | Alive
 
 
 def follow_kind(
-    api: Api, kind: Kind, stop: threading.Event, poll_seconds: float, relist_seconds: float
+    api: Api,
+    kind: Kind,
+    stop: threading.Event,
+    poll_seconds: float,
+    relist_seconds: float,
+    cache_use: CacheUse = CacheUse.ONCE_CURRENT,
 ) -> Iterator[WatchUpdate]:
-    """Raises only where a list fails."""
+    """Raises only where a list fails. `cache_use` is for the first list."""
     follows_break = True
     pause = _FIRST_PAUSE_SECONDS
     while not stop.is_set():
         began = datetime.now(UTC)
-        listing = list_kind(api, kind)
+        listing = list_kind(api, kind, cache_use=cache_use)
+        cache_use = CacheUse.ONCE_CURRENT
         yield Listed(began, datetime.now(UTC), listing, follows_break)
         if not listing.version:
             stop.wait(poll_seconds * _POLLS_BEFORE_RETRYING_UNREADABLE)

@@ -12,8 +12,10 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from msgspec.structs import replace
 
 from scheduling.engine.errors import InputError
+from scheduling.engine.model import features
 from scheduling.sources.files.dumps import DUMP_COMMAND, Dump
-from scheduling.sources.kube import api, connection
+from scheduling.sources.kube import connection
+from scheduling.sources.kube import lists as paging
 from scheduling.sources.kube.api import Api
 from scheduling.sources.kube.live import list_cluster, list_kind
 from scheduling.sources.kube.target import ClusterError, Target
@@ -69,7 +71,9 @@ def plane(tmp_path_factory):
 
 @pytest.fixture
 def proxy(plane, monkeypatch):
-    monkeypatch.setattr(api, "PAGE_SIZE", 2)
+    monkeypatch.setattr(paging, "FIRST_PAGE_SIZE", 2)
+    monkeypatch.setattr(paging, "PAGE_SIZE", 2)
+    monkeypatch.setattr(features, "LISTS_ARE_STREAMED", features.Feature(None))
     with Proxy(plane) as proxy:
         yield proxy
 
@@ -146,12 +150,12 @@ def test_replica_sets_and_jobs_are_listed_without_their_specs(plane, proxy):
     controllers = listed(proxy.kubeconfig)[0].controllers
     assert controllers["ReplicaSet/default/web-5d8f7c9b6"].owner.name == "web"
     assert controllers["Job/default/nightly-29000000"].owner.name == "nightly"
-    [item] = next(client(plane.kubeconfig).pages(KINDS["ReplicaSet"])).items
+    [item] = next(paging.pages(client(plane.kubeconfig), KINDS["ReplicaSet"])).json_items
     assert "spec" not in json.loads(bytes(item))
 
 
 def test_the_server_sends_only_the_events_that_may_be_an_autoscalers(plane):
-    assert len(next(client(plane.kubeconfig).pages(KINDS["Event"])).items) == 1
+    assert len(next(paging.pages(client(plane.kubeconfig), KINDS["Event"])).json_items) == 1
     [event] = listed(plane.kubeconfig)[0].events.values()
     assert (event.subject, event.reason) == ("default/web-2", "NotTriggerScaleUp")
 
@@ -174,7 +178,8 @@ def test_node_pools_are_none_until_their_kind_is_installed(plane, monkeypatch):
         pools = wait_until(lambda: list_kind(client(plane.kubeconfig), NODE_POOL).objects.node_pools)
         assert str(pools["spot"].taints[0]) == "spot:NoSchedule"
         plane.create(b.node_pool("other"))
-        monkeypatch.setattr(api, "PAGE_SIZE", 1)
+        monkeypatch.setattr(paging, "FIRST_PAGE_SIZE", 1)
+        monkeypatch.setattr(features, "LISTS_ARE_STREAMED", features.Feature(None))
         assert set(list_kind(client(plane.kubeconfig), NODE_POOL).objects.node_pools) == {"spot", "other"}
     finally:
         plane.delete(plane.path_of(made))
