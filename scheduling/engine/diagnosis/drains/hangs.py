@@ -11,8 +11,9 @@ from scheduling.engine.diagnosis.drains.ways_out import ways_out
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.simulation.drain import Drain
 
-# Each way out is a simulation of its own.
+# Each way out is a simulation of its own, in which every Pending pod has another turn.
 _MOST_WITH_WAYS_OUT = 10
+_MANY_PENDING = 1000
 
 
 class Hang(Struct):
@@ -28,9 +29,10 @@ class Hang(Struct):
 
 def explain_hangs(end: Cluster, drain: Drain, most_ways: int = 3) -> list[Hang]:
     """`end` is the cluster as the drain left it."""
+    with_ways_out = _MOST_WITH_WAYS_OUT if len(end.pods_by_node.get("", ())) < _MANY_PENDING else 1
     hangs: list[Hang] = []
     for impasse in impasses(end, drain):
-        fixes = list(islice(ways_out(impasse), most_ways)) if len(hangs) < _MOST_WITH_WAYS_OUT else []
+        fixes = list(islice(ways_out(impasse), most_ways)) if len(hangs) < with_ways_out else []
         pods = [pod.key for pod in impasse.held]
         hangs.append(Hang(impasse.key, impasse.nodes, pods, why_held(impasse), fixes, _awaits_autoscaler(impasse)))
     return hangs

@@ -20,9 +20,10 @@ from scheduling.engine.workloads.incoming import incoming_for_pod
 
 
 class Impasse:
-    def __init__(self, end: Cluster, drain: Drain, held: list[Held]) -> None:
+    def __init__(self, end: Cluster, drain: Drain, held: list[Held], fates: dict[str, Fate]) -> None:
         self.end = end
         self.drain = drain
+        self.fates = fates  # of the budget's pods that have been evicted
         self.key = held[0].budget
         self.reference = ObjectRef.parse(self.key)
         self.budget = end.objects.budgets[self.key]
@@ -44,11 +45,6 @@ class Impasse:
     @cached_property
     def unready(self) -> list[Pod]:
         return [pod for pod in self.pods if pod.node and not (is_healthy(pod) or pod.terminating)]
-
-    @cached_property
-    def fates(self) -> dict[str, Fate]:
-        """Of the budget's pods that have been evicted."""
-        return {fate.pod.key: fate for fate in self.drain.fates if self.key in budgets_of(self.end, fate.pod)}
 
     @cached_property
     def first_pending(self) -> Evaluation:
@@ -80,4 +76,8 @@ def impasses(end: Cluster, drain: Drain) -> Iterable[Impasse]:
     by_budgets: dict[tuple[str, ...], list[Held]] = defaultdict(list)
     for entry in drain.held:
         by_budgets[tuple(budgets_of(end, end.objects.pods[entry.pod]))].append(entry)
-    return (Impasse(end, drain, held) for held in by_budgets.values())
+    fates: dict[str, dict[str, Fate]] = defaultdict(dict)
+    for fate in drain.fates if drain.held else ():
+        for key in budgets_of(end, fate.pod):
+            fates[key][fate.pod.key] = fate
+    return (Impasse(end, drain, held, fates[held[0].budget]) for held in by_budgets.values())

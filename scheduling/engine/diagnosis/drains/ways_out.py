@@ -59,7 +59,7 @@ def _tried(impasse: Impasse, change: Change) -> _WayOut | None:
     simulator = Simulator(impasse.end)
     change.make(simulator)
     earlier = impasse.drain
-    nodes = [*dict.fromkeys(entry.node for entry in earlier.held), *earlier.not_reached]
+    nodes = [*impasse.nodes, *earlier.not_reached]
     selector = (*earlier.pod_selector, *(impasse.budget.selector or ()))
     rest = drain(simulator, nodes, pod_selector=selector, namespace=impasse.reference.namespace)
     # Pods that are held for another overlap have a hang of their own.
