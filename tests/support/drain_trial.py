@@ -10,6 +10,7 @@ from itertools import batched
 from typing import NamedTuple
 
 from scheduling.engine.diagnosis.drains.hangs import explain_hangs
+from scheduling.engine.model.taints import CORDON
 from scheduling.engine.simulation.allowance import is_healthy
 from scheduling.engine.simulation.drain import drain
 from scheduling.engine.simulation.remaking import is_unmade
@@ -172,13 +173,18 @@ class _ApiDrain:
         """Returns whether anything happened."""
         if self._pods is None:
             for node in self._case.drained:
-                self._plane.patch(f"/api/v1/nodes/{node}", {"spec": {"unschedulable": True}})
+                self._cordon(f"/api/v1/nodes/{node}")
             self._pods = []
             return True  # The scheduler needs a moment to see it.
         if self._batches and self._is_batch_over():
             self._begin(self._batches.pop(0))
             return True
         return self._evict()
+
+    def _cordon(self, path):
+        """With the taint that the node controller would add."""
+        taints = [*self._plane.get(path)["spec"].get("taints", []), b.taint(str(CORDON))]
+        self._plane.patch(path, {"spec": {"unschedulable": True, "taints": taints}})
 
     def _is_batch_over(self):
         return not self._pods
