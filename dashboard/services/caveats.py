@@ -80,7 +80,17 @@ def of_workloads(scoped: ScopedCluster) -> list[str]:
 
 
 def of_findings(scoped: ScopedCluster) -> list[str]:
-    return of_workloads(scoped) + of_muted(len(scoped.findings(muted=True)))
+    return of_workloads(scoped) + _of_look_ahead(scoped) + of_muted(len(scoped.findings(muted=True)))
+
+
+def _of_look_ahead(scoped: ScopedCluster) -> list[str]:
+    checks = "drains, rollouts and zones"
+    if not scoped.ahead:
+        return [f"{checks} are checked only for the present" if scoped.past else f"{checks} have not been checked yet"]
+    clauses = scoped.ahead.forecast.caveats(scoped.scope.sees)
+    if scoped.ahead.is_stale(scoped.stored) and not scoped.past:
+        clauses.append(f"{checks} were last checked {duration(time.time() - scoped.ahead.taken_at.timestamp())} ago")
+    return clauses
 
 
 def of_muted(number: int, noun: str = "finding") -> list[str]:

@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 
 from dashboard.services.freshness import stamp
+from scheduling.collection.periodic import look_ahead_where_due
 from scheduling.collection.snapshots import import_dump
 from scheduling.models import Gap, StoredCluster
 from scheduling.sources.files.dumps import Dump
@@ -40,6 +41,7 @@ def assert_not_green(page, words):
 @pytest.mark.parametrize("path", PAGES)
 def test_a_healthy_cluster_is_green(owner, path):
     site.store(NODES, WEB)
+    look_ahead_where_due()
     page = owner.get(path).text
     assert "✓" in page
     assert "Not the whole picture" not in page
@@ -152,6 +154,7 @@ def test_compare_says_that_one_side_has_no_pods(owner):
 @pytest.mark.parametrize("question", ["explain", "audit", "what-if?action=cordon&nodes=general-2"])
 def test_the_api_says_what_was_not_read(owner, question):
     upload(NODES)
+    look_ahead_where_due()
     assert owner.get(f"/api/v1/clusters/prod/{question}").json()["caveats"] == ["the dump has no pods"]
 
 
