@@ -15,7 +15,7 @@ _BINDING_REASONS = ("ProvisioningFailed", "ExternalProvisioning", "FailedBinding
 _LONGEST_MESSAGE = 1000
 # A field selector cannot say "or", so it leaves out the commonest of the others.
 FIELD_SELECTOR = (
-    "involvedObject.kind!=Node,source!=kubelet,reason!=Scheduled,"
+    "involvedObject.kind!=Node,source!=kubelet,reason!=Scheduled,reason!=FailedScheduling,"
     "reason!=SuccessfulCreate,reason!=SuccessfulDelete,reason!=ScalingReplicaSet,"
     "reason!=Completed,reason!=SawCompletedJob"
 )
