@@ -336,7 +336,8 @@ def test_a_kind_that_no_verdict_needs_may_fail_alone(proxy, kind):
 def test_an_expired_token_restarts_the_list(proxy):
     proxy.cause(faults.expire(), later_pages("pods"), times=1)
     assert len(list_kind(client(proxy.kubeconfig), POD).objects.pods) == 6
-    assert ["continue" in each.query for each in proxy.requests] == [False, True, False, True, True]
+    asked = filter(lists("pods"), proxy.requests)
+    assert ["continue" in each.query for each in asked] == [False, True, False, True, True]
 
 
 def test_retry_after_is_honoured_but_not_for_ever(proxy, monkeypatch):
