@@ -111,6 +111,8 @@ class PodSet:
         if not self.waiting or self._is_beyond_pools:
             return False
         if not stage.growth.add_node_for([self.next_pod()] * self.waiting):
+            # Only another pod's new node could open a pool to it.
+            self._is_beyond_pools = not (self.model.shape.affinity or self.model.shape.spread)
             return False
         stage.attempts += _ATTEMPTS_PER_NEW_NODE
         stage.departures += 1  # to those that failed, new room is the same

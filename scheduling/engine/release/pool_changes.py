@@ -1,15 +1,17 @@
 """Whom a manifest's changed NodePools would no longer add a node for."""
 
+from collections import deque
 from collections.abc import Iterator
 
 from scheduling.engine.diagnosis.pool_outlook import describe_prospect
 from scheduling.engine.indexes.growable import growable_pools
 from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import union
 from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.plugins.evaluation import Evaluation
 from scheduling.engine.release.manifest import PoolLoss
-from scheduling.engine.simulation.autoscaling.prospects import Prospect, first_to_grow, may_get_a_node, prospect_in
+from scheduling.engine.simulation.autoscaling.prospects import Prospect, may_get_a_node, prospect_in
 from scheduling.engine.simulation.autoscaling.templates import only_templates
 from scheduling.engine.simulation.autoscaling.wishes import Wishes
 from scheduling.engine.simulation.daemons import daemons
@@ -24,20 +26,23 @@ def pool_losses(before: Cluster, after: Cluster, brought: set[str]) -> list[Pool
     if not changed:
         return []
     losses = [loss for name in changed for loss in _daemon_sets_shut_out(before, after, name)]
+    order = deque(dict.fromkeys([*changed, *growable_pools(after)]))
     for workload in workloads(before).values():
         if workload.kind != "DaemonSet":
-            of_parts = (_loss(workload, part.evaluation, after, changed) for part in judge(before, workload))
+            of_parts = (_loss(workload, part.evaluation, after, changed, order) for part in judge(before, workload))
             losses += sorted(filter(None, of_parts), key=lambda loss: not loss.is_harmful)[:1]
     losses = [loss for loss in losses if WorkloadRef.of(loss.kind, loss.subject).key not in brought]
     return sorted(losses, key=lambda loss: (not loss.is_harmful, loss.subject, loss.kind))
 
 
-def _loss(workload: Workload, today: Evaluation, after: Cluster, changed: list[str]) -> PoolLoss | None:
+def _loss(
+    workload: Workload, today: Evaluation, after: Cluster, changed: list[str], order: deque[str]
+) -> PoolLoss | None:
     before, incoming = today.cluster, today.incoming
     if not may_get_a_node(before, incoming):
         return None
     served = [prospect for name in changed if (prospect := prospect_in(before, incoming, name)).offers]
-    if not served or first_to_grow(after, incoming):
+    if not served or _any_grows(after, incoming, order):
         return None
     lost = [each.pool.name for each in served if _is_lost(each, prospect_in(after, incoming, each.pool.name))]
     if not lost:
@@ -47,6 +52,15 @@ def _loss(workload: Workload, today: Evaluation, after: Cluster, changed: list[s
     text = sentence(describe_prospect(prospect_in(after, incoming, lost[0])))
     outlook = "It still fits nodes outside the pool." if elsewhere else "It fits no node outside the pool."
     return PoolLoss(workload.kind, workload.subject, lost[0], f"{text} {outlook}", is_harmful=not elsewhere)
+
+
+def _any_grows(cluster: Cluster, incoming: IncomingPod, order: deque[str]) -> bool:
+    """The pool that does is left first in `order`, since it most likely serves the next workload too."""
+    for _ in range(len(order)):
+        if prospect_in(cluster, incoming, order[0]).grows:
+            return True
+        order.rotate()
+    return False
 
 
 def _is_lost(before: Prospect, after: Prospect) -> bool:

@@ -69,5 +69,12 @@ def _miniature(
     cluster: Cluster, of: Candidates, names: tuple[str, ...], surroundings: Surroundings, *, is_empty: bool
 ) -> Cluster:
     chosen = [node for node in templates(*of) if node.name in names]
-    residents = () if is_empty else miniature.residents_of(of.origin, chosen)
+    residents = () if is_empty else _residents(of.origin, of.pool, of.wishes, names)
     return miniature.miniature(cluster, chosen, surroundings, residents)
+
+
+@derived(*Objects.__struct_fields__)
+def _residents(origin: Cluster, pool: str, wishes: Wishes, names: tuple[str, ...]) -> miniature.Residents:
+    return list(
+        miniature.residents_of(origin, [node for node in templates(origin, pool, wishes) if node.name in names])
+    )
