@@ -6,7 +6,7 @@ from scheduling.engine.diagnosis.document import Diagnosis, for_viewer
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.workloads.grouping import Workload, find_workload
-from scheduling.store.history.descriptions import with_history
+from scheduling.store.history.descriptions import Hindsight
 
 
 def find_exactly(scoped: ScopedCluster, kind: str, subject: str) -> Pod | Workload | None:
@@ -20,10 +20,12 @@ def find_exactly(scoped: ScopedCluster, kind: str, subject: str) -> Pod | Worklo
 
 def full_diagnoses(scoped: ScopedCluster, subject: Pod | Workload) -> list[Diagnosis]:
     """Not yet narrowed to the viewer: for storing, or for passing through `narrowed`."""
-    return [
-        with_history(scoped.stored, scoped.cluster, diagnosis, scoped.taken_at)
-        for diagnosis in subjects.diagnose(scoped.cluster, subject, scoped.now)
-    ]
+    return with_hindsight(scoped, subjects.diagnose(scoped.cluster, subject, scoped.now))
+
+
+def with_hindsight(scoped: ScopedCluster, diagnoses: list[Diagnosis]) -> list[Diagnosis]:
+    hindsight = Hindsight(scoped.stored, scoped.cluster, scoped.taken_at)
+    return [hindsight.added_to(diagnosis) for diagnosis in diagnoses]
 
 
 def narrowed(scoped: ScopedCluster, diagnoses: list[Diagnosis]) -> list[Diagnosis]:

@@ -225,6 +225,7 @@ class Diagnosis(Struct, kw_only=True):
     placed: str = ""  # of a manifest's workload, such as "14 of 20 placed"
     replicas_at_risk: int = 0  # of a manifest's: left without a node in another possible end, or never tried
     old_pods_left: int = 0  # where a manifest's rollout stalls
+    since_entry: int = 0  # the entry of the history that `since` tells of
 
     @property
     def namespace(self) -> str:

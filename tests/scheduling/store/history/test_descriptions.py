@@ -1,7 +1,7 @@
 """Since when a workload has had no node."""
 
 from scheduling.engine.diagnosis.diagnose import diagnose_pods
-from scheduling.store.history.descriptions import with_history
+from scheduling.store.history.descriptions import Hindsight
 from scheduling.store.snapshots import states
 from tests.support.builders import deployment, node, with_pods
 
@@ -12,9 +12,8 @@ WEB = with_pods(deployment("web"), None)
 def since(store):
     cluster = states.newest_state(store.stored)
     [diagnosis] = diagnose_pods(cluster, cluster.objects.pods.values(), store.now.timestamp())
-    return (
-        with_history(store.stored, cluster, diagnosis, store.now).since.replace("2027-01-15 ", "").replace(" UTC", "")
-    )
+    sentence = Hindsight(store.stored, cluster, store.now).added_to(diagnosis).since
+    return sentence.replace("2027-01-15 ", "").replace(" UTC", "")
 
 
 def test_the_last_flap_counts_and_not_the_first(store):
@@ -44,4 +43,4 @@ def test_a_stranding_is_over_once_any_node_fits(store):
     store.watch([node("n1", PCI), WEB])
     store.watch([node("n1", PCI), node("n2"), WEB])
     store.watch([node("n1", PCI), WEB], after=3600)
-    assert since(store) == "The taint has been there since 08:00:01."
+    assert since(store) == "It fitted 1 node until 09:00:02, when node n2 left the cluster."
