@@ -1,7 +1,6 @@
 """The JSON API: the command line's shapes, paged, for whoever holds a token or is signed in."""
 
 import io
-from collections.abc import Sized
 from typing import Any
 
 import msgspec
@@ -30,19 +29,19 @@ from dashboard.api.schemas import (
 )
 from dashboard.models import ApiToken
 from dashboard.services import caveats, freshness, parameters, previewing, subjects
-from dashboard.services.choices import check_choice, check_filters
-from dashboard.services.diagnosing import full_diagnoses, narrowed
+from dashboard.services.choices import check_choice
+from dashboard.services.chronicle import workload_named
+from dashboard.services.diagnosing import full_diagnoses, narrowed, with_hindsight
+from dashboard.services.histories import HistoryLists
 from dashboard.services.long_work import RETRY_SECONDS, Abandoned, Busy, LongWork
-from dashboard.services.lost_taints import lost_taints
 from dashboard.services.scoped_cluster import ScopedCluster, viewer_of
 from dashboard.services.times import parse_time
 from scheduling.engine.errors import InputError
 from scheduling.engine.model.selectors import parse_selector
 from scheduling.engine.plans.preview import Preview
 from scheduling.engine.plans.runbook import Runbook
-from scheduling.models import Consequence, Snapshot
+from scheduling.models import Snapshot
 from scheduling.sources.files.plans import read_plan
-from scheduling.store.history import queries as stored_history
 
 # A diagnosis names every node, so a page of them shrinks as the cluster grows.
 _NODE_NAMES_IN_A_PAGE = 5000
@@ -196,7 +195,8 @@ def explain(request: HttpRequest, cluster: str, query: Query[ExplainQuery]) -> H
     waiting = subjects.waiting_subjects(scoped.cluster, is_asked_for, parse_selector(query.selector), scoped.now)
     most_diagnoses = max(1, _NODE_NAMES_IN_A_PAGE // max(1, scoped.node_count))
     query.limit = min(query.limit, most_diagnoses)
-    diagnoses = narrowed(scoped, subjects.diagnose_waiting(scoped.cluster, query.window(waiting), scoped.now))
+    diagnoses = subjects.diagnose_waiting(scoped.cluster, query.window(waiting), scoped.now)
+    diagnoses = narrowed(scoped, with_hindsight(scoped, diagnoses))
     page = ExplanationPage(
         diagnoses,
         snapshot=scoped.freshness,
@@ -208,7 +208,7 @@ def explain(request: HttpRequest, cluster: str, query: Query[ExplainQuery]) -> H
 
 @api.get("/clusters/{cluster}/history", summary="As podfit history", openapi_extra=_returns(HistoryPage))
 def history(request: HttpRequest, cluster: str, query: Query[HistoryQuery]) -> HttpResponse:
-    """Taint changes and whom they hurt or unblocked, oldest first, and the taints that pools have lost.
+    """Changes and whom they hurt or unblocked, oldest first, the taints that pools have lost, and spells.
 
     A page holds the same stretch of every list.
     """
@@ -217,31 +217,13 @@ def history(request: HttpRequest, cluster: str, query: Query[HistoryQuery]) -> H
     filters = query.filters(parse_time(query.since), parse_time(query.until))
     # One more than a page tells whether there is another, without counting a million rows.
     stretch = slice(query.offset, query.end + 1)
-    changes = list(stored_history.records(stored_history.changes(scoped.stored, filters)[stretch]))
-    if not changes:
-        check_filters(scoped.stored, filters)
-    consequences = scoped.scope.narrow(stored_history.consequences(scoped.stored, filters))
-    harm = list(map(stored_history.harm_record, consequences.exclude(kind=Consequence.Kind.UNBLOCKED)[stretch]))
-    unblocked = list(map(stored_history.harm_record, consequences.filter(kind=Consequence.Kind.UNBLOCKED)[stretch]))
-    lost = lost_taints(scoped.stored, filters)[stretch]
-    on_pools = list(stored_history.records(stored_history.pool_changes(scoped.stored, filters)[stretch]))
-    on_devices = stored_history.device_records(stored_history.device_changes(scoped.stored, filters)[stretch])
-    device_rows = scoped.scope.narrow(stored_history.device_harm(scoped.stored, filters))
-    device_harm = list(map(stored_history.harm_record, device_rows[stretch]))
-    lists: list[Sized] = [changes, harm, unblocked, lost, on_pools, on_devices, device_harm]
-    longest = max(map(len, lists))
-    page = HistoryPage(
-        changes=changes[: query.limit],
-        harm=harm[: query.limit],
-        unblocked=unblocked[: query.limit],
-        lost=lost[: query.limit],
-        pool_changes=on_pools[: query.limit],
-        device_changes=on_devices[: query.limit],
-        device_harm=device_harm[: query.limit],
-        snapshot=scoped.freshness,
-        next=_next(request, query, query.offset + longest),
-    )
-    return _json(page)
+    workload = workload_named(scoped.stored, scoped.scope, query.workload)
+    asked = HistoryLists(scoped.stored, scoped.scope, filters, workload, stretch)
+    fields = {**msgspec.structs.asdict(asked.history()), "unblocked": asked.unblocked()}
+    lists = {name: items for name, items in fields.items() if isinstance(items, list)}
+    fields |= {name: items[: query.limit] for name, items in lists.items()}
+    longest = max(map(len, lists.values()))
+    return _json(HistoryPage(**fields, next=_next(request, query, query.offset + longest)))
 
 
 @api.get("/clusters/{cluster}/audit", summary="As podfit audit", openapi_extra=_returns(AuditPage))

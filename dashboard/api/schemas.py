@@ -33,6 +33,7 @@ class ExplainQuery(Paging):
 
 
 class HistoryQuery(HistoryParameters, Paging):
+    workload: str = Field("", description="KIND/NAMESPACE/NAME: only what changed, hurt or helped it.")
     since: Time = ""
     until: Time = ""
 

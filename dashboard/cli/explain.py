@@ -5,16 +5,20 @@ import time
 
 import click
 
-from dashboard.cli import thresholds
+from dashboard.cli import options, thresholds
 from dashboard.cli.common_flags import CommonFlags, with_common_flags
 from dashboard.cli.failures import FOUND_SOMETHING
+from dashboard.cli.stored_clusters import chosen_cluster, end_of
 from scheduling.engine.errors import InputError
+lazy from dashboard.cli.looking_back import looking_back
 lazy from dashboard.cli.printing import pull_request
 lazy from dashboard.cli.printing.common import print_all_clear, print_caveats, print_json_with
 lazy from dashboard.cli.printing.diagnoses import print_diagnoses, print_unscheduled
 lazy from dashboard.cli.printing.release import print_summary
 lazy from dashboard.cli.reading import read_manifest, tell_how_to_complete
+lazy from dashboard.ops import database
 lazy from dashboard.services import releases, shortfalls, subjects
+lazy from dashboard.services.diagnosing import with_hindsight
 lazy from dashboard.services.json_shapes import Explanation
 lazy from dashboard.services.releases import report_on
 lazy from scheduling.engine.diagnosis.document import Diagnosis, for_viewer
@@ -35,10 +39,20 @@ lazy from scheduling.sources.wire.template_digests import comparing_values
     help="Judge the workloads of a manifest (a file, a folder or -) before it is applied.",
 )
 @click.option("-l", "--selector", default="", help="Report only pods with these labels.")
+@click.option(
+    "--at", default="", metavar="WHEN", help="Judge the stored snapshot of a time in UTC, of an age such as 2h, or now."
+)
+@options.cluster_name
 @thresholds.for_explain
 @with_common_flags
 def explain(
-    flags: CommonFlags, names: tuple[str, ...], manifests: tuple[str, ...], selector: str, fail_on: str
+    flags: CommonFlags,
+    names: tuple[str, ...],
+    manifests: tuple[str, ...],
+    selector: str,
+    at: str,
+    name: str,
+    fail_on: str,
 ) -> None:
     """Say where pods can run, why every other node refuses them, and what to change.
 
@@ -48,29 +62,41 @@ def explain(
     Examples:
       podfit explain -n shop checkout-7d9f-x2x4k
       podfit explain daemonset/log-agent --from dump.json
+      podfit explain deployment/checkout --cluster prod --at 2h
       helm template ./chart | podfit explain -f -
     """
     if "-" in manifests and "-" in flags.paths:
         raise click.UsageError("Only one of -f and --from can read standard input.")
     if names and selector:
         raise click.UsageError("Give names or -l, not both.")
+    if at and (manifests or flags.paths):
+        raise click.UsageError("--at reads a stored snapshot, so it cannot go with -f or --from.")
+    if name and not at:
+        raise click.UsageError("--cluster names a stored cluster: add --at, such as --at now.")
     requirements = parse_selector(selector)
     if manifests:
         _explain_manifest(flags, manifests, names, selector, fail_on)
         return
+    scoped = None
+    if past := end_of(at):
+        database.prepare()
+        flags = looking_back(flags, chosen_cluster(name, flags.kubeconfig, flags.context), past)
+        scoped = flags.scoped
     cluster = flags.read_cluster()
     flags.check_namespace(cluster)
-    now = time.time()
+    now = scoped.now if scoped else time.time()
 
     diagnoses = []
-    for name in subjects.with_kinds(names):
-        diagnoses += subjects.diagnose(cluster, flags.find(cluster, name), now)
+    for subject in subjects.with_kinds(names):
+        diagnoses += subjects.diagnose(cluster, flags.find(cluster, subject), now)
     caveats = flags.caveats(cluster)
     if not names:
         waiting = subjects.waiting_subjects(cluster, flags.reports, requirements, now)
         diagnoses = subjects.diagnose_waiting(cluster, waiting, now)
         short = subjects.short_of_pods(cluster, flags.reports, requirements)
         caveats += shortfalls.caveats(short)
+    if scoped:
+        diagnoses = with_hindsight(scoped, diagnoses)
     diagnoses = [for_viewer(diagnosis) for diagnosis in diagnoses]
 
     if diagnoses:

@@ -4,7 +4,14 @@ from msgspec import Struct
 
 from scheduling.engine.audit.finding import Finding
 from scheduling.engine.diagnosis.document import Diagnosis
-from scheduling.store.history.records import ChangeRecord, DeviceChangeRecord, Harm
+from scheduling.store.history.records import (
+    ChangeRecord,
+    DeviceChangeRecord,
+    EntryRecord,
+    Harm,
+    SpellRecord,
+    TolerationRecord,
+)
 
 
 class Freshness(Struct):
@@ -53,6 +60,9 @@ class History(Struct):
     device_changes: list[DeviceChangeRecord] = []  # `changes` and `harm` are only ever of nodes' taints
     device_harm: list[Harm] = []
     pool_changes: list[ChangeRecord] = []  # to a NodePool, so `node` is empty
+    toleration_changes: list[TolerationRecord] = []
+    entries: list[EntryRecord] = []  # every change that is not a taint's
+    spells: list[SpellRecord] = []
 
 
 class Audit(Struct):

@@ -1,17 +1,22 @@
-"""Times as people and programs write them in an address or a form."""
+"""Times as people and programs write them in an address or a form, and as a page shows them."""
 
-from datetime import UTC, datetime, timedelta
+import re
+from datetime import UTC, datetime, timedelta, tzinfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from django.utils import timezone
 from django.utils.dateparse import parse_datetime
 
 from scheduling.engine.errors import InputError
 
 # The finest step between stored times.
 INSTANT = timedelta(microseconds=1)
+# As `wording.moment` writes one into a sentence.
+_MOMENT = re.compile(r"\b(?:19[7-9]|2\d\d)\d-\d\d-\d\d \d\d:\d\d:\d\d UTC")
 
 
-def parse_time(text: str) -> datetime | None:
-    """A time with no zone is UTC, as everything on the pages is."""
+def parse_time(text: str, zone: tzinfo = UTC) -> datetime | None:
+    """`zone` is that of a time which names none."""
     if not text:
         return None
     try:
@@ -21,4 +26,31 @@ def parse_time(text: str) -> datetime | None:
         time = None
     if time is None or not 1971 < time.year < 9000:
         raise InputError(f"{text[:60]!r} is not a time: write it like 2027-01-31T14:02:00Z.")
-    return time.replace(tzinfo=time.tzinfo or UTC)
+    return time.replace(tzinfo=time.tzinfo or zone).astimezone(UTC)
+
+
+def zone_named(name: str) -> ZoneInfo | None:
+    try:
+        return ZoneInfo(name)
+    except ZoneInfoNotFoundError, ValueError, OSError:
+        return None
+
+
+def on_the_clock(time: datetime, pattern: str = "%Y-%m-%d %H:%M:%S") -> str:
+    """In the reader's zone, which it names."""
+    local = timezone.localtime(time)
+    zone = local.strftime("%Z")
+    # Many zones have only a number.
+    return f"{local.strftime(pattern)} {zone if zone.isalpha() else f'UTC{zone}'}"
+
+
+def with_local_times(text: str) -> str:
+    """For a finished sentence, whose times are UTC."""
+
+    def localised(match: re.Match[str]) -> str:
+        try:
+            return on_the_clock(datetime.fromisoformat(match[0].replace(" UTC", "Z")))
+        except ValueError:
+            return match[0]
+
+    return _MOMENT.sub(localised, text)

@@ -1,7 +1,7 @@
 """Reading the taint history."""
 
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, cast, get_args
 
 from django.db.models import Min, Q, QuerySet
@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from scheduling.engine.history.taint_changes import ChangeKind
 from scheduling.engine.model.taints import Taint
-from scheduling.models import Action, Consequence, DeviceTaintChange, StoredCluster, TaintChange, TaintSpan
+from scheduling.models import Action, Consequence, DeviceTaintChange, NodeChange, StoredCluster, TaintChange, TaintSpan
 from scheduling.store.history.actions import LONGEST_ACTION
-from scheduling.store.history.records import GONE, ChangeRecord, DeviceChangeRecord, Harm
+from scheduling.store.history.records import GONE, ChangeRecord, DeviceChangeRecord, Harm, rfc3339
 
 CHANGES = (*get_args(ChangeKind), Action.FLAPPING)
 # A page of actions for a node or a pool is looked for among this many of its newest changes.
@@ -139,10 +139,11 @@ def began(stored: StoredCluster) -> datetime | None:
 
 
 def mentions(stored: StoredCluster, **location: str) -> bool:
-    """Whether this node or pool has had a taint, or come up without one."""
+    """Whether this node or pool is in the history."""
     return (
         TaintChange.objects.filter(cluster=stored, **location).exists()
         or TaintSpan.objects.filter(cluster=stored, **location).exists()
+        or NodeChange.objects.filter(cluster=stored, **location).exists()
     )
 
 
@@ -179,10 +180,6 @@ def recent_taints(stored: StoredCluster, text: str) -> list[str]:
     return [taint for taint in dict.fromkeys(newest) if text.lower() in taint.lower()]
 
 
-def _rfc3339(time: datetime) -> str:
-    return time.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-
 def on_nodes_of(rows: QuerySet[Consequence], among: QuerySet[Any]) -> QuerySet[Consequence]:
     """Leaves out the pods that the same actions took from other nodes. A workload's stranding has no one node."""
     return rows.filter(Q(node="") | Q(node__in=among.order_by().values("node")))
@@ -216,21 +213,16 @@ def device_harm(stored: StoredCluster, filters: Filters) -> QuerySet[Consequence
 def harm_record(row: Consequence) -> Harm:
     is_presumed = row.kind == Consequence.Kind.EVICTED and not row.confirmed
     kind = GONE if is_presumed else row.kind
-    after = _rfc3339(row.after) if row.after else None
-    return Harm(row.action_id or 0, kind, row.subject, row.taint, _rfc3339(row.at), after)
-
-
-def harm_done(rows: QuerySet[TaintChange]) -> list[Harm]:
-    """Whom these changes hurt, oldest first."""
-    return [harm_record(row) for row in _caused_by(rows).exclude(kind=Consequence.Kind.UNBLOCKED)]
+    after = rfc3339(row.after) if row.after else None
+    return Harm(row.action_id or 0, kind, row.subject, row.taint, rfc3339(row.at), after)
 
 
 def records(rows: QuerySet[TaintChange]) -> Iterator[ChangeRecord]:
     columns = rows.values_list("node", "change", "taint", "previous", "at", "after", "pool", "list_writer", "action_id")
     for node, change, taint, previous, at, after, pool, writer, action in columns.iterator():
-        since = _rfc3339(after) if after else None
+        since = rfc3339(after) if after else None
         yield ChangeRecord(
-            node, cast(ChangeKind, change), taint, previous or None, _rfc3339(at), since, pool, writer or None, action
+            node, cast(ChangeKind, change), taint, previous or None, rfc3339(at), since, pool, writer or None, action
         )
 
 
@@ -243,8 +235,8 @@ def device_records(rows: Iterable[DeviceTaintChange]) -> list[DeviceChangeRecord
             taint=row.taint,
             previous=row.previous or None,
             rule=row.rule or None,
-            at=_rfc3339(row.at),
-            after=_rfc3339(row.after) if row.after else None,
+            at=rfc3339(row.at),
+            after=rfc3339(row.after) if row.after else None,
             pool=row.pool or None,
             action=row.action_id,
         )

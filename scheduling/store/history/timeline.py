@@ -13,7 +13,6 @@ from django.db.models.fields.json import KT
 from msgspec import Struct
 
 from scheduling.engine.diagnosis.document import Cause, with_pod_names
-from scheduling.engine.history.steering import TolerationDifference
 from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.model.taints import CORDON
 from scheduling.models import Action, Consequence, Entry, Impact, NodeChange, Spell, StoredCluster
@@ -132,14 +131,6 @@ def without_cordons_told_twice(actions: QuerySet[Action]) -> QuerySet[Action]:
         )
         actions = actions.alias(first_node=KT("nodes__0")).exclude(Exists(told), key=CORDON.key, change=change)
     return actions
-
-
-def toleration_changes(
-    stored: StoredCluster, selection: Selection, namespaces: Namespaces
-) -> list[tuple[Entry, TolerationDifference]]:
-    """Oldest first."""
-    templates = entries(stored, selection, namespaces).filter(kind=Entry.Kind.TEMPLATE).reverse()
-    return [(entry, difference) for entry in templates.iterator() for difference in entry.change.tolerations]
 
 
 def standing_impact(stored: StoredCluster, workload: str, at: datetime) -> Impact | None:

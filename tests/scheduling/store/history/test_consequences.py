@@ -167,7 +167,7 @@ def test_an_eviction_is_tied_to_its_taint_after_the_node_changes_pool(store):
         ("a", "", second(1), second(101)),
         ("b", "", second(101), None),
     }
-    assert [*queries.harm_done(queries.changes(store.stored, queries.Filters()))] == [
+    assert [*map(queries.harm_record, queries.consequences(store.stored, queries.Filters()))] == [
         Harm(Action.objects.get().pk, "evicted", "default/lone", DRAIN, "2027-01-15T08:05:01.000Z")
     ]
 
