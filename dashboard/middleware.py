@@ -7,11 +7,13 @@ from django.contrib.auth.views import redirect_to_login
 from django.db import InterfaceError, OperationalError
 from django.http import Http404, HttpRequest, HttpResponse
 from django.urls import reverse
+from django.utils import timezone
 from django.utils.cache import patch_cache_control, patch_vary_headers
 from django.utils.deprecation import MiddlewareMixin
 from django_htmx.http import HttpResponseClientRedirect
 
 from dashboard.access.secrets import SignOnLapsed
+from dashboard.services.times import zone_named
 from dashboard.views.errors import problem, unavailable, wrong_method
 from scheduling.engine.errors import Conflict, InputError
 from scheduling.models import Snapshot
@@ -43,6 +45,17 @@ def _local_part(address: str) -> str:
     except ValueError:
         return reverse("home")
     return f"{page.path}?{page.query}".rstrip("?") or reverse("home")
+
+
+class TimeZoneMiddleware:
+    """Pages show times in the zone that page.js has put in a cookie, and otherwise in UTC."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self._get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        with timezone.override(zone_named(request.COOKIES.get("podfit_zone", "UTC"))):
+            return self._get_response(request)
 
 
 class ProblemMiddleware(MiddlewareMixin):

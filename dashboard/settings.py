@@ -30,6 +30,9 @@ PODFIT_WEBHOOK_URL = environment.secret("PODFIT_WEBHOOK_URL")
 PODFIT_WEBHOOK_FORMAT = environment.text("PODFIT_WEBHOOK_FORMAT", "slack")
 if PODFIT_WEBHOOK_FORMAT not in ("slack", "json"):
     raise InputError("PODFIT_WEBHOOK_FORMAT must be slack or json.")
+PODFIT_WEBHOOK_BLOCKED_MINUTES = environment.count(
+    "PODFIT_WEBHOOK_BLOCKED_MINUTES", advice="must be a whole number of minutes, or 0 for never", default=5
+)
 PODFIT_METRICS_TOKEN = environment.secret("PODFIT_METRICS_TOKEN")
 
 # --- The address that people open, and the proxies in front of it ---
@@ -110,6 +113,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "dashboard.middleware.TimeZoneMiddleware",
     "dashboard.middleware.SignInMiddleware",
     "dashboard.middleware.ProblemMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",

@@ -63,8 +63,8 @@ def number(name: str, default: float) -> float:
     return _checked(name, _positive_number, float(default), advice)
 
 
-def count(name: str, advice: str) -> int:
-    return _checked(name, _whole_number, 0, advice)
+def count(name: str, advice: str, default: int = 0) -> int:
+    return _checked(name, _whole_number, default, advice)
 
 
 def flag(name: str) -> bool:

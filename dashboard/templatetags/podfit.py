@@ -10,6 +10,7 @@ from django import template
 from django.conf import settings
 from django.core.paginator import Page
 from django.template import Context
+from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
@@ -18,6 +19,7 @@ from dashboard.services import presenting
 from dashboard.services.freshness import stamp
 from dashboard.services.glossary import GLOSSARY
 from dashboard.services.scoped_cluster import ScopedCluster, viewer_of
+from dashboard.services.times import on_the_clock, with_local_times
 from scheduling.engine import wording
 from scheduling.engine.model.catalogue import look_up
 from scheduling.engine.model.references import WorkloadRef
@@ -38,6 +40,7 @@ register.filter("layout", presenting.layout)
 register.filter("revision_note", presenting.revision_note)
 register.filter("what_was_checked", presenting.what_was_checked)
 register.filter("stamp", stamp)
+register.filter("with_local_times", with_local_times)
 register.filter("where", descriptions.where)
 register.filter("viewer", viewer_of)
 register.filter("display_name", display_name)
@@ -51,7 +54,7 @@ def get(mapping: Mapping[str, object], key: str) -> object:
 
 def _as_time(value: datetime | float) -> datetime:
     if isinstance(value, datetime):
-        return value.astimezone(UTC)
+        return value
     return datetime.fromtimestamp(value, UTC)
 
 
@@ -60,7 +63,12 @@ def when(value: datetime | float) -> SafeString:
     moment = _as_time(value)
     is_recent = abs(time.time() - moment.timestamp()) < _YEAR_GOES_WITHOUT_SAYING
     pattern = "%b %-d, %H:%M:%S" if is_recent else "%b %-d %Y, %H:%M:%S"
-    return format_html('<time datetime="{}">{} UTC</time>', stamp(moment), moment.strftime(pattern))
+    return format_html('<time datetime="{}">{}</time>', stamp(moment), on_the_clock(moment, pattern))
+
+
+@register.simple_tag
+def zone_name() -> str:
+    return timezone.get_current_timezone_name()
 
 
 @register.simple_tag
@@ -78,14 +86,16 @@ def age(value: datetime | float, now: float | None = None) -> str:
 
 @register.simple_tag
 def time_field(name: str, value: datetime | None, *, required: bool = False) -> SafeString:
-    """The field holds whole seconds, so the exact time goes with it, for `times.page_time` to read."""
-    whole_seconds = _as_time(value).strftime("%Y-%m-%dT%H:%M:%S") if value else ""
+    """The field holds whole seconds, so the exact time and the zone go with it, for `forms.Time` to read."""
+    whole_seconds = timezone.localtime(value).strftime("%Y-%m-%dT%H:%M:%S") if value else ""
     field = format_html(
         '<input type="datetime-local" step="1" name="{}" value="{}"{}>',
         name,
         whole_seconds,
         " required" if required else "",
     )
+    if zone_name() != "UTC":
+        field += format_html('<input type="hidden" name="{}_zone" value="{}">', name, zone_name())
     if not value:
         return field
     return format_html('{}<input type="hidden" name="{}_exact" value="{}">', field, name, stamp(value))
@@ -193,6 +203,12 @@ def tolerated_value(toleration: Toleration) -> str:
 def as_next_query(path: str) -> str:
     """Says where to go after signing in."""
     return f"?next={quote(path)}" if path else ""
+
+
+@register.filter
+def with_list(url: str, name: str) -> str:
+    """The address of one of a page's lists, whole."""
+    return f"{url}{'&' if '?' in url else '?'}list={name}"
 
 
 @register.filter

@@ -13,6 +13,7 @@ from dashboard.services.scoped_cluster import ScopedCluster
 from dashboard.views.cluster_pages import cluster_page, render_page
 from dashboard.views.common import shows_all, waiting_first
 from dashboard.views.forms import Flag, ListForm, Name, PageForm
+from dashboard.views.history import workload_timeline
 from scheduling.engine.audit.finding import Finding
 from scheduling.engine.diagnosis.revisions import revision_of
 from scheduling.engine.model import features
@@ -77,6 +78,7 @@ def _page(request: HttpRequest, scoped: ScopedCluster, kind: str, subject: str) 
         "most": group_limit(request),
         "now": scoped.now,
         "findings": _findings(scoped, diagnoses[0].workload),
+        "timeline": workload_timeline(scoped, diagnoses[0].workload),
     }
     if isinstance(pod_or_workload, Workload):
         pods = pods_of(scoped.cluster, pod_or_workload)

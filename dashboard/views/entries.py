@@ -1,4 +1,4 @@
-"""The history's entries as lists show them: each action, and what it did that the viewer may see."""
+"""The history's entries as lists show them: each change or spell, and what it did that the viewer may see."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -8,11 +8,13 @@ from typing import NamedTuple
 from django.db.models import Count, Max, QuerySet
 from msgspec import Struct
 
+from dashboard.services.chronicle import Happening
 from dashboard.services.scoped_cluster import ScopedCluster
 from scheduling.engine.model.taints import Taint
-from scheduling.models import Action, Consequence, DeviceTaintChange, TaintChange
-from scheduling.store.history import queries
+from scheduling.models import Action, Consequence, DeviceTaintChange, Entry, Impact, Spell, TaintChange
+from scheduling.store.history import entry_descriptions, queries, telling
 from scheduling.store.history.queries import Filters
+from scheduling.store.history.records import SpellRecord
 from scheduling.store.snapshots import states
 
 
@@ -36,9 +38,54 @@ class Tally(Struct):
         return not (self.evicted or self.gone or self.stranded or self.unblocked)
 
 
-class Entry(NamedTuple):
+class ActionRow(NamedTuple):
     action: Action
     tally: Tally
+
+
+class EntryRow(Struct):
+    entry: Entry
+    counts: dict[str, int]  # by kind of impact
+
+    @property
+    def clause(self) -> str:
+        return entry_descriptions.describe(self.entry)
+
+
+class SpellRow(Struct):
+    spell: Spell
+    record: SpellRecord
+
+    @property
+    def length(self) -> str:
+        return telling.length_of(self.spell)
+
+
+def rows_of(
+    scoped: ScopedCluster, happenings: list[Happening], place: Filters = queries.EVERYTHING, workload: str = ""
+) -> list[ActionRow | EntryRow | SpellRow]:
+    """With a workload, only what they did to that is counted."""
+    actions = [each for each in happenings if isinstance(each, Action)]
+    rows: dict[Happening, ActionRow | EntryRow | SpellRow] = {}
+    rows.update((row.action, row) for row in entries(scoped, actions, place, workload))
+    others = [each for each in happenings if isinstance(each, Entry)]
+    rows.update((row.entry, row) for row in entry_rows(scoped, others, workload))
+    rows.update((each, spell_row(scoped, each)) for each in happenings if isinstance(each, Spell))
+    return [rows[each] for each in happenings]
+
+
+def entry_rows(scoped: ScopedCluster, listed: list[Entry], workload: str = "") -> list[EntryRow]:
+    impacts = scoped.scope.narrow(Impact.objects.filter(entry__in=listed))
+    if workload:
+        impacts = impacts.filter(workload=workload)
+    counts: dict[int, dict[str, int]] = defaultdict(dict)
+    for entry_id, kind, number in impacts.values_list("entry_id", "kind").order_by().annotate(Count("pk")):
+        counts[entry_id][kind] = number
+    return [EntryRow(entry, counts[entry.pk]) for entry in listed]
+
+
+def spell_row(scoped: ScopedCluster, spell: Spell) -> SpellRow:
+    return SpellRow(spell, telling.spell_record(spell, scoped.scope.namespaces))
 
 
 def changes_of(actions: list[Action], place: Filters) -> QuerySet[TaintChange]:
@@ -54,10 +101,15 @@ def consequences_of(scoped: ScopedCluster, actions: list[Action], place: Filters
     return queries.on_nodes_of(rows, changes_of(actions, place)) | queries.on_nodes_of(rows, on_devices)
 
 
-def entries(scoped: ScopedCluster, actions: Iterable[Action], place: Filters = queries.EVERYTHING) -> list[Entry]:
+def entries(
+    scoped: ScopedCluster, actions: Iterable[Action], place: Filters = queries.EVERYTHING, workload: str = ""
+) -> list[ActionRow]:
     listed = list(actions)
     tallies = {action.pk: Tally() for action in listed}
-    groups = consequences_of(scoped, listed, place).values_list("action_id", "kind", "confirmed").order_by()
+    consequences = consequences_of(scoped, listed, place)
+    if workload:
+        consequences = consequences.filter(workload=workload)
+    groups = consequences.values_list("action_id", "kind", "confirmed").order_by()
     for action_id, kind, confirmed, pods, workloads in groups.annotate(Count("pk"), Count("workload", distinct=True)):
         tally = tallies[action_id]
         if kind == Consequence.Kind.STRANDED:
@@ -71,7 +123,7 @@ def entries(scoped: ScopedCluster, actions: Iterable[Action], place: Filters = q
     if flapping := [action for action in listed if action.change == Action.FLAPPING]:
         for action_id, flaps in _flapping(scoped, flapping, place).items():
             tallies[action_id].flapping = flaps
-    return [Entry(action, tallies[action.pk]) for action in listed]
+    return [ActionRow(action, tallies[action.pk]) for action in listed]
 
 
 def _flapping(scoped: ScopedCluster, actions: list[Action], place: Filters) -> dict[int, Flapping]:

@@ -11,7 +11,8 @@ from django.http import QueryDict
 from django.utils.datastructures import MultiValueDict
 
 from dashboard.services.choices import check_choice
-from dashboard.services.times import INSTANT, parse_time
+from dashboard.services.chronicle import KINDS
+from dashboard.services.times import INSTANT, parse_time, zone_named
 from scheduling.engine.audit.finding import FINDING_IDS
 from scheduling.engine.errors import InputError
 
@@ -95,8 +96,8 @@ class Files(Verbatim):
 
 
 class _TimeInput(forms.TextInput):
-    def value_from_datadict(self, data: Mapping[str, Any], files: object, name: str) -> tuple[str, str]:
-        return data.get(name, ""), data.get(f"{name}_exact", "")
+    def value_from_datadict(self, data: Mapping[str, Any], files: object, name: str) -> tuple[str, str, str]:
+        return data.get(name, ""), data.get(f"{name}_exact", ""), data.get(f"{name}_zone", "")
 
 
 class Time(Verbatim):
@@ -113,12 +114,17 @@ class Time(Verbatim):
         self.starts_range = starts_range
 
     def to_python(self, value: Any) -> datetime | None:
-        text, exact_text = value
-        time = parse_time(text)
+        text, exact_text, zone_name = value
+        # The zone is in the address, so that it means the same to whoever it is sent to.
+        zone = zone_named(zone_name or "UTC")
+        if not zone:
+            raise InputError(f"{zone_name[:60]!r} is not a time zone: write it like Europe/Paris.")
+        time = parse_time(text, zone)
         if not time or _FRACTION_OF_A_SECOND.search(text):
             return time
         exact = parse_time(exact_text)
-        if exact and exact.replace(microsecond=0) == time:
+        # By the clock, which shows an hour twice when summer time ends.
+        if exact and exact.replace(microsecond=0).astimezone(zone) == time.astimezone(zone):
             return exact
         return time if self.starts_range else time + timedelta(seconds=1) - INSTANT
 
@@ -163,7 +169,6 @@ class MatrixForm(PageForm):
     fold = Flag()
     page = Text()
     columns = Text()
-    at = Name()  # as it was written, for the cells' links
     # Which rows
     ns = Name()
     q = Name()
@@ -185,6 +190,18 @@ class RangeForm(PageForm):
     since = Time(starts_range=True)
     until = Time()
     range = Choice("range", tuple(RANGES))
+
+
+class ChronicleForm(PageForm):
+    kind = Names()
+    workload = Text()
+
+    def clean_kind(self) -> tuple[str, ...]:
+        """Repeated or with commas between, and `all` for every one."""
+        asked = [kind for kinds in self.cleaned_data["kind"] or () for kind in kinds.split(",")]
+        for kind in asked:
+            check_choice("kind", kind, (*KINDS, "all"))
+        return tuple(kind for kind in KINDS if kind in asked or "all" in asked)
 
 
 class HistoryPageForm(PageForm):

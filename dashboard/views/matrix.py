@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dashboard.services.exports import csv_download
+from dashboard.services.freshness import stamp
 from dashboard.services.scoped_cluster import ScopedCluster
 from dashboard.views.cluster_pages import cluster_page, render_page
 from dashboard.views.common import wants
@@ -86,7 +87,7 @@ def _grid(request: HttpRequest, scoped: ScopedCluster, layout: Layout, query: di
     entries = Paginator(layout.entries(), page_size).get_page(query["page"])
     lines = list(layout.lines(list(entries)))
     columns = Paginator(layout.columns(lines), SMALL_NODES).get_page(query["columns"])
-    kept_in_links = {name: query[name] for name in ("at", "lens") if query[name]}
+    kept_in_links = {name: value for name, value in (("at", stamp(scoped.at)), ("lens", query["lens"])) if value}
     writer = CellWriter(list(columns), urlencode(kept_in_links, safe=":"))
     groups = groupby(columns, lambda column: column.group_id)
     return {

@@ -1,130 +1,186 @@
-"""The geometry of the timeline: a lane for each pool or node, and a bar for each taint's life."""
+"""What a timeline holds: bars for spells and for taints' lives, and marks for the other changes."""
 
 from collections import defaultdict
 from datetime import datetime, timedelta
 from heapq import nlargest
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import F, QuerySet
-from django.utils.html import format_html_join
 from django.utils.safestring import SafeString
 from msgspec import Struct
 
+from dashboard.services.chronicle import KIND_OF_ENTRY, TAINTS, Chronicle
 from dashboard.services.freshness import is_overdue
+from dashboard.services.scoped_cluster import ScopedCluster
+from dashboard.views.axis import Axis, Period, Tick
+from dashboard.views.drawing import Mark, Pen
 from scheduling.engine.model.taints import Taint
-from scheduling.engine.wording import moment
-from scheduling.models import Gap, StoredCluster, TaintSpan
+from scheduling.models import Consequence, Entry, Gap, Impact, StoredCluster, TaintSpan
+from scheduling.store.history import descriptions, telling
+from scheduling.store.history import timeline as stored_timeline
 from scheduling.store.history.queries import Filters
 
-_MOST_SPANS = 600
+_MOST_ROWS = 600  # of each kind
 _MOST_TRACKS = 40
+_MOST_WORKLOADS = 8
+_MOST_POOLS = 5
+_MOST_DESCRIBED = 40
 _MOST_GAPS = 60
 # Each routine relist leaves a moment unseen. Over weeks, drawing those would hatch half the timeline.
 _ALWAYS_DRAWN = timedelta(seconds=10)
 _PIXELS = 2000
-_THINNEST = 0.35  # percent, so that a taint which lasted a second can be seen
-_TICKS = 4
-_GAP = '<rect class="gap" x="{}%" width="{}%" height="100%"><title>Not seen: {}</title></rect>'
-
-
-class Period(NamedTuple):
-    start: datetime
-    end: datetime | None  # None while it lasts
 
 
 class TrackKey(NamedTuple):
     lane: str
-    taint: str
-
-
-class Bar(Struct):
-    start: datetime
-    end: datetime | None
-    x: float
-    width: float
-
-    @property
-    def title(self) -> str:
-        end = moment(self.end.timestamp()) if self.end else "now"
-        return f"{moment(self.start.timestamp())} to {end}"
+    what: str
 
 
 class Track(Struct):
     lane: str
-    taint: str
-    effect: str
-    bars: list[Bar]
-
-    @property
-    def drawing(self) -> SafeString:
-        shape = '<rect class="{}" x="{}%" y="25%" width="{}%" height="50%" rx="2"><title>{}</title></rect>'
-        return format_html_join("", shape, ((self.effect, bar.x, bar.width, bar.title) for bar in self.bars))
+    what: str
+    drawing: SafeString
+    is_workload: bool = False  # `what` is its key
 
 
 class Timeline(Struct):
-    tracks: list[Track]
-    hatching: SafeString  # the gaps, drawn behind every track
-    ticks: list[str]
+    tracks: list[Track]  # of a pool or a node, and a taint
+    other_tracks: list[Track]
+    background: SafeString  # the grid and the gaps, drawn behind every track
+    ticks: list[Tick]
     is_cut: bool
     of_nodes: bool
 
 
-class _Axis:
-    def __init__(self, start: datetime, end: datetime) -> None:
-        self.start = start
-        self.end = end
-        self.length = max(end - start, timedelta(seconds=1))
-
-    def _percent(self, time: datetime) -> float:
-        return (time - self.start) / self.length * 100
-
-    def bars(self, periods: list[Period]) -> list[Bar]:
-        """Periods too close together to tell apart become one bar."""
-        bars: list[Bar] = []
-        for period in sorted(periods, key=lambda period: period.start):
-            left = min(max(0, self._percent(period.start)), 100 - _THINNEST)
-            right = max(left + _THINNEST, min(100, self._percent(period.end or self.end)))
-            if bars and left <= bars[-1].x + bars[-1].width:
-                previous = bars[-1]
-                previous.end = period.end
-                previous.width = round(max(previous.width, right - previous.x), 2)
-            else:
-                bars.append(Bar(period.start, period.end, x=round(left, 2), width=round(right - left, 2)))
-        return bars
-
-    def ticks(self) -> list[str]:
-        pattern = "%b %-d %H:%M" if self.length > timedelta(hours=1) else "%H:%M:%S"
-        return [(self.start + self.length * step / _TICKS).strftime(pattern) for step in range(_TICKS + 1)]
+def timeline(scoped: ScopedCluster, chronicle: Chronicle, began: datetime) -> Timeline:
+    """The chronicle has both ends of its range."""
+    return _Drafter(scoped, chronicle).timeline(began)
 
 
-def timeline(stored: StoredCluster, filters: Filters, began: datetime, start: datetime, end: datetime) -> Timeline:
-    axis = _Axis(start, end)
-    of_nodes = bool(filters.node or filters.pool)
-    rows = _spans(stored, filters, end).values_list("node" if of_nodes else "pool", "taint", "start", "end")
-    ended = list(rows.filter(end__gte=start).order_by("-end")[:_MOST_SPANS])
-    lasting = list(rows.filter(end=None).order_by("-pk")[:_MOST_SPANS])
-    periods: dict[TrackKey, list[Period]] = defaultdict(list)
-    for lane, taint, span_start, span_end in ended + lasting:
-        periods[TrackKey(lane, taint)].append(Period(span_start, span_end))
+class _Drafter:
+    def __init__(self, scoped: ScopedCluster, chronicle: Chronicle) -> None:
+        filters = chronicle.filters
+        assert filters.since
+        assert filters.until
+        self._chronicle = chronicle
+        self._stored = chronicle.stored
+        self._axis = Axis(filters.since, filters.until)
+        kept = {"key": filters.key, "effect": filters.effect, "change": filters.change, **filters.location}
+        self._pen = Pen(scoped, self._axis, {"kind": chronicle.kinds, "workload": chronicle.workload, **kept})
+        self._is_cut = False
+        self._first_seen: list[datetime] = []
 
-    def last_change(key: TrackKey) -> datetime:
-        return max(period.end or period.start for period in periods[key])
+    def timeline(self, began: datetime) -> Timeline:
+        chronicle = self._chronicle
+        draws_lives = TAINTS in chronicle.kinds and not chronicle.workload
+        tracks = self._taint_lives() if draws_lives else []
+        other_tracks = [*self._spells(), *self._taint_marks(), *self._entry_marks()]
+        unwatched = _unwatched(self._stored, min([began, *self._first_seen]), self._axis)
+        gaps = self._axis.bars(_gaps(self._stored, self._axis) + unwatched)
+        return Timeline(
+            tracks=tracks,
+            other_tracks=other_tracks,
+            background=self._pen.background(nlargest(_MOST_GAPS, gaps, key=lambda bar: bar.width)),
+            ticks=self._axis.ticks(),
+            is_cut=self._is_cut or len(gaps) > _MOST_GAPS,
+            of_nodes=bool(chronicle.filters.location),
+        )
 
-    matching = sorted(key for key in periods if _matches(Taint.from_text(key.taint), filters))
-    # Where there are too many, those that changed last are kept.
-    kept = sorted(nlargest(_MOST_TRACKS, matching, key=last_change))
-    tracks = [Track(key.lane, key.taint, Taint.from_text(key.taint).effect, axis.bars(periods[key])) for key in kept]
+    def _first[T](self, rows: QuerySet[Any, T]) -> list[T]:
+        listed = list(rows[:_MOST_ROWS])
+        self._is_cut |= len(listed) == _MOST_ROWS
+        return listed
 
-    watched_from = min([began, *(span_start for _, _, span_start, _ in ended)])
-    gaps = axis.bars(_gaps(stored, axis) + _unwatched(stored, watched_from, axis))
-    widest_gaps = nlargest(_MOST_GAPS, gaps, key=lambda bar: bar.width)
-    return Timeline(
-        tracks=tracks,
-        hatching=format_html_join("", _GAP, ((bar.x, bar.width, bar.title) for bar in widest_gaps)),
-        ticks=axis.ticks(),
-        is_cut=len(kept) < len(matching) or _MOST_SPANS in (len(ended), len(lasting)) or len(gaps) > _MOST_GAPS,
-        of_nodes=of_nodes,
-    )
+    def _taint_lives(self) -> list[Track]:
+        filters = self._chronicle.filters
+        lane = "node" if filters.location else "pool"
+        rows = _spans(self._stored, filters, self._axis.end).values_list(lane, "taint", "start", "end", "action_id")
+        ended = self._first(rows.filter(end__gte=self._axis.start).order_by("-end"))
+        lasting = self._first(rows.filter(end=None).order_by("-pk"))
+        self._first_seen += [start for _, _, start, _, _ in ended]
+        periods: dict[TrackKey, list[Period]] = defaultdict(list)
+        for name, taint, start, end, action in ended + lasting:
+            periods[TrackKey(name, taint)].append(Period(start, end, action))
+
+        def last_change(key: TrackKey) -> datetime:
+            return max(period.end or period.start for period in periods[key])
+
+        matching = sorted(key for key in periods if _matches(Taint.from_text(key.what), filters))
+        self._is_cut |= len(matching) > _MOST_TRACKS
+        # Where there are too many, those that changed last are kept.
+        return [
+            Track(*key, self._pen.bars(self._axis.bars(periods[key]), Taint.from_text(key.what).effect))
+            for key in sorted(nlargest(_MOST_TRACKS, matching, key=last_change))
+        ]
+
+    def _spells(self) -> list[Track]:
+        """A track for each of the workloads that were short last, and one for all the others."""
+        periods = defaultdict(list)
+        for spells in self._chronicle.spells:
+            for workload, start, end, pk in self._first(spells.values_list("workload", "start", "end", "pk")):
+                periods[workload].append(Period(start, end, pk))
+        keys = sorted(periods, key=lambda key: max((each.end or self._axis.end, each.start) for each in periods[key]))
+        keys.reverse()
+        tracks = [self._spell_track(key, periods[key], is_workload=True) for key in keys[:_MOST_WORKLOADS]]
+        if others := keys[_MOST_WORKLOADS:]:
+            theirs = [period for key in others for period in periods[key]]
+            tracks.append(self._spell_track(f"and {len(others):,} more", theirs, is_workload=False))
+        return tracks
+
+    def _spell_track(self, what: str, periods: list[Period], *, is_workload: bool) -> Track:
+        return Track("Short of pods", what, self._pen.bars(self._axis.bars(periods), "spell", "spells/"), is_workload)
+
+    def _taint_marks(self) -> list[Track]:
+        """Only a workload's timeline has taints as marks."""
+        chronicle = self._chronicle
+        if not chronicle.workload:
+            return []
+        actions = list(chronicle.actions[:_MOST_DESCRIBED])
+        self._is_cut |= len(actions) == _MOST_DESCRIBED
+        harm = Consequence.objects.filter(action__in=actions, workload=chronicle.workload)
+        harmful = set(harm.exclude(kind=Consequence.Kind.UNBLOCKED).values_list("action_id", flat=True))
+        marks = [Mark(each.at, f"{each.pk}/", each.pk in harmful, descriptions.describe(each)) for each in actions]
+        return [Track("Taints", "", self._pen.marks(marks))] if marks else []
+
+    def _entry_marks(self) -> list[Track]:
+        """A track for each kind, and for the comings and goings of each of the busiest pools."""
+        rows = []
+        for entries in self._chronicle.entries:
+            rows += self._first(entries.values_list("pk", "at", "kind", "pools"))
+        ids = [pk for pk, *_ in rows]
+        harmful, texts = self._harmful(ids), self._sentences(ids)
+        marks: dict[str, dict[str, list[Mark]]] = {name: defaultdict(list) for name in KIND_OF_ENTRY.values()}
+        for pk, at, kind, pools in rows:
+            pool = pools[0] if kind == Entry.Kind.NODES else ""
+            marks[KIND_OF_ENTRY[kind]][pool].append(Mark(at, f"entries/{pk}/", pk in harmful, texts.get(pk, "")))
+        return [track for name, by_pool in marks.items() for track in self._tracks_of_kind(name, by_pool)]
+
+    def _tracks_of_kind(self, name: str, by_pool: dict[str, list[Mark]]) -> list[Track]:
+        lane = name.capitalize()
+        pools = sorted(by_pool, key=lambda pool: (-len(by_pool[pool]), pool))
+        tracks = [Track(lane, pool, self._pen.marks(by_pool[pool])) for pool in sorted(pools[:_MOST_POOLS])]
+        if others := pools[_MOST_POOLS:]:
+            theirs = [mark for pool in others for mark in by_pool[pool]]
+            tracks.append(Track(lane, f"and {len(others):,} more", self._pen.marks(theirs)))
+        return tracks
+
+    def _harmful(self, ids: list[int]) -> set[int | None]:
+        chronicle = self._chronicle
+        if not ids:
+            return set()
+        if chronicle.workload:
+            impacts = Impact.objects.filter(entry__in=ids, workload=chronicle.workload)
+            impacts = impacts.exclude(kind=Impact.Kind.UNBLOCKED)
+        else:
+            impacts = chronicle.scope.narrow(Impact.objects.filter(entry__in=ids, kind=Impact.Kind.STRANDED))
+        return set(impacts.values_list("entry_id", flat=True))
+
+    def _sentences(self, ids: list[int]) -> dict[int, str]:
+        """For hovering, where there are few enough."""
+        if len(ids) > _MOST_DESCRIBED:
+            return {}
+        entries = stored_timeline.redacted(Entry.objects.filter(pk__in=ids), self._chronicle.scope.namespaces)
+        return {entry.pk: telling.entry_sentence(entry) for entry in entries}
 
 
 def _spans(stored: StoredCluster, filters: Filters, end: datetime) -> QuerySet[TaintSpan]:
@@ -141,14 +197,14 @@ def _matches(taint: Taint, filters: Filters) -> bool:
     return filters.key in ("", taint.key) and filters.effect in ("", taint.effect)
 
 
-def _gaps(stored: StoredCluster, axis: _Axis) -> list[Period]:
+def _gaps(stored: StoredCluster, axis: Axis) -> list[Period]:
     shortest = min(axis.length / _PIXELS, _ALWAYS_DRAWN)
     gaps = Gap.objects.filter(cluster=stored, end__gte=axis.start, start__lte=axis.end)
     longest_first = gaps.alias(length=F("end") - F("start")).filter(length__gte=shortest).order_by("-length")
-    return [Period(start, end) for start, end in longest_first.values_list("start", "end")[:_MOST_SPANS]]
+    return [Period(start, end) for start, end in longest_first.values_list("start", "end")[:_MOST_ROWS]]
 
 
-def _unwatched(stored: StoredCluster, began: datetime, axis: _Axis) -> list[Period]:
+def _unwatched(stored: StoredCluster, began: datetime, axis: Axis) -> list[Period]:
     """The range's ends that lie before the history began, or after collection stopped."""
     periods = []
     if axis.start < began:

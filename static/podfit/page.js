@@ -85,7 +85,14 @@ function closeMenus({ except = null } = {}) {
   }
 }
 
+function chooseZone(choice) {
+  const zone = choice === "local" ? Intl.DateTimeFormat().resolvedOptions().timeZone : "UTC";
+  document.cookie = `podfit_zone=${zone}; path=/; max-age=${400 * 86400}; samesite=lax`;
+  location.reload();
+}
+
 document.addEventListener("click", ({ target }) => {
+  if (target.dataset.zone) chooseZone(target.dataset.zone);
   const button = target.closest("[data-copy]");
   if (button) copy(button.parentElement.querySelector(button.dataset.copy));
   if (target.id === "refresh") refresh();

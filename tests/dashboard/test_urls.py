@@ -9,7 +9,7 @@ from django.urls import URLResolver, get_resolver, resolve
 from dashboard.access import secrets
 from dashboard.models import ApiToken, Grant, GuestLink, PinnedDiagnosis
 from dashboard.ops.probes import PROBES
-from scheduling.models import Action
+from scheduling.models import Action, Entry, Spell
 from tests.support import site
 from tests.support.site import TAINT, text_of
 
@@ -63,6 +63,10 @@ def routes(made):
                 f"taints/{TAINT}/",
                 "history/",
                 "history.csv",
+                "history.md",
+                "history/?kind=all",
+                f"history/entries/{made['entry']}/",
+                f"history/spells/{made['spell']}/",
                 *(f"history/{action.pk}/" for action in Action.objects.all()),
                 f"compare/?since={made['earlier']}",
                 "audit/",
@@ -106,7 +110,9 @@ def requests(prod, owner, shopper, settings):
     secrets.issue(ApiToken, owner.user, None, name="ci")
     guest = secrets.issue(GuestLink, owner.user, timedelta(days=1), diagnosis=PinnedDiagnosis.objects.get())
     earlier = (prod.taken_at - timedelta(minutes=45)).strftime("%FT%TZ")
-    return routes({"pinned": pinned, "guest": f"/g/{guest}/", "earlier": earlier, "other": shopper.user})
+    entry = Entry.objects.create(cluster=prod, kind="cordon", at=prod.taken_at, last_at=prod.taken_at, node_count=2)
+    made = {"entry": entry.pk, "spell": Spell.objects.filter(namespace="shop").first().pk, "other": shopper.user}
+    return routes({"pinned": pinned, "guest": f"/g/{guest}/", "earlier": earlier, **made})
 
 
 def send(client, path, *form):

@@ -38,7 +38,7 @@ def test_the_timeline_has_a_lane_for_each_pool_that_unfolds_to_its_nodes_and_hat
         cluster=prod, start=prod.snapshots.get(number=1).taken_at, end=prod.snapshots.get(number=2).taken_at
     )
     page = owner.get("/c/prod/history/").text
-    assert re.findall(r'aria-label="(\S+) on (\S+):', page) == [("patching:NoExecute", "general"), (TAINT, "payments")]
+    assert re.findall(r'aria-label="(\S+) on (\S+)"', page) == [("patching:NoExecute", "general"), (TAINT, "payments")]
     left, width = map(
         float, re.search(r'<rect class="NoExecute" x="([\d.]+)%" y="25%" width="([\d.]+)%"', page).groups()
     )
