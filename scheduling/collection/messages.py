@@ -1,9 +1,11 @@
 """What a webhook message says."""
 
 from html import escape
+from urllib.parse import quote, urlencode
 
 from django.conf import settings
 
+from scheduling.collection.announcements import BLOCKED
 from scheduling.engine.model.taints import Taint
 from scheduling.engine.wording import count, listing, moment, sentence
 from scheduling.models import Action, Consequence, Notification, TaintSpan
@@ -16,8 +18,8 @@ _MOST_NAMES = 1000
 def payload(notification: Notification) -> dict[str, object]:
     action = notification.action
     stored = notification.cluster
-    page = f"history/{action.pk}/" if action else "audit/"
-    link = f"{settings.PODFIT_URL}/c/{stored.slug}/{page}"
+    link = f"{settings.PODFIT_URL}/c/{stored.slug}/{_page(notification)}"
+    spells = notification.spells or {}
     harm = outbox.harm_told_in(notification)
     stranded = [row.subject for row in harm if row.kind == Consequence.Kind.STRANDED]
     departed = [row for row in harm if row.kind == Consequence.Kind.EVICTED]
@@ -35,13 +37,25 @@ def payload(notification: Notification) -> dict[str, object]:
         "cluster": stored.name,
         "text": text,
         "link": link,
-        "change": action.change if action else "stuck",
+        "change": action.change if action else spells.get("change", "stuck"),
         "taint": action.taint if action else None,
         "on_devices": bool(action and action.on_devices),
         "stranded": stranded[:_MOST_NAMES],
         "evicted": evicted[:_MOST_NAMES],
         "gone": gone[:_MOST_NAMES],
+        "workloads": spells.get("workloads", [])[:_MOST_NAMES],
     }
+
+
+def _page(notification: Notification) -> str:
+    if notification.action:
+        return f"history/{notification.action.pk}/"
+    if not (spells := notification.spells):
+        return "audit/"
+    first, *others = spells["workloads"]
+    if others:
+        return f"history/?{urlencode({'kind': 'spells', 'since': spells['since']})}"
+    return f"workloads/{quote(first)}/" if spells["change"] == BLOCKED else f"history/?workload={quote(first)}"
 
 
 def _action_in_words(action: Action) -> list[str]:

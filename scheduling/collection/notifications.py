@@ -8,6 +8,7 @@ import requests
 from django.conf import settings
 from django.utils import timezone
 
+from scheduling.collection.announcements import announce_spells
 from scheduling.collection.messages import payload
 from scheduling.models import Notification
 
@@ -23,6 +24,7 @@ logger = logging.getLogger(__name__)
 def send_due() -> None:
     if not settings.PODFIT_WEBHOOK_URL:
         return
+    announce_spells()
     due = Notification.objects.filter(due_at__lte=timezone.now()).select_related("cluster", "action")
     for notification in due.order_by("pk")[:_MOST_AT_ONCE]:
         if _book_next_attempt(notification):

@@ -148,6 +148,11 @@ class Spell(OfCluster):
             models.Index(fields=("cluster", "workload", "start"), name="spell_by_workload"),
             models.Index(fields=("cluster", "start"), name="spell_by_start"),
             models.Index(fields=("cluster", "end"), name="spell_by_end"),
+            models.Index(
+                fields=("cluster", "end"),
+                condition=models.Q(start_announced=True, end_announced=False),
+                name="spell_announced",
+            ),
         )
 
 

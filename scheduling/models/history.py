@@ -148,6 +148,7 @@ class Notification(OfCluster):
     action = models.ForeignKey(Action, models.CASCADE, related_name="+", null=True)
     first_consequence = models.BigIntegerField(default=0, help_text="Those with a lower id are in earlier messages.")
     text = models.TextField(blank=True, help_text="Where there is no action to describe.")
+    spells = models.JSONField(null=True, help_text="Where it tells of those: `change`, `workloads` and `since`.")
     created_at = models.DateTimeField(auto_now_add=True)
     due_at = models.DateTimeField(null=True, db_index=True, help_text="Null once it is sent or given up.")
     attempts = models.IntegerField(default=0)

@@ -87,6 +87,7 @@ def test_a_stranding_as_json(hook):
             "stranded": ["Deployment/default/web"],
             "evicted": [],
             "gone": [],
+            "workloads": [],
         }
     ]
 
