@@ -25,6 +25,8 @@ from scheduling.engine.wording import as_clause, count, listing
 from scheduling.engine.workloads.grouping import counted_workload
 
 Batch = tuple[str, ...]
+# Each way out is a simulation, in which every one of them has its turn again.
+_MOST_PENDING_FOR_WAYS_OUT = 2_000
 
 
 def drain(scene: Scene, step: Drain) -> None:
@@ -98,7 +100,10 @@ def _note_hang(scene: Scene, result: simulation.Drain) -> None:
         scene.note(f"The turn of {listing(result.not_reached)} never comes, and the cordon stays.")
     if scene.setting.is_trial:
         return
-    for hang in explain_hangs(scene.fork, result):
+    is_crowded = len(scene.fork.pods_by_node.get("", ())) > _MOST_PENDING_FOR_WAYS_OUT
+    if is_crowded:
+        scene.note(f"No way out is tried while over {_MOST_PENDING_FOR_WAYS_OUT:,} pods are Pending. Find them room.")
+    for hang in explain_hangs(scene.fork, result, most_ways=0 if is_crowded else 1):
         scene.tick()
         entry = Hang("PodDisruptionBudget", hang.budget, hang.text, list(hang.nodes))
         if hang.ways_out:

@@ -178,7 +178,10 @@ def _sort_bare_pods(cluster: Cluster, pods: list[Pod], edit: Edit) -> tuple[list
 def _with_edited(cluster: Cluster, pods: list[Pod], edit: Edit) -> Cluster:
     put = Objects()
     for pod in pods:
-        shape = edit(cluster.shape_of(pod))
+        # The patch only adds tolerations, so an earlier one with a time limit still comes first.
+        present = cluster.shape_of(pod)
+        shape = edit(present)
+        shape = replace(shape, tolerations=tuple(dict.fromkeys(present.tolerations + shape.tolerations)))
         put.shapes[shape.digest()] = shape
         put.pods[pod.key] = replace(pod, shape=shape.digest())
     return cluster.apply(Delta(put)) if pods else cluster

@@ -72,6 +72,13 @@ def test_a_bare_pod_gains_a_toleration_where_it_is(run):
     assert (preview.evicted, preview.workloads) == ([], [])
 
 
+def test_a_bare_pod_keeps_its_time_limit(run):
+    cluster = b.cluster(NODES, b.pod("bare", "x:NoExecute:60", on="a-1"))
+    tolerate = "tolerate: {workloads: [Pod/default/bare], taints: ['x:NoExecute']}"
+    preview = run(cluster, tolerate, "taint: {pool: a, taints: ['x:NoExecute']}")
+    assert [each.after_seconds for each in preview.evicted] == [60]
+
+
 def test_a_toleration_that_is_there_already_rolls_nothing(run):
     cluster = b.cluster(NODES, app("web", "a-1", tolerations=[b.toleration("team")]))
     preview = run(cluster, TOLERATE % (WEB, ""))
