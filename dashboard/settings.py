@@ -22,6 +22,7 @@ PODFIT_RELIST_SECONDS = environment.number("PODFIT_RELIST_HOURS", 6) * 3600
 PODFIT_LEASE_SECONDS = environment.number("PODFIT_LEASE_SECONDS", 15)
 PODFIT_SNAPSHOT_DAYS = environment.number("PODFIT_SNAPSHOT_DAYS", 14)
 PODFIT_HISTORY_DAYS = environment.number("PODFIT_HISTORY_DAYS", 400)
+PODFIT_CACHE_BYTES = int(environment.number("PODFIT_CACHE_MIB", 1024) * 2**20)
 PODFIT_LARGEST_UPLOAD = int(environment.number("PODFIT_LARGEST_UPLOAD_MIB", 1024) * 2**20)
 
 # --- Notifications and metrics ---

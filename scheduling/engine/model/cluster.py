@@ -23,6 +23,7 @@ WithNodes = Callable[..., Any]
 ASSUMED_VERSION = (1, 34, 3)
 _BINARY_DIGITS = bytes.maketrans(b"01", b"\0\1")
 _MOST_CACHED_ANSWERS = 200_000
+_EVERY_TABLE = frozenset(Objects.__struct_fields__)
 _FEW_NODES = 64
 _NOT_ASKED = object()
 
@@ -87,6 +88,11 @@ class Cluster:
     def cache_without(self, changed_tables: set[str]) -> dict[Reader, Answers]:
         cache = self.cache.copy()  # another thread may be adding to it
         return {reader: answers for reader, answers in cache.items() if reader.tables.isdisjoint(changed_tables)}
+
+    def forget_evaluations(self) -> None:
+        """They point back at the cluster, and rest on every table. Whoever still uses it keeps its indexes."""
+        cache = self.cache.copy()
+        self.cache = {reader: answers for reader, answers in cache.items() if reader.tables != _EVERY_TABLE}
 
     def answers_of(self, reader: Reader) -> Answers:
         return self.cache.setdefault(reader, {})

@@ -4,9 +4,10 @@ Each process keeps the clusters that it last used, and moves one forward by appl
 """
 
 import threading
-from collections import OrderedDict, defaultdict
+from collections import defaultdict
+from contextlib import suppress
 from datetime import datetime
-from time import monotonic
+from typing import Any
 from uuid import UUID
 
 from django.conf import settings
@@ -18,16 +19,13 @@ from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import combined
 from scheduling.models import Snapshot, StoredCluster, TaintSpan
 from scheduling.store.snapshots.bodies import decode_delta
+from scheduling.store.snapshots.footprint import Held, bytes_of_objects
+from scheduling.store.snapshots.state_cache import StateCache
+from scheduling.store.snapshots.stored_difference import delta_from
 
-_MOST_CACHED_OBJECTS = 500_000
-_MOST_CACHED_STATES = 200
-_LEAST_CACHED_STATES = 2
+_STEPS_BACK = 12
 
-_states: OrderedDict[tuple[UUID, int], Cluster] = OrderedDict()
-# By lineage, the state that processing goes on from. It shares most objects with a later one, so it is not counted.
-_processed: dict[UUID, tuple[int, Cluster]] = {}
-_used_at: dict[UUID, float] = {}
-_cache_lock = threading.Lock()
+cache = StateCache()
 # Twenty people who open the same cold cluster should load it once.
 _loading: dict[UUID, threading.RLock] = defaultdict(threading.RLock)
 
@@ -43,99 +41,66 @@ def newest_state(stored: StoredCluster) -> Cluster:
 def state_of(stored: StoredCluster, number: int, state: int) -> Cluster:
     if not number:
         return Cluster(settings.PODFIT_POLICY)
-    if cluster := _cached(stored, state):
+    if cluster := cache.get(stored.lineage, state):
         return cluster
     with _loading[stored.lineage]:
-        return _cached(stored, state) or _load(stored, number, state)
+        _load_ahead_of_stepping_back(stored, state)
+        return cache.get(stored.lineage, state) or _load(stored, number, state)
 
 
-def _cached(stored: StoredCluster, state: int) -> Cluster | None:
-    with _cache_lock:
-        _used_at[stored.lineage] = monotonic()
-        if (stored.lineage, state) in _states:
-            _states.move_to_end((stored.lineage, state))
-        return _held(stored.lineage).get(state)
-
-
-def _held(lineage: UUID) -> dict[int, Cluster]:
-    """By state."""
-    held = {state: cluster for (of_lineage, state), cluster in _states.items() if of_lineage == lineage}
-    if lineage in _processed:
-        held.setdefault(*_processed[lineage])
-    return held
+def _load_ahead_of_stepping_back(stored: StoredCluster, state: int) -> None:
+    """Changes lead only forward, so each step back would read a whole snapshot, but for a state held further back."""
+    near = [other for other in cache.held(stored.lineage) if abs(other - state) <= _STEPS_BACK]
+    if not near or not state < min(near) < stored.state:
+        return
+    steps = stored.snapshots.filter(number__gte=state - _STEPS_BACK, number__lt=state)
+    furthest = steps.order_by("number").values_list("number", "state").first()
+    if furthest and not cache.get(stored.lineage, furthest[1]):
+        with suppress(Snapshot.DoesNotExist):  # it has just been pruned
+            _load(stored, *furthest)
 
 
 def _load(stored: StoredCluster, number: int, state: int) -> Cluster:
-    base_state, base = _nearest_cached_before(stored, state)
-    snapshots = stored.snapshots.filter(number__gt=base_state, number__lte=number)
-    # One query, so that pruning cannot take rows away between finding the whole snapshot and reading on from it.
-    last_whole = Subquery(snapshots.filter(is_whole=True).order_by("-number").values("number")[:1])
-    rows = snapshots.filter(number__gte=Coalesce(last_whole, 0), body__isnull=False).order_by("number")
-    bodies = list(rows.values("is_whole", "state", "body"))
-    # Where it has just been pruned, what is left before it would rebuild some other state.
-    if not bodies or bodies[-1]["state"] != state:
-        raise Snapshot.DoesNotExist
-    if bodies[0]["is_whole"]:
-        base = Cluster(settings.PODFIT_POLICY)
-    cluster = base.apply(combined(decode_delta(row["body"]) for row in bodies if row["body"]))
-    remember(stored, state, cluster, in_place_of=base_state if state == stored.state else 0)
+    held = cache.held(stored.lineage)
+    earlier = max((other for other in held if other < state), default=0)
+    rows = _rows_leading_to(stored, number, state, after=earlier)
+    bodies = [row["body"] for row in rows if row["body"]]
+    if held and rows[0]["is_whole"]:
+        base = held[min(held, key=lambda other: abs(other - state))]
+        delta = delta_from(base, bodies)
+    else:
+        base = held.get(earlier) or Cluster(settings.PODFIT_POLICY)
+        cache.get(stored.lineage, earlier)  # counts as a use, since the next step back needs it again
+        delta = combined(map(decode_delta, bodies))
+    cluster = base.apply(delta)
+    in_place_of = earlier if state == stored.state else 0
+    cache.put(stored.lineage, state, Held(cluster, bytes_of_objects(delta.put)), in_place_of)
     return cluster
 
 
-def _nearest_cached_before(stored: StoredCluster, state: int) -> tuple[int, Cluster]:
-    """That state's number and its cluster, or else 0 and an empty one."""
-    with _cache_lock:
-        held = _held(stored.lineage)
-    nearest = max((number for number in held if number < state), default=0)
-    return nearest, held.get(nearest) or Cluster(settings.PODFIT_POLICY)
+def _rows_leading_to(stored: StoredCluster, number: int, state: int, after: int) -> list[dict[str, Any]]:
+    """They begin with the last whole snapshot, where there is one."""
+    snapshots = stored.snapshots.filter(number__gt=after, number__lte=number)
+    # One query, so that pruning cannot take rows away between finding the whole snapshot and reading on from it.
+    last_whole = Subquery(snapshots.filter(is_whole=True).order_by("-number").values("number")[:1])
+    with_body = snapshots.filter(number__gte=Coalesce(last_whole, 0), body__isnull=False).order_by("number")
+    rows = [dict(row) for row in with_body.values("is_whole", "state", "body")]
+    # Where it has just been pruned, what is left before it would rebuild some other state.
+    if not rows or rows[-1]["state"] != state:
+        raise Snapshot.DoesNotExist
+    return rows
 
 
 def remember(stored: StoredCluster, state: int, cluster: Cluster, in_place_of: int) -> None:
-    with _cache_lock:
-        replaced = _states.pop((stored.lineage, in_place_of), None)
-        _states[stored.lineage, state] = cluster
-        _used_at[stored.lineage] = monotonic()
-        _let_go(stored.lineage, replaced)
-        while len(_states) > _LEAST_CACHED_STATES and _is_cache_too_full():
-            _evict(*next(iter(_states)))
+    cache.put(stored.lineage, state, Held(cluster, 0), in_place_of)
 
 
 def keep_for_processing(stored: StoredCluster, state: int, cluster: Cluster) -> None:
-    """Keeps it although a newer one replaces it, and lets go of the one that was kept until now."""
-    with _cache_lock:
-        earlier_state, earlier = _processed.get(stored.lineage, (0, None))
-        if state > earlier_state:
-            _processed[stored.lineage] = state, cluster
-            _states.pop((stored.lineage, earlier_state), None)
-            _let_go(stored.lineage, earlier)
+    cache.keep_for_processing(stored.lineage, state, cluster)
 
 
 def forget_unused(for_seconds: float) -> None:
-    with _cache_lock:
-        for lineage, used_at in list(_used_at.items()):
-            if monotonic() - used_at > for_seconds:
-                del _used_at[lineage]
-                for state in _held(lineage):
-                    _evict(lineage, state)
-
-
-def _evict(lineage: UUID, state: int) -> None:
-    evicted = _states.pop((lineage, state), None)
-    if not any(of_lineage == lineage for of_lineage, _ in _states):
-        _, kept = _processed.pop(lineage, (0, None))
-        _let_go(lineage, kept)
-    _let_go(lineage, evicted)
-
-
-def _let_go(lineage: UUID, cluster: Cluster | None) -> None:
-    if cluster and cluster not in _held(lineage).values():
-        # Cached evaluations point back at their cluster, and would keep it until a full garbage collection.
-        cluster.cache = {}
-
-
-def _is_cache_too_full() -> bool:
-    objects = sum(len(cluster.objects.pods) + len(cluster.names) for cluster in _states.values())
-    return len(_states) > _MOST_CACHED_STATES or objects > _MOST_CACHED_OBJECTS
+    cache.forget_unused(for_seconds)
 
 
 def oldest_time(stored: StoredCluster) -> datetime:

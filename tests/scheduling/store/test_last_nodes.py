@@ -14,7 +14,7 @@ def gpu_node(*taints, name="gpu-1", zone="a", gpus="1"):
 
 
 def after_a_restart(store):
-    states._states.clear()
+    states.forget_unused(for_seconds=0)
     store.stored.refresh_from_db()
     return states.newest_state(store.stored).objects.last_nodes
 

@@ -203,8 +203,8 @@ def test_a_worker_reads_only_what_changed_and_lets_go_of_an_unused_cluster(follo
         follower.watch([node("n1", f"a={number}:NoSchedule"), node("n2"), deployment("web")])
     processing.catch_up(follower.stored)
     assert [list(delta.put.nodes) for delta in decoded] == [["n1"]] * 3
-    assert list(states._held(follower.stored.lineage)) == [5]
+    assert list(states.cache.held(follower.stored.lineage)) == [5]
     states.forget_unused(for_seconds=60)
-    assert states._held(follower.stored.lineage)
+    assert states.cache.held(follower.stored.lineage)
     states.forget_unused(for_seconds=0)
-    assert not states._held(follower.stored.lineage)
+    assert not states.cache.held(follower.stored.lineage)

@@ -3,11 +3,12 @@ from datetime import timedelta
 
 import pytest
 
+from scheduling.engine.workloads.grouping import workloads
 from scheduling.models import Action, Snapshot
 from scheduling.store import recording, retention
 from scheduling.store.snapshots import states
 from tests.scheduling.store.recorder import START, second
-from tests.support.builders import DAY, claim, cluster, deployment, node, pod
+from tests.support.builders import DAY, claim, cluster, deployment, node, pod, with_pods
 
 PCI = "dedicated=pci:NoSchedule"
 
@@ -46,10 +47,10 @@ def test_any_past_snapshot_is_rebuilt_as_it_was_stored(store, seed, monkeypatch)
 
     def check(cold):
         snapshots = list(store.stored.snapshots.all())
-        states._states.clear()
+        states.forget_unused(for_seconds=0)
         for snapshot in rng.sample(snapshots, len(snapshots)):
             if cold:
-                states._states.clear()
+                states.forget_unused(for_seconds=0)
             assert contents(states.state_of(store.stored, snapshot.number, snapshot.state)) == truth[snapshot.number]
             nodes = truth[snapshot.number][0]["nodes"].values()
             assert sorted(states.spans_at(store.stored, snapshot.taken_at).values_list("node", "taint")) == sorted(
@@ -62,6 +63,40 @@ def test_any_past_snapshot_is_rebuilt_as_it_was_stored(store, seed, monkeypatch)
         assert sorted(Snapshot.objects.values_list("number", flat=True)) == list(range(oldest, 41))
         check(cold=True)
         check(cold=False)
+
+
+def past(store, number):
+    return states.state_of(store.stored, number, number)
+
+
+def test_a_past_state_shares_objects_and_answers_with_the_newest(store):
+    web = with_pods(deployment("web"), "a", "b")
+    store.list(node("a"), node("b"), web)
+    store.list(node("a", PCI), node("b"), web)
+    newest = states.newest_state(store.stored)
+    by_key = workloads(newest)
+    first = past(store, 1)
+    assert not first.objects.nodes["a"].taints
+    assert first.objects.nodes["b"] is newest.objects.nodes["b"]
+    assert workloads(first) is by_key
+
+
+def test_a_past_state_has_its_own_facts(store):
+    store.list(node("a"), version="v1.33.1", unknown={"NodePool": "forbidden"})
+    store.list(node("a"), version="v1.34.3")
+    assert (past(store, 1).version, past(store, 1).facts.unknown) == ((1, 33, 1), {"NodePool": "forbidden"})
+
+
+def test_stepping_back_seldom_reads_the_whole_snapshot_and_keeps_the_newest(store, monkeypatch):
+    for number in range(1, 31):
+        store.list(node(f"n{number}"))
+    reads, delta_from = [], states.delta_from
+    monkeypatch.setattr(states, "delta_from", lambda *arguments: reads.append(1) or delta_from(*arguments))
+    for number in range(29, 0, -1):
+        assert past(store, number).names == [f"n{number}"]
+    assert len(reads) == 4
+    held = states.cache.held(store.stored.lineage)
+    assert (len(held), max(held)) == (6, 30)
 
 
 def test_a_snapshot_that_is_being_pruned_is_missing_and_not_some_earlier_one(store):
