@@ -14,10 +14,13 @@ from scheduling.engine.errors import Conflict
 FORMAT = 1
 # No format has this number, so no release takes a cached result for data.
 _CACHED = 0
+# Levels of deflation. The second saves a sixth, and takes three times as long.
+_QUICK = 1
+_SMALL = 6
 
 
 def encode(value: object) -> bytes:
-    return bytes([FORMAT]) + _pack(value)
+    return bytes([FORMAT]) + _pack(value, _SMALL)
 
 
 def decode[T](body: bytes | memoryview, as_type: type[T]) -> T:
@@ -33,7 +36,7 @@ def decode[T](body: bytes | memoryview, as_type: type[T]) -> T:
 
 def encode_cached(value: object) -> bytes:
     """For a result that can be worked out again."""
-    return _stamp(cast(Hashable, type(value))) + _pack(value)
+    return _stamp(cast(Hashable, type(value))) + _pack(value, _QUICK)
 
 
 def decode_cached[T](body: bytes | memoryview, as_type: type[T]) -> T | None:
@@ -54,8 +57,8 @@ def _stamp(cached_type: Hashable) -> bytes:
     return bytes([_CACHED]) + blake2b(description, digest_size=8).digest()
 
 
-def _pack(value: object) -> bytes:
-    return zlib.compress(msgspec.msgpack.encode(value), 1)
+def _pack(value: object, level: int) -> bytes:
+    return zlib.compress(msgspec.msgpack.encode(value), level)
 
 
 def _unpack[T](packed: memoryview, as_type: type[T]) -> T:

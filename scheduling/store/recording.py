@@ -53,7 +53,7 @@ def record(
     check_identity(stored, after.objects, after.facts.context)
 
     history = HistoryWriter(stored, before, after, steps)
-    snapshot = _new_snapshot(stored, after, delta)
+    snapshot = _new_snapshot(stored, after, _without_known_shapes(delta, before))
     snapshot.imported_at = imported_at
     # The first snapshot's steps would only repeat its body.
     handover = Handover(steps if stored.head else [], stored.seen_at, withdrawn=history.withdrawn)
@@ -114,6 +114,12 @@ def _size(objects: Objects) -> int:
 
 def _replay_cost(stored: StoredCluster) -> int:
     return stored.snapshots.filter(number=stored.head).values_list("replay_cost", flat=True).first() or 0
+
+
+def _without_known_shapes(delta: Delta, before: Cluster) -> Delta:
+    """A watch gives each pod with its shape, which would nearly double a body."""
+    new = {digest: shape for digest, shape in delta.put.shapes.items() if digest not in before.objects.shapes}
+    return replace(delta, put=replace(delta.put, shapes=new))
 
 
 def _new_snapshot(stored: StoredCluster, after: Cluster, delta: Delta) -> Snapshot:
