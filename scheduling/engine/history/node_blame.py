@@ -1,12 +1,14 @@
 """Which change to the nodes left a workload with no node, or gave it one."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from scheduling.engine.history.node_changes import NodeDifference, labels_read_by
+from scheduling.engine.history.node_changes import NodeChangeKind, NodeDifference, labels_read_by
+from scheduling.engine.indexes.pools import pool_of
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Delta, Objects
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet
@@ -24,6 +26,22 @@ class Turn(Struct):
     fitted: int  # nodes before a stranding, or after an unblocking
 
 
+class _Alike(Struct):
+    """The same change to some nodes of one pool."""
+
+    by_node: dict[str, NodeDifference]
+    nodes: NodeSet
+
+
+def _grouped(cluster: Cluster, differences: list[NodeDifference]) -> list[_Alike]:
+    """A zone can take thousands of nodes from thousands of workloads, so they are tried a pool at a time."""
+    groups: dict[object, dict[str, NodeDifference]] = defaultdict(dict)
+    for each in differences:
+        pool = pool_of(each.node, cluster.policy)
+        groups[each.kind, each.label, each.value, each.previous, pool][each.node.name] = each
+    return [_Alike(by_node, cluster.node_set(by_node)) for by_node in groups.values()]
+
+
 class NodeBlame:
     """Compares the cluster with itself under the earlier nodes, so that nothing else that changed is counted."""
 
@@ -32,25 +50,34 @@ class NodeBlame:
         self._after = after
         self._differences = differences
 
-    def stranded(self, keys: Iterable[str]) -> Iterator[Turn]:
+    def stranded(self, keys: Collection[str]) -> Iterator[Turn]:
         """Of these workloads, which fit nowhere now."""
-        suspects = [each for each in self._differences if each.kind in ("left", "cordoned", "labelled")]
-        for key in keys if suspects else ():
+        if not (keys and (suspects := self._of_kinds("left", "cordoned", "labelled"))):
+            return
+        groups = _grouped(self._undone, suspects)
+        for key in keys:
             if fitted := nodes_for(self._undone, key):
-                yield from self._turns(key, suspects, self._undone, fitted)
+                yield from self._turns(key, groups, self._undone, fitted)
 
-    def unblocked(self, keys: Iterable[str]) -> Iterator[Turn]:
+    def unblocked(self, keys: Collection[str]) -> Iterator[Turn]:
         """Of these workloads, which fitted nowhere before."""
-        suspects = [each for each in self._differences if each.kind in ("joined", "uncordoned", "labelled")]
-        for key in keys if suspects else ():
+        if not (keys and (suspects := self._of_kinds("joined", "uncordoned", "labelled"))):
+            return
+        groups = _grouped(self._after, suspects)
+        for key in keys:
             if (fitted := nodes_for(self._after, key)) and nodes_for(self._undone, key) == NO_NODES:
-                yield from self._turns(key, suspects, self._after, fitted)
+                yield from self._turns(key, groups, self._after, fitted)
 
-    def _turns(self, key: str, suspects: list[NodeDifference], cluster: Cluster, fitted: NodeSet) -> Iterator[Turn]:
+    def _of_kinds(self, *kinds: NodeChangeKind) -> list[NodeDifference]:
+        return [each for each in self._differences if each.kind in kinds]
+
+    def _turns(self, key: str, groups: list[_Alike], cluster: Cluster, fitted: NodeSet) -> Iterator[Turn]:
         workload = workloads(self._after)[key]
-        for difference in suspects:
-            if cluster.bit.get(difference.node.name, NO_NODES) & fitted and self._bears_on(workload, difference):
-                yield Turn(key, difference, fitted.bit_count())
+        for alike in groups:
+            if nodes := fitted & alike.nodes:
+                difference = alike.by_node[cluster.first_in(nodes).name]
+                if self._bears_on(workload, difference):
+                    yield Turn(key, difference, fitted.bit_count())
 
     def _bears_on(self, workload: Workload, difference: NodeDifference) -> bool:
         if difference.kind in ("joined", "left"):

@@ -1,6 +1,6 @@
 """Entries for labels, cordons, and nodes that join and leave, with whom they hurt or helped."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from datetime import timedelta
 
 from scheduling.engine.history.node_blame import NodeBlame, Turn, minds_missing_nodes, nodes_for
@@ -51,7 +51,7 @@ class NodeEntries:
             return False
         return not self._before.objects.nodes[name].ready or bool(label_values(self._before, difference.label))
 
-    def blame(self, newly_nowhere: Iterable[str], no_longer_nowhere: Collection[str]) -> None:
+    def blame(self, newly_nowhere: Collection[str], no_longer_nowhere: Collection[str]) -> None:
         blame = NodeBlame(self._before, self._after, self._differences)
         self._stranded = list(blame.stranded(newly_nowhere))
         self._unblocked = list(blame.unblocked(no_longer_nowhere))
