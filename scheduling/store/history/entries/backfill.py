@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from datetime import datetime
 from itertools import batched
+from math import inf
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -29,12 +30,12 @@ from scheduling.store.snapshots.bodies import decode_delta
 logger = logging.getLogger(__name__)
 
 
-def run(seconds: float = float("inf")) -> None:
-    """Of every cluster. It begins no new stretch after so long."""
+def run(seconds: float = inf) -> None:
+    """Of every cluster. After so long it gives up the stretch that it is in."""
     deadline = time.monotonic() + seconds
     for stored in StoredCluster.objects.filter(backfill__isnull=False):
         try:
-            while time.monotonic() < deadline and _step_back(stored):
+            while time.monotonic() < deadline and _step_back(stored, deadline):
                 pass
         except Conflict as error:
             logger.warning("Cannot read the tolerations in the snapshots of %s: %s", stored.name, error)
@@ -46,14 +47,17 @@ def begin(stored: StoredCluster) -> None:
         _step_back(stored)
 
 
-def _step_back(stored: StoredCluster) -> bool:
+def _step_back(stored: StoredCluster, deadline: float = inf) -> bool:
     """Whether there may be more to do."""
     if not (progress := Backfill.objects.filter(cluster=stored).first()):
         return False
     as_found = Backfill.objects.filter(cluster=stored, number=progress.number, has_begun=progress.has_begun)
     stretch = _Stretch(stored)
     if progress.has_begun:
-        stretch.replay(_snapshots_leading_to(stored, progress.number))
+        for snapshot in _snapshots_leading_to(stored, progress.number):
+            if time.monotonic() > deadline:
+                return True
+            stretch.replay(snapshot)
     else:
         stretch.start_at(progress.number)
     with transaction.atomic():
@@ -84,6 +88,7 @@ class _Stretch:
     def __init__(self, stored: StoredCluster) -> None:
         self._stored = stored
         self.first: int | None = None
+        self._cluster = Cluster()
         self._last_at: datetime | None = None
         self._open: dict[str, dict[SpanKey, TolerationSpan]] = defaultdict(dict)  # by workload
         self._ended: list[TolerationSpan] = []
@@ -97,16 +102,14 @@ class _Stretch:
             self._follow(Cluster(), cluster, Delta(facts=cluster.facts), Moment(self._stored, snapshot.taken_at))
             self.first = snapshot.number
 
-    def replay(self, snapshots: list[Snapshot]) -> None:
-        before = Cluster()
-        for snapshot in snapshots:
-            if snapshot.body:
-                delta = decode_delta(snapshot.body)
-                after = (Cluster() if snapshot.is_whole else before).apply(delta)
-                self._follow(before, after, delta, Moment(self._stored, snapshot.taken_at, self._last_at))
-                before = after
-            self._last_at = snapshot.taken_at
-        self.first = snapshots[0].number if snapshots else None
+    def replay(self, snapshot: Snapshot) -> None:
+        """The first must be whole."""
+        if snapshot.body:
+            before, delta = self._cluster, decode_delta(snapshot.body)
+            self._cluster = (Cluster() if snapshot.is_whole else before).apply(delta)
+            self._follow(before, self._cluster, delta, Moment(self._stored, snapshot.taken_at, self._last_at))
+        self.first = self.first or snapshot.number
+        self._last_at = snapshot.taken_at
 
     def _follow(self, before: Cluster, after: Cluster, delta: Delta, moment: Moment) -> None:
         comparison = TemplateComparison(before, after, delta)
