@@ -45,7 +45,8 @@ def _start_up(seed: int) -> None:
         from_files.write_dump("services", 200, dump, seed)
         site.podfit("snapshot", "--from", dump)
         hours = in_own_process(site.environment | {"PODFIT_SNAPSHOT_DAYS": str(2 / 24)}, stored.churn, 480, 60)[59::60]
-        report("KB stored each hour, 200 nodes, 2 h retention", " ".join(f"{total // 1000}" for *_, total in hours))
+        kilobytes = [str(hour.all_bodies_bytes // 1000) for hour in hours]
+        report("KB stored each hour, 200 nodes, 2 h retention", " ".join(kilobytes))
 
 
 def _files(size: int, shape: str, databases: tuple[str, ...], seed: int, verbose: bool) -> None:

@@ -42,15 +42,9 @@ def time_store_and_pages(dump: Path, site: Deployment, verbose: bool) -> None:
     report("snapshot --from", run([*PODFIT, "snapshot", "--cluster", "test", "--from", dump], site.environment))
     judging, auditing, workloads = in_own_process(site.environment, stored.evaluation)
     report(f"all rules, {workloads:,} workloads; with the audit", f"{judging:.2f} s; {auditing:.2f} s")
-    seconds, sizes, _ = zip(*in_own_process(site.environment, stored.churn, 3), strict=True)
-    whole = site.query("SELECT length(body) AS size FROM scheduling_snapshot WHERE number = 1")[0]["size"]
-    report("later snapshot, 1% of pods changed", f"{sorted(seconds)[1]:.2f} s")
-    # Each minute adds a change, and each hundredth minute a whole snapshot.
-    report(
-        "storage at 1% churn a minute",
-        f"{(sizes[1] + whole / 100) * 1440 / 10**6:,.1f} MB a day",
-        f"whole: {whole / 10**6:.2f} MB",
-    )
+    seconds, snapshots, rows = in_own_process(site.environment, stored.daily_storage, 10)
+    report("later snapshot, 1% of pods changed and a deploy", f"{seconds:.2f} s")
+    report("storage at 1% churn and a deploy a minute", f"{snapshots + rows:,.1f} MB a day", f"rows: {rows:,.1f} MB")
     web = site.web()
     reader = Reader(web.login_url, "test")
     reader.time_pages(20, verbose)
