@@ -1,8 +1,6 @@
 """Keeps the clusters that people are looking at loaded and indexed, so that a new snapshot costs no click."""
 
-import gc
 import logging
-import sys
 import threading
 import time
 from collections import deque
@@ -23,6 +21,7 @@ from scheduling.engine.simulation import preemption_shortlist
 from scheduling.engine.workloads.grouping import workloads
 from scheduling.models import StoredCluster
 from scheduling.store.snapshots import assessments, states
+from scheduling.tuning import tune_interpreter
 
 _ROWS_PREPARED = 50
 _watched: deque[int] = deque(maxlen=3)
@@ -44,11 +43,7 @@ def load_code() -> None:
 
 
 def start() -> None:
-    # A request that meets this thread should wait a millisecond for its turn, not five.
-    sys.setswitchinterval(0.001)
-    # A cluster is a great many small objects with no cycles, which frequent collections would only walk in vain.
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 50)
+    tune_interpreter()
     threading.Thread(target=_keep_loaded, daemon=True).start()
 
 
