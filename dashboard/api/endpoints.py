@@ -34,7 +34,7 @@ from dashboard.services.chronicle import workload_named
 from dashboard.services.diagnosing import full_diagnoses, narrowed, with_hindsight
 from dashboard.services.histories import HistoryLists
 from dashboard.services.long_work import RETRY_SECONDS, Abandoned, Busy, LongWork
-from dashboard.services.scoped_cluster import ScopedCluster, viewer_of
+from dashboard.services.scoped_cluster import ScopedCluster, every_cluster, viewer_of
 from dashboard.services.times import parse_time
 from scheduling.engine.errors import InputError
 from scheduling.engine.model.selectors import parse_selector
@@ -157,8 +157,7 @@ def _next(request: HttpRequest, paging: Paging, total: int) -> str | None:
 
 @api.get("/clusters", summary="The clusters that you may see", openapi_extra=_returns(Clusters))
 def clusters(request: HttpRequest) -> HttpResponse:
-    viewer = viewer_of(request)
-    return _json(Clusters([_summary(ScopedCluster(viewer, stored.slug)) for stored in viewer.clusters]))
+    return _json(Clusters([_summary(scoped) for scoped in every_cluster(viewer_of(request))]))
 
 
 def _summary(scoped: ScopedCluster) -> ClusterSummary:

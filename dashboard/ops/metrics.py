@@ -37,7 +37,7 @@ class _Clusters(Collector):
             lag.add_metric([stored.name], (now - (stored.unprocessed_since or now)).total_seconds())
             if stored.taken_at:
                 assessment = newest_assessment(stored)
-                mutes = Mutes(stored)
+                mutes = Mutes.of(stored)
                 ahead = newest_forecast(stored)
                 found = assessment.findings + (ahead.forecast.findings if ahead else [])
                 unmuted = [finding for finding in found if not mutes.covering(finding)]

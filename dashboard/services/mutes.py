@@ -1,6 +1,7 @@
 """Which findings an administrator has muted."""
 
 import hashlib
+from collections.abc import Iterable
 
 from dashboard.models import Mute
 from scheduling.engine.audit.finding import Finding
@@ -11,8 +12,17 @@ from scheduling.store.snapshots import assessments
 class Mutes:
     """Those of one cluster."""
 
-    def __init__(self, stored: StoredCluster) -> None:
-        self._by_key = {mute.finding: mute for mute in Mute.objects.filter(cluster=stored)}
+    def __init__(self, mutes: Iterable[Mute]) -> None:
+        self._by_key = {mute.finding: mute for mute in mutes}
+
+    @classmethod
+    def of(cls, stored: StoredCluster) -> Mutes:
+        return cls(Mute.objects.filter(cluster=stored))
+
+    @classmethod
+    def of_each(cls, clusters: list[StoredCluster]) -> list[Mutes]:
+        rows = list(Mute.objects.filter(cluster__in=clusters))
+        return [cls(mute for mute in rows if mute.cluster_id == stored.pk) for stored in clusters]
 
     def covering(self, finding: Finding) -> Mute | None:
         mute = self._by_key.get(finding.key) if self._by_key else None

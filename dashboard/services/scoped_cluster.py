@@ -178,7 +178,7 @@ class ScopedCluster:
 
     @cached_property
     def mutes(self) -> Mutes:
-        return Mutes(self.stored)
+        return Mutes.of(self.stored)
 
     @cached_property
     def ahead(self) -> forecasts.StoredForecast | None:
@@ -216,3 +216,15 @@ class ScopedCluster:
         if kind in ("Pod", "Node", "Pool"):
             return self.url(kind.lower(), subject)
         return self.url("workload", f"{kind}/{subject}")
+
+
+def every_cluster(viewer: Viewer) -> list[ScopedCluster]:
+    """As they are now. What a list of them shows is read for all at once."""
+    scoped = [ScopedCluster(viewer, stored.slug) for stored in viewer.clusters]
+    clusters = [each.stored for each in scoped]
+    summaries = assessments.newest_assessments(clusters), forecasts.newest_forecasts(clusters), Mutes.of_each(clusters)
+    for each, assessment, ahead, mutes in zip(scoped, *summaries, strict=True):
+        each.assessment = assessment
+        each.ahead = ahead
+        each.mutes = mutes
+    return scoped

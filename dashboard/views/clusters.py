@@ -9,7 +9,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from dashboard.services import caveats
-from dashboard.services.scoped_cluster import ScopedCluster, viewer_of
+from dashboard.services.scoped_cluster import ScopedCluster, every_cluster, viewer_of
 from dashboard.views.common import for_administrators
 from dashboard.views.forms import HomeForm, UploadForm
 from scheduling.collection.demo import load_demo
@@ -38,8 +38,7 @@ def home(request: HttpRequest) -> HttpResponse:
 
 
 def fleet(request: HttpRequest) -> HttpResponse:
-    viewer = viewer_of(request)
-    rows = [_fleet_row(ScopedCluster(viewer, stored.slug)) for stored in viewer.clusters]
+    rows = [_fleet_row(scoped) for scoped in every_cluster(viewer_of(request))]
     return render(request, "fleet.html" if rows else "welcome.html", {"rows": rows})
 
 

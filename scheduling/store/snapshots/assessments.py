@@ -31,14 +31,24 @@ def newest_assessment(stored: StoredCluster) -> Assessment:
     return stored_assessment(stored) or _rebuild(stored)
 
 
+def newest_assessments(clusters: list[StoredCluster]) -> list[Assessment]:
+    """With one query for all those that have not changed."""
+    digests = dict(Report.objects.filter(cluster__in=clusters).values_list("cluster_id", "digest"))
+    return [_remembered(stored, digests.get(stored.pk)) or newest_assessment(stored) for stored in clusters]
+
+
+def _remembered(stored: StoredCluster, digest: str | None) -> Assessment | None:
+    remembered_digest, remembered = _newest.get(stored.lineage, (None, None))
+    return remembered if remembered_digest == digest else None
+
+
 def stored_assessment(stored: StoredCluster) -> Assessment | None:
     """None where it cannot be read, or the first snapshot is not processed yet."""
     reports = Report.objects.filter(cluster=stored)
     digest = reports.values_list("digest", flat=True).first()
     if digest is None:
         return _NOTHING
-    remembered_digest, remembered = _newest.get(stored.lineage, (None, None))
-    if remembered_digest == digest:
+    if remembered := _remembered(stored, digest):
         return remembered
     digest, body = reports.values_list("digest", "assessment").get()
     if assessment := codec.decode_cached(body, Assessment):

@@ -34,14 +34,29 @@ def newest_forecast(stored: StoredCluster) -> StoredForecast | None:
     of_snapshot = rows.values_list("state", "taken_at").first()
     if not of_snapshot:
         return None
-    remembered = _newest.get(stored.lineage)
-    if remembered and (remembered.state, remembered.taken_at) == of_snapshot:
+    if remembered := _remembered(stored, *of_snapshot):
         return remembered
     row = rows.first()
     if not (row and row.forecast and row.taken_at and (forecast := codec.decode_cached(row.forecast, Forecast))):
         return None
     _newest[stored.lineage] = StoredForecast(forecast, row.state, row.taken_at)
     return _newest[stored.lineage]
+
+
+def newest_forecasts(clusters: list[StoredCluster]) -> list[StoredForecast | None]:
+    """With one query for all the live ones that have not changed."""
+    rows = Lookahead.objects.filter(cluster__in=list(filter(_is_live, clusters))).values_list(
+        "cluster_id", "state", "taken_at"
+    )
+    of_snapshot = {cluster_id: (state, taken_at) for cluster_id, state, taken_at in rows}
+    return [
+        _remembered(stored, *of_snapshot.get(stored.pk, (0, None))) or newest_forecast(stored) for stored in clusters
+    ]
+
+
+def _remembered(stored: StoredCluster, state: int, taken_at: datetime | None) -> StoredForecast | None:
+    remembered = _newest.get(stored.lineage)
+    return remembered if remembered and (remembered.state, remembered.taken_at) == (state, taken_at) else None
 
 
 def is_due(stored: StoredCluster, now: datetime) -> bool:

@@ -1,7 +1,10 @@
 import gzip
 
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
+from scheduling.collection import periodic
 from scheduling.collection.snapshots import held
 from scheduling.models import Action, Gap, StoredCluster
 from scheduling.store.snapshots import assessments, clusters, states
@@ -85,3 +88,17 @@ def test_the_demo_is_labelled_and_has_its_story(owner):
 def test_a_cluster_named_like_an_arn_gets_a_plain_address(owner):
     response = upload(owner, b.node("n1"), name="arn:aws:eks:eu-west-1:123:cluster/prod")
     assert response.redirect_chain[0][0].startswith("/c/arnawsekseu-west-1123clusterprod-")
+
+
+def test_the_fleet_takes_no_more_queries_for_more_clusters(owner):
+    def queries_with(*names):
+        for name in names:
+            site.store(b.node("n1", "a:NoSchedule"), b.pod("app", on="n1"), name=name)
+        periodic.look_ahead_where_due()
+        owner.get("/clusters/")
+        with CaptureQueriesContext(connection) as queries:
+            page = owner.get("/clusters/").text
+        return len(queries), page.count('data-label="Stranded">1<')
+
+    queries, stranded = queries_with("a", "b")
+    assert (stranded, queries_with("c", "d", "e")) == (2, (queries, 5))
