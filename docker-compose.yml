@@ -7,6 +7,7 @@ x-environment: &environment
   PODFIT_SECRET_KEY_FILE: /secrets/secret-key
   PODFIT_URL: ${PODFIT_URL:-http://127.0.0.1:${PODFIT_PORT:-8000}}
   PODFIT_HOME: /tmp/podfit
+  PODFIT_HEARTBEAT_FILE: /tmp/heartbeat
   HOME: /tmp
 
 x-podfit: &podfit
@@ -23,6 +24,13 @@ x-podfit: &podfit
   # The web server migrates the database before it answers.
   depends_on:
     web: {condition: service_healthy}
+  # Workers, followers and beat touch this file every few seconds, unless they are stuck.
+  healthcheck:
+    test: [CMD-SHELL, 'find "$$PODFIT_HEARTBEAT_FILE" -mmin -1 | grep -q .']
+    interval: 20s
+    timeout: 5s
+    retries: 3
+    start_period: 5m
 
 x-collector: &collector
   <<: *podfit
@@ -110,7 +118,7 @@ services:
       - -c
       - |
         [ -s "$$KUBECONFIG" ] || echo "Waiting for a kubeconfig: there is none, or PODFIT_UID is not its owner." >&2
-        until [ -s "$$KUBECONFIG" ]; do sleep 2; done
+        until [ -s "$$KUBECONFIG" ]; do touch "$$PODFIT_HEARTBEAT_FILE"; sleep 2; done
         exec podfit follow
 
 volumes:

@@ -10,7 +10,7 @@ from django.db import Error
 from django.utils import timezone
 from msgspec.structs import replace
 
-from scheduling import environment
+from scheduling import environment, liveness
 from scheduling.engine.errors import Conflict, InputError
 from scheduling.models import StoredCluster
 from scheduling.sources.files.dumps import Dump
@@ -99,8 +99,9 @@ def _list_or_confirm(target: Target, name: str, progress: Progress, *, wait: boo
                 except clusters.Recreated:
                     clusters.retire(lease)
                     continue
-        if confirmed := recording.confirm(stored, timezone.now() - timedelta(seconds=2 * WATCH_SECONDS)):
-            return confirmed
+        with liveness.working():
+            if confirmed := recording.confirm(stored, timezone.now() - timedelta(seconds=2 * WATCH_SECONDS)):
+                return confirmed
         if not wait:
             return None
         if error := followed(stored).exclude(error="").values_list("error", flat=True).first():
@@ -114,7 +115,8 @@ def _list_and_record(target: Target, lease: Lease, progress: Progress) -> Stored
     began = timezone.now()
     objects, facts = list_cluster(api, context_for_commands(target), progress, cache_use_for(lease.refreshed()))
     progress("Storing")
-    return recording.record_listing(lease, objects, facts, timezone.now(), began, defer=True)
+    with liveness.working():
+        return recording.record_listing(lease, objects, facts, timezone.now(), began, defer=True)
 
 
 def import_dump(dump: Dump, name: str = "") -> StoredCluster:

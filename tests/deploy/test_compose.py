@@ -15,7 +15,7 @@ import requests
 from tests.support import builders as b
 from tests.support.deployment import Deployment
 from tests.support.manual import example, run, shell_environment
-from tests.support.processes import free_port
+from tests.support.processes import free_port, freeze_for_minutes
 from tests.support.programs import REPOSITORY, program
 
 PODFIT_SERVICES = {"web", "worker", "beat", "follower"}
@@ -110,7 +110,11 @@ def test_it_comes_up_with_no_kubeconfig_and_collects_once_there_is_one(tmp_path,
     image = dict(re.findall(r"(DJANGO_\w+)=(\S+)", (REPOSITORY / "Dockerfile").read_text()))
 
     def environment(name):
-        return shell_environment(tmp_path, image | services[name].get("environment", {}))
+        given = image | services[name].get("environment", {})
+        # Each container has a /tmp of its own.
+        return shell_environment(
+            tmp_path, given | {"PODFIT_HEARTBEAT_FILE": f"{given.get('PODFIT_HEARTBEAT_FILE')}-{name}"}
+        )
 
     def is_healthy(name):
         how, *words = services[name]["healthcheck"]["test"]
@@ -125,13 +129,11 @@ def test_it_comes_up_with_no_kubeconfig_and_collects_once_there_is_one(tmp_path,
         # The file alone must tell the processes where the database is.
         del site.environment["DATABASE_URL"]
         processes = {}
-        assert not is_healthy("redis")
-        assert not is_healthy("web")
+        assert not any(map(is_healthy, {"redis", *PODFIT_SERVICES}))
         assert is_healthy("postgres")
         for name in ("redis", "web", "worker", "beat", "follower"):
             processes[name] = site.start(name, services[name]["command"], **environment(name))
-            if "healthcheck" in services[name]:
-                processes[name].wait_until(lambda name=name: is_healthy(name), interval=0.3)
+            processes[name].wait_until(lambda name=name: is_healthy(name), interval=0.3)
 
         with pytest.raises(redis.AuthenticationError):
             redis.Redis("127.0.0.1", redis_port, retry=None).ping()
@@ -159,5 +161,10 @@ def test_it_comes_up_with_no_kubeconfig_and_collects_once_there_is_one(tmp_path,
         processes["follower"].stop()
         control_plane.patch("/api/v1/nodes/n1", {"spec": {"taints": [b.taint("listed=yes:NoSchedule")]}})
         assert site.wait_until(site.changes) == [("n1", "added", "listed=yes:NoSchedule")]
+
+        for name in ("worker", "beat"):
+            assert is_healthy(name)
+            freeze_for_minutes(processes[name], environment(name)["PODFIT_HEARTBEAT_FILE"])
+            assert not is_healthy(name)
     assert not list(tmp_path.rglob("*.sqlite3"))
     assert list(tmp_path.rglob("secret-key")) == [tmp_path / "secrets/secret-key"]

@@ -16,7 +16,7 @@ from tests.support.control_plane import ControlPlane
 from tests.support.deployment import Deployment
 from tests.support.kube_client import ApiError, KubeClient
 from tests.support.manual import example, run, shell_environment
-from tests.support.processes import wait_until
+from tests.support.processes import freeze_for_minutes, wait_until
 from tests.support.programs import REPOSITORY, program
 from tests.support.witnesses import ForwardProxy
 
@@ -266,11 +266,19 @@ def test_the_migration_and_the_collectors_run_with_what_their_pods_are_given(pla
 
     with Deployment(tmp_path, None, postgres.create_database(), redis_server.url, name="prod-eu") as site:
 
-        def start(name):
+        def environment(name):
             given = {key: value for key, value in variables(specs[name]).items() if value}
             given |= {key: f"{tmp_path}{value}" for key, value in given.items() if value.startswith("/")}
-            return site.start(name, specs[name]["containers"][0]["command"], **shell_environment(tmp_path, given))
+            return shell_environment(tmp_path, given)
 
+        def start(name):
+            return site.start(name, specs[name]["containers"][0]["command"], **environment(name))
+
+        def is_alive(name):
+            probe = specs[name]["containers"][0]["livenessProbe"]["exec"]["command"]
+            return not subprocess.run(probe, env=environment(name), capture_output=True).returncode
+
+        assert not any(map(is_alive, ("follower", "worker", "beat")))
         migration = start("migrate")
         site.wait_until(lambda: migration.returncode is not None)
         assert (migration.returncode, site.query("SELECT * FROM scheduling_storedcluster")) == (0, [])
@@ -279,10 +287,15 @@ def test_the_migration_and_the_collectors_run_with_what_their_pods_are_given(pla
         plane.kubectl("taint", "node", "n1", "watched=yes:NoSchedule")
         assert site.wait_until(site.changes) == [("n1", "added", "watched=yes:NoSchedule")]
 
+        assert is_alive("follower")
         follower.stop()
-        worker, _ = start("worker"), start("beat")
+        worker, beat = start("worker"), start("beat")
         plane.kubectl("taint", "node", "n1", "watched-")
         assert site.wait_until(lambda: site.changes()[1]) == ("n1", "removed", "watched=yes:NoSchedule")
         (tmp_path / "etc/podfit/kube/prod-eu.token").write_text("revoked")
         logged = site.wait_until(lambda: [line for line in worker.output.splitlines() if "No snapshot" in line])
         assert json.loads(logged[0])["levelname"] == "WARNING"
+        for name, process in (("worker", worker), ("beat", beat)):
+            assert is_alive(name)
+            freeze_for_minutes(process, environment(name)["PODFIT_HEARTBEAT_FILE"])
+            assert not is_alive(name)

@@ -102,6 +102,13 @@ class Process:
         return self.stop(signal.SIGKILL)
 
 
+def freeze_for_minutes(process, heartbeat_file):
+    """Stops the process, and ages its heartbeat as two minutes of that would."""
+    os.kill(process.pid, signal.SIGSTOP)
+    os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+    os.utime(heartbeat_file, (time.time() - 120,) * 2)
+
+
 def clean_environment(home, extra=None):
     """An environment through which a child cannot reach the developer's own cluster, database or settings."""
     return {

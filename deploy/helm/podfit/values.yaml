@@ -48,7 +48,7 @@ worker:
   replicas: 1
   resources:
     requests: {cpu: 100m, memory: 256Mi}
-# One follower holds each cluster, and any others stand by.
+# Followers share the clusters evenly, and take over from one that dies.
 follower:
   replicas: 1
   resources:

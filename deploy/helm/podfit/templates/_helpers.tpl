@@ -31,6 +31,13 @@ follower: [podfit, follow]
 migrate: [python, -c, "from dashboard.ops import database; database.prepare()"]
 {{- end }}
 
+{{/* Passes where the process has touched its heartbeat file in the last minute. */}}
+{{- define "podfit.heartbeat" -}}
+exec:
+  command: [sh, -c, 'find "$PODFIT_HEARTBEAT_FILE" -mmin -1 | grep -q .']
+timeoutSeconds: 5
+{{- end }}
+
 {{/* A pod template. Takes the root context and a component's name. */}}
 {{- define "podfit.pod" -}}
 {{- $root := first . }}
@@ -48,6 +55,10 @@ migrate: [python, -c, "from dashboard.ops import database; database.prepare()"]
     {{- $_ := set $environment "KUBECONFIG" "/etc/podfit/kube/config" }}
   {{- end }}
   {{- $_ := set $environment "PODFIT_CONTEXTS" (join "," $contexts | required "Set clusters.local, or clusters.kubeconfigSecret and clusters.contexts: there is no cluster to read.") }}
+{{- end }}
+{{- $beats := has $component (list "worker" "follower" "beat") }}
+{{- if $beats }}
+  {{- $_ := set $environment "PODFIT_HEARTBEAT_FILE" (printf "/tmp/%s-heartbeat" $component) }}
 {{- end }}
 {{- if $catalogue }}
   {{- $_ := set $environment "PODFIT_TAINT_CATALOGUE" "/etc/podfit/catalogue/taints.yaml" }}
@@ -116,6 +127,15 @@ spec:
       readinessProbe:
         httpGet: {path: /readyz, port: http}
         timeoutSeconds: 10
+      {{- else if $beats }}
+      startupProbe:
+        {{- include "podfit.heartbeat" . | nindent 8 }}
+        periodSeconds: 2
+        failureThreshold: 150
+      livenessProbe:
+        {{- include "podfit.heartbeat" . | nindent 8 }}
+        periodSeconds: 20
+        failureThreshold: 3
       {{- end }}
       resources: {{ (get $values $component).resources | toJson }}
       securityContext:
