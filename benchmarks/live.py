@@ -41,7 +41,7 @@ def time_collection(plane: ControlPlane, site: Deployment, size: int, verbose: b
     site.wait_until(lambda: site.cluster()["head"] > 1, "the follower's list", timeout=600)
     # With something to show, serve starts no collector of its own.
     reader = Reader(site.web("--demo").login_url, "test")
-    with _churning(plane, size):
+    with churning(plane, size):
         reader.time_pages(20, verbose)
         reader.time_crowd(20, 30)
         delays = [_taint_delay(plane, site, reader, number) for number in range(5)]
@@ -69,7 +69,7 @@ def _taint_delay(plane: ControlPlane, site: Deployment, reader: Reader, number: 
 
 
 @contextmanager
-def _churning(plane: ControlPlane, size: int) -> Iterator[None]:
+def churning(plane: ControlPlane, size: int) -> Iterator[None]:
     """Replaces 1% of the pods a minute."""
     stop, node = threading.Event(), plane.get("/api/v1/nodes?limit=1")["items"][0]["metadata"]["name"]
 
