@@ -10,6 +10,7 @@ from typing import IO
 
 import msgspec
 from msgspec import Raw
+from msgspec.structs import replace
 
 from scheduling.engine.errors import InputError
 from scheduling.engine.indexes.unreadable import describe_unreadable, unreadable_among
@@ -17,6 +18,7 @@ from scheduling.engine.model.delta import Facts, Objects
 from scheduling.engine.model.records import Flaw
 from scheduling.engine.wording import count, listing
 from scheduling.sources.files.documents import Document, UnrenderedTemplate, documents
+from scheduling.sources.files.own_dumps import is_own_dump, read_own_dump
 from scheduling.sources.files.provenance import is_hand_written, type_of
 from scheduling.sources.files.streams import blaming, is_named_as_data, open_paths, peek, read_bytes
 from scheduling.sources.limits import LARGEST_FILE
@@ -32,13 +34,14 @@ DUMP_COMMAND = (
     "volumeattachments,runtimeclasses,mutatingwebhookconfigurations,quota,limits,pc,svc,pdb,events"
     " -A -o json > dump.json"
 )
-_ADVICE = f"Make a dump with: {DUMP_COMMAND}"
+_ADVICE = f"Make a dump with podfit dump, or with: {DUMP_COMMAND}"
 _OBJECT_KEY = rb"""(apiVersion|kind|items|metadata)["']?\s*+:"""
 _MENTIONS_OBJECTS = re.compile(_OBJECT_KEY)
 _STARTS_WITH_OBJECTS = re.compile(rb"""(#[^\n]*+|[-\s\[{"'])*+""" + _OBJECT_KEY)
 _NAMED_AS_LOG = re.compile(r"(^|\.)logs?(\.|$)")
 _NAMED_AS_ESSENTIAL = re.compile(r"(.*_)?(nodes|pods)\.\w+(\.gz)?")
 _OBJECTS_BETWEEN_REPORTS = 10_000
+_COUNTED_APART = ("nodes", "pods", "shapes")
 _MOST_POD_VERSIONS = 500
 _NO_NAME = "it has no name"
 _NO_CONTAINERS = "it has no containers"
@@ -55,6 +58,7 @@ class Dump:
         self._progress = progress
         self._intake = Intake()
         self._heartbeat = 0
+        self._own_facts: Facts | None = None  # where one of the files is from podfit dump
         self._sources: list[str] = []
         self._listed: set[str] = set()
         self._versions: dict[str, dict[str, str]] = {name: {} for name in KINDS}
@@ -102,7 +106,9 @@ class Dump:
                 self._add_found_file(name, stream)
                 return
             data = read_bytes(stream, self._limit)
-            if not self._add_documents(documents(data), data):
+            if is_own_dump(data):
+                self._add_own_dump(data)
+            elif not self._add_documents(documents(data), data):
                 raise InputError("it holds no Kubernetes objects")
         self._count_file(is_dump=True)
         self._sources.append(name)
@@ -111,6 +117,10 @@ class Dump:
         data = self._read_if_dump(name, stream)
         if data is None:
             self._count_file(is_dump=False)
+            return
+        if is_own_dump(data):
+            self._add_own_dump(data)
+            self._count_file(is_dump=True)
             return
         try:
             file_documents = list(documents(data))
@@ -121,6 +131,16 @@ class Dump:
             self._hand_written[name] = data
         else:
             self._count_file(is_dump=self._add_documents(file_documents, data))
+
+    def _add_own_dump(self, data: bytes) -> None:
+        if self._own_facts:
+            raise InputError("it is a second file from podfit dump, and each holds a whole cluster: name one")
+        objects, self._own_facts = read_own_dump(data)
+        self._has_served_nodes = True
+        # What other files hold goes on top of it, whichever came first.
+        for name, table in objects.tables():
+            held = self.objects.table(name)
+            held.update(table | held)
 
     def _count_file(self, *, is_dump: bool) -> None:
         if is_dump:
@@ -238,6 +258,8 @@ class Dump:
         if not self.objects.nodes:
             files = listing(self._sources) or "that folder"
             raise InputError(f"There are no nodes in {files}, so there is nothing to judge. {_ADVICE}")
+        if own := self._own_facts:
+            return replace(own, unknown={name: why for name, why in own.unknown.items() if name not in self._listed})
         unknown = {name: "the dump has none" for name in KINDS if name not in self._listed}
         return Facts(unknown=unknown, partial_pods=self._why_pods_are_missing(), made_at=self._made_at())
 
@@ -263,7 +285,10 @@ class Dump:
 
     def summary(self) -> str:
         read = [count(len(self.objects.nodes), "node"), count(len(self.objects.pods), "pod")]
-        if others := sum(len(self._versions[name]) for name in KINDS if name not in (NODE.name, POD.name)):
+        others = sum(len(self._versions[name]) for name in KINDS if name not in (NODE.name, POD.name))
+        if self._own_facts:
+            others = sum(len(table) for name, table in self.objects.tables() if name not in _COUNTED_APART)
+        if others:
             read.append(count(others, "other object"))
         passed = [count(self._files_passed_over, "other file")] if self._files_passed_over else []
         if kinds := [kind[:63] for kind, number in self._other_kinds.most_common() if number]:

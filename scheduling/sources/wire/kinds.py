@@ -1,12 +1,14 @@
 """Every kind that podfit reads. deploy/helm/podfit's ClusterRole grants exactly these."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import partial
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from scheduling.engine.errors import InputError
+from scheduling.engine.model.delta import Facts
 from scheduling.engine.model.devices import GROUP as DEVICES
 from scheduling.engine.model.queues import GROUP as KUEUE
 from scheduling.sources.wire import (
@@ -290,3 +292,10 @@ def find_kind(name: str, api_version: str) -> Kind | None:
     if kind and name != kind.name:
         raise InputError(f"Kubernetes has no kind {name!r}: write {kind.name}")
     return kind
+
+
+def with_later_kinds_unknown(facts: Facts, kinds_then: Container[str]) -> Facts:
+    """A kind that podfit has learnt to read since is unknown, not empty."""
+    added_since = [kind for kind in KINDS if kind not in kinds_then]
+    reason = "podfit did not read them when this snapshot was taken"
+    return replace(facts, unknown=facts.unknown | dict.fromkeys(added_since, reason))
