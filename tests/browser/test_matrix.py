@@ -22,7 +22,7 @@ def test_a_cell_opens_in_place_and_back_and_reload_keep_the_state(visitor):
     page.go_back()
     page.go_back()
     expect(page.get_by_label("Pod or workload")).to_have_value("")
-    visitor.sees("Rows 1–34 of 34")
+    visitor.sees("Rows 1–35 of 35")
 
 
 def test_arrow_keys_move_enter_explains_and_escape_closes(visitor):

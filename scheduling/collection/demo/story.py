@@ -11,6 +11,7 @@ from scheduling.collection.demo.world import HOST, POOL, Json, World, taint
 _STANDARD = {"cpu": "7910m", "memory": "30Gi"}
 _WITH_GPUS = {"cpu": "32", "memory": "240Gi", "nvidia.com/gpu": "4"}
 _WITH_GPUS_BY_CLAIM = {"cpu": "32", "memory": "240Gi"}
+_HIGH_MEMORY = {"cpu": "15890m", "memory": "120Gi"}
 _SMALL = {"cpu": "100m", "memory": "256Mi"}
 _MEDIUM = {"cpu": "500m", "memory": "2Gi"}
 _GPU = "nvidia.com/gpu=present:NoSchedule"
@@ -54,10 +55,13 @@ def story(now: datetime) -> Iterator[Scene]:
     yield scene(is_listed=True)
 
     world.now = now - timedelta(days=6)
-    world.set_taint(["spot-10"], f"ToBeDeletedByClusterAutoscaler={world.now.timestamp():.0f}:NoSchedule", "autoscaler")
+    world.set_taint(
+        ["spot-10", "highmem-1"], f"ToBeDeletedByClusterAutoscaler={world.now.timestamp():.0f}:NoSchedule", "autoscaler"
+    )
     yield scene()
     world.now += timedelta(minutes=6)
     world.remove_node("spot-10")
+    world.remove_node("highmem-1")
     yield scene()
 
     world.now = (now - timedelta(days=5)).replace(hour=3, minute=10, second=4, microsecond=0)
@@ -117,6 +121,7 @@ def _build(world: World) -> None:
     _add_services(world)
     _add_databases(world)
     _add_budgets(world)
+    world.add_node("highmem-1", _HIGH_MEMORY, "workload=batch:NoSchedule")  # soon scaled to zero
     add_gpus_by_claim(world, [_ANY_GPU_TAINT])
 
 
@@ -242,6 +247,8 @@ def _get_stuck(world: World, now: datetime) -> None:
     restarted = next(pod for pod in world.pods if pod["metadata"]["name"] == "postgres-2")
     world.pods.remove(restarted)
     world.run("StatefulSet/data/postgres", [""], volumes=restarted["spec"]["volumes"])
+    world.add_workload("Job/reports/year-end", {"cpu": "8", "memory": "96Gi"}, nodeSelector={POOL: "highmem"})
+    world.run("Job/reports/year-end", [""])
     world.now = now - timedelta(minutes=50)
     training = {"cpu": "8", "memory": "64Gi", "nvidia.com/gpu": "8"}
     world.add_workload("Job/ml/train-ranker", training, tolerations=[_ANY_GPU_TAINT])
