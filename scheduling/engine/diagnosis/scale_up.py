@@ -6,7 +6,14 @@ from scheduling.engine.diagnosis import headlines
 from scheduling.engine.diagnosis.document import Diagnosis, Fix, Provisioning
 from scheduling.engine.diagnosis.fixes.pools import advice_on_pool, wait_for
 from scheduling.engine.diagnosis.intent import intended_nodes
-from scheduling.engine.diagnosis.pool_outlook import describe_prospect, has_lapsed, outlooks, promise
+from scheduling.engine.diagnosis.pool_outlook import (
+    describe_prospect,
+    has_lapsed,
+    has_no_home,
+    outlooks,
+    promise,
+    sought_pool,
+)
 from scheduling.engine.diagnosis.siblings import waiting_alike
 from scheduling.engine.indexes.autoscaler_events import PROMISES, REFUSALS, last_words
 from scheduling.engine.model.controllers import Event
@@ -26,6 +33,7 @@ def with_scale_up(diagnosis: Diagnosis, evaluation: Evaluation, now: float) -> D
     prospects = outlooks(evaluation)
     if prospects:
         diagnosis = replace(diagnosis, provisioning=_describe_pools(evaluation, prospects))
+        diagnosis = _with_other_pools_folded(diagnosis, evaluation)
     incoming = evaluation.incoming
     if (
         diagnosis.state not in _SCHEDULING_STATES
@@ -63,6 +71,14 @@ def _describe_pools(evaluation: Evaluation, prospects: list[Prospect]) -> list[P
         )
         for each in prospects
     ]
+
+
+def _with_other_pools_folded(diagnosis: Diagnosis, evaluation: Evaluation) -> Diagnosis:
+    """It was meant for a node that is not there, so the nearest of the others is evidence enough."""
+    if not (has_no_home(evaluation) and sought_pool(evaluation)):
+        return diagnosis
+    others = [replace(group, unwanted=True) for group in diagnosis.rejections[1:]]
+    return replace(diagnosis, rejections=[*diagnosis.rejections[:1], *others])
 
 
 def _as_promised(diagnosis: Diagnosis, word: Event, now: float) -> Diagnosis:

@@ -27,6 +27,11 @@ def test_the_taint_of_an_empty_pool_is_the_cause_and_its_toleration_the_fix():
     assert "patch deployment" in fix.commands[0]
 
 
+def test_the_nodes_of_other_pools_are_folded_away():
+    diagnosis = explain(GENERAL, node("small", cpu="1"), ML, pod("app", cpu="2", **IN_ML))
+    assert [group.unwanted for group in diagnosis.rejections] == [False, True]
+
+
 def test_a_toleration_that_is_not_enough_is_not_checked():
     fix = explain(GENERAL, node_pool("ml", TAINT, limits={"cpu": 0}), pod("app", **IN_ML)).fixes[0]
     assert not fix.checked
