@@ -49,6 +49,10 @@ class Snapshot(models.Model):
     body = models.BinaryField(null=True)
     is_whole = models.BooleanField(default=False)
     replay_cost = models.BigIntegerField(default=0, help_text="Of the changes since the last whole snapshot.")
+    assessment = models.BinaryField(null=True, help_text="A cache, which only large clusters have.")
+    assessment_base = models.BigIntegerField(
+        null=True, help_text="The number of the one that it is compressed against."
+    )
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=("cluster", "number"), name="snapshot_number"),)

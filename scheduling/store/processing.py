@@ -17,7 +17,7 @@ from scheduling.models import StoredCluster, Unprocessed
 from scheduling.store.history.aftermath import AftermathWriter
 from scheduling.store.history.entries.writer import EntryWriter
 from scheduling.store.lease import ProcessingLease
-from scheduling.store.snapshots import assessments, queue, states
+from scheduling.store.snapshots import assessments, kept_assessments, queue, states
 from scheduling.store.snapshots.queue import Handover
 from scheduling.store.snapshots.step import Step
 
@@ -93,6 +93,7 @@ def _process(lease: ProcessingLease, stored: StoredCluster, batch: list[Unproces
         aftermath.write()
         entries.write()
         assessments.save(locked, assessment)
+        kept_assessments.keep(locked, last.number, assessment)
         queue.mark_processed(locked, last, seconds)
     states.keep_for_processing(stored, last.state, after)
 

@@ -14,7 +14,7 @@ from scheduling.engine.audit.finding import Clock
 from scheduling.engine.model.cluster import Cluster
 from scheduling.models import Report, Snapshot, StoredCluster
 from scheduling.store import codec, outbox
-from scheduling.store.snapshots import states
+from scheduling.store.snapshots import kept_assessments, states
 
 _NOTHING = Assessment([], [], {}, 0)
 # By lineage: the last one used, and the digest or the snapshot's number that it is of.
@@ -87,7 +87,9 @@ def past_assessment(stored: StoredCluster, snapshot: Snapshot) -> Assessment:
         remembered_number, remembered = _past.get(stored.lineage, (None, None))
         if remembered and remembered_number == snapshot.number:
             return remembered
-        cluster = states.state_of(stored, snapshot.number, snapshot.state)
-        assessment = assess_at(stored, cluster, snapshot.taken_at)
+        assessment = kept_assessments.find(stored, snapshot)
+        if not assessment:
+            cluster = states.state_of(stored, snapshot.number, snapshot.state)
+            assessment = assess_at(stored, cluster, snapshot.taken_at)
         _past[stored.lineage] = snapshot.number, assessment
         return assessment
