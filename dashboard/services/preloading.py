@@ -15,6 +15,7 @@ from django.urls import get_resolver
 from scheduling.engine import matrix, who_tolerates
 from scheduling.engine.diagnosis.standing import short_workloads
 from scheduling.engine.indexes import node_index, pools
+from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.plugins import scoring
 from scheduling.engine.simulation import preemption_shortlist
@@ -57,6 +58,7 @@ def _keep_loaded() -> None:
                 if loaded.get(stored.pk) != (stored.lineage, stored.state):
                     loaded[stored.pk] = stored.lineage, stored.state
                     _load(stored)
+            states.cache.trim()
         except Error:
             connection.close()
         except Exception:
@@ -72,6 +74,7 @@ def _load(stored: StoredCluster) -> None:
     for kind in ("DaemonSet", "StatefulSet"):
         of_kind = [key for key, workload in by_key.items() if workload.kind == kind]
         first_rows += of_kind[:_ROWS_PREPARED]
+    first_rows += _claiming_devices(cluster)[:_ROWS_PREPARED]
     for key in first_rows:
         if key in by_key:
             matrix.workload_rows(cluster, key, taints_only=False)
@@ -90,3 +93,13 @@ def _load(stored: StoredCluster) -> None:
     pod = next(iter(cluster.objects.pods.values()), None)
     if pod and cluster.everywhere:
         scoring.score(cluster, IncomingPod(pod, cluster.shape_of(pod)), cluster.everywhere)
+
+
+def _claiming_devices(cluster: Cluster) -> list[str]:
+    """Judging one lays out every node's devices."""
+    shapes = cluster.objects.shapes
+    return [
+        key
+        for key, workload in workloads(cluster).items()
+        if any(shapes[each].device_claims for each in workload.shapes)
+    ]
