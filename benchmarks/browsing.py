@@ -1,6 +1,7 @@
 """Pages, fragments and API calls, timed over HTTP against a running podfit."""
 
 import gzip
+import json
 import random
 import re
 import time
@@ -17,6 +18,7 @@ from benchmarks.measuring import percentile, report
 from tests.support.browser import chromium
 
 _MANIFEST = '{"kind": "Pod", "metadata": {"name": "new"}, "spec": {"containers": [{"name": "c"}]}}'
+_PLAN = "1=cordon&1.nodes={}&2=taint&2.nodes={}&2.taints=x:NoSchedule&3=drain&3.nodes={}"
 _FRAMES = """async () => {
   const scroller = document.querySelector('.scroller'), times = [];
   for (let step = 0; step < 90; step++) {
@@ -25,6 +27,14 @@ _FRAMES = """async () => {
   }
   return times.slice(1).map((time, n) => time - times[n]);
 }"""
+
+
+def _deployment(replicas: int) -> str:
+    labels = {"app": "new"}
+    container = {"name": "c", "image": "new:1", "resources": {"requests": {"cpu": "100m"}}}
+    template = {"metadata": {"labels": labels}, "spec": {"containers": [container]}}
+    spec = {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template}
+    return json.dumps({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "new"}, "spec": spec})
 
 
 class Reader:
@@ -99,6 +109,11 @@ class Reader:
             "history": lambda: get("history/"),
             "audit": lambda: get(f"audit/?page={pick(1, 5)}"),
             "manifest": lambda: get("manifest/", form={"manifest": _MANIFEST}),
+            "manifest, a Deployment": lambda: get("manifest/", form={"manifest": _deployment(pick(1, 20))}),
+            "plan, empty": lambda: get("what-if/"),
+            "plan, one node's drain": lambda: get(f"what-if/?1=drain&1.nodes={node()}"),
+            "plan, three steps": lambda: get(f"what-if/?{_PLAN.format(node(), node(), node())}"),
+            "workload's timeline": lambda: get(f"history/?workload={workload()}"),
             "API explain, one pod": lambda: get(f"{self._api}explain?name={stuck()}"),
             "API explain, a page": lambda: get(f"{self._api}explain?offset={pick(15)}"),
             "API audit": lambda: get(f"{self._api}audit"),
