@@ -16,7 +16,7 @@ django.setup()
 from scheduling import liveness, tasks  # noqa: E402
 from scheduling.collection import periodic  # noqa: E402
 from scheduling.store.snapshots import states  # noqa: E402
-from scheduling.tuning import tune_interpreter  # noqa: E402
+from scheduling.tuning import collect_garbage_rarely  # noqa: E402
 
 _LONGEST_TURN_SECONDS = 120
 _KEEP_UNUSED_SECONDS = max(900, 3 * settings.PODFIT_INTERVAL)
@@ -82,7 +82,7 @@ def _require_redis(**_: Any) -> None:
 @signals.celeryd_init.connect
 @signals.beat_init.connect
 def _prepare_process(**_: Any) -> None:
-    tune_interpreter()
+    collect_garbage_rarely()
     liveness.start()
 
 

@@ -1,6 +1,7 @@
 """Keeps the clusters that people are looking at loaded and indexed, so that a new snapshot costs no click."""
 
 import logging
+import sys
 import threading
 import time
 from collections import deque
@@ -22,7 +23,7 @@ from scheduling.engine.simulation import preemption_shortlist
 from scheduling.engine.workloads.grouping import workloads
 from scheduling.models import StoredCluster
 from scheduling.store.snapshots import assessments, states
-from scheduling.tuning import tune_interpreter
+from scheduling.tuning import collect_garbage_rarely
 
 _ROWS_PREPARED = 50
 _watched: deque[int] = deque(maxlen=3)
@@ -44,7 +45,9 @@ def load_code() -> None:
 
 
 def start() -> None:
-    tune_interpreter()
+    # A request that meets this thread should wait a millisecond for its turn, not five.
+    sys.setswitchinterval(0.001)
+    collect_garbage_rarely()
     threading.Thread(target=_keep_loaded, daemon=True).start()
 
 

@@ -14,6 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduling import environment, liveness
+from scheduling.collection import starting
 from scheduling.collection.backlog import Backlog
 from scheduling.collection.pulse import Frozen, Pulse
 from scheduling.collection.snapshots import cache_use_for, context_for_commands, reporting_failure
@@ -104,13 +105,12 @@ class _Session:
         self._take(self._server())
         self._delay: float = _LEAST_DELAY_SECONDS
         self._waiting_since = self._urgent_since = 0.0
+        starting.await_turn(self, stop)
         self._pulse = Pulse()
 
     def run(self) -> None:
-        threading.Thread(target=self._pulse.beat_until, args=(self._over,), daemon=True).start()
-        for kind in KINDS.values():
-            threading.Thread(target=self._relay, args=(kind,), daemon=True).start()
         try:
+            self._start_watches()
             while not self._stop.is_set():
                 with liveness.working():
                     self._take_turn()
@@ -118,6 +118,14 @@ class _Session:
             self._store()
         finally:
             self._over.set()
+            starting.end_turn(self)
+
+    def _start_watches(self) -> None:
+        if self._stop.is_set():
+            return
+        threading.Thread(target=self._pulse.beat_until, args=(self._over,), daemon=True).start()
+        for kind in KINDS.values():
+            threading.Thread(target=self._relay, args=(kind,), daemon=True).start()
 
     def _take_turn(self) -> None:
         self._lease.check()
@@ -187,6 +195,7 @@ class _Session:
         if not (backlog.is_complete and backlog.steps and backlog.nodes_seen_at):
             return
         self._stored = recording.record(self._lease, backlog.steps, backlog.nodes_seen_at, defer=True)
+        starting.end_turn(self)
         self._listener.on_stored()
         backlog.clear()
         self._waiting_since = self._urgent_since = time.monotonic()

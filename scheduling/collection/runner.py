@@ -15,7 +15,7 @@ from scheduling.collection import follower, notifications, periodic
 from scheduling.collection.handing_over import Dispatcher, Nudge
 from scheduling.collection.shares import Membership
 from scheduling.sources.kube.target import Target
-from scheduling.tuning import tune_interpreter
+from scheduling.tuning import collect_garbage_rarely
 
 _STOP_SECONDS = 12
 
@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 def run(targets: dict[str, Target], stop: threading.Event, nudge: Nudge | None, *, with_periodic_work: bool) -> None:
     """`targets` is by the name that each cluster is stored under."""
-    tune_interpreter()
+    collect_garbage_rarely()
     liveness.start()
     dispatcher = Dispatcher(nudge)
     timers: list[tuple[float, Callable[[], None]]] = [(0, dispatcher.dispatch)]
