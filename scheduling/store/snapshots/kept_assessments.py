@@ -7,7 +7,7 @@ from compression import zstd
 from hashlib import blake2b
 
 from django.conf import settings
-from django.db.models import F, QuerySet
+from django.db.models import F
 from msgspec import Struct, msgpack
 
 from scheduling.engine.audit.assessment import Assessment
@@ -30,7 +30,7 @@ def keep(stored: StoredCluster, number: int, assessment: Assessment) -> None:
     recent = stored.snapshots.filter(number__range=(number - _SNAPSHOTS_WITH_ONE_BASE, number - 1))
     bases = recent.filter(assessment_base=F("number")).order_by("-number")
     base_number = bases.values_list("number", flat=True).first()
-    if base := _read_base(stored.snapshots.filter(number=base_number)):
+    if base := _read_base(stored, base_number):
         body = zstd.compress(msgpack.encode(assessment), zstd_dict=_as_prefix(base))
     else:
         base_number, body = number, codec.encode_cached(_Base(assessment, _policy_digest()))
@@ -39,14 +39,16 @@ def keep(stored: StoredCluster, number: int, assessment: Assessment) -> None:
 
 def find(stored: StoredCluster, snapshot: Snapshot) -> Assessment | None:
     """None where none was kept, its base is pruned, or another version or policy made it."""
-    base = _read_base(stored.snapshots.filter(number=snapshot.assessment_base))
+    base = _read_base(stored, snapshot.assessment_base)
     if not (base and snapshot.assessment) or snapshot.assessment_base == snapshot.number:
         return base
     return msgpack.decode(zstd.decompress(snapshot.assessment, zstd_dict=_as_prefix(base)), type=Assessment)
 
 
-def _read_base(row: QuerySet[Snapshot]) -> Assessment | None:
-    body = row.values_list("assessment", flat=True).first()
+def _read_base(stored: StoredCluster, number: int | None) -> Assessment | None:
+    if number is None:
+        return None
+    body = stored.snapshots.filter(number=number).values_list("assessment", flat=True).first()
     base = codec.decode_cached(body, _Base) if body else None
     return base.assessment if base and base.policy == _policy_digest() else None
 
