@@ -9,17 +9,15 @@ from dashboard.services import caveats, subjects
 from dashboard.services.diagnosing import narrowed
 from dashboard.services.long_work import LongWork, Report
 from dashboard.services.parameters import JobParameters
+from dashboard.services.plan_scope import NOT_YOURS, as_seen, check_workloads
 from dashboard.services.scoped_cluster import ScopedCluster
 from scheduling.engine.diagnosis.document import Diagnosis
 from scheduling.engine.errors import InputError
 from scheduling.engine.model.references import WorkloadRef
-from scheduling.engine.plans.plan import Plan, StepError
+from scheduling.engine.plans.plan import Plan
 from scheduling.engine.plans.runbook import Runbook
 from scheduling.engine.plans.runner import check_plan, cluster_after, run_plan
-from scheduling.engine.plans.steps import OnWorkloads
 from scheduling.engine.workloads.grouping import find_workload
-
-_NOT_YOURS = "Name a workload in one of your namespaces, as Kind/namespace/name."
 
 # Back, the next page and a step's own answer ask the same again. These are of every namespace.
 _recent: deque[tuple[object, Runbook]] = deque(maxlen=4)
@@ -50,15 +48,13 @@ def diagnose_after(scoped: ScopedCluster, plan: Plan, key: str) -> LongWork[list
 
 
 def _check(scoped: ScopedCluster, plan: Plan) -> None:
-    for position, step in enumerate(plan.steps):
-        if isinstance(step, OnWorkloads) and not all(map(scoped.scope.sees_key, step.workloads)):
-            raise StepError(position, step.verb, _NOT_YOURS)
+    check_workloads(plan, scoped.scope.sees)
     check_plan(scoped.cluster, plan)
 
 
 def write_and_rehearse(scoped: ScopedCluster, job: JobParameters) -> LongWork[Runbook]:
     if not all(map(scoped.scope.sees_key, job.workloads)):
-        raise InputError(_NOT_YOURS)
+        raise InputError(NOT_YOURS)
     cluster, now = scoped.cluster, scoped.now
     return _start(scoped, job.key, lambda report: job.write(cluster, report, now))
 
@@ -73,12 +69,7 @@ def _start(scoped: ScopedCluster, question: object, answer: Callable[[Report], R
         if runbook is None:
             runbook = answer(report)
             _recent.append((key, runbook))
-        if not all(map(scope.sees_key, runbook.plan.workloads)):
-            raise InputError("That plan changes workloads outside your namespaces: ask someone who sees them all.")
-        preview = runbook.preview
-        if not scope.is_whole:
-            preview = preview.within(scope.sees)
-            preview.notes = [*preview.notes, "Only your namespaces are shown: others may be affected too."]
+        preview = runbook.preview if scope.is_whole else as_seen(runbook, scope.sees)
         return Runbook(runbook.plan, preview.with_caveats(clauses))
 
     return LongWork(work)

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 from django.http import HttpRequest
 
 from dashboard.services import caveats, plan_words
+from dashboard.services.plan_addresses import address_of_plan, snapshot_time
 from dashboard.services.plan_drafts import drafts_of
 from dashboard.services.scoped_cluster import ScopedCluster
 from dashboard.views.common import page_of
 from dashboard.views.diagnoses import group_limit
-from dashboard.views.plan_addresses import address_of_plan, snapshot_time
 from scheduling.engine.diagnosis.document import Diagnosis
 from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.plans.preview import Preview

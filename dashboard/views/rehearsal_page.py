@@ -10,10 +10,10 @@ from django.template.loader import render_to_string
 
 from dashboard.services import plan_words
 from dashboard.services.long_work import RETRY_SECONDS, Abandoned, Busy, LongWork
+from dashboard.services.plan_addresses import pinned_address
 from dashboard.services.plan_drafts import DraftStep
 from dashboard.services.scoped_cluster import ScopedCluster
 from dashboard.views.cluster_pages import render_page
-from dashboard.views.plan_addresses import pinned_address
 from scheduling.engine.errors import InputError
 from scheduling.engine.indexes.pools import pools
 from scheduling.engine.plans.plan import StepError

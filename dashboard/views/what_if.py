@@ -9,10 +9,10 @@ from django.shortcuts import redirect
 
 from dashboard.services import parameters, previewing
 from dashboard.services.long_work import LongWork
+from dashboard.services.plan_addresses import address_of_plan, read_drafts
 from dashboard.services.plan_drafts import VERBS, DraftStep, finished_plan
 from dashboard.services.scoped_cluster import ScopedCluster
 from dashboard.views.cluster_pages import cluster_page
-from dashboard.views.plan_addresses import address_of_plan, read_drafts
 from dashboard.views.plan_answer import present_answer, present_diagnoses
 from dashboard.views.plan_editor import apply_edit, inputs_of
 from dashboard.views.rehearsal_page import RehearsalPage

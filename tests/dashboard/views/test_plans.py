@@ -3,8 +3,8 @@
 import pytest
 import yaml
 
+from dashboard.services import plan_addresses
 from dashboard.services.plan_drafts import VERBS, DraftStep, drafts_of, finished_plan
-from dashboard.views import plan_addresses
 from dashboard.views.plan_editor import inputs_of
 from scheduling.engine.plans.plan import Plan
 from scheduling.engine.plans.steps import STEP_KINDS
