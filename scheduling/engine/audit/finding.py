@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from scheduling.engine.diagnosis.document import AboutPods
 from scheduling.engine.model.references import ObjectRef
-from scheduling.engine.workloads.grouping import Workload
+lazy from scheduling.engine.workloads.grouping import Workload
 
 FindingId = Literal[
     "stranded",

@@ -16,9 +16,7 @@ from scheduling.engine.model.catalogue import KnownTaint
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.model.references import ObjectRef, WorkloadRef
 from scheduling.engine.model.taints import Taint, Toleration
-from scheduling.engine.plugins import doubts
-from scheduling.engine.plugins.base import Unchecked
-from scheduling.engine.plugins.evaluation import Verdict
+from scheduling.engine.plugins.base import UNREADABLE, Unchecked, Verdict
 from scheduling.engine.wording import count, listing
 
 State = Literal["unscheduled", "gated", "starting", "running", "finished", "template", "refused", "suspended"]
@@ -58,7 +56,7 @@ class RejectedNodes(Struct):
     @property
     def is_unjudged(self) -> bool:
         """No rule refuses these nodes, but something about them cannot be read."""
-        return self.reasons[0].rule == doubts.RULE
+        return self.reasons[0].rule == UNREADABLE
 
 
 class Cause(AboutPods, kw_only=True):

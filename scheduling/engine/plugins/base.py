@@ -111,6 +111,7 @@ class Unchecked(Struct, frozen=True):
 
 
 Rejection = tuple[Reason, NodeSet]
+Verdict = Literal["fits", "blocked", "unknown"]
 UNREADABLE = "Unreadable"
 
 

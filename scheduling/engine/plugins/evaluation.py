@@ -1,7 +1,6 @@
 """The one evaluation that the matrix, diagnoses, fixes and what-ifs all derive from."""
 
 from collections.abc import Callable, Iterator
-from typing import Literal
 
 from msgspec import Struct
 
@@ -11,7 +10,7 @@ from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet, union
 from scheduling.engine.model.taints import Taint
-from scheduling.engine.plugins.base import PASSES, Outcome, Reason, Rejection, Unchecked, outcome
+from scheduling.engine.plugins.base import PASSES, Outcome, Reason, Rejection, Unchecked, Verdict, outcome
 from scheduling.engine.plugins.doubts import weigh_doubts
 from scheduling.engine.plugins.in_tree.taint_toleration import TaintToleration
 from scheduling.engine.plugins.plugin import Reads
@@ -19,7 +18,6 @@ from scheduling.engine.plugins.registry import KUBELET_PLUGINS, SCHEDULER_PLUGIN
 
 _READING_TAINTS = names_reading(Reads.TAINTS)
 
-Verdict = Literal["fits", "blocked", "unknown"]
 Group = tuple[tuple[Reason, ...], NodeSet]
 
 
