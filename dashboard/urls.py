@@ -2,7 +2,8 @@ from django.urls import include, path, register_converter
 from django.urls.converters import StringConverter
 
 from dashboard.access import oidc
-from dashboard.api import docs, endpoints
+from dashboard.api import docs, endpoints, questions
+from dashboard.services.questions import protocol
 from dashboard.views import (
     accounts,
     administration,
@@ -84,6 +85,7 @@ urlpatterns = [
     path("access/users/<int:pk>/delete/", administration.delete_user, name="delete-user"),
     path("api/v1/docs", docs.docs, name="api-docs"),
     path("api/v1/", endpoints.urls()),
+    path(f"{protocol.PATH}<slug:verb>", questions.ask, name="question"),
 ]
 
 handler400 = "dashboard.views.errors.bad_request"

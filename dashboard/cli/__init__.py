@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from dashboard.cli import audit, explain, running, storing, what_if
+from dashboard.cli import audit, dump, explain, history, running, storing, what_if
 from dashboard.cli.failures import reporting_failures
 
 
@@ -47,11 +47,12 @@ for _command in (
     explain.explain,
     what_if.what_if,
     audit.audit,
+    dump.dump,
     running.serve,
     running.follow,
     running.login_link,
     storing.snapshot,
-    storing.history,
+    history.history,
     storing.forget,
 ):
     main.add_command(_command)

@@ -4,7 +4,7 @@ import sys
 import time
 
 import click
-from msgspec.structs import replace
+lazy from msgspec.structs import replace
 
 from dashboard.cli import options
 lazy from dashboard.cli.reading import read_cluster

@@ -22,7 +22,11 @@ INTERRUPTED = 128 + signal.SIGINT
 PIPE_CLOSED = 128 + signal.SIGPIPE
 
 
-class _Failure(NamedTuple):
+class ServerError(Exception):
+    """A podfit server cannot be reached, or will not answer. The message names the cause and the next step."""
+
+
+class Failure(NamedTuple):
     message: str
     exit_code: int
 
@@ -40,27 +44,29 @@ def reporting_failures() -> Iterator[None]:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(PIPE_CLOSED)
     except Exception as error:
-        if not (failure := _explain(error)):
+        if not (failure := foreseen(error)):
             raise
         for line in failure.message.split("\n"):
             click.echo(f"podfit: {printable(line)}", err=True)
         sys.exit(failure.exit_code)
 
 
-def _explain(error: Exception) -> _Failure | None:
+def foreseen(error: Exception) -> Failure | None:
     if isinstance(error, InputError | Conflict):
-        return _Failure(str(error), BAD_INPUT)
+        return Failure(str(error), BAD_INPUT)
+    if isinstance(error, ServerError):
+        return Failure(str(error), UNREACHABLE)
     if isinstance(error, MemoryError):
-        return _Failure("There is not enough memory for this input: allow about twice its unzipped size.", BAD_INPUT)
+        return Failure("There is not enough memory for this input: allow about twice its unzipped size.", BAD_INPUT)
     if isinstance(error, OSError) and error.filename:
-        return _Failure(
+        return Failure(
             f"Cannot use {error.filename}: {error.strerror}. Check PODFIT_HOME and its permissions.", BAD_INPUT
         )
     if isinstance(error, ClusterError):
-        return _Failure(str(error), UNREACHABLE)
+        return Failure(str(error), UNREACHABLE)
     if isinstance(error, DatabaseError):
         cause = str(error).strip().partition("\n")[0]
-        return _Failure(
+        return Failure(
             f"The database cannot be used ({cause}): check DATABASE_URL, or PODFIT_HOME and its disk.", BAD_INPUT
         )
     return None

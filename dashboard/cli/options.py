@@ -41,6 +41,14 @@ dump = click.option(
     type=click.Path(allow_dash=True, readable=False),
     help="Read a dump (a file, a folder or -) in place of the live cluster. Repeatable.",
 )
+remote = _together(
+    click.option(
+        "--server",
+        metavar="URL",
+        help="Ask this podfit server, with the token in PODFIT_TOKEN. By default, the one in PODFIT_SERVER.",
+    ),
+    click.option("--cluster", default="", metavar="NAME", help="Which stored cluster, where there are several."),
+)
 demo = click.option("--demo", is_flag=True, help="Use a made-up cluster.")
 namespaces = _together(
     click.option("-n", "--namespace", default="", help="Report only this namespace."),

@@ -3,28 +3,26 @@
 import gc
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from dashboard.cli.terminal import progress, tell
 from scheduling import environment
 from scheduling.engine.errors import InputError
 from scheduling.engine.indexes.unreadable import describe_unreadable, unreadable_objects
 from scheduling.engine.model.cluster import Cluster
-from scheduling.engine.plans.plan import Plan, StepError
+from scheduling.engine.plans.plan import StepError
 from scheduling.engine.plans.steps import Apply
-from scheduling.engine.release import first_mistakes
 from scheduling.engine.wording import listing
 from scheduling.sources.files.dumps import Dump
-from scheduling.sources.files.manifest_contents import ManifestContents
-from scheduling.sources.files.manifests import read_contents
+from scheduling.sources.files.manifests import ParsedManifest
 from scheduling.sources.files.plans import read_plan
 from scheduling.sources.files.streams import is_named_as_data, open_paths
 from scheduling.sources.kube.target import Target
 from scheduling.sources.wire.kinds import KINDS
+lazy from dashboard.services.questions.what_if import check_mistakes
 lazy from scheduling.sources.kube.api import Api
 lazy from scheduling.sources.kube.lists import CacheUse
 lazy from scheduling.sources.kube.live import list_cluster
-
-_KINDS_OFTEN_ABSENT = ("ResourceQuota", "LimitRange", "MutatingWebhookConfiguration")
 
 
 def read_dump(paths: tuple[str, ...]) -> Dump:
@@ -35,13 +33,13 @@ def read_dump(paths: tuple[str, ...]) -> Dump:
     return dump
 
 
-def read_manifest(paths: tuple[str, ...], namespace: str) -> ManifestContents:
+def read_manifest(paths: tuple[str, ...], namespace: str) -> ParsedManifest:
     """As with kubectl, only a folder's JSON and YAML files count."""
     files = ((name, stream) for name, stream, in_folder in open_paths(paths) if is_named_as_data(name) or not in_folder)
-    return read_contents(files, namespace)
+    return ParsedManifest.of(files, namespace)
 
 
-def read_plan_file(path: str, usual_namespace: Callable[[], str]) -> tuple[Plan, dict[str, ManifestContents]]:
+def read_plan_file(path: str, usual_namespace: Callable[[], str]) -> tuple[dict[str, Any], dict[str, ParsedManifest]]:
     """With the manifest of each apply step, whose file is named from the plan's own folder."""
     if Path(path).is_dir():
         raise InputError(f"{path or '.'} is a folder: name the plan's file.")
@@ -53,25 +51,15 @@ def read_plan_file(path: str, usual_namespace: Callable[[], str]) -> tuple[Plan,
                 manifests[step.file] = _manifest_to_apply(Path(path).parent, step, usual_namespace())
             except InputError as error:
                 raise StepError(position, step.verb, str(error)) from error
-    return plan, manifests
+    return plan.as_data(), manifests
 
 
-def _manifest_to_apply(folder: Path, step: Apply, namespace: str) -> ManifestContents:
+def _manifest_to_apply(folder: Path, step: Apply, namespace: str) -> ParsedManifest:
     if step.file in ("", "-"):
         raise InputError("Name a file or a folder, as apply: {file: rendered.yaml}")
     manifest = read_manifest((str(folder / step.file),), namespace)
-    if manifest.mistakes:
-        raise InputError("\n".join(first_mistakes(manifest.mistakes)))
+    check_mistakes(manifest)
     return manifest
-
-
-def tell_how_to_complete(dump: Cluster) -> None:
-    """kubectl get leaves no trace of a kind that the cluster has none of, but the API's own empty list does."""
-    paths = [KINDS[name].path for name in _KINDS_OFTEN_ABSENT if name in dump.facts.unknown]
-    if paths:
-        tell("A kind that the dump lacks leaves every workload unknown. Add these, even if there are none:")
-    for path in paths:
-        tell(f"  kubectl get --raw {path} >> dump.json")
 
 
 def read_cluster(paths: tuple[str, ...], target: Target) -> Cluster:

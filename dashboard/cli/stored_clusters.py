@@ -1,30 +1,24 @@
 """Which stored cluster a command is about, and at what time."""
 
-import re
-from datetime import UTC, datetime, timedelta
+lazy from django.contrib.auth.models import User
 
 from scheduling.engine.errors import InputError
 from scheduling.engine.wording import listing
-lazy from dashboard.services.times import parse_time
+lazy from dashboard.access.scope import Viewer
+lazy from dashboard.services.questions.stored_vantage import StoredVantage
+lazy from dashboard.services.scoped_cluster import ScopedCluster, TooOld
+lazy from dashboard.services.times import end_of
 lazy from scheduling.models import StoredCluster
 lazy from scheduling.sources.kube.target import Target
 
-_SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-_TO_THE_SECOND = re.compile(r":\d\d:\d\d(?![.,\d])")
 
-
-def time_of(text: str) -> datetime | None:
-    """A time, an age such as 2h, or now."""
-    if age := re.fullmatch(r"([0-9]{1,5})([smhd])", "0s" if text == "now" else text):
-        number, unit = age.groups()
-        return datetime.now(UTC) - timedelta(seconds=int(number) * _SECONDS_IN[unit])
-    return parse_time(text)
-
-
-def end_of(text: str) -> datetime | None:
-    """A whole second takes in all that the history prints as happening in it."""
-    time = time_of(text)
-    return time.replace(microsecond=999_999) if time and _TO_THE_SECOND.search(text) else time
+def vantage_on(stored: StoredCluster, at: str) -> StoredVantage:
+    # Whoever can open the database can see all that is in it.
+    viewer = Viewer(User(is_superuser=True))
+    try:
+        return StoredVantage(ScopedCluster(viewer, stored.slug, end_of(at)))
+    except TooOld as error:
+        raise InputError(str(error)) from None
 
 
 def chosen_cluster(name: str, kubeconfig: str, context: str) -> StoredCluster:

@@ -1,23 +1,17 @@
-"""snapshot, history and forget: the commands that work on what is stored."""
+"""snapshot and forget: the commands that work on what is stored."""
 
 import click
 
 from dashboard.cli import options
-from dashboard.cli.stored_clusters import chosen_cluster, end_of, stored_cluster, time_of
+from dashboard.cli.stored_clusters import stored_cluster
 from dashboard.cli.terminal import progress, say
-from scheduling.engine.wording import count, moment
-lazy from dashboard.access.scope import Scope
+from scheduling.engine.wording import count
 lazy from dashboard.cli import reading
 lazy from dashboard.cli.printing.common import print_json
-lazy from dashboard.cli.printing.history import print_history
 lazy from dashboard.ops import database
-lazy from dashboard.services import freshness
-lazy from dashboard.services.chronicle import workload_named
-lazy from dashboard.services.histories import HistoryLists
 lazy from scheduling.collection.snapshots import import_dump, take_snapshot
 lazy from scheduling.models import StoredCluster
 lazy from scheduling.sources.kube.target import Target
-lazy from scheduling.store.history import queries
 lazy from scheduling.store.snapshots.assessments import newest_assessment
 lazy from scheduling.store.snapshots.clusters import clear
 
@@ -53,55 +47,6 @@ def snapshot(name: str, paths: tuple[str, ...], kubeconfig: str, context: str, o
         print_json({"cluster": stored.name, "snapshot": stored.head, "nodes": nodes, "pods": pods})
     else:
         say(f"Stored snapshot {stored.head} of {stored.name}: {count(nodes, 'node')}, {count(pods, 'live pod')}.")
-
-
-@click.command()
-@options.cluster_name
-@click.option("--node", default="", help="List only this node's changes.")
-@click.option("--pool", default="", help="List only this pool's changes.")
-@click.option("--key", default="", help="List only changes of taints and tolerations with this key.")
-@click.option("--workload", default="", metavar="KIND/NAME", help="List only what changed, hurt or helped this.")
-@click.option(
-    "--since", default="", metavar="WHEN", help="A time such as 2027-01-31T03:00, in UTC, or an age such as 2h."
-)
-@click.option("--until", default="", metavar="WHEN", help="The end of the range, written like --since.")
-@options.live
-@options.output
-def history(
-    name: str,
-    node: str,
-    pool: str,
-    key: str,
-    workload: str,
-    since: str,
-    until: str,
-    kubeconfig: str,
-    context: str,
-    output: str,
-) -> None:
-    """List stored changes, oldest first, and whom they hurt.
-
-    It covers taints, tolerations, labels, cordons, nodes and preemptions, and when workloads were short of pods.
-
-    \b
-    Examples:
-      podfit history --cluster prod --pool spot
-      podfit history --since 12h --until 10h
-      podfit history --workload Deployment/shop/web
-    """
-    database.prepare()
-
-    stored = chosen_cluster(name, kubeconfig, context)
-    filters = queries.Filters(node, pool, key, since=time_of(since), until=end_of(until))
-    answer = HistoryLists(stored, Scope(), filters, workload_named(stored, Scope(), workload)).history()
-    if output == "json":
-        print_json(answer)
-        return
-    print_history(answer, stored.name, is_filtered=bool(workload) or filters != queries.EVERYTHING)
-    began = queries.began(stored)
-    if filters.since and began and filters.since < began:
-        say(f"The history begins at {moment(began.timestamp())}: what happened before that is unknown.")
-    say(freshness.in_words(answer.snapshot), "yellow" if answer.snapshot.stale else None)
 
 
 @click.command()

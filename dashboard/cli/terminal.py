@@ -7,6 +7,7 @@ import textwrap
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
 
 import click
@@ -19,6 +20,7 @@ _GUTTER = "  "
 _STACKED_INDENT = 5
 _QUIET_SECONDS = 2
 _GLYPH_COLOURS = {"✓": "green", "✕": "red", "▲": "yellow"}
+_green = ContextVar("green", default="green")
 
 
 def printable(text: str) -> str:
@@ -70,6 +72,13 @@ def table(rows: Sequence[Sequence[str]], *, indent: int = 0) -> None:
 def _aligned(cells: list[str], widths: list[int]) -> str:
     padded = [cell.ljust(width) for cell, width in zip(cells, widths, strict=True)]
     return "".join(_styled(cell, _GLYPH_COLOURS.get(cell)) + _GUTTER for cell in padded)
+
+
+@contextmanager
+def without_green() -> Iterator[None]:
+    """For an answer that may no longer be true."""
+    with _green.set("yellow"):
+        yield
 
 
 def tell(text: str) -> None:
@@ -129,6 +138,8 @@ def _styled(text: str, colour: str | None, *, bold: bool = False, dim: bool = Fa
         return text
     if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
         return text
+    if colour == "green":
+        colour = _green.get()
     # click takes False to mean "switch it off", and writes a code for that.
     return click.style(text, colour, bold=bold or None, dim=dim or None)
 

@@ -2,7 +2,6 @@
 
 import click
 
-lazy from dashboard.services.releases import leaves_a_pod_waiting
 lazy from scheduling.engine.audit.finding import Finding
 lazy from scheduling.engine.diagnosis.document import Diagnosis
 
@@ -35,7 +34,7 @@ def explain_fails(fail_on: str, diagnoses: list[Diagnosis], caveats: list[str]) 
     if fail_on == "never":
         return False
     is_unknown = bool(caveats) or any(diagnosis.verdict == "unknown" for diagnosis in diagnoses)
-    return any(map(leaves_a_pod_waiting, diagnoses)) or (fail_on == "unknown" and is_unknown)
+    return any(diagnosis.is_short_of_pods for diagnosis in diagnoses) or (fail_on == "unknown" and is_unknown)
 
 
 def audit_fails(fail_on: str, findings: list[Finding]) -> bool:

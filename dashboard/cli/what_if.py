@@ -1,31 +1,16 @@
 """podfit what-if: one change, a plan's file, or a job whose plan podfit writes."""
 
 import sys
-import time
-from collections.abc import Callable
 
 import click
 
 from dashboard.cli import thresholds
 from dashboard.cli.common_flags import CommonFlags, with_common_flags
 from dashboard.cli.failures import FOUND_SOMETHING
-from dashboard.cli.terminal import progress, tell
-from dashboard.cli.what_if_arguments import ACTIONS, Arguments
-lazy from dashboard.cli.printing import pull_request
-lazy from dashboard.cli.printing.common import print_json_with
-lazy from dashboard.cli.printing.preview import print_lines, print_plan, print_preview, print_runbook
+from dashboard.services.questions.what_if_arguments import ACTIONS, Arguments
+lazy from dashboard.cli.printing.answers import Style, show_only, show_what_if
 lazy from dashboard.cli.reading import read_plan_file
-lazy from dashboard.services.plan_words import runbook_text
-lazy from scheduling.engine.model.cluster import Cluster
-lazy from scheduling.engine.plans.dedicate import dedicate_pool
-lazy from scheduling.engine.plans.plan import Plan
-lazy from scheduling.engine.plans.preview import Preview
-lazy from scheduling.engine.plans.replace import replace_pool
-lazy from scheduling.engine.plans.runbook import Runbook
-lazy from scheduling.engine.plans.runner import run_plan
-lazy from scheduling.sources.files.plans import plan_as_yaml
-
-_WRITTEN_BY_PODFIT = ("dedicate", "replace")
+lazy from dashboard.services.questions.what_if import WhatIfQuestion
 
 
 @click.command("what-if")
@@ -69,70 +54,21 @@ def what_if(flags: CommonFlags, only: str | None, fail_on: str, **given: object)
       podfit what-if replace --pool spot --new-pool spot-v2 --only plan
     """
     arguments = Arguments(**given)  # type: ignore[arg-type]
-    arguments.check(flags)
+    if arguments.mistake:
+        raise click.UsageError(arguments.mistake)
+    if arguments.action == "plan" and arguments.words[0] == "-" and "-" in flags.paths:
+        raise click.UsageError("Only one of the plan and --from can read standard input.")
     if only and flags.output != "text":
         raise click.UsageError("Give --only or -o, not both.")
-    # Before the cluster, which can take a while to read.
-    plan_file = read_plan_file(arguments.words[0], flags.usual_namespace) if arguments.action == "plan" else None
-    cluster = flags.read_cluster()
-    flags.check_namespace(cluster)
+    question = WhatIfQuestion(arguments=arguments, namespace=flags.only_namespace)
+    if arguments.action == "plan":
+        question.plan, question.manifests = read_plan_file(arguments.words[0], flags.usual_namespace)
+    question.usual_namespace = flags.searched_first()
 
-    with progress() as report:
-        if arguments.action in _WRITTEN_BY_PODFIT:
-            runbook = _written(flags, cluster, arguments, report)
-        else:
-            plan, manifests = plan_file or (Plan((arguments.step(flags, cluster),)), {})
-            for manifest in manifests.values():
-                manifest.lend_templates(cluster.objects.controllers)
-            runbook = Runbook(plan, run_plan(cluster, plan, manifests=manifests, progress=report, now=time.time()))
-
-    caveats = flags.caveats(cluster)
-    preview = runbook.preview
-    # With a written plan, -n only says where the named workloads are.
-    if flags.only_namespace and arguments.action not in _WRITTEN_BY_PODFIT:
-        preview = _narrowed(flags, preview)
-    runbook = Runbook(runbook.plan, preview.with_caveats(caveats))
-    _print(flags, runbook, caveats, only, arguments.action)
-    if runbook.preview.fails(fail_on):
-        sys.exit(FOUND_SOMETHING)
-
-
-def _written(flags: CommonFlags, cluster: Cluster, arguments: Arguments, report: Callable[[str], None]) -> Runbook:
-    if arguments.action == "dedicate":
-        staying = arguments.workloads(flags, cluster)
-        return dedicate_pool(cluster, arguments.pool, arguments.changes[0], staying, progress=report, now=time.time())
-    return replace_pool(
-        cluster,
-        arguments.pool,
-        arguments.new_pool,
-        cpu=arguments.cpu,
-        memory=arguments.memory,
-        at_a_time=arguments.at_a_time or 1,
-        progress=report,
-        now=time.time(),
-    )
-
-
-def _narrowed(flags: CommonFlags, whole: Preview) -> Preview:
-    """The commands stay whole, since part of a runbook would do something else."""
-    narrowed = whole.within(flags.reports)
-    for part, original in zip([narrowed, *narrowed.steps], [whole, *whole.steps], strict=True):
-        part.commands = original.commands
-    narrowed.summary += f", as seen{flags.scope}"
-    return narrowed
-
-
-def _print(flags: CommonFlags, runbook: Runbook, caveats: list[str], only: str | None, action: str) -> None:
-    plan, preview = runbook.plan, runbook.preview
+    answer = flags.ask(question)
     if only:
-        print_lines(plan_as_yaml(plan) if only == "plan" else runbook_text(preview))
-        tell(preview.headline)
-    elif flags.output == "json":
-        print_json_with(preview, plan=plan.as_data(), caveats=caveats)
-    elif flags.output == "markdown":
-        pull_request.print_preview(preview, plan_as_yaml(plan) if action in _WRITTEN_BY_PODFIT else "")
+        show_only(only, answer)
     else:
-        print_preview(preview, verbose=flags.verbose)
-        if action in _WRITTEN_BY_PODFIT:
-            print_plan(plan)
-        print_runbook(preview, verbose=flags.verbose)
+        show_what_if(answer, Style(flags.output, flags.verbose), with_plan=arguments.is_written_by_podfit)
+    if answer.preview.fails(fail_on):
+        sys.exit(FOUND_SOMETHING)

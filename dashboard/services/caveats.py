@@ -12,6 +12,11 @@ from scheduling.engine.wording import count, duration
 
 def of_snapshot(scoped: ScopedCluster) -> list[str]:
     """What holds for every answer from this snapshot."""
+    return of_age(scoped) + of_objects(scoped)
+
+
+def of_age(scoped: ScopedCluster) -> list[str]:
+    """Why the snapshot may not show the cluster at the time that is meant."""
     clauses = []
     if scoped.stored.error and not scoped.past:
         clauses.append("collection is failing")
@@ -21,7 +26,7 @@ def of_snapshot(scoped: ScopedCluster) -> list[str]:
         clauses.append("the cluster is retired")
     if scoped.past and scoped.misses_its_time:
         clauses.append("podfit did not see the cluster at that time")
-    return clauses + of_objects(scoped)
+    return clauses
 
 
 def of_objects(scoped: ScopedCluster) -> list[str]:

@@ -53,6 +53,13 @@ def _in_words(replicas: Replicas) -> str:
     return ", ".join(parts)
 
 
+def sort_of(diagnosis: Diagnosis) -> tuple[str | None, ...]:
+    """The same for pods that wait for the same reason, which are told of once."""
+    owner = diagnosis.workload or diagnosis.subject
+    cause = diagnosis.cause.text if diagnosis.cause else None
+    return diagnosis.namespace, owner, diagnosis.state, diagnosis.headline, cause
+
+
 def needs_caution(diagnosis: Diagnosis) -> bool:
     """Something is wrong that the verdict does not show."""
     if diagnosis.new_nodes or diagnosis.replicas_left_over:

@@ -30,7 +30,7 @@ class Judged(Struct):
 
     @property
     def tone(self) -> Tone:
-        if leaves_a_pod_waiting(self.diagnosis):
+        if self.diagnosis.is_short_of_pods:
             return "bad"
         if self.diagnosis.verdict == "unknown" or presenting.needs_caution(self.diagnosis):
             return "warn"
@@ -155,7 +155,6 @@ def report_on(
 ) -> Report:
     sources = manifest.sources_by_workload()
     workloads = []
-    problems = 0
     for diagnosis in diagnoses:
         key = WorkloadRef.of(diagnosis.kind, diagnosis.subject).key
         source = sources[key].pop(0)
@@ -163,12 +162,17 @@ def report_on(
             diagnosis.notes.append(
                 f"It is judged by {source.path} alone: its operator may change the pods or make more."
             )
-        at_fault = source
-        if diagnosis.cause and problems < MOST_LOCATED:
-            problems += 1
-            at_fault = manifest.at_field(source, culprit_fields(diagnosis, source))
-        workloads.append(Judged(diagnosis, at_fault, source))
-    return Report(workloads, manifest.located_mistakes, manifest.skipped, caveats, list(pool_losses))
+        workloads.append(Judged(diagnosis, source, source))
+    return located(Report(workloads, [], manifest.skipped, caveats, list(pool_losses)), manifest)
+
+
+def located(report: Report, manifest: ManifestContents) -> Report:
+    """With the line of each field that is at fault, which only whoever has the manifest's text can find."""
+    problems = [judged for judged in report.workloads if judged.diagnosis.cause]
+    for judged in problems[:MOST_LOCATED]:
+        judged.source = manifest.at_field(judged.document, culprit_fields(judged.diagnosis, judged.document))
+    report.mistakes = manifest.located_mistakes
+    return report
 
 
 def json_fields(report: Report) -> dict[str, object]:
@@ -185,10 +189,6 @@ def json_fields(report: Report) -> dict[str, object]:
 
 def _place(source: Source) -> dict[str, Any]:
     return {"file": source.file, "line": source.line, "template": source.template, "path": source.path}
-
-
-def leaves_a_pod_waiting(diagnosis: Diagnosis) -> bool:
-    return diagnosis.is_short_of_pods
 
 
 def _failure(diagnosis: Diagnosis) -> str:

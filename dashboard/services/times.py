@@ -11,6 +11,8 @@ from scheduling.engine.errors import InputError
 
 # The finest step between stored times.
 INSTANT = timedelta(microseconds=1)
+_SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_TO_THE_SECOND = re.compile(r":\d\d:\d\d(?![.,\d])")
 # As `wording.moment` writes one into a sentence.
 _MOMENT = re.compile(r"\b(?:19[7-9]|2\d\d)\d-\d\d-\d\d \d\d:\d\d:\d\d UTC")
 
@@ -27,6 +29,20 @@ def parse_time(text: str, zone: tzinfo = UTC) -> datetime | None:
     if time is None or not 1971 < time.year < 9000:
         raise InputError(f"{text[:60]!r} is not a time: write it like 2027-01-31T14:02:00Z.")
     return time.replace(tzinfo=time.tzinfo or zone).astimezone(UTC)
+
+
+def time_of(text: str) -> datetime | None:
+    """A time, an age such as 2h, or now."""
+    if age := re.fullmatch(r"([0-9]{1,5})([smhd])", "0s" if text == "now" else text):
+        number, unit = age.groups()
+        return datetime.now(UTC) - timedelta(seconds=int(number) * _SECONDS_IN[unit])
+    return parse_time(text)
+
+
+def end_of(text: str) -> datetime | None:
+    """A whole second takes in all that the history prints as happening in it."""
+    time = time_of(text)
+    return time.replace(microsecond=999_999) if time and _TO_THE_SECOND.search(text) else time
 
 
 def zone_named(name: str) -> ZoneInfo | None:

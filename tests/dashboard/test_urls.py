@@ -34,6 +34,7 @@ def routes(made):
         (SIGNED_IN, "/account/"),
         (SIGNED_IN, "/account/password/"),
         (SIGNED_IN, "/api/v1/docs"),
+        (PUBLIC, "/api/questions/audit", {}),  # It takes only a token: see cli/test_through_a_server.py.
         (PUBLIC, "/api/v1/"),
         (PUBLIC, "/api/v1/openapi.json"),
         (SIGNED_IN, "/api/v1/clusters"),

@@ -57,9 +57,7 @@ def print_unscheduled(diagnoses: list[Diagnosis], now: float, *, verbose: bool) 
 def _group_alike(diagnoses: list[Diagnosis]) -> list[list[Diagnosis]]:
     groups = defaultdict(list)
     for diagnosis in diagnoses:
-        owner = diagnosis.workload or diagnosis.subject
-        cause = diagnosis.cause.text if diagnosis.cause else None
-        groups[diagnosis.namespace, owner, diagnosis.state, diagnosis.headline, cause].append(diagnosis)
+        groups[presenting.sort_of(diagnosis)].append(diagnosis)
     return list(groups.values())
 
 

@@ -1,6 +1,7 @@
 """What `-o markdown` prints: a comment for a pull request, with the answer first and the evidence folded."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from urllib.parse import quote
 
 from dashboard.cli.terminal import printable, write
 from dashboard.services import plan_words
@@ -93,6 +94,11 @@ def print_findings(findings: list[Finding], caveats: list[str]) -> None:
 
 def print_heading(claim: str, caveats: list[str]) -> None:
     _print([f"### {plain('; '.join([claim, *caveats]))}"])
+
+
+def print_origin(age: str, page: str) -> None:
+    link = f" [Open in podfit]({quote(page, safe='%/:?&=+@[]')})" if page else ""
+    _print([plain(age) + link])
 
 
 def _title(diagnosis: Diagnosis) -> str:

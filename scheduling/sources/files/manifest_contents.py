@@ -59,8 +59,9 @@ class ManifestContents(Manifest):
     field_lines: dict[str, FieldLines] = {}  # by file
 
     def at_field(self, source: Source, paths: Iterable[str]) -> Source:
-        """With the line of the first of these fields that the object has."""
-        lines = self.field_lines[source.file]
+        """With the line of the first of these fields that the object has. A server has no text to look in."""
+        if not (lines := self.field_lines.get(source.file)):
+            return source
         return replace(source, line=lines.find(source.line, [source.item + path for path in paths]))
 
     def add_workload(self, workload: Controller, scale: Scale, source: Source) -> None:

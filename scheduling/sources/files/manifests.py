@@ -1,10 +1,11 @@
 """Manifests that have not been applied yet, such as the output of helm template or kustomize."""
 
-from collections.abc import Iterable, Iterator
-from functools import partial
+from collections.abc import Iterable
+from functools import cached_property, partial
 from typing import IO, Any
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduling.engine.admission.manifest_lint import mistakes_in
@@ -21,42 +22,60 @@ from scheduling.sources.files import custom_kinds
 from scheduling.sources.files.autoscalers import autoscaler_in
 from scheduling.sources.files.custom_kinds import FoundTemplate, Parsed
 from scheduling.sources.files.deliveries import delivery_of
-from scheduling.sources.files.documents import Document, UnrenderedTemplate, after_broken_document, documents, line_of
+from scheduling.sources.files.documents import UnrenderedTemplate
 from scheduling.sources.files.field_lines import MOST_LOCATED, FieldLines, fields_named_in
-from scheduling.sources.files.manifest_contents import Borrower, HelmSources, ManifestContents, Mistake, Skipped, Source
-from scheduling.sources.files.streams import blaming, read_bytes
-from scheduling.sources.limits import LARGEST_MANIFEST
+from scheduling.sources.files.manifest_contents import Borrower, ManifestContents, Mistake, Skipped, Source
+from scheduling.sources.files.manifest_objects import (
+    ManifestObject,
+    Part,
+    PassedOver,
+    Unparsed,
+    kind_to_read,
+    name_of,
+    parts_of,
+    skipped_entry,
+)
+from scheduling.sources.files.withholding import without_secrets
 from scheduling.sources.wire import controllers
 from scheduling.sources.wire.common import Metadata, Object, OwnerReference, to_owner, without_nuls
-from scheduling.sources.wire.decoding import UNDECODABLE, decode_parsed, describe
+from scheduling.sources.wire.decoding import TOO_DEEP, UNDECODABLE, decode_parsed, describe
 from scheduling.sources.wire.intake import Intake, convert, read_in_part
-from scheduling.sources.wire.kinds import KINDS, POD, Kind, find_kind
+from scheduling.sources.wire.kinds import KINDS, POD, Kind
 from scheduling.sources.wire.pod_security import security_level
 from scheduling.sources.wire.template_digests import values_digest
 
-# What else in a manifest bears on where its pods can go.
-_SUPPORTING_KINDS = (
-    "RuntimeClass",
-    "PersistentVolumeClaim",
-    "Namespace",
-    "ResourceQuota",
-    "LimitRange",
-    "PriorityClass",
-    "MutatingWebhookConfiguration",
-    "MutatingAdmissionPolicy",
-    "MutatingAdmissionPolicyBinding",
-    "StorageClass",
-    "PersistentVolume",
-    "NodePool",
-    "DeviceClass",
-    "DeviceTaintRule",
-    "ResourceClaim",
-    "ResourceClaimTemplate",
-)
 _CLAIM = KINDS["PersistentVolumeClaim"]
-_MOST_BROKEN_DOCUMENTS = 10
 _MOST_REPLICAS = 2**31 - 1
 _NO_PODS = (0, "0%")
+
+
+class ParsedManifest(Struct, dict=True):
+    """It can be sent to a server, which then reads it as it would a file."""
+
+    namespace: str  # for objects that name none
+    files: list[str] = []
+    parts: list[Part] = []
+
+    @classmethod
+    def of(cls, files: Iterable[tuple[str, IO[bytes]]], namespace: str) -> ParsedManifest:
+        manifest = cls(namespace)
+        for name, stream in files:
+            manifest.files.append(name)
+            manifest.parts += parts_of(name, stream, manifest.field_lines)
+        return manifest
+
+    @cached_property
+    def field_lines(self) -> dict[str, FieldLines]:
+        """They hold the files' text, and so are not sent."""
+        return {}
+
+    @cached_property
+    def contents(self) -> ManifestContents:
+        """It may have mistakes alone."""
+        return _contents_of(self)
+
+    def without_secrets(self) -> ParsedManifest:
+        return replace(self, parts=[without_secrets(part) for part in self.parts])
 
 
 def read_manifests(files: Iterable[tuple[str, IO[bytes]]], namespace: str) -> ManifestContents:
@@ -64,23 +83,20 @@ def read_manifests(files: Iterable[tuple[str, IO[bytes]]], namespace: str) -> Ma
 
     A mistake costs only its own object, document or file. It raises where that leaves nothing to judge.
     """
-    manifest = read_contents(files, namespace)
+    manifest = ParsedManifest.of(files, namespace).contents
     if manifest.mistakes and not manifest.workloads:
         raise InputError("\n".join(first_mistakes(manifest.mistakes)))
     return manifest
 
 
-def read_contents(files: Iterable[tuple[str, IO[bytes]]], namespace: str) -> ManifestContents:
-    """The same, but it may give mistakes alone."""
-    reader = _Reader(namespace)
-    names = []
-    for name, stream in files:
-        names.append(name)
-        reader.add_file(name, stream)
+def _contents_of(parsed: ParsedManifest) -> ManifestContents:
+    reader = _Reader(parsed.namespace, parsed.field_lines)
+    for part in parsed.parts:
+        reader.add(part)
     manifest = reader.manifest
     manifest.lend_templates({workload.key: workload for workload in manifest.workloads})
     if not (manifest.workloads or manifest.borrowers or manifest.mistakes or manifest.supporting.node_pools):
-        problem = f"There is no pod or workload in {', '.join(names[:5]) or 'that folder'}: nothing to judge."
+        problem = f"There is no pod or workload in {', '.join(parsed.files[:5]) or 'that folder'}: nothing to judge."
         if makers := [f"{entry.kind} {entry.name}" for entry in manifest.skipped if entry.may_make_pods]:
             problem += f" {listing(makers)} may make pods, but podfit finds no pod template there."
         raise InputError(problem)
@@ -88,55 +104,31 @@ def read_contents(files: Iterable[tuple[str, IO[bytes]]], namespace: str) -> Man
 
 
 class _Reader:
-    def __init__(self, namespace: str) -> None:
+    def __init__(self, namespace: str, field_lines: dict[str, FieldLines]) -> None:
         self._namespace = namespace
         self._intake = Intake()
-        self.manifest = ManifestContents([], self._intake.objects)
+        self.manifest = ManifestContents([], self._intake.objects, field_lines=field_lines)
 
-    def add_file(self, name: str, stream: IO[bytes]) -> None:
+    def add(self, part: Part) -> None:
+        match part:
+            case Unparsed(source, text, place):
+                self._add_mistake(source, text, place)
+            case PassedOver(entry):
+                self.manifest.skipped.append(entry)
+            case ManifestObject(source, item):
+                self._add_or_blame(source, item)
+
+    def _add_or_blame(self, source: Source, item: Parsed) -> None:
         try:
-            with blaming(name):
-                data = read_bytes(stream, LARGEST_MANIFEST)
-                helm = HelmSources(data)
-                self.manifest.field_lines[name] = FieldLines(data)
-                for document in self._documents(name, data, helm):
-                    self._add_document(Source(name, document.line, helm.template_at(document.line)), document)
-        except InputError as error:
-            self._add_mistake(Source(name, line_of(error)), str(error))
+            mistakes = self._add_object(source, item)
+        except RecursionError:
+            mistakes = [f"{TOO_DEEP}."]
+        for mistake in mistakes:
+            self._add_mistake(self._at_fault(source, mistake), f"{_title(item)}: {mistake}", _place(source))
 
-    def _add_mistake(self, source: Source, text: str, place: str = "") -> None:
+    def _add_mistake(self, source: Source, text: str, place: str) -> None:
         self.manifest.mistakes.append(f"{place}: {text}" if place else text)
         self.manifest.located_mistakes.append(Mistake(source, text))
-
-    def _documents(self, name: str, data: bytes, helm: HelmSources) -> Iterator[Document]:
-        """After a document that is not valid YAML, it goes on with the next."""
-        for _ in range(_MOST_BROKEN_DOCUMENTS):
-            try:
-                yield from documents(data)
-                return
-            except InputError as error:
-                if not (data := after_broken_document(data, error)):
-                    raise
-                line = line_of(error)
-                self._add_mistake(Source(name, line, helm.template_at(line)), f"{error}.", name)
-        yield from documents(data)
-
-    def _add_document(self, source: Source, document: Document) -> None:
-        place = f"{source.file}, document at line {source.line}" if source.line else source.file
-        if source.template:
-            place += f", from {source.template}"
-        for position, raw in enumerate(document.items):
-            try:
-                item = msgspec.json.decode(raw)
-            except UNDECODABLE as error:
-                self._add_mistake(source, f"in {document.place_of(position)}, {describe(error)}.", source.file)
-                continue
-            if isinstance(item, dict):
-                # Its list may be the only one to name its kind.
-                item["kind"] = str(item.get("kind") or document.item_kind)
-                own = replace(source, item=f"items[{position}].") if document.is_list else source
-                for mistake in self._add_object(own, item):
-                    self._add_mistake(self._at_fault(own, mistake), f"{_title(item)}: {mistake}", place)
 
     def _at_fault(self, source: Source, mistake: str) -> Source:
         """A mistake starts with its field, after the path of its template in a custom kind."""
@@ -148,8 +140,7 @@ class _Reader:
     def _add_object(self, source: Source, item: Parsed) -> list[str]:
         """Returns its mistakes. With any, it is left out."""
         try:
-            kind = find_kind(item["kind"], str(item.get("apiVersion") or ""))
-            if not kind or kind.name not in (*POD_SPEC_PATHS, *_SUPPORTING_KINDS):
+            if not (kind := kind_to_read(item)):
                 return self._add_other(source, item)
             if mistakes := list(mistakes_in(item)):
                 return mistakes
@@ -207,16 +198,14 @@ class _Reader:
 
     def _add_other(self, source: Source, item: Parsed) -> list[str]:
         if autoscaler := autoscaler_in(item, self._namespace):
-            entry = without_nuls(Skipped(item["kind"], _name(item), source, may_make_pods=autoscaler.fewest > 1))
+            entry = without_nuls(Skipped(item["kind"], name_of(item), source, may_make_pods=autoscaler.fewest > 1))
             self.manifest.autoscalers.append((autoscaler, entry))
             self.manifest.skipped.append(entry)
             return []
         is_custom = custom_kinds.is_custom(str(item.get("apiVersion") or ""))
         if is_custom and (templates := custom_kinds.pod_templates(item)):
             return self._add_templates(source, item, templates)
-        if not item["kind"] and not custom_kinds.may_make_pods(item):
-            return []
-        entry = without_nuls(Skipped(item["kind"] or "Object", _name(item), source, custom_kinds.may_make_pods(item)))
+        entry = skipped_entry(source, item)
         if is_custom and (borrowed := custom_kinds.borrowed_workload(item)):
             own = self._reference(item)
             workload = Controller(own.kind, own.namespace, own.name, replicas=custom_kinds.count_in(item["spec"]))
@@ -273,14 +262,13 @@ class _Reader:
             self._intake.add_stand_in(_CLAIM, salvaged, flaw)
 
 
-def _name(item: Parsed) -> str:
-    meta = item.get("metadata")
-    name = (meta.get("name") or meta.get("generateName")) if isinstance(meta, dict) else None
-    return name if isinstance(name, str) else ""
+def _place(source: Source) -> str:
+    place = f"{source.file}, document at line {source.line}" if source.line else source.file
+    return f"{place}, from {source.template}" if source.template else place
 
 
 def _title(item: Parsed) -> str:
-    return f"{item['kind'] or 'an object with no kind'} {_name(item)}".strip()
+    return f"{item['kind'] or 'an object with no kind'} {name_of(item)}".strip()
 
 
 def _template_in(item: Parsed, pod_spec_path: tuple[str, ...]) -> Parsed:

@@ -5,6 +5,7 @@ from click.testing import CliRunner
 
 from dashboard.cli import main
 from tests.support import builders as b
+from tests.support.served import serving
 
 
 @pytest.fixture(scope="session")
@@ -25,6 +26,12 @@ def shop_dump(tmp_path_factory):
     path = tmp_path_factory.mktemp("shop") / "dump.json"
     path.write_text(b.dump_text(objects))
     return path
+
+
+@pytest.fixture(scope="session")
+def served(tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("served")) as server:
+        yield server
 
 
 @pytest.fixture

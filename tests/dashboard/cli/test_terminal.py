@@ -106,7 +106,8 @@ def test_the_shell_completes(run, tmp_path, typed, kubeconfig, offered):
 
 def judging_examples():
     texts = [main.help, *(command.help for command in main.commands.values())]
-    return re.findall(r"^ +(?:helm .*\| )?podfit ((?:explain|what-if|audit)\b.*)", "\n".join(texts), re.MULTILINE)
+    examples = re.findall(r"^ +(?:helm .*\| )?podfit ((?:explain|what-if|audit)\b.*)", "\n".join(texts), re.MULTILINE)
+    return [example for example in examples if "--cluster" not in example]  # Those need a store.
 
 
 @pytest.mark.parametrize("example", judging_examples())

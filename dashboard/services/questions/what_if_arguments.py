@@ -2,14 +2,10 @@
 
 from dataclasses import dataclass
 
-import click
-
-from dashboard.cli.common_flags import CommonFlags
 lazy from dashboard.services import subjects
 lazy from dashboard.services.plan_words import parse_labels
 lazy from scheduling.engine.model.cluster import Cluster
 lazy from scheduling.engine.plans import steps
-lazy from scheduling.engine.workloads.grouping import Workload, workload_key
 
 _ON_NODES = ("taint", "cordon", "uncordon", "drain", "fail", "label", "remove-nodes", "taint-devices")
 ACTIONS = (*_ON_NODES, "tolerate", "plan", "dedicate", "replace")
@@ -28,14 +24,18 @@ _NODE_WORDS = ("node", "nodes", "no")
 @dataclass(frozen=True)
 class Arguments:
     action: str
-    words: tuple[str, ...]
-    selector: str
-    pool: str
-    at_a_time: int | None
-    device: tuple[str, ...]
-    new_pool: str
-    cpu: str
-    memory: str
+    words: tuple[str, ...] = ()
+    selector: str = ""
+    pool: str = ""
+    at_a_time: int | None = None
+    device: tuple[str, ...] = ()
+    new_pool: str = ""
+    cpu: str = ""
+    memory: str = ""
+
+    @property
+    def is_written_by_podfit(self) -> bool:
+        return self.action in ("dedicate", "replace")
 
     @property
     def changes(self) -> tuple[str, ...]:
@@ -47,19 +47,23 @@ class Arguments:
         changes = self.changes
         return [word for word in self.words if word not in changes]
 
-    def check(self, flags: CommonFlags) -> None:
-        if mistake := self._mistake_in_words(flags):
-            raise click.UsageError(mistake)
+    @property
+    def mistake(self) -> str:
+        if self.action not in ACTIONS:
+            return f"The action must be one of {', '.join(ACTIONS)}."
+        if self.at_a_time is not None and self.at_a_time < 1:
+            return "Drain at least one node at a time."
+        if mistake := self._mistake_in_words():
+            return mistake
         for name, actions in _ACTIONS_OF_FLAG.items():
             if getattr(self, name) and self.action not in actions:
-                raise click.UsageError(f"{self.action} does not take --{name.replace('_', '-')}.")
+                return f"{self.action} does not take --{name.replace('_', '-')}."
+        return ""
 
-    def _mistake_in_words(self, flags: CommonFlags) -> str:
+    def _mistake_in_words(self) -> str:
         match self.action:
             case "plan" if len(self.words) != 1:
                 return "plan takes one file, or - for standard input."
-            case "plan" if self.words[0] == "-" and "-" in flags.paths:
-                return "Only one of the plan and --from can read standard input."
             case "replace" if self.words or not (self.pool and self.new_pool):
                 return "replace takes --pool and --new-pool, and no names."
             case "dedicate" if not (self.pool and len(self.changes) == 1 and self.names):
@@ -74,9 +78,9 @@ class Arguments:
                 return f"{self.action} takes nodes, not a taint."
         return ""
 
-    def step(self, flags: CommonFlags, cluster: Cluster) -> steps.Step:
+    def step(self, cluster: Cluster, workloads: tuple[str, ...]) -> steps.Step:
         if self.action == "tolerate":
-            return steps.Tolerate(workloads=self.workloads(flags, cluster), taints=self.changes)
+            return steps.Tolerate(workloads=workloads, taints=self.changes)
         nodes = self._nodes(cluster)
         if self.action == "taint":
             return steps.SetTaints(nodes=nodes, selector=self.selector, pool=self.pool, taints=self.changes)
@@ -92,14 +96,6 @@ class Arguments:
         kind = steps.STEP_KINDS[self.action]
         assert issubclass(kind, steps.OnNodes)
         return kind(nodes=nodes, selector=self.selector, pool=self.pool)
-
-    def workloads(self, flags: CommonFlags, cluster: Cluster) -> tuple[str, ...]:
-        """Their keys. A pod's name stands for the workload that owns it."""
-        found = (flags.find(cluster, name) for name in subjects.with_kinds(self.names))
-        return tuple(
-            subject.key if isinstance(subject, Workload) else workload_key(cluster, subject, cluster.shape_of(subject))
-            for subject in found
-        )
 
     def _nodes(self, cluster: Cluster) -> tuple[str, ...]:
         """kubectl wants "nodes NAME" or "node/NAME", and habit brings those here."""
