@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from dashboard.cli import audit, dump, explain, history, running, storing, what_if
+from dashboard.cli import audit, dump, explain, history, mcp, running, storing, what_if
 from dashboard.cli.failures import reporting_failures
 
 
@@ -48,6 +48,7 @@ for _command in (
     what_if.what_if,
     audit.audit,
     dump.dump,
+    mcp.mcp,
     running.serve,
     running.follow,
     running.login_link,
