@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from scheduling.engine.model.delta import Delta
-from scheduling.sources.wire.kinds import KINDS
+from scheduling.sources.wire.kinds import KINDS, with_later_kinds_unknown
 from scheduling.store import codec
 
 # Release 0.1.0 did not write down the kinds that it read. Never add to these.
@@ -13,7 +13,6 @@ _FIRST_KINDS = (
     *("PersistentVolumeClaim", "PersistentVolume", "StorageClass"),
     *("CSINode", "CSIDriver", "CSIStorageCapacity", "VolumeAttachment"),
 )
-_NOT_READ_THEN = "podfit did not read them when this snapshot was taken"
 
 
 class Body(Delta):
@@ -31,7 +30,5 @@ def encode_delta(delta: Delta) -> bytes:
 def decode_delta(stored: bytes | memoryview) -> Delta:
     """A kind that was added since is unknown, not empty."""
     body = codec.decode(stored, Body)
-    facts = body.facts
-    if facts and (added_since := [kind for kind in KINDS if kind not in body.kinds]):
-        facts = replace(facts, unknown=facts.unknown | dict.fromkeys(added_since, _NOT_READ_THEN))
+    facts = with_later_kinds_unknown(body.facts, body.kinds) if body.facts else None
     return Delta(body.put, body.gone, facts)

@@ -24,6 +24,7 @@ from scheduling.store.snapshots.state_cache import StateCache
 from scheduling.store.snapshots.stored_difference import delta_from
 
 _STEPS_BACK = 12
+_MOST_CHANGES_READ = 30
 
 cache = StateCache()
 # Twenty people who open the same cold cluster should load it once.
@@ -66,8 +67,9 @@ def _load(stored: StoredCluster, number: int, state: int) -> Cluster:
     rows = _rows_leading_to(stored, number, state, after=earlier)
     bodies = [row["body"] for row in rows if row["body"]]
     if held and rows[0]["is_whole"]:
-        base = held[min(held, key=lambda other: abs(other - state))]
-        delta = delta_from(base, bodies)
+        nearest = min(held, key=lambda other: abs(other - state))
+        base = held[nearest]
+        delta = delta_from(base, bodies, _changes_between(stored, state, nearest))
     else:
         base = held.get(earlier) or Cluster(settings.PODFIT_POLICY)
         cache.get(stored.lineage, earlier)  # counts as a use, since the next step back needs it again
@@ -89,6 +91,18 @@ def _rows_leading_to(stored: StoredCluster, number: int, state: int, after: int)
     if not rows or rows[-1]["state"] != state:
         raise Snapshot.DoesNotExist
     return rows
+
+
+def _changes_between(stored: StoredCluster, state: int, later: int) -> list[bytes] | None:
+    """Their bodies. None where there are many, or they are not all stored as changes."""
+    if not 0 < later - state <= _MOST_CHANGES_READ:
+        return None
+    between = stored.snapshots.filter(number__gt=state, number__lte=later, body__isnull=False)
+    rows = list(between.order_by("number").values("is_whole", "state", "body"))
+    # Pruning takes the newest first, so where the last is there, all are.
+    if not rows or rows[-1]["state"] != later or any(row["is_whole"] for row in rows):
+        return None
+    return [row["body"] for row in rows if row["body"]]
 
 
 def remember(stored: StoredCluster, state: int, cluster: Cluster, in_place_of: int) -> None:

@@ -25,16 +25,24 @@ class _EncodedBody(Struct, omit_defaults=True, forbid_unknown_fields=True):
     kinds: tuple[str, ...] | None = None
 
 
-def delta_from(base: Cluster, bodies: Iterable[bytes]) -> Delta:
-    """The first body is a whole snapshot's, and the others follow it."""
+def delta_from(base: Cluster, bodies: Iterable[bytes], changes_since: list[bytes] | None) -> Delta:
+    """The first body is a whole snapshot's, and the others follow it.
+
+    `changes_since` lead on from there to the base. Where they are known, only what they name is compared.
+    """
     wanted = _replayed(bodies)
+    named = None if changes_since is None else _keys_named(changes_since)
     gone = {}
-    for name, held in base.objects.tables():
-        encoded = wanted.put.get(_STORED_NAME[name], {})
+    for name, stored_name in _STORED_NAME.items():
+        held = base.objects.table(name)
+        encoded = wanted.put.get(stored_name, {})
         if name == "shapes":  # a key is its content's digest, and a cluster drops unused ones by itself
-            wanted.put[_STORED_NAME[name]] = {key: raw for key, raw in encoded.items() if key not in held}
+            wanted.put[stored_name] = {key: raw for key, raw in encoded.items() if key not in held}
             continue
-        wanted.put[_STORED_NAME[name]] = _differing(encoded, held)
+        if named is not None:
+            encoded = {key: encoded[key] for key in named[stored_name] if key in encoded}
+            held = {key: held[key] for key in named[stored_name] if key in held}
+        wanted.put[stored_name] = _differing(encoded, held)
         if missing := [key for key in held if key not in encoded]:
             gone[name] = missing
     delta = decode_delta(codec.encode(wanted))
@@ -56,6 +64,16 @@ def _replayed(bodies: Iterable[bytes]) -> _EncodedBody:
         if body.facts is not None:
             last_with_facts = body
     return _EncodedBody(dict(tables), facts=last_with_facts.facts, kinds=last_with_facts.kinds)
+
+
+def _keys_named(bodies: list[bytes]) -> dict[str, list[str]]:
+    """By the table's stored name."""
+    keys: dict[str, list[str]] = defaultdict(list)
+    for body in bodies:
+        change = codec.decode(body, _EncodedBody)
+        for name, table in (*change.put.items(), *change.gone.items()):
+            keys[_STORED_NAME.get(name, name)] += table
+    return keys
 
 
 def _differing(encoded: dict[str, Raw], held: dict[str, Any]) -> dict[str, Raw]:
