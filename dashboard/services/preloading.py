@@ -77,7 +77,8 @@ def _load(stored: StoredCluster) -> None:
     for kind in ("DaemonSet", "StatefulSet"):
         of_kind = [key for key, workload in by_key.items() if workload.kind == kind]
         first_rows += of_kind[:_ROWS_PREPARED]
-    first_rows += _claiming_devices(cluster)[:_ROWS_PREPARED]
+    if cluster.objects.resource_slices:
+        first_rows += _claiming_devices(cluster)[:_ROWS_PREPARED]
     for key in first_rows:
         if key in by_key:
             matrix.workload_rows(cluster, key, taints_only=False)

@@ -102,7 +102,7 @@ def _changes_between(stored: StoredCluster, state: int, later: int) -> list[byte
     # Pruning takes the newest first, so where the last is there, all are.
     if not rows or rows[-1]["state"] != later or any(row["is_whole"] for row in rows):
         return None
-    return [row["body"] for row in rows if row["body"]]
+    return [bytes(row["body"]) for row in rows if row["body"]]
 
 
 def remember(stored: StoredCluster, state: int, cluster: Cluster, in_place_of: int) -> None:
