@@ -1,5 +1,8 @@
 """An entry in words."""
 
+from collections.abc import Iterator
+
+from scheduling.engine.history.steering import SteeringChange
 from scheduling.engine.indexes.pools import NO_POOL
 from scheduling.engine.model.selectors import as_int64
 from scheduling.engine.wording import count, listing
@@ -7,10 +10,10 @@ from scheduling.models import Action, Entry, Impact
 
 
 def describe(entry: Entry) -> str:
-    """As a clause, such as "revision 7 no longer tolerates gpu=true:NoSchedule". A template's leaves out whose."""
+    """As a clause, such as "revision 7 dropped the toleration gpu=true:NoSchedule". A template's leaves out whose."""
     match entry.kind:
         case Entry.Kind.TEMPLATE:
-            return f"{revision_of(entry)} {listing(entry.change.clauses)}"
+            return f"{revision_of(entry)} {listing(_what_it_did(entry.change))}"
         case Entry.Kind.LABEL:
             return _label(entry)
         case Entry.Kind.NODES:
@@ -47,6 +50,17 @@ def revision_of(entry: Entry) -> str:
     if number and previous and number > previous + 1:
         return f"one of revisions {previous + 1} to {number}"
     return f"revision {entry.revision}"
+
+
+def _what_it_did(change: SteeringChange) -> Iterator[str]:
+    """A change's own clauses are in the present tense, and a history is told in the past."""
+    found = change.tolerations
+    for verb, kind in (("dropped", "removed"), ("added", "added")):
+        if texts := [str(each.toleration) for each in found if each.change == kind]:
+            yield f"{verb} the {'toleration' if len(texts) == 1 else 'tolerations'} {listing(texts)}"
+    yield from (f"changed the toleration {each.previous} to {each.toleration}" for each in found if each.previous)
+    if others := [clause for clause in change.clauses if not clause.startswith(("tolerates", "no longer tolerates"))]:
+        yield f"changed it so that it {listing(others)}"
 
 
 def _label(entry: Entry) -> str:

@@ -28,7 +28,7 @@ def test_a_spell_has_its_times_its_cause_and_the_changes_at_both_ends(store):
     assert (spell.blocked, spell.wanted, spell.lacking) == (True, 1, 1)
     assert timeline.cause_of(spell, None).taint == PCI
     assert (spell.starting_entry.revision, spell.ending_entry.revision) == ("7", "8")
-    assert spell.ending_text == f"revision 8 tolerates {PCI}"
+    assert spell.ending_text == f"revision 8 added the toleration {PCI}"
 
 
 def test_a_taint_can_start_and_end_one(store):

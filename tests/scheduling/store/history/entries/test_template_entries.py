@@ -15,7 +15,7 @@ def test_a_rollout_that_drops_a_toleration_is_one_entry_and_strands(store):
     store.list(PAYMENTS, web(revision=7, pods_tolerate=[PCI]))
     store.list(PAYMENTS, web(revision=7, on=[None]))
     store.list(PAYMENTS, web(PCI, revision=8))
-    assert told(store) == [f"revision 7 no longer tolerates {PCI}", f"revision 8 tolerates {PCI}"]
+    assert told(store) == [f"revision 7 dropped the toleration {PCI}", f"revision 8 added the toleration {PCI}"]
     assert impacts(store) == [("template", "stranded", WEB, 2), ("template", "unblocked", WEB, 2)]
     assert tolerations(store) == [(WEB, "dedicated", 0, 60), (WEB, "dedicated", 180, None)]
     first = Entry.objects.earliest("at")
@@ -26,9 +26,9 @@ def test_a_watched_change_has_its_own_time_and_gets_its_number_later(store):
     store.list(PAYMENTS, web(PCI, revision=6))
     dropped = [PAYMENTS, web(revision=6, pods_tolerate=[PCI])]
     store.watch(dropped, [dropped, b.pod("other")], after=20)
-    assert told(store) == [f"the new template no longer tolerates {PCI}"]
+    assert told(store) == [f"the new template dropped the toleration {PCI}"]
     store.watch([PAYMENTS, web(revision=7, pods_tolerate=[PCI])])
-    assert told(store) == [f"revision 7 no longer tolerates {PCI}"]
+    assert told(store) == [f"revision 7 dropped the toleration {PCI}"]
     assert (Entry.objects.get().after, seconds(Entry.objects.get().at)) == (None, 20)
     assert tolerations(store) == [(WEB, "dedicated", 0, 20)]
 
@@ -36,7 +36,7 @@ def test_a_watched_change_has_its_own_time_and_gets_its_number_later(store):
 def test_of_several_unseen_revisions_none_is_singled_out(store):
     store.list(PAYMENTS, web(PCI, revision=6))
     store.list(PAYMENTS, web(PCI, revision=9, pool="gone"))
-    assert told(store) == [f"one of revisions 7 to 9 selects {b.POOL}=gone"]
+    assert told(store) == [f"one of revisions 7 to 9 changed it so that it selects {b.POOL}=gone"]
 
 
 def test_tolerations_are_paired_by_key(store):
@@ -86,7 +86,10 @@ def test_a_custom_kind_is_known_by_its_newest_pods(store):
     for pods in ([old], [old, new], [old, new, b.pod("other")], [old]):
         store.list(PAYMENTS, pods)
     key = "Rollout/default/api"
-    assert told(store) == [f"the new template no longer tolerates {PCI}", f"the new template tolerates {PCI}"]
+    assert told(store) == [
+        f"the new template dropped the toleration {PCI}",
+        f"the new template added the toleration {PCI}",
+    ]
     assert impacts(store) == [("template", "stranded", key, 2), ("template", "unblocked", key, 2)]
     assert tolerations(store) == [(key, "dedicated", 0, 60), (key, "dedicated", 180, None)]
 
