@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 
 from scheduling.collection.demo.devices import add_gpus_by_claim, gpu_fails
+from scheduling.collection.demo.rollout import MAILER, toleration_is_dropped
 from scheduling.collection.demo.world import HOST, POOL, Json, World, taint
 
 _STANDARD = {"cpu": "7910m", "memory": "30Gi"}
@@ -92,6 +93,10 @@ def story(now: datetime) -> Iterator[Scene]:
     world.nodes["general-7"]["spec"]["unschedulable"] = True
     world.set_taint(["general-7"], "node.kubernetes.io/unschedulable:NoSchedule", "kube-controller-manager")
     yield scene()
+
+    world.now = now - timedelta(hours=9)
+    for _ in toleration_is_dropped(world):
+        yield scene()
 
     world.now = now - timedelta(hours=7)
     for _ in gpu_fails(world):
@@ -184,7 +189,8 @@ def _add_services(world: World) -> None:
 
     on_spot: Json = {"tolerations": [taint(_SPOT)], "nodeSelector": {POOL: "spot"}}
     _deploy(world, "Deployment/batch/thumbnailer", _MEDIUM, world.pool("spot"), replicas=36, **on_spot)
-    _deploy(world, "Deployment/batch/mailer", _SMALL, world.pool("spot"), replicas=12, **on_spot)
+    _deploy(world, MAILER, _SMALL, world.pool("spot"), replicas=12, **on_spot)
+    world.number(MAILER, revision=6)
     _deploy(world, "Deployment/platform/debug-tools", _SMALL, ["general-2"], tolerations=[_ANY_TAINT])
 
 

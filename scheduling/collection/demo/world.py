@@ -84,6 +84,9 @@ class World:
         )
         self.owners[key] = {"kind": workload.kind, "metadata": meta, "spec": {"template": template}}
 
+    def number(self, key: str, revision: int) -> None:
+        self.owners[key]["metadata"]["annotations"]["deployment.kubernetes.io/revision"] = str(revision)
+
     def run(self, key: str, nodes: list[str], **spec: object) -> None:
         """Adds a pod of the workload on each node; "" leaves one Pending."""
         workload = WorkloadRef.parse(key)
