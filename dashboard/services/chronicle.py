@@ -34,7 +34,7 @@ KIND_OF_ENTRY: dict[str, str] = {
 KINDS = (TAINTS, *dict.fromkeys(KIND_OF_ENTRY.values()), SPELLS)
 
 _OF_NODES = (Entry.Kind.LABEL, Entry.Kind.CORDON, Entry.Kind.UNCORDON, Entry.Kind.NODES)
-_MOST_OF_A_WORKLOAD = 2000
+_MOST_IDS = 2000
 # A workload's timeline also has the last few changes to nodes before its newest spells began and ended.
 _SPELLS_SURROUNDED = 3
 _CHANGES_AROUND = 3
@@ -83,7 +83,9 @@ class Chronicle:
         rows = queries.actions(self.stored, self.filters)
         if self.workload:
             own = timeline.actions_about(self.stored, self._selection, self.scope.namespaces)
-            rows = rows.filter(pk__in=self._with_those_around(own, Action.objects.all()))
+            if not (ids := self._with_those_around(own, Action.objects.all())):
+                return Action.objects.none()
+            rows = rows.filter(pk__in=ids)
         return timeline.without_cordons_told_twice(rows) if "cordons" in self.kinds else rows
 
     @cached_property
@@ -98,7 +100,21 @@ class Chronicle:
             rows = Entry.objects.filter(pk__in=ids).order_by("-at", "-pk")
         if self.workload or self.filters.location:
             return [rows.filter(kind__in=kinds)]
-        return [rows.filter(kind=kind) for kind in kinds]
+        return [part for kind in kinds for part in self._by_index(rows.filter(kind=kind), kind)]
+
+    def _by_index(self, rows: QuerySet[Entry], kind: str) -> list[QuerySet[Entry]]:
+        """The same rows, found without reading through those of other namespaces."""
+        namespaces = self.scope.namespaces
+        if namespaces is None or kind in _OF_NODES:
+            return [rows]
+        own = rows.filter(namespace__in=namespaces)
+        if kind != Entry.Kind.PREEMPTION:
+            return [own]
+        victims = self.scope.narrow(Impact.objects.filter(cluster=self.stored, kind=Impact.Kind.PREEMPTED))
+        if self.filters.until:
+            victims = victims.filter(at__lte=self.filters.until + timeline.LONGEST_ENTRY)
+        ids = set(victims.order_by("-at").values_list("entry_id", flat=True)[:_MOST_IDS])
+        return [own, rows.filter(pk__in=ids).exclude(namespace__in=namespaces)]
 
     @cached_property
     def spells(self) -> list[QuerySet[Spell]]:
@@ -109,13 +125,14 @@ class Chronicle:
         rows = timeline.spells(self.stored, replace(self._selection, since=None), namespaces)
         if not since:
             return [rows]
-        earlier = rows.filter(start__lt=since)
-        reaching = Spell.objects.filter(cluster=self.stored, end__gte=since).values("pk")
-        lasting = Spell.objects.filter(cluster=self.stored, end=None).values("pk")
-        return [rows.filter(start__gte=since), earlier.filter(pk__in=reaching), earlier.filter(pk__in=lasting)]
+        ended = rows.filter(start__lt=since, end__gte=since).order_by("end")[:_MOST_IDS]
+        unended = timeline.spells(self.stored, timeline.Selection(workload=self.workload), namespaces).filter(end=None)
+        ids = [*ended.values_list("pk", flat=True), *unended.order_by().values_list("pk", flat=True)]
+        earlier = Spell.objects.filter(pk__in=ids, start__lt=since).order_by("-start", "-pk")
+        return [rows.filter(start__gte=since), earlier]
 
     def _with_those_around(self, own: QuerySet[Any], others: QuerySet[Any]) -> list[int]:
-        ids = list(own.values_list("pk", flat=True)[:_MOST_OF_A_WORKLOAD])
+        ids = list(own.values_list("pk", flat=True)[:_MOST_IDS])
         for turn in self._turns:
             near = others.filter(cluster=self.stored, at__range=(turn - _AROUND, turn))
             ids += near.order_by("-at").values_list("pk", flat=True)[:_CHANGES_AROUND]
@@ -155,5 +172,7 @@ class Chronicle:
 def _keys(sources: list[QuerySet[Any]], most: int) -> Iterator[tuple[datetime, int, int]]:
     """Each row's time, its source's position, and its id."""
     for position, source in enumerate(sources):
-        for time, pk in source.values_list("start" if source.model is Spell else "at", "pk")[:most]:
-            yield time, position, pk
+        # A spell starts at a pod's creation, which is rounded down, and must not come before its cause for that.
+        column, lag = ("start", timedelta(seconds=1)) if source.model is Spell else ("at", timedelta())
+        for time, pk in source.values_list(column, "pk")[:most]:
+            yield time + lag, position, pk

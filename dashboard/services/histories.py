@@ -76,10 +76,9 @@ class HistoryLists:
         return list(islice(self._toleration_changes(), self._stretch.start, self._stretch.stop))
 
     def _toleration_changes(self) -> Iterator[TolerationRecord]:
-        for entry in self._entries().filter(kind=Entry.Kind.TEMPLATE).iterator():
-            for difference in entry.change.tolerations:
-                if _matches(difference, self._filters):
-                    yield telling.toleration_record(entry, difference)
+        for entry, difference in timeline.toleration_changes(self._stored, self._selection, self._scope.namespaces):
+            if _matches(difference, self._filters):
+                yield telling.toleration_record(entry, difference)
 
     def _entry_records(self) -> list[EntryRecord]:
         if self._asks_for_taints:

@@ -63,7 +63,7 @@ def _subject(chronicle: Chronicle) -> str:
 def _table(lines: list[_Line]) -> Iterator[str]:
     yield "| When | What happened |"
     yield "| --- | --- |"
-    for line in sorted(lines, key=lambda line: line.at):
+    for line in sorted(lines, key=lambda line: line.at.replace(microsecond=0)):
         when = on_the_clock(line.at)
         if line.after and line.after != line.at:
             when = f"between {on_the_clock(line.after)} and {when}"
@@ -71,7 +71,7 @@ def _table(lines: list[_Line]) -> Iterator[str]:
 
 
 def _lines(chronicle: Chronicle, newest_first: list[Happening], until: datetime) -> Iterator[_Line]:
-    """Changes come before spells, so that at one instant a cause stands above its effect."""
+    """Changes come before spells, so that within one second a cause stands above its effect."""
     happenings = newest_first[::-1]
     yield from _of_actions(chronicle, [each for each in happenings if isinstance(each, Action)])
     entries = [each for each in happenings if isinstance(each, Entry)]

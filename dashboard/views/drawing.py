@@ -62,6 +62,12 @@ class Pen:
             return format_html("<g><title>{}</title>{}</g>", title, shape)
         return format_html(_LINK, f"{self._history}{folder}{bar.pk}/{self._time}", title, shape)
 
+    def left_out(self, until: datetime) -> SafeString:
+        """The start of a track that has too much to draw."""
+        shape = format_html(_BAR, "left-out", 0, round(max(0, self.axis.percent(until)), 2))
+        address = f"{self._closer}since={stamp(self.axis.start)}&until={stamp(max(until, self.axis.start))}"
+        return format_html(_LINK, address, "Too many to draw: look at these", shape)
+
     def marks(self, marks: list[Mark]) -> SafeString:
         slots = defaultdict(list)
         for mark in sorted(marks):

@@ -11,7 +11,7 @@ from msgspec.structs import astuple
 
 from dashboard.services import freshness, parameters
 from dashboard.services.choices import check_filters, check_range
-from dashboard.services.chronicle import KINDS, TAINTS, Chronicle, time_of, workload_named
+from dashboard.services.chronicle import KINDS, TAINTS, Chronicle, workload_named
 from dashboard.services.exports import csv_download
 from dashboard.services.histories import HistoryLists
 from dashboard.services.incident import incident_markdown
@@ -29,11 +29,14 @@ from scheduling.models import Consequence
 from scheduling.store.history import queries as stored_history
 from scheduling.store.history.queries import Filters
 from scheduling.store.history.records import ChangeRecord, DeviceChangeRecord, Harm
+from scheduling.store.history.timeline import Selection
+from scheduling.store.history.timeline import spells as stored_spells
 
 _ENTRIES_IN_A_PAGE = 30
 # A page of several kinds is merged from the top of each.
 _LAST_MERGED_PAGE = 100
 _SHORTEST_TIMELINE = timedelta(minutes=5)
+_BEFORE_A_SPELL = timedelta(minutes=15)
 _LONGEST_TIMELINE = RANGES["7d"]  # unless a range is asked for
 
 
@@ -67,9 +70,10 @@ def _with_a_range(scoped: ScopedCluster, chronicle: Chronicle) -> tuple[Chronicl
     start = max(end - _LONGEST_TIMELINE, min(began, end - _SHORTEST_TIMELINE))
     if chronicle.workload and not chronicle.filters.since:
         # A week would squeeze this morning's incident into a line.
-        recent = chronicle.between(start, end).newest(_ENTRIES_IN_A_PAGE)
-        first = min(map(time_of, recent), default=start)
-        start = max(start, first - max((end - first) / 5, _SHORTEST_TIMELINE))
+        selection = Selection(workload=chronicle.workload, until=end)
+        spells = stored_spells(scoped.stored, selection, scoped.scope.namespaces)
+        if (latest := spells.values_list("start", flat=True).first()) and latest > start:
+            start = max(start, latest - max((end - latest) / 4, _BEFORE_A_SPELL))
     return chronicle.between(chronicle.filters.since or start, end), began
 
 
@@ -113,9 +117,8 @@ def workload_timeline(scoped: ScopedCluster, key: str) -> Timeline | None:
     """For the workload's own page. None where nothing has happened to it lately."""
     end = _end(scoped)
     chronicle = Chronicle(scoped.stored, scoped.scope, Filters(until=end), KINDS, key)
-    if not chronicle.between(end - _LONGEST_TIMELINE, end).newest(1):
-        return None
-    return timeline(scoped, *_with_a_range(scoped, chronicle))
+    drawn = timeline(scoped, *_with_a_range(scoped, chronicle))
+    return drawn if drawn.other_tracks else None
 
 
 @cluster_page

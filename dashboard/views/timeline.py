@@ -20,7 +20,8 @@ from scheduling.store.history import descriptions, telling
 from scheduling.store.history import timeline as stored_timeline
 from scheduling.store.history.queries import Filters
 
-_MOST_ROWS = 600  # of each kind
+_MOST_SPANS = 600
+_MOST_ROWS = 250  # of each other kind
 _MOST_TRACKS = 40
 _MOST_WORKLOADS = 8
 _MOST_POOLS = 5
@@ -29,6 +30,7 @@ _MOST_GAPS = 60
 # Each routine relist leaves a moment unseen. Over weeks, drawing those would hatch half the timeline.
 _ALWAYS_DRAWN = timedelta(seconds=10)
 _PIXELS = 2000
+_SHORT = "Short of pods"
 
 
 class TrackKey(NamedTuple):
@@ -68,6 +70,7 @@ class _Drafter:
         kept = {"key": filters.key, "effect": filters.effect, "change": filters.change, **filters.location}
         self._pen = Pen(scoped, self._axis, {"kind": chronicle.kinds, "workload": chronicle.workload, **kept})
         self._is_cut = False
+        self._drawn_from: dict[str, datetime] = {}  # by lane
         self._first_seen: list[datetime] = []
 
     def timeline(self, began: datetime) -> Timeline:
@@ -86,10 +89,16 @@ class _Drafter:
             of_nodes=bool(chronicle.filters.location),
         )
 
-    def _first[T](self, rows: QuerySet[Any, T]) -> list[T]:
-        listed = list(rows[:_MOST_ROWS])
-        self._is_cut |= len(listed) == _MOST_ROWS
+    def _first[T](self, rows: QuerySet[Any, T], most: int = _MOST_SPANS) -> list[T]:
+        listed = list(rows[:most])
+        self._is_cut |= len(listed) == most
         return listed
+
+    def _track(self, lane: str, what: str, drawing: SafeString, *, is_workload: bool = False) -> Track:
+        """Where older rows are left out, it must not look quiet."""
+        if lane in self._drawn_from:
+            drawing = self._pen.left_out(self._drawn_from[lane]) + drawing
+        return Track(lane, what, drawing, is_workload)
 
     def _taint_lives(self) -> list[Track]:
         filters = self._chronicle.filters
@@ -117,7 +126,10 @@ class _Drafter:
         """A track for each of the workloads that were short last, and one for all the others."""
         periods = defaultdict(list)
         for spells in self._chronicle.spells:
-            for workload, start, end, pk in self._first(spells.values_list("workload", "start", "end", "pk")):
+            listed = self._first(spells.values_list("start", "end", "pk", "workload"), _MOST_ROWS)
+            if len(listed) == _MOST_ROWS:
+                self._drawn_from.setdefault(_SHORT, listed[-1][0])
+            for start, end, pk, workload in listed:
                 periods[workload].append(Period(start, end, pk))
         keys = sorted(periods, key=lambda key: max((each.end or self._axis.end, each.start) for each in periods[key]))
         keys.reverse()
@@ -128,7 +140,8 @@ class _Drafter:
         return tracks
 
     def _spell_track(self, what: str, periods: list[Period], *, is_workload: bool) -> Track:
-        return Track("Short of pods", what, self._pen.bars(self._axis.bars(periods), "spell", "spells/"), is_workload)
+        drawing = self._pen.bars(self._axis.bars(periods), "spell", "spells/")
+        return self._track(_SHORT, what, drawing, is_workload=is_workload)
 
     def _taint_marks(self) -> list[Track]:
         """Only a workload's timeline has taints as marks."""
@@ -146,9 +159,14 @@ class _Drafter:
         """A track for each kind, and for the comings and goings of each of the busiest pools."""
         rows = []
         for entries in self._chronicle.entries:
-            rows += self._first(entries.values_list("pk", "at", "kind", "pools"))
-        ids = [pk for pk, *_ in rows]
-        harmful, texts = self._harmful(ids), self._sentences(ids)
+            listed = self._first(entries.values_list("pk", "at", "kind", "pools"), _MOST_ROWS)
+            if len(listed) == _MOST_ROWS:
+                self._drawn_from.update((KIND_OF_ENTRY[kind].capitalize(), listed[-1][1]) for _, _, kind, _ in listed)
+            rows += listed
+        if not rows:
+            return []
+        harmful = self._harmful(since=min(at for _, at, _, _ in rows))
+        texts = self._sentences([pk for pk, *_ in rows])
         marks: dict[str, dict[str, list[Mark]]] = {name: defaultdict(list) for name in KIND_OF_ENTRY.values()}
         for pk, at, kind, pools in rows:
             pool = pools[0] if kind == Entry.Kind.NODES else ""
@@ -158,21 +176,19 @@ class _Drafter:
     def _tracks_of_kind(self, name: str, by_pool: dict[str, list[Mark]]) -> list[Track]:
         lane = name.capitalize()
         pools = sorted(by_pool, key=lambda pool: (-len(by_pool[pool]), pool))
-        tracks = [Track(lane, pool, self._pen.marks(by_pool[pool])) for pool in sorted(pools[:_MOST_POOLS])]
+        tracks = [self._track(lane, pool, self._pen.marks(by_pool[pool])) for pool in sorted(pools[:_MOST_POOLS])]
         if others := pools[_MOST_POOLS:]:
             theirs = [mark for pool in others for mark in by_pool[pool]]
-            tracks.append(Track(lane, f"and {len(others):,} more", self._pen.marks(theirs)))
+            tracks.append(self._track(lane, f"and {len(others):,} more", self._pen.marks(theirs)))
         return tracks
 
-    def _harmful(self, ids: list[int]) -> set[int | None]:
+    def _harmful(self, since: datetime) -> set[int | None]:
         chronicle = self._chronicle
-        if not ids:
-            return set()
+        impacts = chronicle.scope.narrow(Impact.objects.filter(cluster=self._stored, at__gte=since))
         if chronicle.workload:
-            impacts = Impact.objects.filter(entry__in=ids, workload=chronicle.workload)
-            impacts = impacts.exclude(kind=Impact.Kind.UNBLOCKED)
+            impacts = impacts.filter(workload=chronicle.workload).exclude(kind=Impact.Kind.UNBLOCKED)
         else:
-            impacts = chronicle.scope.narrow(Impact.objects.filter(entry__in=ids, kind=Impact.Kind.STRANDED))
+            impacts = impacts.filter(kind=Impact.Kind.STRANDED)
         return set(impacts.values_list("entry_id", flat=True))
 
     def _sentences(self, ids: list[int]) -> dict[int, str]:
@@ -201,7 +217,7 @@ def _gaps(stored: StoredCluster, axis: Axis) -> list[Period]:
     shortest = min(axis.length / _PIXELS, _ALWAYS_DRAWN)
     gaps = Gap.objects.filter(cluster=stored, end__gte=axis.start, start__lte=axis.end)
     longest_first = gaps.alias(length=F("end") - F("start")).filter(length__gte=shortest).order_by("-length")
-    return [Period(start, end) for start, end in longest_first.values_list("start", "end")[:_MOST_ROWS]]
+    return [Period(start, end) for start, end in longest_first.values_list("start", "end")[:_MOST_SPANS]]
 
 
 def _unwatched(stored: StoredCluster, began: datetime, axis: Axis) -> list[Period]:

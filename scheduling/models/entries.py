@@ -52,6 +52,7 @@ class Entry(OfCluster):
             models.Index(fields=("cluster", "kind", "at"), name="entry_by_kind"),
             models.Index(fields=("cluster", "workload", "at"), name="entry_by_workload"),
             models.Index(fields=("cluster", "owner", "at"), name="entry_by_owner"),
+            models.Index(fields=("cluster", "kind", "namespace", "at"), name="entry_by_namespace"),
         )
 
     @property
@@ -105,6 +106,7 @@ class Impact(OfCluster):
         indexes = (
             models.Index(fields=("cluster", "workload", "at"), name="impact_by_workload"),
             models.Index(fields=("cluster", "at"), name="impact_by_time"),
+            models.Index(fields=("cluster", "kind", "at"), name="impact_by_kind"),
         )
 
     @property
@@ -147,6 +149,7 @@ class Spell(OfCluster):
         indexes = (
             models.Index(fields=("cluster", "workload", "start"), name="spell_by_workload"),
             models.Index(fields=("cluster", "start"), name="spell_by_start"),
+            models.Index(fields=("cluster", "namespace", "start"), name="spell_by_namespace"),
             models.Index(fields=("cluster", "end"), name="spell_by_end"),
             models.Index(
                 fields=("cluster", "end"),

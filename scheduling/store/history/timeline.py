@@ -4,8 +4,8 @@
 relations are not: get an entry's impacts from `impacts_of`, and a spell's cause from `cause_of`.
 """
 
-from collections.abc import Collection, Iterable
-from datetime import datetime, timedelta
+from collections.abc import Collection, Iterable, Iterator
+from datetime import UTC, datetime, timedelta
 
 import msgspec
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -13,12 +13,14 @@ from django.db.models.fields.json import KT
 from msgspec import Struct
 
 from scheduling.engine.diagnosis.document import Cause, with_pod_names
+from scheduling.engine.history.steering import TolerationDifference
 from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.model.taints import CORDON
 from scheduling.models import Action, Consequence, Entry, Impact, NodeChange, Spell, StoredCluster
 
 Namespaces = Collection[str] | None
 LONGEST_ENTRY = timedelta(hours=6)
+_END_OF_TIME = datetime(9000, 1, 1, tzinfo=UTC)
 # A page of entries for a node, a pool or a workload is looked for among this many of its newest rows.
 _ROWS_SEARCHED = 10_000
 # A controller adds the cordon's taint within this, as seen by a poll.
@@ -40,8 +42,10 @@ def entries(stored: StoredCluster, selection: Selection, namespaces: Namespaces)
     if selection.kinds:
         rows = rows.filter(kind__in=selection.kinds)
     if selection.since:
-        rows = rows.filter(last_at__gte=selection.since, at__gte=selection.since - LONGEST_ENTRY)
-    if selection.until:
+        # As one condition, or SQLite passes over the index by kind.
+        times = selection.since - LONGEST_ENTRY, selection.until or _END_OF_TIME
+        rows = rows.filter(last_at__gte=selection.since, at__range=times)
+    elif selection.until:
         rows = rows.filter(at__lte=selection.until)
     if selection.workload:
         rows = rows.filter(pk__in=_ids_about(stored, selection)) if _sees(namespaces, selection) else rows.none()
@@ -131,6 +135,14 @@ def without_cordons_told_twice(actions: QuerySet[Action]) -> QuerySet[Action]:
         )
         actions = actions.alias(first_node=KT("nodes__0")).exclude(Exists(told), key=CORDON.key, change=change)
     return actions
+
+
+def toleration_changes(
+    stored: StoredCluster, selection: Selection, namespaces: Namespaces
+) -> Iterator[tuple[Entry, TolerationDifference]]:
+    """Oldest first."""
+    templates = entries(stored, selection, namespaces).filter(kind=Entry.Kind.TEMPLATE).reverse()
+    return ((entry, difference) for entry in templates.iterator() for difference in entry.change.tolerations)
 
 
 def standing_impact(stored: StoredCluster, workload: str, at: datetime) -> Impact | None:
