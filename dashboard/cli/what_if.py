@@ -21,6 +21,7 @@ lazy from dashboard.services.questions.what_if import WhatIfQuestion
 @click.option(
     "--at-a-time", type=click.IntRange(1), help="How many nodes are drained at a time: all, or for replace one."
 )
+@click.option("--grow", is_flag=True, help="Let autoscalers add nodes, up to their pools' limits.")
 @click.option("--device", multiple=True, help="For taint-devices: only the devices of this name.")
 @click.option("--new-pool", default="", help="For replace: the name of the pool that takes its place.")
 @click.option("--cpu", default="", help="For replace: allocatable on each new node, if not as on the old.")

@@ -54,9 +54,10 @@ def _single_step(values: Mapping[str, str]) -> DraftStep:
     return draft
 
 
-def address_of_plan(scoped: ScopedCluster, drafts: list[DraftStep]) -> str:
+def address_of_plan(scoped: ScopedCluster, drafts: list[DraftStep], *, grow: bool = False) -> str:
     """With the snapshot's time, so that whoever is sent it sees the same. Empty if it would be too long."""
-    address = scoped.url("what-if", **_as_query(drafts), at=snapshot_time(scoped))
+    query = _as_query(drafts) | ({"grow": "1"} if grow else {})
+    address = scoped.url("what-if", **query, at=snapshot_time(scoped))
     return address if len(address) <= _LONGEST_ADDRESS else ""
 
 

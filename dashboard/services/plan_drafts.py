@@ -84,7 +84,7 @@ def drafts_of(plan: Plan) -> list[DraftStep]:
     return [DraftStep.of(verb, settings) for step in plan.as_data()["steps"] for verb, settings in step.items()]
 
 
-def finished_plan(drafts: list[DraftStep]) -> Plan | None:
+def finished_plan(drafts: list[DraftStep], *, grow: bool = False) -> Plan | None:
     """None while a step is unfinished or wrong. Each wrong one is given its error."""
     steps = []
     for draft in drafts:
@@ -94,7 +94,7 @@ def finished_plan(drafts: list[DraftStep]) -> Plan | None:
             draft.error = str(error)
     if not drafts or any(draft.error or draft.missing for draft in drafts):
         return None
-    return Plan(tuple(steps))
+    return Plan(tuple(steps), grow)
 
 
 def _from_text(name: str, text: str) -> object:

@@ -7,7 +7,7 @@ from django.http import QueryDict
 
 from dashboard.services.plan_drafts import DraftStep, drafts_of
 from scheduling.engine.errors import InputError
-from scheduling.engine.plans.plan import MOST_STEPS
+from scheduling.engine.plans.plan import MOST_STEPS, Plan
 from scheduling.sources.files.plans import read_plan
 
 
@@ -64,7 +64,7 @@ def apply_edit(drafts: list[DraftStep], form: QueryDict) -> str:
     if verb := form.get("add"):
         return _add(drafts, verb)
     if "paste" in form:
-        drafts[:] = drafts_of(read_plan("that text", io.BytesIO(form.get("yaml", "").encode())))
+        drafts[:] = drafts_of(_pasted(form))
     elif "remove" in form:
         position = _position(drafts, form.get("remove", ""))
         del drafts[position]
@@ -74,6 +74,14 @@ def apply_edit(drafts: list[DraftStep], form: QueryDict) -> str:
     elif "down" in form:
         return _move(drafts, _position(drafts, form.get("down", "")), 1)
     return ""
+
+
+def lets_pools_grow(form: QueryDict) -> bool:
+    return _pasted(form).grow if "paste" in form else bool(form.get("grow"))
+
+
+def _pasted(form: QueryDict) -> Plan:
+    return read_plan("that text", io.BytesIO(form.get("yaml", "").encode()))
 
 
 def _add(drafts: list[DraftStep], verb: str) -> str:

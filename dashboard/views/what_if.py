@@ -14,10 +14,11 @@ from dashboard.services.plan_drafts import VERBS, DraftStep, finished_plan
 from dashboard.services.scoped_cluster import ScopedCluster
 from dashboard.views.cluster_pages import cluster_page
 from dashboard.views.plan_answer import present_answer, present_diagnoses
-from dashboard.views.plan_editor import apply_edit, inputs_of
+from dashboard.views.plan_editor import apply_edit, inputs_of, lets_pools_grow
 from dashboard.views.rehearsal_page import RehearsalPage
 from scheduling.engine.diagnosis.document import Diagnosis
 from scheduling.engine.errors import InputError
+from scheduling.engine.indexes.growable import growable_pools
 from scheduling.engine.indexes.pools import pools
 from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.plans.runbook import Runbook
@@ -31,33 +32,37 @@ _NEVER_OFFERED = ("DaemonSet", "Node")
 def what_if(request: HttpRequest, scoped: ScopedCluster) -> HttpResponseBase:
     """The form is posted, since a plan can outgrow an address before it is packed. That changes nothing."""
     drafts = read_drafts((request.POST or request.GET).dict())
+    grow = bool((request.POST or request.GET).get("grow"))
     if request.method == "POST":
         try:
             focus = apply_edit(drafts, request.POST)
+            grow = lets_pools_grow(request.POST)
         except InputError as error:
-            return _editor(request, scoped, drafts).refuse(error)
-        if address := address_of_plan(scoped, drafts):
+            return _editor(request, scoped, drafts, grow=grow).refuse(error)
+        if address := address_of_plan(scoped, drafts, grow=grow):
             return redirect(f"{address}#{focus}" if focus else address)
 
     def rehearse() -> LongWork[Runbook] | None:
-        plan = finished_plan(drafts)
+        plan = finished_plan(drafts, grow=grow)
         return previewing.rehearse(scoped, plan) if plan else None
 
     def diagnose() -> LongWork[list[Diagnosis]] | None:
-        plan = finished_plan(drafts)
+        plan = finished_plan(drafts, grow=grow)
         return previewing.diagnose_after(scoped, plan, request.GET.get("why", "")) if plan else None
 
-    page = _editor(request, scoped, drafts)
+    page = _editor(request, scoped, drafts, grow=grow)
     if "why" in request.GET:
         return page.answer(diagnose, present_diagnoses)
     return page.answer(rehearse, present_answer)
 
 
-def _editor(request: HttpRequest, scoped: ScopedCluster, drafts: list[DraftStep]) -> RehearsalPage:
+def _editor(request: HttpRequest, scoped: ScopedCluster, drafts: list[DraftStep], *, grow: bool) -> RehearsalPage:
     unfinished = next((draft for draft in drafts if draft.missing), None)
     context = {
         "verbs": VERBS,
         "steps": [(draft, inputs_of(draft, takes_focus=draft is unfinished)) for draft in drafts],
+        "grow": grow,
+        "may_grow": grow or bool(growable_pools(scoped.cluster)),
         "pasted": request.POST.get("yaml", ""),
     }
     return RehearsalPage(request, scoped, "what_if.html", context, drafts)

@@ -35,4 +35,8 @@ def page_for(scoped: ScopedCluster, question: Question[Any], answer: Answer) -> 
 
 def _of_plan(scoped: ScopedCluster, plan: Plan) -> str:
     """Empty where no address can hold it, as with a step that applies a file."""
-    return address_of_plan(scoped, drafts_of(plan)) if all(step.verb in VERBS for step in plan.steps) else ""
+    return (
+        address_of_plan(scoped, drafts_of(plan), grow=plan.grow)
+        if all(step.verb in VERBS for step in plan.steps)
+        else ""
+    )

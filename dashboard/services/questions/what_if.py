@@ -57,6 +57,7 @@ class WhatIfQuestion(Question[WhatIfAnswer], kw_only=True):
     def _rehearsed(self, vantage: Vantage) -> Runbook:
         cluster = vantage.cluster
         plan = self._plan(vantage)
+        plan = replace(plan, grow=plan.grow or self.arguments.grow)
         check_workloads(plan, vantage.sees)
         check_plan(cluster, plan)
         manifests = {}

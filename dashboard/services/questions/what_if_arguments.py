@@ -32,6 +32,7 @@ class Arguments:
     new_pool: str = ""
     cpu: str = ""
     memory: str = ""
+    grow: bool = False
 
     @property
     def is_written_by_podfit(self) -> bool:
@@ -55,6 +56,8 @@ class Arguments:
             return "Drain at least one node at a time."
         if mistake := self._mistake_in_words():
             return mistake
+        if self.grow and self.is_written_by_podfit:
+            return f"{self.action} counts on no autoscaler: rehearse its --only plan with --grow."
         for name, actions in _ACTIONS_OF_FLAG.items():
             if getattr(self, name) and self.action not in actions:
                 return f"{self.action} does not take --{name.replace('_', '-')}."

@@ -41,7 +41,7 @@ def note_growth(scene: Scene) -> None:
             for caveat in caveats:
                 scene.remark(as_clause(caveat))
     if not scene.before.policy.pools_grow and (preview.unplaced or preview.stranded or preview.hangs):
-        scene.note("No autoscaler is counted on. To let pools grow to their limits, add grow: true to a plan.")
+        scene.note("No autoscaler is counted on, unless the plan lets pools grow: grow: true, or --grow.")
 
 
 def all_new_nodes(steps: list[Preview]) -> dict[str, int]:

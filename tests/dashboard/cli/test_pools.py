@@ -46,3 +46,10 @@ def test_a_node_pool_alone_is_previewed(explain):
     assert "Deployment default/old: A new node of pool ml would be tainted x:NoSchedule" in result.stdout
     [loss] = json.loads(explain(ml("x:NoSchedule"), "-o", "json").stdout)["pool_losses"]
     assert (loss["subject"], loss["pool"], loss["is_harmful"]) == ("default/old", "ml", True)
+
+
+def test_a_what_if_lets_pools_grow_on_request(run, tmp_path):
+    dump = tmp_path / "dump.json"
+    dump.write_text(b.dump_text(ml(), made_by("ml", "ml-1", "m5.xlarge"), b.with_pods(app(1), "ml-1")))
+    answers = [run("what-if", "drain", "ml-1", "--from", dump, "-o", "json", *grow).stdout for grow in ([], ["--grow"])]
+    assert [json.loads(answer)["new_nodes"] for answer in answers] == [{}, {"ml": 1}]

@@ -42,3 +42,10 @@ def test_a_changed_node_pool_is_previewed_on_the_manifest_page(cluster, owner):
     page = owner.post("/c/prod/manifest/", {"manifest": b.dump_text(b.node_pool("ml", "other:NoSchedule"))}).text
     assert "would shut out 1 workload" in page
     assert "default/welcome" in page
+
+
+def test_a_pasted_plan_keeps_its_leave_to_grow(cluster, owner):
+    pasted = {"paste": "", "yaml": "grow: true\nsteps: [uncordon: {pool: full}]"}
+    address = owner.post("/c/prod/what-if/", pasted)["Location"]
+    assert "1 new node in pool ml" in words(owner.get(address))
+    assert "1 new node" not in words(owner.get(address.replace("grow=1", "")))
