@@ -37,6 +37,15 @@ def time_commands(dump: Path, site: Deployment) -> None:
     report("what-if drain --pool spot --from", podfit("what-if", "drain", "--pool", "spot"))
 
 
+def time_through_server(site: Deployment, url: str) -> None:
+    """Whole commands, each the median of five."""
+    token, pod = in_own_process(site.environment, stored.token_and_pod)
+    environment = site.environment | {"PODFIT_SERVER": url, "PODFIT_TOKEN": token}
+    for title, words in {"explain POD": ["explain", pod], "explain": ["explain"], "audit": ["audit"]}.items():
+        runs = sorted(run([*PODFIT, *words, "--cluster", "test"], environment) for _ in range(5))
+        report(f"{title} --server", runs[2])
+
+
 def time_store_and_pages(dump: Path, site: Deployment, verbose: bool) -> None:
     site.migrate()
     report("snapshot --from", run([*PODFIT, "snapshot", "--cluster", "test", "--from", dump], site.environment))
@@ -49,6 +58,7 @@ def time_store_and_pages(dump: Path, site: Deployment, verbose: bool) -> None:
     reader = Reader(web.login_url, "test")
     reader.time_pages(20, verbose)
     reader.time_what_if()
+    time_through_server(site, web.url)
     past = site.rows("snapshot")[1]["taken_at"].astimezone(UTC).strftime("%FT%T.%fZ")
     report("a past snapshot's matrix, cold", f"{reader.fetch(f'matrix/?at={past}')[0]:.2f} s")
     web.stop()

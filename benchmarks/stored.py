@@ -203,3 +203,13 @@ def add_long_history(changes: int) -> None:
         if is_postgres:
             cursor.execute("SELECT setval(pg_get_serial_sequence('scheduling_action', 'id'), 1000000)")
             cursor.execute("ANALYZE")
+
+
+def token_and_pod() -> tuple[str, str]:
+    """An API token of the owner, and a pod to ask about: one that waits, if any does."""
+    from dashboard.access import accounts, secrets
+    from dashboard.models import ApiToken
+    from scheduling.store.snapshots import states
+
+    pod = max(states.newest_state(_stored()).objects.pods.values(), key=lambda pod: pod.unscheduled)
+    return secrets.issue(ApiToken, accounts.restored_owner(), None, name="benchmark"), pod.key
