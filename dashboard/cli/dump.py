@@ -12,7 +12,7 @@ lazy from scheduling.sources.files.own_dumps import write_own_dump
 lazy from scheduling.sources.kube.target import Target
 
 
-@click.command()
+@click.command(short_help="Write what podfit reads of a cluster, and nothing else.")
 @options.dump
 @options.live
 def dump(paths: tuple[str, ...], kubeconfig: str, context: str) -> None:
