@@ -4,7 +4,7 @@ import os
 import re
 import time
 from http import HTTPStatus
-from http.client import HTTPException
+from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from ipaddress import ip_address
 from pathlib import Path
 from ssl import SSLCertVerificationError
@@ -21,6 +21,7 @@ from dashboard.services.questions import protocol
 from dashboard.services.questions.base import Answer, Question
 from scheduling.engine.errors import InputError
 
+_CONNECT_SECONDS = 15
 # A server says nothing until it has its answer, and a rehearsal can be long.
 _PATIENCE_SECONDS = 600
 _TRIES_WHILE_BUSY = 12
@@ -38,6 +39,28 @@ class _Reply(NamedTuple):
     body: bytes
     location: str
     retry_after: str
+
+
+class _PatientConnection(HTTPConnection):
+    """urllib has one timeout, and a wrong address should fail sooner than a long rehearsal."""
+
+    def getresponse(self) -> HTTPResponse:
+        self.sock.settimeout(_PATIENCE_SECONDS)
+        return super().getresponse()
+
+
+class _PatientTlsConnection(_PatientConnection, HTTPSConnection):
+    pass
+
+
+class _Handler(request.AbstractHTTPHandler):
+    http_request = https_request = request.AbstractHTTPHandler.do_request_
+
+    def http_open(self, asked: request.Request) -> HTTPResponse:
+        return self.do_open(_PatientConnection, asked)
+
+    def https_open(self, asked: request.Request) -> HTTPResponse:
+        return self.do_open(_PatientTlsConnection, asked)
 
 
 class Server:
@@ -79,7 +102,7 @@ class Server:
             protocol.VERSION_HEADER: protocol.own_version(),
         }
         try:
-            with self._opener().open(request.Request(url, body, headers), timeout=_PATIENCE_SECONDS) as response:
+            with self._opener().open(request.Request(url, body, headers), timeout=_CONNECT_SECONDS) as response:
                 header = response.headers.get
                 return _Reply(response.status, response.read(), header("Location", ""), header("Retry-After", ""))
         except (OSError, HTTPException, UnicodeError) as error:
@@ -93,9 +116,8 @@ class Server:
     def _opener(self) -> request.OpenerDirector:
         """It follows no redirect. A proxy is used only for https, where it cannot read the token."""
         opener = request.OpenerDirector()
-        opener.add_handler(request.HTTPHandler())
+        opener.add_handler(_Handler())
         if self.address.startswith("https:"):
-            opener.add_handler(request.HTTPSHandler())
             opener.add_handler(request.ProxyHandler())
         return opener
 

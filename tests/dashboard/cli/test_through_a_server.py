@@ -13,9 +13,10 @@ import yaml
 from click.testing import CliRunner
 
 from dashboard.cli import main
-from dashboard.services.questions import protocol
+from dashboard.services.questions import explain, protocol
 from tests.support import builders as b
 from tests.support.processes import clean_environment
+from tests.support.tls_proxy import TlsProxy
 
 SECRET = "hunter2-do-not-send"
 FROM_THE_HISTORY = re.compile(r"\s+The taint was already there when podfit first looked, at .*? UTC\.")
@@ -213,6 +214,33 @@ def test_a_manifest_leaves_no_trace_on_the_server(ask, served):
 
     for file in served.deployment.folder.rglob("*"):
         assert not file.is_file() or b"release.yaml" not in file.read_bytes()
+
+
+def test_over_https_the_certificate_is_checked(run, served, tmp_path):
+    with TlsProxy(tmp_path, "/podfit") as proxy:
+        proxy.upstream, proxy.strips_prefix = served.url, True
+        environment = {"PODFIT_SERVER": proxy.url, "PODFIT_TOKEN": served.shop_token}
+        untrusted = run("explain", "proxy", env=environment)
+        trusted = run("explain", "proxy", env=environment | {"SSL_CERT_FILE": str(tmp_path / "proxy.pem")})
+
+    assert untrusted.exit_code == 3
+    assert "Cannot trust" in untrusted.stderr
+    assert "Pod shop/proxy: blocked" in trusted.stdout
+
+
+def test_a_short_answer_about_many_pods_is_the_same_without_their_evidence(run, tmp_path, monkeypatch):
+    waiting = [b.with_pods(b.deployment(f"app-{number}", pool="payments"), None, None) for number in range(20)]
+    nodes = [b.node("payments-1", "dedicated=pci:NoSchedule", pool="payments"), b.node("general-1")]
+    (tmp_path / "many.json").write_text(b.dump_text(nodes, b.pod("a-fitting-one"), waiting))
+
+    def printed():
+        return [run("explain", "--from", "many.json", "-o", output).stdout for output in ("text", "markdown")]
+
+    brief = printed()
+    monkeypatch.setattr(explain, "_MOST_IN_FULL", 1000)
+    assert printed() == brief
+    monkeypatch.setattr(explain, "_MOST_IN_FULL", 1)
+    assert printed() != brief
 
 
 def test_a_bad_token_is_told_apart_from_a_bad_question(ask):
