@@ -1,6 +1,7 @@
 """Of the pods and workloads that are named, or else of all that wait."""
 
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -13,7 +14,7 @@ lazy from dashboard.services.questions.vantage import Vantage
 lazy from scheduling.engine.model.selectors import parse_selector
 
 # A diagnosis names every node.
-_MOST_NODE_NAMES_SENT = 5_000_000
+_MOST_NODE_NAMES_SENT = 2_500_000
 # More than short text or Markdown shows in full.
 _MOST_IN_FULL = 12
 
@@ -52,8 +53,8 @@ class ExplainQuestion(Question[ExplainAnswer], kw_only=True):
         waiting = subjects.waiting_subjects(cluster, is_asked_for, requirements, vantage.now)
         if not self.is_brief:
             _check_size(vantage, len(waiting))
-        diagnoses = vantage.shown(vantage.with_history(subjects.diagnose_waiting(cluster, waiting, vantage.now)))
-        answer.diagnoses = _in_brief(diagnoses) if self.is_brief else diagnoses
+        diagnoses = subjects.diagnose_waiting(cluster, waiting, vantage.now)
+        answer.diagnoses = _in_brief(vantage, diagnoses) if self.is_brief else _in_full(vantage, diagnoses)
         answer.caveats += shortfalls.caveats(subjects.short_of_pods(cluster, is_asked_for, requirements))
 
 
@@ -62,7 +63,7 @@ def diagnose_named(vantage: Vantage, names: tuple[str, ...], namespace: str, usu
     diagnoses = []
     for name in subjects.with_kinds(names):
         diagnoses += subjects.diagnose(vantage.cluster, vantage.find(name, namespace, usual_namespace), vantage.now)
-    return vantage.shown(vantage.with_history(diagnoses))
+    return _in_full(vantage, diagnoses)
 
 
 def _check_size(vantage: Vantage, diagnoses: int) -> None:
@@ -74,19 +75,26 @@ def _check_size(vantage: Vantage, diagnoses: int) -> None:
         )
 
 
-def _in_brief(diagnoses: list[Diagnosis]) -> list[Diagnosis]:
-    """Evidence stays with the first few, and with the first few sorts of each verdict."""
-    sorts = set()
-    sorts_by_verdict: Counter[str] = Counter()
-    brief = []
-    for position, diagnosis in enumerate(diagnoses):
-        sort = diagnosis.verdict, presenting.sort_of(diagnosis)
-        is_first = sort not in sorts
-        sorts.add(sort)
-        sorts_by_verdict[diagnosis.verdict] += is_first
-        is_shown = position < _MOST_IN_FULL or (is_first and sorts_by_verdict[diagnosis.verdict] <= _MOST_IN_FULL)
-        brief.append(diagnosis if is_shown else _without_evidence(diagnosis))
+def _in_full(vantage: Vantage, diagnoses: list[Diagnosis]) -> list[Diagnosis]:
+    return vantage.shown(vantage.with_history(diagnoses))
+
+
+def _in_brief(vantage: Vantage, diagnoses: list[Diagnosis]) -> list[Diagnosis]:
+    brief = vantage.shown([_without_evidence(diagnosis) for diagnosis in diagnoses])
+    positions = list(_leading_positions(brief))
+    for position, whole in zip(positions, _in_full(vantage, [diagnoses[each] for each in positions]), strict=True):
+        brief[position] = whole
     return brief
+
+
+def _leading_positions(diagnoses: list[Diagnosis]) -> Iterator[int]:
+    """Of the first few, and of the first of each of a verdict's first few sorts."""
+    sorts_by_verdict: defaultdict[str, set[object]] = defaultdict(set)
+    for position, diagnosis in enumerate(diagnoses):
+        sort, sorts = presenting.sort_of(diagnosis), sorts_by_verdict[diagnosis.verdict]
+        if position < _MOST_IN_FULL or (sort not in sorts and len(sorts) < _MOST_IN_FULL):
+            yield position
+        sorts.add(sort)
 
 
 def _without_evidence(diagnosis: Diagnosis) -> Diagnosis:
