@@ -2,23 +2,18 @@
 
 from scheduling.engine.diagnosis.document import Diagnosis
 from scheduling.engine.indexes.owners import POD_SPEC_PATHS
+from scheduling.engine.plugins.in_tree.node_resources_fit import NodeResourcesFit
+from scheduling.engine.plugins.registry import BY_NAME
 from scheduling.sources.files.field_lines import fields_named_in
 from scheduling.sources.files.manifest_contents import Source
 
-_RESOURCES = ("containers[0].resources", "resources")
-# By a cause's rule, within the pod's spec.
-_FIELDS = {
-    "TaintToleration": ("tolerations",),
-    "NodeAffinity": ("nodeSelector", "affinity.nodeAffinity"),
-    "NodeName": ("nodeName",),
-    "NodePorts": ("containers[0].ports",),
-    "InterPodAffinity": ("affinity.podAntiAffinity", "affinity.podAffinity"),
-    "PodTopologySpread": ("topologySpreadConstraints",),
+# Within the pod's spec. A scheduler plugin declares its own.
+_REFUSED_FIELDS: dict[str, tuple[str, ...]] = {
     "PriorityClass": ("priorityClassName",),
     "RuntimeClass": ("runtimeClassName",),
-    **dict.fromkeys(("NodeResourcesFit", "ResourceQuota", "LimitRange"), _RESOURCES),
+    "ResourceQuota": NodeResourcesFit.spec_fields,
+    "LimitRange": NodeResourcesFit.spec_fields,
 }
-_OF_VOLUMES = ("VolumeBinding", "VolumeZone", "VolumeRestrictions", "NodeVolumeLimits")
 
 
 def culprit_fields(diagnosis: Diagnosis, source: Source) -> list[str]:
@@ -30,6 +25,8 @@ def culprit_fields(diagnosis: Diagnosis, source: Source) -> list[str]:
     if cause.rule == "NamespaceLifecycle":
         return ["metadata.namespace"]
     pod_spec = f"{source.path}.spec" if source.path else ".".join(POD_SPEC_PATHS[diagnosis.kind])
-    if cause.rule in _OF_VOLUMES:
+    plugin = BY_NAME.get(cause.rule)
+    fields = plugin.spec_fields if plugin else _REFUSED_FIELDS.get(cause.rule, ())
+    if "volumes" in fields:
         return ["spec.volumeClaimTemplates", f"{pod_spec}.volumes"]
-    return [*(f"{pod_spec}.{field}" for field in _FIELDS.get(cause.rule, ())), pod_spec]
+    return [*(f"{pod_spec}.{field}" for field in fields), pod_spec]

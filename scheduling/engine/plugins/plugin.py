@@ -32,6 +32,7 @@ class Plugin:
     meaning: ClassVar[str]  # shown wherever its name is
     position: ClassVar[int]  # in the scheduler's order, which decides what its message says
     reads: ClassVar[Reads] = Reads.NOTHING
+    spec_fields: ClassVar[tuple[str, ...]] = ()  # where in a pod's spec to look when it refuses, the likeliest first
     weight: ClassVar[int] = 0  # of its score in the default profile, if it has one
     runs_in_scheduler: ClassVar[bool] = True
     runs_in_kubelet: ClassVar[bool] = False  # so it also judges a pod with spec.nodeName

@@ -39,6 +39,7 @@ class InterPodAffinity(Plugin):
     title = "Held back by pod affinity"
     meaning = "The pod must be beside the pods it needs, and away from those it must avoid."
     position = 120
+    spec_fields = ("affinity.podAntiAffinity", "affinity.podAffinity")
     reads = Reads.NODE_LABELS | Reads.OTHER_PODS_LABELS
     weight = 2
 

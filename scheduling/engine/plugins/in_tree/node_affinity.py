@@ -26,6 +26,7 @@ class NodeAffinity(Plugin):
     title = "No node matches the selector"
     meaning = "The node's labels must match the pod's nodeSelector and required node affinity."
     position = 40
+    spec_fields = ("nodeSelector", "affinity.nodeAffinity")
     reads = Reads.NODE_LABELS
     weight = 2
     runs_in_kubelet = True

@@ -10,6 +10,7 @@ class NodeName(Plugin):
     title = "Tied to another node"
     meaning = "A pod with spec.nodeName can run only on that node."
     position = 20
+    spec_fields = ("nodeName",)
     runs_in_kubelet = True
     runs_in_scheduler = False
 

@@ -23,6 +23,7 @@ class NodePorts(Plugin):
     title = "A host port is taken"
     meaning = "The pod's host ports must be free on the node."
     position = 50
+    spec_fields = ("containers[0].ports",)
     reads = Reads.OTHER_PODS
     runs_in_kubelet = True
 

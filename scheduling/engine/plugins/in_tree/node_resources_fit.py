@@ -26,6 +26,7 @@ class NodeResourcesFit(Plugin, ScoresByLoad):
     title = "Not enough room"
     meaning = "The node must have room for what the pod requests, whatever pods really use."
     position = 60
+    spec_fields = ("containers[0].resources", "resources")
     reads = Reads.ALLOCATABLE | Reads.OTHER_PODS
     weight = 1
     runs_in_kubelet = True

@@ -36,6 +36,7 @@ class NodeVolumeLimits(Plugin):
     title = "Held back by a volume"
     meaning = "The node must be able to attach the pod's volumes."
     position = 80
+    spec_fields = ("volumes",)
     reads = Reads.VOLUMES | Reads.OTHER_PODS | Reads.NODE_LABELS
 
     @staticmethod

@@ -31,6 +31,7 @@ class PodTopologySpread(Plugin):
     title = "Would be spread too unevenly"
     meaning = "The pod must not make its kind too uneven across zones or nodes."
     position = 110
+    spec_fields = ("topologySpreadConstraints",)
     reads = Reads.TAINTS | Reads.NODE_LABELS | Reads.OTHER_PODS_LABELS
     weight = 2
 

@@ -25,6 +25,7 @@ class TaintToleration(Plugin):
     title = "Blocked by a taint"
     meaning = "The pod must tolerate each NoSchedule and NoExecute taint of the node."
     position = 30
+    spec_fields = ("tolerations",)
     reads = Reads.TAINTS
     weight = 3
     runs_in_kubelet = True

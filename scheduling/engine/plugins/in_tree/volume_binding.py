@@ -24,6 +24,7 @@ class VolumeBinding(Plugin):
     title = "Held back by a volume"
     meaning = "The pod's claims must have, or be able to get, volumes that the node can reach."
     position = 90
+    spec_fields = ("volumes",)
     reads = Reads.VOLUMES | Reads.NODE_LABELS
     weight = 1
 

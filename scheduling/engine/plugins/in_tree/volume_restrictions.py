@@ -20,6 +20,7 @@ class VolumeRestrictions(Plugin):
     title = "Held back by a volume"
     meaning = "The pod's claims must exist, and its exclusive volumes be free."
     position = 70
+    spec_fields = ("volumes",)
     reads = Reads.OTHER_PODS
 
     @staticmethod

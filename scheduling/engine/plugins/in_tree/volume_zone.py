@@ -16,6 +16,7 @@ class VolumeZone(Plugin):
     title = "Held back by a volume"
     meaning = "The node must be in the zone of the pod's volumes."
     position = 100
+    spec_fields = ("volumes",)
     reads = Reads.VOLUMES | Reads.NODE_LABELS
 
     @staticmethod
