@@ -24,7 +24,7 @@ from scheduling.engine.simulation.node_failure import failed
 from scheduling.engine.simulation.resettler import Resettler
 from scheduling.engine.simulation.simulator import Simulator
 from scheduling.engine.wording import count, listing
-from scheduling.engine.workloads.grouping import pods_of, workload_key, workloads
+from scheduling.engine.workloads.grouping import Workload, pods_of, workload_key, workloads
 from scheduling.engine.workloads.incoming import incoming_for_pod
 
 # In a larger cluster, placing every pod would take minutes. Each workload is judged alone, and the room is added up.
@@ -37,6 +37,13 @@ class _Loss(NamedTuple):
     pods: int
     zone: str
     obstacle: Obstacle
+
+    def is_minority(self, size: int) -> bool:
+        return 2 * self.pods < size
+
+    def is_by_design(self, size: int) -> bool:
+        """Replicas with a zonal volume each are spread over the zones so that most of them outlast one."""
+        return _is_tied_by_volume(self.obstacle) and self.is_minority(size)
 
 
 def zone_loss(cluster: Cluster, now: float) -> Iterator[Finding | BlindSpot]:
@@ -55,7 +62,11 @@ def zone_loss(cluster: Cluster, now: float) -> Iterator[Finding | BlindSpot]:
             yield from zone_room.shortages(after, zone, nodes, judged)
         for key, loss in _losses(cluster, zone, nodes, unplaced).items():
             losses[key].append(loss)
-    yield from (_finding(cluster, key, own) for key, own in losses.items())
+    for key, own in losses.items():
+        workload = workloads(cluster)[key]
+        size = sum(bool(pod.node) and not pod.terminating for pod in pods_of(cluster, workload))
+        if not all(loss.is_by_design(size) for loss in own):
+            yield _finding(workload, size, own)
 
 
 def _evicted(after: Cluster, nodes: NodeSet) -> list[Pod]:
@@ -112,21 +123,23 @@ def _losses(
     return losses
 
 
-def _finding(cluster: Cluster, key: str, losses: list[_Loss]) -> Finding:
-    workload = workloads(cluster)[key]
+def _finding(workload: Workload, size: int, losses: list[_Loss]) -> Finding:
     worst = max(losses, key=lambda loss: loss.pods)
-    size = sum(bool(pod.node) and not pod.terminating for pod in pods_of(cluster, workload))
     why, remedy = _why_and_remedy(worst.obstacle)
     lost = "its only pod" if size == 1 else f"{worst.pods:,} of its {count(size, 'pod')}"
     text = f"If zone {worst.zone} failed, {lost} could not come back. {why}"
     if others := [loss.zone for loss in losses if loss is not worst]:
         text += f" It would also fall short without zone {listing(others, conjunction='or')}."
-    severity: Severity = "medium" if 2 * worst.pods >= size else "low"
+    severity: Severity = "low" if worst.is_minority(size) else "medium"
     return workload_finding(workload, "zone-loss", severity, text, remedy, particulars=[loss.zone for loss in losses])
 
 
+def _is_tied_by_volume(obstacle: Obstacle) -> bool:
+    return bool(obstacle.volume_place) and not obstacle.homes
+
+
 def _why_and_remedy(obstacle: Obstacle) -> tuple[str, str]:
-    if obstacle.volume_place and not obstacle.homes:
+    if _is_tied_by_volume(obstacle):
         remedy = "Make sure that replicas in other zones can serve alone, or use a volume that spans zones."
         return f"Its volume is in {obstacle.volume_place} only.", remedy
     if not obstacle.homes:

@@ -70,7 +70,7 @@ def either_way(request, monkeypatch):
 
 ZONE_LOSSES = {
     "a volume": (zonal_database("db", a1="a"), "medium", "its only pod could not come back. Its volume is in zone a"),
-    "one of three volumes": (zonal_database("db", a1="a", b1="b", c1="c"), "low", "without zone b or c"),
+    "one of two volumes": (zonal_database("db", a1="a", b1="b"), "medium", "without zone b"),
     "a selector": (app("web", "a1", "a1", selector={b.ZONE: "a"}), "medium", "All the nodes that it is meant for"),
     "a spread": (app("web", "a1", "b1", "c1", topologySpreadConstraints=b.spread("web")), "low", "maxSkew 1"),
 }
@@ -91,6 +91,7 @@ def test_what_the_loss_of_a_zone_does_not_raise(either_way):
     honouring = b.spread("web", nodeTaintsPolicy="Honor")
     assert not found(ZONES, app("web", "a1", "b1", "c1", topologySpreadConstraints=honouring))
     assert not found(ZONES, app("db", "a1", "b1", kind="StatefulSet"))
+    assert not found(ZONES, zonal_database("db", a1="a", b1="b", c1="c"))
     assert not found(ZONES, app("stranded", "a1", pool="gone"))
     assert not found(ZONES[0], b.node("a2", zone="a"), zonal_database("db", a1="a"))
 
