@@ -65,6 +65,7 @@ class Controller(Resource, frozen=True):
     outline: str = ""  # a digest of its template's settings without their values, where the snapshot has it
     values: str = ""  # a digest of those values, under a key that no other process has; never stored
     immutable: dict[str, str] = {}  # by path, a digest of each field that an update may not change
+    retries: int | None = None  # a Job's pods that may yet be evicted before it fails; None for any number, or unknown
     strategy: Strategy | None = None  # None where its kind has none, or the snapshot does not say
 
     @property

@@ -17,7 +17,7 @@ from scheduling.engine.plans.preview import Preview
 from scheduling.engine.plans.results import PodMove, PodNote, PoolUse, Use
 from scheduling.engine.simulation.allowance import is_healthy
 from scheduling.engine.simulation.remaking import is_unmade
-from scheduling.engine.simulation.resettler import Fate
+from scheduling.engine.simulation.resettler import REFUSED, Fate
 
 
 class Span(Struct):
@@ -42,7 +42,7 @@ def note_pods(preview: Preview, span: Span) -> None:
         now = span.after.objects.pods.get(key)
         node = now.node if now and not now.terminating else ""
         if fate.end == "lost":
-            preview.lost.append(PodNote(key, "it has no controller to replace it"))
+            preview.lost.append(PodNote(key, fate.why or "it has no controller to replace it"))
         if fate.is_preempted:
             preview.preempted.append(PodMove(key, fate.pod.node, node))
         if fate.is_preempted or fate.end in ("lost", "gone"):
@@ -65,7 +65,9 @@ def note_pods(preview: Preview, span: Span) -> None:
     # Pods that leave together can free places for one another that none had alone.
     moved = {move.pod for move in preview.moves} if preview.stranded else set()
     preview.stranded = [entry for entry in preview.stranded if not (entry.pods and moved.issuperset(entry.pods))]
-    preview.stuck = [PodNote(key, why) for key, why in sorted(stuck.items()) if _is_still_stuck(span.after, key)]
+    for key, why in sorted(stuck.items()):
+        if why == REFUSED or _is_still_stuck(span.after, key):
+            preview.stuck.append(PodNote(key, why))
 
 
 def _why_unready(fate: Fate, now: Pod | None) -> str:

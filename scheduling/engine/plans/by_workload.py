@@ -5,13 +5,14 @@ from collections.abc import Iterable
 
 from scheduling.engine.diagnosis.cause import find_cause
 from scheduling.engine.diagnosis.drains.obstacle import find_obstacle
+from scheduling.engine.diagnosis.refusals import explain_refusal
 from scheduling.engine.diagnosis.roots import tied_volume
 from scheduling.engine.indexes.node_index import cordoned_nodes
 from scheduling.engine.indexes.pools import pool_by_node
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.objects import Pod
-from scheduling.engine.model.references import WorkloadRef
+from scheduling.engine.model.references import ObjectRef, WorkloadRef
 from scheduling.engine.model.taints import eviction_seconds
 from scheduling.engine.plans.aftermath import Span
 from scheduling.engine.plans.headcounts import Change
@@ -20,11 +21,13 @@ from scheduling.engine.plans.results import WORST_FIRST, WorkloadResult
 from scheduling.engine.plans.scene import Setting
 from scheduling.engine.plugins.evaluation import evaluate
 from scheduling.engine.simulation.allowance import is_healthy
+from scheduling.engine.simulation.remaking import successor_refusal
+from scheduling.engine.simulation.resettler import REFUSED
 from scheduling.engine.wording import duration, listing, sentence
 from scheduling.engine.workloads.grouping import pods_of, workloads
 
 # Their pods belong to a node, or are meant to end, so it is no outage when none is ready.
-_NEVER_DOWN = ("DaemonSet", "Node", "Job", "CronJob", "Pod")
+_NEVER_DOWN = ("DaemonSet", "Job", "CronJob", "Pod")
 # Finding a cause takes milliseconds, and nobody reads more of them.
 _MOST_EXPLAINED = 100
 _TELLING = "Gathering the results"
@@ -41,7 +44,7 @@ def workload_results(preview: Preview, span: Span, setting: Setting) -> list[Wor
 
 def _is_worth_telling(result: WorkloadResult) -> bool:
     """A DaemonSet's pods come and go with their nodes, which is no news."""
-    if result.state == "good" and result.kind in ("DaemonSet", "Node"):
+    if result.state == "good" and result.kind == "DaemonSet":
         return result.lowest < result.ready_before <= result.ready_after
     return bool(result.text)
 
@@ -64,7 +67,7 @@ class _Teller:
         }
         self._pods = self._by_workload([*span.fates, *self._budget_of, *self._why_stuck])
         self._unexplained: dict[str, Pod] = {}
-        self._lost = {entry.pod for entry in preview.lost}
+        self._why_lost = {entry.pod: entry.text for entry in preview.lost}
         self._returning = set(preview.returning)
         self._preempted = {move.pod for move in preview.preempted}
 
@@ -105,7 +108,8 @@ class _Teller:
         pending = [pod for pod in unscheduled if pod.key not in self._why_stuck]
         held = [pod for pod in result.pods if pod in self._budget_of]
         result.pending, result.held = len(pending), len(held)
-        result.lost = sum(pod in self._lost for pod in result.pods)
+        lost = [pod for pod in result.pods if pod in self._why_lost]
+        result.lost = len(lost)
         if key in self._stalled:
             troubles.append(("its rollout stalls", self._stalled[key]))
         if pending:
@@ -115,9 +119,9 @@ class _Teller:
         if held:
             troubles.append((f"{len(held):,} held", self._why_hung.get(self._budget_of[held[0]], "")))
         if stuck := [pod for pod in result.pods if pod in self._why_stuck]:
-            troubles.append((f"{len(stuck):,} stuck", f"For {stuck[0]}, {self._why_stuck[stuck[0]]}."))
-        if result.lost:
-            troubles.append(("lost", "It has no controller to replace it."))
+            troubles.append((f"{len(stuck):,} stuck", self._explain_stuck(stuck[0])))
+        if lost:
+            troubles.append(("lost", sentence(self._why_lost[lost[0]])))
         if returning := [pod for pod in result.pods if pod in self._returning]:
             troubles.append(self._return(returning))
         if preempted := sum(pod in self._preempted for pod in result.pods):
@@ -125,6 +129,15 @@ class _Teller:
         if key in self._left_out and not troubles:
             troubles.append((self._left_out[key], ""))
         return troubles
+
+    def _explain_stuck(self, key: str) -> str:
+        text = f"Pod {ObjectRef.parse(key).name}: {self._why_stuck[key]}."
+        if self._why_stuck[key] != REFUSED or self._setting.is_trial:
+            return text
+        cluster, digest = self._span.before, self._span.fates[key].pod.shape
+        refused = successor_refusal(cluster, digest) if digest in cluster.objects.shapes else None
+        cause = explain_refusal(cluster, *refused).cause if refused else None
+        return f"{text} {cause.anonymous or cause.text}" if cause else text
 
     def _return(self, keys: list[str]) -> tuple[str, str]:
         cluster = self._span.after

@@ -71,9 +71,13 @@ def note_layout_effects(scene: Scene, after: Cluster, changed: NodeSet) -> None:
     known = _known_places(scene.before)
     _judge(scene, workloads(scene.before).values())
     for key, workload in workloads(scene.before).items():
-        if any(map(may_change, known[key])):
+        if any(map(may_change, known[key])) and not _goes_with_its_node(known[key], after):
             _compare(scene, after, workload, known[key])
     _sort(scene)
+
+
+def _goes_with_its_node(places: list[_Places], after: Cluster) -> bool:
+    return any(pod.static and pod.node not in after.bit for each in places for pod in each.pods)
 
 
 @derived(*Objects.__struct_fields__)

@@ -38,7 +38,8 @@ class Headcounts:
             pod, key = move.pod, move.pod.key
             self.nodes.add(pod.node)
             workload = self.workload_of(fork, pod)
-            if pod.terminating or pod.finished:
+            # A static pod comes and goes with its node.
+            if pod.terminating or pod.finished or pod.static:
                 continue
             if move.step > 0:
                 self.arrived[workload][key] = pod

@@ -71,7 +71,7 @@ def _by_scale(cluster: Cluster, key: str, spec: BudgetSpec, pods: list[Pod], hea
     doubt = ""
     if not unread:
         expected = sum(scale or 0 for scale in scales.values())
-    elif budget.sync == "current":
+    elif budget.sync == "current" and budget.expected_pods:
         expected = budget.expected_pods
     else:
         expected = sum(not (pod.finished or pod.terminating) for pod in pods)

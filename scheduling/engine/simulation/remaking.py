@@ -63,6 +63,12 @@ def successor_refusal(cluster: Cluster, digest: str) -> tuple[Controller, Refusa
     return None if revisions and digest in revisions.old else (maker, refusal)
 
 
+def job_with_limited_retries(cluster: Cluster, pod: Pod) -> Controller | None:
+    shape = cluster.shape_of(pod)
+    job = find_controller(cluster, shape.namespace, shape.owner) if shape.owner and shape.owner.kind == "Job" else None
+    return job if job and job.retries is not None else None
+
+
 def _is_replaced(cluster: Cluster, pod: Pod, shape: PodShape) -> bool:
     if not shape.owner or pod.static:
         return False

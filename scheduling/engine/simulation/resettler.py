@@ -1,6 +1,6 @@
 """What follows the deletion of pods: their controllers replace them, and the scheduler places the replacements."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cache, partial
 from typing import Literal
@@ -16,6 +16,7 @@ from scheduling.engine.simulation.remaking import (
     first_unready_sibling,
     is_stateful,
     is_unmade,
+    job_with_limited_retries,
     never_gets_ready,
     successor,
     successor_refusal,
@@ -26,12 +27,12 @@ End = Literal[
     "moved",  # its replacement has a node, which may be the same one
     "pending",  # its replacement fits no node
     "stuck",  # its controller does not get to make a replacement
-    "lost",  # it has no controller
+    "lost",  # it has no controller, or its Job fails
     "gone",  # it needs no replacement: it had finished, or is a daemon that its node repels
 ]
 REFUSED = "the API server refuses its replacement"
 # A replacement takes its predecessor's name, so a predecessor that lingers needs another. No real name has this.
-_LINGERING = "~"
+LINGERING = "~"
 
 
 class Fate(Struct, gc=False):
@@ -42,7 +43,7 @@ class Fate(Struct, gc=False):
     is_preempted: bool = False  # it went to make way for another's replacement
     preempts: bool = False
     unchecked: tuple[Unchecked, ...] = ()
-    why: str = ""  # a clause, where it is stuck
+    why: str = ""  # a clause, where it is stuck, or lost though it has a controller
 
 
 class Resettler:
@@ -54,6 +55,7 @@ class Resettler:
         self.fates: dict[str, Fate] = {}  # by the key that a pod shares with its replacement
         self._new: dict[str, IncomingPod] = {}  # the replacements that have not had a turn yet
         self._placements: dict[str, Placement] = {}
+        self._failures: Counter[str] = Counter()  # by Job
         self._refusal = cache(partial(successor_refusal, self._fork))
 
     def delete(self, pods: Iterable[Pod], *, lingering: bool = False) -> None:
@@ -67,7 +69,7 @@ class Resettler:
                 self._note(pod, "stuck").why = f"it stays Terminating, since the kubelet on {pod.node} does not answer"
                 continue
             if lingering:
-                self._fork.add_pod(replace(pod, name=pod.name + _LINGERING, terminating=True))
+                self._fork.add_pod(replace(pod, name=pod.name + LINGERING, terminating=True))
             self._replace(pod, incoming)
 
     def settle(self, *, only_new: bool = False) -> bool:
@@ -90,13 +92,21 @@ class Resettler:
         return self._simulator.outlook(self._placements.values())
 
     def _replace(self, pod: Pod, incoming: IncomingPod | None) -> None:
-        if incoming and self._refusal(pod.shape):
+        if incoming and self._fails_its_job(pod):
+            self._note(pod, "lost").why = "its Job has no retry left for an eviction, and fails"
+        elif incoming and self._refusal(pod.shape):
             self._note(pod, "stuck").why = REFUSED
         elif incoming:
             self._new[pod.key] = incoming
             self._note(pod, "pending")
         elif not pod.terminating:
             self._note(pod, "gone" if pod.finished or self._fork.shape_of(pod).owner else "lost")
+
+    def _fails_its_job(self, pod: Pod) -> bool:
+        if not (job := job_with_limited_retries(self._fork, pod)):
+            return False
+        self._failures[job.key] += 1
+        return self._failures[job.key] > (job.retries or 0)
 
     def _note(self, pod: Pod, end: End) -> Fate:
         """A pod that moves twice keeps its first place."""

@@ -38,6 +38,7 @@ from scheduling.sources.wire.volumes import Claim, to_claim
 
 _LONGEST_REVISION = 100
 _LONGEST_LABEL_VALUE = 63
+_DEFAULT_BACKOFF_LIMIT = 6
 _JOB_CONTROLLER = "kubernetes.io/job-controller"
 # The second is a Deployment's, whose very ReplicaSet is refused.
 _REFUSED = (("ReplicaFailure", "True", "FailedCreate"), ("Progressing", "False", "ReplicaSetCreateError"))
@@ -111,6 +112,22 @@ class Ordinals(Wire):
     start: Int32 = 0
 
 
+class FailureRule(Wire):
+    action: str = ""
+    on_pod_conditions: tuple[Condition, ...] = ()
+
+
+class PodFailurePolicy(Wire):
+    rules: tuple[FailureRule, ...] = ()
+
+    @property
+    def action_on_eviction(self) -> str:
+        for rule in self.rules:
+            if any(each.type == "DisruptionTarget" and each.status != "False" for each in rule.on_pod_conditions):
+                return rule.action
+        return "Count"
+
+
 class ControllerSpec(Wire):
     template: Template | None = None
     job_template: JobTemplate | None = None
@@ -128,6 +145,9 @@ class ControllerSpec(Wire):
     managed_by: str = ""
     service_name: str = ""
     completion_mode: str = ""
+    backoff_limit: Int32 | None = None
+    backoff_limit_per_index: Int32 | None = None
+    pod_failure_policy: PodFailurePolicy = field(default_factory=PodFailurePolicy)
 
     @property
     def pod_template(self) -> Template | None:
@@ -141,6 +161,7 @@ class ControllerStatus(Wire):
     desired_number_scheduled: Int32 | None = None
     updated_number_scheduled: Int32 = 0
     succeeded: Int32 = 0
+    failed: Int32 = 0
 
     def is_true(self, *types: str) -> bool:
         return any(condition.type in types and condition.status == "True" for condition in self.conditions)
@@ -176,6 +197,7 @@ def to_controller(kind: str, controller: Controller) -> controllers_model.Contro
         suspended=spec.suspend and not controller.status.is_true("Complete", "Failed"),
         queue=meta.labels.get(QUEUE_LABEL, "")[:_LONGEST_LABEL_VALUE],
         selector=_selector(kind, spec),
+        retries=_retries(controller) if kind == "Job" else None,
         run_by="" if spec.managed_by == _JOB_CONTROLLER else spec.managed_by[:_LONGEST_LABEL_VALUE],
     )
     template = spec.pod_template
@@ -256,6 +278,19 @@ def _pods_wanted_by_job(job: Controller) -> int | None:
         # Once one pod of a work queue has succeeded, no other is made.
         return 0 if status.succeeded else parallelism
     return max(0, min(parallelism, spec.completions - status.succeeded))
+
+
+def _retries(job: Controller) -> int | None:
+    """An evicted pod counts as a failed one, unless the Job's policy says otherwise."""
+    spec = job.spec
+    action = spec.pod_failure_policy.action_on_eviction
+    if action == "Ignore":
+        return None
+    if action in ("FailJob", "FailIndex") or spec.backoff_limit_per_index == 0:
+        return 0
+    if spec.backoff_limit is not None:
+        return max(0, spec.backoff_limit - job.status.failed)
+    return None if spec.backoff_limit_per_index else max(0, _DEFAULT_BACKOFF_LIMIT - job.status.failed)
 
 
 def _selector(kind: str, spec: ControllerSpec) -> Selector | None:
