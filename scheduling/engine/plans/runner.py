@@ -22,6 +22,7 @@ from scheduling.engine.plans.targets import target_nodes
 from scheduling.engine.plans.whole import gathered, remark_on_passing_harm
 from scheduling.engine.release import Manifest
 from scheduling.engine.simulation.allowance import count_allowance
+from scheduling.engine.simulation.node_failure import hold_shared_volumes
 
 _ACTIONS: dict[type[steps.Step], Callable[[Scene, Any], None]] = {
     steps.AddNodes: adding.add,
@@ -107,6 +108,7 @@ def _scenes(setting: Setting, plan: Plan) -> Iterator[Scene]:
             _ACTIONS[type(step)](scene, step)
         except InputError as error:
             raise StepError(index, step.verb, str(error)) from error
+        scene.stuck |= hold_shared_volumes(before, scene.fork, [fate.pod for fate in scene.fates.values()])
         yield scene
 
 

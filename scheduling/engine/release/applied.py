@@ -38,7 +38,7 @@ class Applied(Struct, frozen=True):
     outdated: list[Pod]  # live pods that it replaces
     terminating: list[Pod]
     immutable: list[str]  # the fields that it changes, and that an update may not
-    is_namesake: bool  # a later workload of the manifest has its name, and with that the live pods
+    is_namesake: bool  # a later workload of the manifest has its name, or another owns it, and takes the live pods
 
     @property
     def reference(self) -> WorkloadRef:

@@ -4,9 +4,14 @@ from msgspec.structs import replace
 
 from scheduling.engine.diagnosis.document import Diagnosis
 from scheduling.engine.diagnosis.placement import with_unchecked
+from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.storage import Claim
 from scheduling.engine.plugins.base import Unchecked
+from scheduling.engine.plugins.in_tree.claims import find_claim
+from scheduling.engine.release.applied import Applied
 from scheduling.engine.release.other_ends import Ends
 from scheduling.engine.release.running import Result
+from scheduling.engine.simulation.attaching import nodes_using, one_node_claims
 from scheduling.engine.simulation.outlook import ONE_POSSIBLE_END, TIGHT
 from scheduling.engine.wording import count
 
@@ -56,6 +61,35 @@ def with_placements_unchecked(diagnosis: Diagnosis, result: Result) -> Diagnosis
         text = f"podfit placed {result.placed:,} of its replicas, and did not try the other {result.untried:,}."
         return with_unchecked(replace(diagnosis, replicas_at_risk=result.untried), Unchecked(RULE, text))
     return diagnosis
+
+
+def with_shared_volumes(diagnosis: Diagnosis, result: Result, before: Cluster, after: Cluster) -> Diagnosis:
+    """The scheduler places pods that share a ReadWriteOnce claim on any nodes, and only one node gets the volume."""
+    workload = result.workload
+    nodes = {pod.node for pod in result.pods}
+    if workload.controller.kind == "Deployment" and _keeps_old_pods_until_new_are_ready(workload):
+        nodes |= {pod.node for pod in workload.outdated if pod.node}
+    if len(nodes) < 2 or not result.new_pods:
+        return diagnosis
+    pod = result.new_pods[0]
+    shared = [use for use in workload.controller.claims if not use.future]
+    unbound = (use.name for use in shared if _will_be_for_one_node(find_claim(after, pod, use)))
+    for name in (*one_node_claims(after, replace(pod, claims=tuple(shared))), *unbound):
+        if len(nodes_using(before, pod.namespace, name)) < 2:
+            text = (
+                f"Claim {name} is ReadWriteOnce, and its pods would be on {count(len(nodes), 'node')} at once. "
+                "Those that cannot attach it never start: use one replica with the strategy Recreate, or ReadWriteMany."
+            )
+            return with_unchecked(diagnosis, Unchecked(RULE, text))
+    return diagnosis
+
+
+def _keeps_old_pods_until_new_are_ready(workload: Applied) -> bool:
+    return not workload.scale.recreates and workload.scale.deployment_limits(workload.wanted).unavailable == 0
+
+
+def _will_be_for_one_node(claim: Claim | None) -> bool:
+    return claim is not None and not claim.volume and claim.access_modes == ("ReadWriteOnce",)
 
 
 def with_unseen_rollout(diagnosis: Diagnosis, result: Result, placed_if_rolled: int) -> Diagnosis:

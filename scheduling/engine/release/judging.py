@@ -8,8 +8,11 @@ from msgspec.structs import replace
 from scheduling.engine.admission.supporting import with_supporting
 from scheduling.engine.diagnosis.document import Diagnosis
 from scheduling.engine.diagnosis.placement import with_unchecked
+from scheduling.engine.indexes.owners import owner_chain
 from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.controllers import Controller
 from scheduling.engine.model.delta import Delta, Objects
+from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.plugins.base import Unchecked
 from scheduling.engine.release.applied import Applied, as_applied
 from scheduling.engine.release.cautions import RULE, with_note
@@ -20,6 +23,7 @@ from scheduling.engine.release.pool_changes import pool_losses
 from scheduling.engine.release.reporting import Report
 from scheduling.engine.release.running import Result
 from scheduling.engine.wording import listing
+from scheduling.engine.workloads.grouping import find_workload, pods_of
 from scheduling.engine.workloads.rollouts import Scale
 
 
@@ -89,9 +93,21 @@ def _workloads(cluster: Cluster, manifest: Manifest) -> list[Applied]:
     workloads = []
     for written in distinct.values():
         controller = with_future_claims(cluster, as_accepted(cluster, written), manifest.supporting.claims)
-        if written is last_of_name[written.key]:
+        if written is last_of_name[written.key] and not _is_run_by_another(cluster, written, last_of_name):
             workloads.append(as_applied(cluster, controller, manifest.scales.get(written.key, Scale())))
         else:
             scale = Scale(written.replicas, recreates=True, delivery=manifest.scales.get(written.key, Scale()).delivery)
             workloads.append(as_applied(cluster, controller, scale, is_namesake=True))
     return workloads
+
+
+def _is_run_by_another(cluster: Cluster, written: Controller, manifest: dict[str, Controller]) -> bool:
+    """Such as a ReplicaSet or a pod that stands beside its Deployment, which takes over the live pods."""
+    live = find_workload(cluster, written.kind, written.namespace, written.name)
+    shapes = {cluster.shape_of(pod).owner: cluster.shape_of(pod) for pod in pods_of(cluster, live)} if live else {}
+    for shape in shapes.values():
+        owners = [WorkloadRef(owner.kind, shape.namespace, owner.name).key for owner in owner_chain(cluster, shape)]
+        outermost = next((key for key in reversed(owners) if key in manifest), written.key)
+        if outermost != written.key:
+            return True
+    return False

@@ -67,6 +67,8 @@ class Report:
             diagnosis = with_end_without_surge(diagnosis, self._before, result, self.results)
         diagnosis = cautions.with_other_ends(diagnosis, result, ends)
         diagnosis = cautions.with_placements_unchecked(diagnosis, result)
+        if workload.controller.claims:
+            diagnosis = cautions.with_shared_volumes(diagnosis, result, self._before, self.at_the_end)
         for entry in unchecked_by_admission(self._before, workload.controller) + workload.mutations.unchecked:
             diagnosis = with_unchecked(diagnosis, entry)
         diagnosis = replace(diagnosis, notes=[*diagnosis.notes, *workload.mutations.notes])

@@ -14,8 +14,9 @@ from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import Condition, Node, Pod
 from scheduling.engine.model.storage import ZONE_LABELS
 from scheduling.engine.model.taints import NO_EXECUTE, NO_SCHEDULE, Taint
-from scheduling.engine.plugins.in_tree.claims import claim_users, find_claim
+from scheduling.engine.plugins.in_tree.claims import claim_users
 from scheduling.engine.simulation.allowance import is_healthy
+from scheduling.engine.simulation.attaching import one_node_claims, parted_from_volumes
 from scheduling.engine.simulation.drain_objections import is_unreachable
 from scheduling.engine.simulation.resettler import Resettler
 from scheduling.engine.simulation.simulator import Simulator
@@ -28,7 +29,6 @@ _UNHEALTHY_ZONE_THRESHOLD = 0.55
 _FEWEST_FOR_UNHEALTHY_ZONE = 3
 _LARGE_CLUSTER_THRESHOLD = 50
 _SECONDS_A_NODE, _SECONDS_A_NODE_IN_UNHEALTHY_ZONE = 10, 100
-_SHARED_MODES = {"ReadWriteMany", "ReadOnlyMany"}
 # In `Pod.waiting`: a pod that would be ready, but for its own node or for another that holds its volume.
 _NODE_LOST, _VOLUME_HELD = "NodeLost", "VolumeHeld"
 
@@ -88,28 +88,23 @@ def force_delete(fork: Fork, resettler: Resettler, pods: list[Pod]) -> None:
 
 def hold_volumes(fork: Fork, deleted: Iterable[Pod]) -> dict[str, str]:
     """A pod that stays Terminating keeps its volumes attached, so its replacement cannot start. Returns why."""
-    attached = {attachment.volume for attachment in fork.objects.attachments.values()}
     reasons = {}
     for pod in deleted:
         replacement = fork.objects.pods.get(pod.key) if pod.claims else None
         if not (replacement and is_healthy(replacement) and is_unreachable(fork.objects.nodes[pod.node])):
             continue
-        if replacement.node != pod.node and (claim := _attached_claim(fork, pod, attached)):
+        if replacement.node != pod.node and (claim := next(one_node_claims(fork, pod), "")):
             reasons[pod.key] = f"the volume of claim {claim} stays attached to {pod.node}"
             _mark(fork, [replacement], _VOLUME_HELD)
     return reasons
 
 
-def _attached_claim(cluster: Cluster, pod: Pod, attached: set[str]) -> str:
-    """With no VolumeAttachment at all to go by, every driver is taken to attach."""
-    for use in pod.claims:
-        claim = None if use.ephemeral else find_claim(cluster, pod, use)
-        volume = cluster.objects.volumes.get(claim.volume) if claim else None
-        if not (claim and volume and volume.driver) or (attached and claim.volume not in attached):
-            continue
-        if _SHARED_MODES.isdisjoint(volume.access_modes or claim.access_modes):
-            return use.name
-    return ""
+def hold_shared_volumes(before: Cluster, fork: Fork, deleted: Iterable[Pod]) -> dict[str, str]:
+    """Pods that shared a volume on one node may land on several, and only one of those gets it. Returns why."""
+    replacements = (fork.objects.pods.get(pod.key) for pod in deleted if pod.claims)
+    reasons = parted_from_volumes(before, fork, [pod for pod in replacements if pod and is_healthy(pod)])
+    _mark(fork, [fork.objects.pods[key] for key in reasons], _VOLUME_HELD)
+    return reasons
 
 
 def _mark(fork: Fork, pods: list[Pod], waiting: str) -> None:

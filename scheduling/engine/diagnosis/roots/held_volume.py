@@ -10,10 +10,9 @@ from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.objects import Owner, Pod
 from scheduling.engine.model.storage import Claim
 from scheduling.engine.plugins.evaluation import Evaluation
-from scheduling.engine.plugins.in_tree.claims import claim_users, existing_claims
+from scheduling.engine.plugins.in_tree.claims import claim_users, existing_claims, is_for_one_node
 from scheduling.engine.plugins.in_tree.unbound_claims import VOLUME_BINDING
 
-_SHARED_MODES = {"ReadWriteMany", "ReadOnlyMany"}
 # What the kubelet says until the volumes are mounted. Any other word comes after that.
 _BEFORE_MOUNTING = ("", "ContainerCreating", "PodInitializing")
 _SECONDS_TO_MOUNT = 120
@@ -28,17 +27,9 @@ def find(evaluation: Evaluation, cause: Cause | None, now: float) -> Root | None
         holders = [user for user in users if has_started(user) and not user.terminating]
         if not holders or any(holder.node == pod.node for holder in holders):
             continue
-        if _is_for_one_node(cluster, claim) and _is_attached_elsewhere(cluster, claim, pod, now):
+        if is_for_one_node(cluster, claim) and _is_attached_elsewhere(cluster, claim, pod, now):
             return _root(evaluation, use.name, holders)
     return None
-
-
-def _is_for_one_node(cluster: Cluster, claim: Claim) -> bool:
-    """Only a driver attaches a volume: nothing enforces the mode of a plain NFS share."""
-    volume = cluster.objects.volumes.get(claim.volume)
-    if not (volume and volume.driver):
-        return False
-    return _SHARED_MODES.isdisjoint(volume.access_modes or claim.access_modes)
 
 
 def _is_attached_elsewhere(cluster: Cluster, claim: Claim, pod: Pod, now: float) -> bool:

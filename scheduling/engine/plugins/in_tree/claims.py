@@ -12,6 +12,8 @@ from scheduling.engine.model.objects import ClaimUse, Pod
 from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.model.storage import Claim, Volume
 
+_SHARED_MODES = {"ReadWriteMany", "ReadOnlyMany"}
+
 
 def is_made_anew(use: ClaimUse, incoming: IncomingPod) -> bool:
     """A running pod's replacement does not inherit its ephemeral claims."""
@@ -26,6 +28,14 @@ def existing_claims(cluster: Cluster, incoming: IncomingPod) -> Iterator[tuple[C
     for use in incoming.pod.claims:
         if not is_made_anew(use, incoming) and (claim := find_claim(cluster, incoming.pod, use)):
             yield use, claim
+
+
+def is_for_one_node(cluster: Cluster, claim: Claim) -> bool:
+    """Only a driver attaches a volume: nothing enforces the mode of a plain NFS share."""
+    volume = cluster.objects.volumes.get(claim.volume)
+    if not (volume and volume.driver):
+        return False
+    return _SHARED_MODES.isdisjoint(volume.access_modes or claim.access_modes)
 
 
 def nodes_reaching(cluster: Cluster, volume: Volume) -> NodeSet:

@@ -54,3 +54,18 @@ def test_a_status_with_no_expected_pods_does_not_stand_in_for_an_unread_controll
     pods = app("web", "n-1", "n-2")[-2:]
     preview = run(b.cluster(NODES, pods, budget("web", maxUnavailable=1)), DRAIN)
     assert (preview.outcome, preview.state) == ("completes", "caveat")
+
+
+@pytest.mark.parametrize(
+    ("places", "mode", "stuck"),
+    [
+        (["n-1"], "ReadWriteOnce", 0),
+        (["n-1", "n-1"], "ReadWriteOnce", 1),
+        (["n-1", "n-1"], "ReadWriteMany", 0),
+        (["n-1", "n-2"], "ReadWriteOnce", 0),  # it is on two nodes already
+    ],
+)
+def test_pods_that_share_a_volume_and_land_apart(run, places, mode, stuck):
+    storage = [b.claim("files", "disk", mode=mode), b.volume("disk", accessModes=[mode])]
+    preview = run(b.cluster(NODES, storage, app("web", *places, claims=["files"], cpu="1")), DRAIN)
+    assert (len(preview.stuck), preview.workloads[0].ready_after) == (stuck, len(places) - stuck)
