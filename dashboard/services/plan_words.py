@@ -18,12 +18,12 @@ def glyph(preview: Preview) -> str:
 
 
 def verdict(preview: Preview) -> str:
-    """In a word or three, beside the glyph."""
+    """In a few words, beside the glyph."""
     if not preview.is_reached:
         return "Not reached"
     if preview.outcome == "hangs":
         return "Hangs"
-    return {"good": "Completes", "caveat": "Completes, with caveats", "bad": "Does harm"}[preview.state]
+    return {"good": "Completes", "caveat": "Completes, with caveats", "bad": "Completes, but does harm"}[preview.state]
 
 
 def unsaid(hang: Hang, preview: Preview) -> str:
@@ -99,7 +99,7 @@ def warnings(preview: Preview) -> list[str]:
 
 
 def notes(preview: Preview) -> list[str]:
-    return [*preview.reservations, *preview.notes]
+    return [*preview.reservations, *(note for note in preview.notes if note.removesuffix(".") not in preview.headline)]
 
 
 def commands_text(preview: Preview) -> str:

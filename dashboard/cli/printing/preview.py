@@ -17,7 +17,7 @@ _BAR_LENGTH = 8
 
 
 def print_preview(preview: Preview, *, verbose: bool) -> None:
-    say(preview.summary, bold=True)
+    say(f"{preview.summary} · {plan_words.verdict(preview)}", bold=True)
     say(f"{GLYPHS[preview.state]} {preview.headline}", _COLOURS[preview.state], bold=True)
     with shortened(preview.hangs, _MOST_HANGS, "other", verbose=verbose) as hangs:
         for hang in hangs:

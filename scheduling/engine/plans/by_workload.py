@@ -19,15 +19,17 @@ from scheduling.engine.plans.headcounts import Change
 from scheduling.engine.plans.preview import Preview
 from scheduling.engine.plans.results import WORST_FIRST, WorkloadResult
 from scheduling.engine.plans.scene import Setting
+from scheduling.engine.plans.verdict import destinations
 from scheduling.engine.plugins.evaluation import evaluate
 from scheduling.engine.simulation.allowance import is_healthy
 from scheduling.engine.simulation.remaking import successor_refusal
 from scheduling.engine.simulation.resettler import REFUSED
-from scheduling.engine.wording import duration, listing, sentence
+from scheduling.engine.wording import duration, sentence
 from scheduling.engine.workloads.grouping import pods_of, workloads
 
+_BATCH_KINDS = ("Job", "CronJob")
 # Their pods belong to a node, or are meant to end, so it is no outage when none is ready.
-_NEVER_DOWN = ("DaemonSet", "Job", "CronJob", "Pod")
+_NEVER_DOWN = ("DaemonSet", "Pod", *_BATCH_KINDS)
 # Finding a cause takes milliseconds, and nobody reads more of them.
 _MOST_EXPLAINED = 100
 _TELLING = "Gathering the results"
@@ -92,10 +94,11 @@ class _Teller:
             result.state = "bad"
         elif ready and not result.lowest and result.ready_after and named.kind not in _NEVER_DOWN:
             result.state = "caveat"
-            troubles.append(("down while it moves", "It has no other ready pod to serve meanwhile."))
+            troubles.append(("down meanwhile", "It has no other ready pod to serve while it moves."))
         words = [text for text, _ in troubles]
         if result.to_pools:
-            words.append(f"{'moves to' if ready else 'starts on'} {listing(result.to_pools)}")
+            verb = "starts on" if not ready else "starts over on" if named.kind in _BATCH_KINDS else "moves to"
+            words.append(f"{verb} {destinations(result.to_pools)}")
         elif not words and change.lowest:
             words.append("restarts in place" if change.now >= 0 else f"has {-change.now:,} fewer")
         result.text = ", ".join(words)
@@ -144,7 +147,8 @@ class _Teller:
         pod = cluster.objects.pods[keys[0]]
         seconds = eviction_seconds(cluster.shape_of(pod).tolerations, cluster.objects.nodes[pod.node].taints)
         if seconds is None:
-            return f"{len(keys):,} back on a drained node", f"It tolerates the cordon, and lands on {pod.node} again."
+            why = "It tolerates the cordon, or names its node"
+            return f"{len(keys):,} back on a drained node", f"{why}, and lands on {pod.node} again."
         why = f"its toleration lets each replacement land on {pod.node}, and runs out after {duration(seconds)}"
         return f"{len(keys):,} evicted again and again", sentence(why)
 

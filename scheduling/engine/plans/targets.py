@@ -27,7 +27,8 @@ def target_nodes(cluster: Cluster, step: OnNodes) -> NodeSet:
 
 def pool_nodes(cluster: Cluster, pool: str) -> NodeSet:
     if pool not in pools(cluster):
-        raise InputError(f"There is no pool {pool[:100]}: the pools are {listing(pools(cluster), 10)}.")
+        choices = f"the pools are {listing(pools(cluster), 10)}" if pools(cluster) else "no node is left"
+        raise InputError(f"There is no pool {pool[:100]}: {choices}.")
     return pools(cluster)[pool]
 
 

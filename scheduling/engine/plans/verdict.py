@@ -1,7 +1,8 @@
 """The one state of an answer, and its one sentence. Both come from its lists alone, so they follow a viewer's scope."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
+from scheduling.engine.indexes.pools import NO_POOL
 from scheduling.engine.plans.effects import Effects
 from scheduling.engine.plans.results import Affected, State, WorkloadResult
 from scheduling.engine.simulation.autoscaling.growth import describe_new_nodes
@@ -46,7 +47,7 @@ def _harms(effects: Effects) -> Iterator[str]:
     if effects.lost:
         yield f"lose {_pods([entry.pod for entry in effects.lost])} for good"
     if effects.returning:
-        yield f"see {_pods(effects.returning)} land back on nodes that are to be left"
+        yield f"see {_pods(effects.returning)} come straight back to a drained or tainted node"
     if effects.preempted or effects.preempting:
         yield f"preempt {count(len(effects.preempted), 'other pod') if effects.preempted else 'other pods'}"
     waiting = {(each.kind, each.subject) for each in pending}
@@ -75,8 +76,8 @@ def _gains(effects: Effects) -> str:
         return f"nothing would change: {effects.changes_nothing}"
     gains = [f"need {describe_new_nodes(effects.new_nodes)}"] if effects.new_nodes else []
     if moving := [each for each in effects.workloads if each.ready_before and each.to_pools]:
-        pools = listing(sorted({pool for each in moving for pool in each.to_pools}))
-        gains.append(f"place {count(sum(sum(each.to_pools.values()) for each in moving), 'pod')} anew on {pools}")
+        pods = count(sum(sum(each.to_pools.values()) for each in moving), "pod")
+        gains.append(f"move {pods} to {destinations(sorted({pool for each in moving for pool in each.to_pools}))}")
     elif effects.evicted:
         gains.append(f"evict {count(len(effects.evicted), 'pod')}")
     elif restarting := [each for each in effects.workloads if each.lowest < each.ready_before]:
@@ -86,6 +87,13 @@ def _gains(effects: Effects) -> str:
     elif starting := [each for each in effects.workloads if each.to_pools and not each.ready_before]:
         gains.append(f"start {_named(starting)}")
     return f"it would {listing(gains)}" if gains else "nothing would be evicted, stranded or unblocked"
+
+
+def destinations(pools: Iterable[str]) -> str:
+    names = list(pools)
+    if NO_POOL in names:
+        return "other nodes"
+    return f"{'pool' if len(names) == 1 else 'pools'} {listing(names)}"
 
 
 def _named(entries: Sequence[Affected | WorkloadResult], noun: str = "workload") -> str:

@@ -21,6 +21,7 @@ from scheduling.engine.plans.steps import Drain
 from scheduling.engine.plans.targets import address, target_nodes
 from scheduling.engine.simulation import drain as simulation
 from scheduling.engine.simulation.node_failure import hold_volumes
+from scheduling.engine.simulation.resettler import LINGERING
 from scheduling.engine.wording import as_clause, count, listing
 from scheduling.engine.workloads.grouping import counted_workload
 
@@ -117,8 +118,9 @@ def _remark_on(scene: Scene, objections: list[simulation.Objection]) -> None:
     for objection in objections:
         by_kind[objection.flag, ObjectRef.parse(objection.pod).namespace].append(objection)
     for (flag, namespace), alike in by_kind.items():
-        pods = listing(dict.fromkeys(objection.pod for objection in alike), 2)
-        scene.remark(f"kubectl refuses {pods} without {flag}, which gives up {alike[0].lost}", namespace)
+        pods = listing(dict.fromkeys(objection.pod.removesuffix(LINGERING) for objection in alike), 2)
+        balks = "waits for ever for" if flag.startswith("--skip-wait") else "refuses"
+        scene.remark(f"the drain {balks} {pods} without {flag}, which gives up {alike[0].lost}", namespace)
 
 
 def _write_commands(scene: Scene, step: Drain, nodes: NodeSet, batches: list[Batch], flags: list[str]) -> None:

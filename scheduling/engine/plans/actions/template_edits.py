@@ -205,7 +205,8 @@ def _note_fit(scene: Scene, workload: Workload, edit: Edit, *, says_gain: bool) 
         changes.append(FitChange(workload, part.pods, part.evaluation, after))
     if says_gain:
         gained = union(change.gained for change in changes)
-        scene.note(f"It would gain {describe_nodes(cluster, gained)}." if gained else "It would gain no node.")
+        where = describe_nodes(cluster, gained) if gained else "no node"
+        scene.note(f"{workload.kind} {workload.subject} would gain {where}.")
     if workload.kind == "DaemonSet":
         shape = changes.pop(0).before.incoming.shape
         wanted_before, wanted = (nodes_wanting_a_daemon(cluster, each) for each in (shape, edit(shape)))
