@@ -108,10 +108,13 @@ def commands_text(preview: Preview) -> str:
 
 def runbook_text(preview: Preview) -> str:
     """It says how the rehearsal went, since it is copied away from the rest of the answer."""
-    lines = [_comment(f"Rehearsed by podfit: {preview.headline}")]
+    lines = []
     for number, step in enumerate(preview.steps, start=1):
         lines += ["", _comment(f"{number}. {step.summary}"), commands_text(step)]
-    return "\n".join(lines) + "\n"
+    if sum(not command.text.startswith("#") for command in preview.commands) > 1:
+        # In a subshell, so that a terminal into which it is pasted stays open.
+        lines = ["(", "set -e  # stop at the first command that fails", *lines, ")"]
+    return "\n".join([_comment(f"Rehearsed by podfit: {preview.headline}"), *lines]) + "\n"
 
 
 def _comment(text: str) -> str:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from scheduling.engine.diagnosis.fixes.commands import kubectl
 from scheduling.engine.errors import InputError
+from scheduling.engine.indexes.node_index import nodes_by_label_value
 from scheduling.engine.indexes.pools import pool_of, pools
 from scheduling.engine.model.autoscaling import ZONE
 from scheduling.engine.model.cluster import Cluster
@@ -99,5 +100,9 @@ def _write_commands(scene: Scene, step: AddNodes, pool: str, nodes: list[Node]) 
     what = f"{count(len(nodes), 'node')}{like} to pool {pool}{where}"
     scene.by_hand(f"With your provider's tool, add {what}, with allocatable {listing(traits, len(traits))}.")
     for key, value in list(pool_labels(scene.before, first).items())[:1]:
+        # kubectl wait would pass on the nodes that the pool has already, or fail at once where it has none.
+        total = nodes_by_label_value(scene.before, key).get(value, NO_NODES).bit_count() + len(nodes)
+        listed = kubectl(scene.before, "get", "nodes", f"--selector={key}={value}", "--output=name")
+        scene.command(f'until [ "$({listed} | wc -l)" -ge {total} ]; do sleep 5; done')
         words = ["wait", "--for=condition=Ready", "nodes", f"--selector={key}={value}", TIMEOUT]
         scene.command(kubectl(scene.before, *words))
