@@ -1,6 +1,7 @@
 """Holds a cluster's watches under its lease, and stores changes as they come."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -35,6 +36,8 @@ from scheduling.store.snapshots import clusters, states
 _TAINT_DELAY_SECONDS = 0.25
 _LEAST_DELAY_SECONDS = 2
 _DELAY_PER_SECOND_OF_WORK = 15
+_BUSY_WAIT_SECONDS = 0.05
+_IDLE_WAIT_SECONDS = 0.5
 _LONGEST_BACKOFF_SECONDS = 30
 _HEALTHY_AFTER_SECONDS = 60
 _NOTE_LIFE_EVERY = timedelta(seconds=1)
@@ -43,12 +46,15 @@ _KUBE_SYSTEM = replace(NAMESPACE, field_selector="metadata.name=kube-system")
 logger = logging.getLogger(__name__)
 
 
-class Listener(Struct):
+class Host(Struct):
+    """The process that a cluster is followed in."""
+
+    pulse: Pulse
     on_stored: Callable[[], None]
     on_unreachable: Callable[[], None]
 
 
-def follow(target: Target, name: str, stop: threading.Event, listener: Listener) -> None:
+def follow(target: Target, name: str, stop: threading.Event, host: Host) -> None:
     """Runs until stopped. After any fault it lists again from what is stored, and the history marks the gap."""
     backoff = 1.0
     while not stop.is_set():
@@ -59,11 +65,11 @@ def follow(target: Target, name: str, stop: threading.Event, listener: Listener)
                 stop.wait(1)
                 continue
             with lease.kept(), reporting_failure(lease):
-                _follow_while_held(target, lease, stop, listener)
+                _follow_while_held(target, lease, stop, host)
         except (ClusterError, InputError, Conflict, Error) as error:
             logger.warning("Following %s: %s", name, error)
             if isinstance(error, ClusterError | InputError):
-                listener.on_unreachable()
+                host.on_unreachable()
         except Exception:
             logger.exception("Following %s failed", name)
         connection.close()
@@ -72,10 +78,10 @@ def follow(target: Target, name: str, stop: threading.Event, listener: Listener)
         stop.wait(min(backoff, settings.PODFIT_INTERVAL))
 
 
-def _follow_while_held(target: Target, lease: Lease, stop: threading.Event, listener: Listener) -> None:
+def _follow_while_held(target: Target, lease: Lease, stop: threading.Event, host: Host) -> None:
     while not stop.is_set():
         try:
-            _Session(target, lease, stop, listener).run()
+            _Session(target, lease, stop, host).run()
         except Frozen as frozen:
             logger.info("Listing %s again, since %s.", lease.stored.name, frozen)
         except clusters.Recreated:
@@ -91,9 +97,9 @@ class _Server(Struct):
 
 
 class _Session:
-    def __init__(self, target: Target, lease: Lease, stop: threading.Event, listener: Listener) -> None:
+    def __init__(self, target: Target, lease: Lease, stop: threading.Event, host: Host) -> None:
         self._lease = lease
-        self._listener = listener
+        self._host = host
         self._stop = stop
         self._over = threading.Event()
         self._updates: SimpleQueue[WatchUpdate | _Server | Exception] = SimpleQueue()
@@ -104,9 +110,9 @@ class _Session:
         self._backlog = Backlog(states.newest_state(self._stored), facts, self._stored.seen_at)
         self._take(self._server())
         self._delay: float = _LEAST_DELAY_SECONDS
-        self._waiting_since = self._urgent_since = 0.0
+        self._due_at = math.inf
         starting.await_turn(self, stop)
-        self._pulse = Pulse()
+        self._frozen_before = host.pulse.seconds_frozen()
 
     def run(self) -> None:
         try:
@@ -123,7 +129,6 @@ class _Session:
     def _start_watches(self) -> None:
         if self._stop.is_set():
             return
-        threading.Thread(target=self._pulse.beat_until, args=(self._over,), daemon=True).start()
         for kind in KINDS.values():
             threading.Thread(target=self._relay, args=(kind,), daemon=True).start()
 
@@ -144,7 +149,7 @@ class _Session:
             intervals = settings.PODFIT_INTERVAL, settings.PODFIT_RELIST_SECONDS
             updates = follow_kind(self._api, kind, self._over, *intervals, cache_use_for(self._stored))
             for position, update in enumerate(updates):
-                self._pulse.check()
+                self._host.pulse.check(self._frozen_before)
                 is_listed_again = position > 0 and isinstance(update, Listed)
                 if is_listed_again:
                     self._updates.put(self._server())
@@ -153,15 +158,16 @@ class _Session:
             self._updates.put(error)
 
     def _take_updates(self) -> Exception | None:
+        patience = _BUSY_WAIT_SECONDS if self._backlog.is_urgent and self._backlog.is_complete else _IDLE_WAIT_SECONDS
         with suppress(Empty):
             for _ in range(max(1, self._updates.qsize())):
-                update = self._updates.get(timeout=0.1)
+                update = self._updates.get(timeout=patience)
                 if isinstance(update, Exception):
                     return update
                 self._take(update)
         try:
             # After a sleep the connections are dead, and no watch would tell of it until it timed out.
-            self._pulse.check()
+            self._host.pulse.check(self._frozen_before)
         except Frozen as frozen:
             return frozen
         return None
@@ -183,11 +189,9 @@ class _Session:
 
     def _is_due(self) -> bool:
         now = time.monotonic()
-        if not self._backlog.steps:
-            self._waiting_since = now
-        if not self._backlog.is_urgent:
-            self._urgent_since = now
-        return now - self._urgent_since >= _TAINT_DELAY_SECONDS or now - self._waiting_since >= self._delay
+        if self._backlog.steps:
+            self._due_at = min(self._due_at, now + (_TAINT_DELAY_SECONDS if self._backlog.is_urgent else self._delay))
+        return now >= self._due_at
 
     def _store(self) -> None:
         backlog = self._backlog
@@ -196,10 +200,10 @@ class _Session:
             return
         self._stored = recording.record(self._lease, backlog.steps, backlog.nodes_seen_at, defer=True)
         starting.end_turn(self)
-        self._listener.on_stored()
+        self._host.on_stored()
         backlog.clear()
-        self._waiting_since = self._urgent_since = time.monotonic()
-        work = self._waiting_since - began
+        self._due_at = math.inf
+        work = time.monotonic() - began
         cost = work + self._stored.processing_seconds
         self._delay = min(max(_LEAST_DELAY_SECONDS, cost * _DELAY_PER_SECOND_OF_WORK), settings.PODFIT_INTERVAL)
         logger.debug("Stored snapshot %s of %s in %.2f s", self._stored.head, self._stored.name, work)

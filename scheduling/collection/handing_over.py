@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable
 from datetime import timedelta
 
@@ -26,7 +25,7 @@ class Dispatcher:
         self._nudge = nudge
         self._has_news = threading.Event()
         self._nudged_at: dict[int, int] = {}  # by cluster: how far it was processed then
-        self._next_pruning = 0.0
+        self._has_stood_in = False
 
     def note_snapshot(self) -> None:
         self._has_news.set()
@@ -47,9 +46,12 @@ class Dispatcher:
                 self._nudge(stored.pk)
 
     def _process(self, stored: StoredCluster) -> None:
+        self._has_stood_in = True
         if periodic.process(stored.pk):
             self._has_news.set()
-        # With no worker, nobody else would.
-        if time.monotonic() >= self._next_pruning:
-            self._next_pruning = time.monotonic() + periodic.PRUNE_SECONDS
+
+    def prune_if_unattended(self) -> None:
+        """Where no worker has processed, none has pruned."""
+        if self._has_stood_in:
+            self._has_stood_in = False
             periodic.prune()

@@ -12,7 +12,10 @@ class Frozen(Exception):
 
 
 class Pulse:
-    """It goes by the wall clock, since the monotonic one stands still while a machine sleeps."""
+    """One serves all the clusters of a process, since any thread that runs shows that it is not frozen.
+
+    It goes by the wall clock, since the monotonic one stands still while a machine sleeps.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -22,15 +25,14 @@ class Pulse:
 
     def beat_until(self, over: threading.Event) -> None:
         while not over.wait(_BEAT_SECONDS):
-            self._beat()
+            self.seconds_frozen()
 
-    def check(self) -> None:
-        """Raises for ever after a freeze, whichever thread is the first to wake."""
-        self._beat()
-        if self._seconds_frozen:
-            raise Frozen(f"podfit was not running for {self._seconds_frozen:.0f} s")
+    def check(self, frozen_before: float) -> None:
+        """Raises if it has been frozen since `seconds_frozen` gave that, whichever thread is the first to wake."""
+        if seconds := self.seconds_frozen() - frozen_before:
+            raise Frozen(f"podfit was not running for {seconds:.0f} s")
 
-    def _beat(self) -> None:
+    def seconds_frozen(self) -> float:
         with self._lock:
             wall_time = time.time()
             cpu_time = time.process_time()
@@ -40,3 +42,4 @@ class Pulse:
                 self._seconds_frozen += pause
             self._wall_time = wall_time
             self._cpu_time = cpu_time
+            return self._seconds_frozen

@@ -1,6 +1,7 @@
 """Runs this process's share of the followers, and where there is no Celery the periodic work too, until stopped."""
 
 import logging
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -13,11 +14,13 @@ from django.db import Error, connection
 from scheduling import liveness
 from scheduling.collection import follower, notifications, periodic
 from scheduling.collection.handing_over import Dispatcher, Nudge
+from scheduling.collection.pulse import Pulse
 from scheduling.collection.shares import Membership
 from scheduling.sources.kube.target import Target
 from scheduling.tuning import collect_garbage_rarely
 
 _STOP_SECONDS = 12
+_SWITCH_SECONDS_PER_CLUSTER = 0.002
 
 logger = logging.getLogger(__name__)
 
@@ -25,6 +28,8 @@ logger = logging.getLogger(__name__)
 def run(targets: dict[str, Target], stop: threading.Event, nudge: Nudge | None, *, with_periodic_work: bool) -> None:
     """`targets` is by the name that each cluster is stored under."""
     collect_garbage_rarely()
+    # Each cluster has dozens of threads, and each that waits for the interpreter wakes at this interval to ask for it.
+    sys.setswitchinterval(max(sys.getswitchinterval(), len(targets) * _SWITCH_SECONDS_PER_CLUSTER))
     liveness.start()
     dispatcher = Dispatcher(nudge)
     timers: list[tuple[float, Callable[[], None]]] = [(0, dispatcher.dispatch)]
@@ -34,10 +39,14 @@ def run(targets: dict[str, Target], stop: threading.Event, nudge: Nudge | None, 
         timers.append((periodic.NOTIFY_SECONDS, notifications.send_due))
         timers.append((periodic.LOOK_AHEAD_SECONDS, periodic.look_ahead_where_due))
         timers.append((periodic.PRUNE_SECONDS, periodic.prune))
+    else:
+        timers.append((periodic.PRUNE_SECONDS, dispatcher.prune_if_unattended))
     for seconds, work in timers:
         threading.Thread(target=_every, args=(seconds, work, stop), daemon=True).start()
 
-    followers = _Followers(targets, dispatcher)
+    pulse = Pulse()
+    threading.Thread(target=pulse.beat_until, args=(stop,), daemon=True).start()
+    followers = _Followers(targets, dispatcher, pulse)
     while targets and not stop.is_set():
         with liveness.working():
             _attempt(followers.follow_share)
@@ -53,8 +62,9 @@ def run(targets: dict[str, Target], stop: threading.Event, nudge: Nudge | None, 
 class _Followers:
     """A thread for each cluster of this process's share."""
 
-    def __init__(self, targets: dict[str, Target], dispatcher: Dispatcher) -> None:
+    def __init__(self, targets: dict[str, Target], dispatcher: Dispatcher, pulse: Pulse) -> None:
         self._targets = targets
+        self._pulse = pulse
         self._dispatcher = dispatcher
         self._membership = Membership(list(targets))
         self._stops: dict[str, threading.Event] = {}
@@ -70,8 +80,8 @@ class _Followers:
 
     def _start(self, name: str) -> None:
         self._stops[name] = threading.Event()
-        listener = follower.Listener(partial(self._stored, name), partial(self._membership.note_failure, name))
-        arguments = self._targets[name], name, self._stops[name], listener
+        host = follower.Host(self._pulse, partial(self._stored, name), partial(self._membership.note_failure, name))
+        arguments = self._targets[name], name, self._stops[name], host
         thread = threading.Thread(target=follower.follow, args=arguments, daemon=True)
         thread.start()
         self._threads = [each for each in (*self._threads, thread) if each.is_alive()]

@@ -19,6 +19,7 @@ def store_and_dispatch(dispatcher, age):
         if name == "c" or not age:
             dispatcher.note_snapshot()
             dispatcher.dispatch()
+    dispatcher.prune_if_unattended()
     return store.stored
 
 

@@ -18,14 +18,15 @@ def test_a_sleep_is_told_to_everyone_who_asks(clocks):
     clocks.wall += 45
     for _ in range(2):
         with pytest.raises(pulse.Frozen, match="not running for 45 s"):
-            watched.check()
+            watched.check(0)
+    watched.check(watched.seconds_frozen())
 
 
 def test_a_long_computation_is_no_part_of_a_freeze(clocks):
     watched = pulse.Pulse()
     clocks.wall += 20
     clocks.cpu += 19
-    watched.check()
+    watched.check(0)
     clocks.wall += 5
     with pytest.raises(pulse.Frozen, match="not running for 5 s"):
-        watched.check()
+        watched.check(0)
