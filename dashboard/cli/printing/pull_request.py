@@ -40,7 +40,8 @@ def print_diagnoses(diagnoses: list[Diagnosis], caveats: list[str]) -> None:
 
 def print_preview(preview: Preview, plan_file: str) -> None:
     """`plan_file` is the text of a plan that podfit wrote, or else empty."""
-    blocks = [f"### {plan_words.glyph(preview)} {plain(preview.summary)}", f"**{plain(preview.headline)}**"]
+    heading = f"### {plan_words.glyph(preview)} {plain(preview.summary)} · {plan_words.verdict(preview)}"
+    blocks = [heading, f"**{plain(preview.headline)}**"]
     for hang in preview.hangs[:_MOST_DETAILS]:
         blocks.append(plain(plan_words.unsaid(hang, preview)))
         if hang.way_out:

@@ -14,7 +14,6 @@ from scheduling.engine.model.selectors import matches, parse_selector
 from scheduling.engine.release import diagnose_manifest, first_mistakes
 from scheduling.sources.files.manifest_contents import ManifestContents
 from scheduling.sources.files.manifests import ParsedManifest
-from scheduling.sources.wire.kinds import KINDS
 lazy from dashboard.services.questions.vantage import Vantage
 
 _MOST_WORKLOADS_SENT = 1000
@@ -72,7 +71,7 @@ class ManifestQuestion(Question[ManifestAnswer], kw_only=True):
             mistakes=mistakes,
             now=vantage.now,
             caveats=report.caveats,
-            remarks=_how_to_complete(vantage),
+            remarks=vantage.how_to_complete(_KINDS_OFTEN_ABSENT),
         )
 
 
@@ -106,12 +105,3 @@ def _keep_selected(contents: ManifestContents, selector: str) -> None:
     if not contents.workloads:
         unmatched = f"No workload in the manifest has pods that match {selector}: check the selector."
         raise InputError("\n".join([*first_mistakes(contents.mistakes), unmatched]))
-
-
-def _how_to_complete(vantage: Vantage) -> list[str]:
-    """kubectl get leaves no trace of a kind that the cluster has none of, but the API's own empty list does."""
-    paths = [KINDS[name].path for name in _KINDS_OFTEN_ABSENT if name in vantage.cluster.facts.unknown]
-    if not (paths and vantage.is_dump):
-        return []
-    commands = [f"  kubectl get --raw {path} >> dump.json" for path in paths]
-    return ["A kind that the dump lacks leaves every workload unknown. Add these, even if there are none:", *commands]

@@ -13,6 +13,7 @@ from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.wording import count, listing
 from scheduling.engine.workloads.grouping import Workload
+from scheduling.sources.wire.kinds import KINDS
 lazy from scheduling.engine.audit.ahead.forecast import Forecast, look_ahead
 lazy from scheduling.engine.audit.assessment import assess
 
@@ -40,6 +41,14 @@ class Vantage:
 
     def sees(self, namespace: str) -> bool:
         return True
+
+    def how_to_complete(self, kinds: Sequence[str]) -> list[str]:
+        """kubectl get leaves no trace of a kind that the cluster has none of, but the API's own empty list does."""
+        paths = [KINDS[name].path for name in kinds if name in self.cluster.facts.unknown]
+        if not (paths and self.is_dump):
+            return []
+        commands = [f"  kubectl get --raw {path} >> dump.json" for path in paths]
+        return ["A kind that the dump lacks leaves the answer in doubt. Add these, even if there are none:", *commands]
 
     def slowly[T](self, work: Callable[[Progress], T]) -> T:
         """For work that may take seconds, and says how far it is."""

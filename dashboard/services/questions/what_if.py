@@ -9,7 +9,7 @@ from dashboard.services.questions.what_if_arguments import Arguments
 from scheduling.engine.errors import InputError
 from scheduling.engine.plans.plan import Plan, StepError
 from scheduling.engine.plans.preview import Preview
-from scheduling.engine.plans.steps import Apply
+from scheduling.engine.plans.steps import Apply, Drain
 from scheduling.sources.files.manifest_contents import ManifestContents
 from scheduling.sources.files.manifests import ParsedManifest
 lazy from dashboard.services import subjects
@@ -52,6 +52,8 @@ class WhatIfQuestion(Question[WhatIfAnswer], kw_only=True):
         if self.namespace and not is_written:
             preview = self._narrowed(preview)
         preview = preview.with_caveats(caveats)
+        if preview.evicted and any(isinstance(step, Drain) for step in runbook.plan.steps):
+            remarks = [*remarks, *vantage.how_to_complete(["PodDisruptionBudget"])]
         return WhatIfAnswer(plan=runbook.plan.as_data(), preview=preview, caveats=caveats, remarks=remarks)
 
     def _rehearsed(self, vantage: Vantage) -> Runbook:

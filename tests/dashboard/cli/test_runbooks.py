@@ -34,3 +34,15 @@ def test_a_runbook_waits_for_new_nodes_and_stops_at_a_drain_that_fails(run, dump
 @pytest.mark.parametrize(("node", "verdict"), [("old-1", "Completes"), ("old-2", "Hangs")])
 def test_the_first_line_says_how_a_drain_ends(run, dump, node, verdict):
     assert run("what-if", "drain", node, "--from", dump).stdout.startswith(f"Drain node {node} · {verdict}")
+
+
+def test_a_dump_with_no_budgets_is_told_how_to_show_that(run, tmp_path):
+    path = tmp_path / "dump.json"
+    path.write_text(b.dump_text([each for each in b.flatten(OBJECTS) if each["kind"] != "PodDisruptionBudget"]))
+    command = ["what-if", "drain", "old-1", "--from", path, "--fail-on", "unknown"]
+    doubted = run(*command)
+    assert doubted.exit_code == 1
+    assert "kubectl get --raw /apis/policy/v1/poddisruptionbudgets >> dump.json" in doubted.stderr
+    with path.open("a") as file:
+        file.write('{"kind": "PodDisruptionBudgetList", "apiVersion": "policy/v1", "items": []}')
+    assert run(*command).exit_code == 0
