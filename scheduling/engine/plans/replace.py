@@ -85,6 +85,8 @@ def _fewest(trouble: Callable[[int], Trouble], zones: int, as_much: int) -> tupl
     if trouble(ample).hangs:
         return tried[0], f"More nodes do not get this plan through, so it has {tried[0]:,}, for the old pool's room."
     number = zones + bisect_left(range(zones, ample), True, key=lambda fewer: trouble(fewer) <= trouble(ample))
+    if trouble(ample).pods:
+        return number, f"More nodes than {number:,} would not help the pods that are in trouble."
     if number > zones:
         return number, f"It takes {count(number, 'new node')}: with {number - 1:,}, some pods would find no room."
     return number, f"It takes {count(number, 'new node')}{', one for each zone of the old pool' if zones > 1 else ''}."

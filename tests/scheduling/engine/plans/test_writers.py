@@ -122,3 +122,12 @@ def test_no_number_of_nodes_is_said_to_do_where_a_budget_allows_nothing():
 def test_a_job_that_makes_no_sense_is_refused(write, words):
     with pytest.raises(InputError, match=words):
         write(b.cluster(POOLS, app("pay", "rest-1")))
+
+
+def test_no_number_of_nodes_is_called_enough_where_a_pod_fits_none_of_them():
+    cluster = b.cluster(b.nodes("old", 2), app("web", "old-1", "old-2", cpu="3"))
+    preview = replace_pool(cluster, "old", "new", cpu="2").preview
+    assert (preview.state, preview.notes[0]) == (
+        "bad",
+        "More nodes than 1 would not help the pods that are in trouble.",
+    )
