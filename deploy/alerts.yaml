@@ -32,11 +32,11 @@ groups:
         annotations:
           summary: The audit and notifications of {{ $labels.cluster }} are {{ $value | humanizeDuration }} behind.
       - alert: PodfitWorkloadsBlocked
-        expr: max by (cluster) (podfit_blocked_workloads) > 0
+        expr: max by (cluster, namespace, cause) (podfit_blocked_workloads_by_cause) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "Workloads in {{ $labels.cluster }} with a pod that no node fits, or that is refused: {{ $value }}."
+          summary: "Workloads in {{ $labels.namespace }} of {{ $labels.cluster }} blocked by {{ $labels.cause }}: {{ $value }}."
       - alert: PodfitWorkloadsStranded
         expr: max by (cluster) (podfit_stranded_workloads) > 0
         for: 30m
