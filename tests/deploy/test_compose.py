@@ -4,7 +4,6 @@ import json
 import re
 import secrets
 import subprocess
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import psycopg
@@ -13,24 +12,13 @@ import redis
 import requests
 
 from tests.support import builders as b
+from tests.support.compose import generate_secrets, initialise_as_its_image_would, resolve
 from tests.support.deployment import Deployment
 from tests.support.manual import example, run, shell_environment
 from tests.support.processes import free_port, freeze_for_minutes
 from tests.support.programs import REPOSITORY, program
 
 PODFIT_SERVICES = {"web", "worker", "beat", "follower"}
-
-
-def resolve(folder):
-    """The services, for someone whose home and project are this folder."""
-    command = [program("docker-compose"), "-f", REPOSITORY / "docker-compose.yml", "--project-directory", folder]
-    return json.loads(run([*command, "config", "--format=json"], folder).replace("$$", "$"))["services"]
-
-
-def generate_secrets(services, folder):
-    folder.mkdir(exist_ok=True)
-    run([*services["secrets"]["entrypoint"], *services["secrets"]["command"]], folder)
-    return {path.name: path.read_text() for path in folder.iterdir()}
 
 
 @pytest.fixture
@@ -78,15 +66,6 @@ def test_passwords_differ_between_installations_and_outlast_a_restart(services, 
         each[name] for each in (first, other) for name in ("postgres-password", "redis-password", "secret-key")
     }
     assert [bool(re.fullmatch("[0-9a-f]{64}", each)) for each in generated] == [True] * 6
-
-
-def initialise_as_its_image_would(postgres, environment):
-    password = Path(environment["POSTGRES_PASSWORD_FILE"]).read_text()
-    with psycopg.connect(postgres.url, autocommit=True) as sql:
-        sql.execute(f"CREATE DATABASE {environment['POSTGRES_DB']}")
-        sql.execute(f"ALTER ROLE {environment['POSTGRES_USER']} PASSWORD '{password}'")
-        (postgres.folder / "data/pg_hba.conf").write_text("host all all all scram-sha-256\n")
-        sql.execute("SELECT pg_reload_conf()")
 
 
 def test_it_comes_up_with_no_kubeconfig_and_collects_once_there_is_one(tmp_path, postgres, control_plane):

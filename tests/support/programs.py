@@ -15,7 +15,7 @@ def tools_bin():
 
 def program(name):
     """The program's path. Skips the test where it is not installed."""
-    found = shutil.which(name, path=tools_bin()) or shutil.which(name)
+    found = shutil.which(name, path=tools_bin()) or shutil.which(name) or shutil.which(name, path="/usr/sbin")
     if not found:
         pytest.skip(f"{name} is neither in {tools_bin()} nor on PATH; .ci/install-programs installs it")
     return found
