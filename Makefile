@@ -31,7 +31,6 @@ format: .venv/.dev
 	$(FORMAT_CSS) --replace $(STYLESHEETS)
 
 requirements: .venv/.dev
-	@test -x $(BIN)/uv || $(INSTALL) uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.15 --no-header --no-annotate pyproject.toml -o requirements.txt $(ARGS)
 
 .venv/pyvenv.cfg:
