@@ -93,7 +93,7 @@ def describe_prospect(prospect: Prospect) -> str:
         return f"no node can be added: {prospect.obstacle}"
     if prospect.doubt:
         return f"whether a node can be added is not known: {prospect.doubt}"
-    but = f", but {' and '.join(prospect.caveats)}" if prospect.caveats else ""
+    but = f", but {'; '.join(prospect.caveats)}" if prospect.caveats else ""
     return f"a node could be provisioned{but}"
 
 

@@ -120,6 +120,6 @@ def _with_advice_on_its_pool(diagnosis: Diagnosis, evaluation: Evaluation, prosp
     held_back = next((each for each in prospects if each.offers and each.obstacle), None)
     if not held_back or (fix := advice_on_pool(evaluation.cluster, held_back)) in diagnosis.fixes:
         return diagnosis
-    if diagnosis.cause and diagnosis.cause.horizon == "not now" and not diagnosis.cause.taint:
+    if diagnosis.cause and not diagnosis.cause.taint:
         return replace(diagnosis, fixes=[fix, *diagnosis.fixes])
     return replace(diagnosis, fixes=[*diagnosis.fixes, fix])

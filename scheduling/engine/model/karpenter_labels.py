@@ -15,6 +15,7 @@ INSTANCE_TYPE = "node.kubernetes.io/instance-type"
 CAPACITY_TYPE = "karpenter.sh/capacity-type"
 
 ON_EVERY_NODE = (ZONE, REGION, OS, ARCH, CAPACITY_TYPE)
+_EVERY_VALUE = {ARCH: ("amd64", "arm64"), CAPACITY_TYPE: ("on-demand", "spot", "reserved")}
 ONCE_STARTED = {"karpenter.sh/registered": "true", "karpenter.sh/initialized": "true"}
 # Each has the value of the label that it stands for.
 ALIASES = {
@@ -71,6 +72,17 @@ def well_known_labels(provider: str) -> frozenset[str]:
         if provider in ("", group):
             labels |= _OF_THE_MACHINE[group] | _OF_THE_LAUNCH[group]
     return frozenset(labels)
+
+
+def may_exist(key: str, value: str, in_use: list[str]) -> bool:
+    """Whether a cloud could give a label a value that only a pod names. A cluster keeps to one region."""
+    if key in _EVERY_VALUE:
+        return value in _EVERY_VALUE[key]
+    if key == REGION and in_use:
+        return value in in_use
+    if key == ZONE and in_use:
+        return any(value.startswith(zone[:-1]) for zone in in_use)
+    return True
 
 
 def with_aliases(labels: dict[str, str]) -> dict[str, str]:

@@ -1,8 +1,10 @@
 """A NodePool allows many nodes. These are the few that are worth trying for a pod."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice, product
 
+from scheduling.engine.indexes.accelerators import offered_accelerators
 from scheduling.engine.indexes.growable import GROWTH_TABLES, GrowablePool, growable_pools
 from scheduling.engine.indexes.node_index import nodes_by_label_value
 from scheduling.engine.indexes.pools import KARPENTER_LABEL
@@ -21,6 +23,7 @@ _MOST_MACHINES = 12
 _MOST_VALUES_SHOWN = 3
 _DEFAULTS = {known.OS: "linux", known.ARCH: "amd64"}
 _ANY_VALUE = "any"
+_GPU_WORD = re.compile(r"(?<!no)(?<!no-)(?<!non-)gpu|nvidia|cuda|accelerator", re.IGNORECASE)
 
 
 def templates_of_node_pool(cluster: Cluster, pool: GrowablePool, wishes: Wishes) -> Iterator[TemplateNode]:
@@ -43,7 +46,7 @@ def templates_of_node_pool(cluster: Cluster, pool: GrowablePool, wishes: Wishes)
         types = values_allowed(requirements, known.INSTANCE_TYPE)
         if types and types <= {machine.labels.get(known.INSTANCE_TYPE) for machine in machines}:
             continue
-        size = size_allowed_by(requirements, wishes.resources)
+        size = size_allowed_by(requirements, wishes.resources, is_meant_for_gpus=_is_meant_for_gpus(cluster, pool))
         for labels in chooser.label_sets(wanted, None):
             yield TemplateNode(
                 "",
@@ -54,6 +57,14 @@ def templates_of_node_pool(cluster: Cluster, pool: GrowablePool, wishes: Wishes)
                 likely=size.likely,
                 caveat=chooser.caveat(labels),
             )
+
+
+def _is_meant_for_gpus(cluster: Cluster, pool: GrowablePool) -> bool:
+    """By what its owners wrote of it, or by a machine that it has had."""
+    labels = cluster.objects.node_pools[pool.name].labels
+    limited = [resource for resource, limit in pool.limits.items() if limit]
+    words = [pool.name, *map(str, pool.taints), *labels.keys(), *labels.values(), *limited]
+    return any(map(_GPU_WORD.search, words)) or any(map(offered_accelerators, _known_machines(cluster, pool.name)))
 
 
 def _requirements(pool: NodePool) -> Selector:
@@ -159,7 +170,7 @@ class _Chooser:
         both = [requirement for requirement in (*self.offered, *wanted) if requirement.key == key]
         listed = sorted(values_allowed(self.offered, key) or ())
         seen = sorted(nodes_by_label_value(self._cluster, key))
-        named = [value for requirement in both for value in requirement.values]
+        named = [value for each in both for value in each.values if known.may_exist(key, value, seen)]
         tiers: list[list[str | None]]
         if key == known.OS and not listed:
             # It comes from the node class's image, whatever a pod asks for.

@@ -14,7 +14,9 @@ from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.delta import Objects
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet, is_subset
+from scheduling.engine.model.objects import PodShape
 from scheduling.engine.model.quantity import readable
+from scheduling.engine.model.resources import is_extended
 from scheduling.engine.model.taints import first_match
 from scheduling.engine.plugins.base import is_daemon
 from scheduling.engine.plugins.evaluation import Evaluation, Group
@@ -144,7 +146,7 @@ def _with_machine(cluster: Cluster, prospect: Prospect, incoming: IncomingPod) -
     caveats = [SIZE_NOT_KNOWN if template.likely else "", template.caveat]
     if why := cluster.facts.unknown.get("DaemonSet"):
         caveats.append(f"DaemonSets take room on a new node, and {why}")
-    doubt = pool.doubt or _start_up_doubt(cluster, prospect, template.name)
+    doubt = pool.doubt or _start_up_doubt(cluster, prospect, template.name) or _plugin_doubt(cluster, pool, shape)
     if shape.claims_devices:
         doubt = "which devices a new node would have is not known"
     elif prospect.evaluation.is_in_doubt:
@@ -177,3 +179,20 @@ def _start_up_doubt(cluster: Cluster, prospect: Prospect, template: str) -> str:
         if not any(first_match(shape.tolerations, taint) for shape in residents):
             return f"no DaemonSet that could clear its start-up taint {taint} tolerates it"
     return ""
+
+
+def _plugin_doubt(cluster: Cluster, pool: GrowablePool, shape: PodShape) -> str:
+    """A new node offers a device only once the vendor's plugin runs there."""
+    for resource in filter(is_extended, shape.requests):
+        vendor, _, _ = resource.partition(".")
+        plugins = [each for each in daemons(cluster) if _is_device_plugin(each.workload.name, vendor)]
+        if not plugins or any(node.allocatable.get(resource) for node in pool.samples):
+            continue
+        for taint in pool.taints:
+            if taint.blocks and not any(first_match(each.pod_for("").shape.tolerations, taint) for each in plugins):
+                return f"the device plugin for {resource} does not tolerate its taint {taint}"
+    return ""
+
+
+def _is_device_plugin(name: str, vendor: str) -> bool:
+    return vendor in name and "device-plugin" in name

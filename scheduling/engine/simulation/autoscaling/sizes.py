@@ -27,6 +27,7 @@ _NAMING_FAMILIES = (INSTANCE_TYPE, "/instance-family", "/sku-name", "/sku-series
 _USUAL_CPUS = (1, 2, 4, 8, 16, 32, 48, 64, 96, 128, 192)
 # Every provider has such machines, and every family but the smallest such sizes.
 _CPUS_OF_ANY_PROVIDER, _CPUS_OF_ANY_FAMILY = 64, 8
+_SMALL_CATEGORIES = {"t", "a", "A", "B"}  # EC2's, then Azure's
 _LEAST_MEMORY_PER_CPU = 2 * _GIB
 _LEAST_ROOT_DISK = 10 * _GIB
 _LEAST_RESERVED_MILLIS = 60
@@ -37,6 +38,7 @@ _EC2_SIZE = re.compile(
     r"(?:(?!(?:c1|c4|d2|m2)\.|hpc)[a-z][a-z0-9-]*\.)?(?:(\d{0,3})xlarge|(nano|micro|small|medium|large))"
 )
 _SMALL_EC2_MEMORY = {"nano": 512 * _MIB, "micro": _GIB, "small": 2 * _GIB, "medium": 2 * _GIB, "large": 4 * _GIB}
+_GPU_FAMILY = re.compile(r"[gp](?:$|r?[0-9])|(?:Standard_)?N")
 _EC2_FAMILY = re.compile(r"[a-z]+(?:[0-9][a-z0-9-]*(?:\.\S+)?)?")
 
 
@@ -46,12 +48,14 @@ class Size(NamedTuple):
     most: Resources  # allocatable
 
 
-def size_allowed_by(requirements: Selector, other_resources: tuple[str, ...]) -> Size:
+def size_allowed_by(requirements: Selector, other_resources: tuple[str, ...], *, is_meant_for_gpus: bool) -> Size:
     least_cpu, most_cpu = _bounds(requirements, "cpu")
     least_memory, most_memory = _bounds(requirements, "memory")
     least_gpus, most_gpus = _bounds(requirements, _GPU)
     names_families = any(each.operator == "In" and each.key.endswith(_NAMING_FAMILIES) for each in requirements)
-    cpu = max(least_cpu, 1000 * (_CPUS_OF_ANY_FAMILY if names_families else _CPUS_OF_ANY_PROVIDER))
+    categories = _allowed(requirements, "/instance-category", "/sku-family")
+    is_narrow = names_families or (categories and categories <= _SMALL_CATEGORIES)
+    cpu = max(least_cpu, 1000 * (_CPUS_OF_ANY_FAMILY if is_narrow else _CPUS_OF_ANY_PROVIDER))
     if _allowed(requirements, "/sku-name") or _allowed(requirements, INSTANCE_TYPE):
         cpu = max(least_cpu, 1000)
     if _allowed(requirements, *_SIZE_LABELS["cpu"][0]):
@@ -65,12 +69,13 @@ def size_allowed_by(requirements: Selector, other_resources: tuple[str, ...]) ->
         memory = most_memory
     if _rules_out_gpus(requirements):
         most_gpus = 0
+    likely_gpus = most_gpus if most_gpus < UNBOUNDED else max(1, least_gpus)
     likely = {
         "cpu": _usable_cpu(min(cpu, most_cpu)),
         "memory": int(min(max(memory, least_memory), most_memory) * _USABLE_MEMORY),
         "pods": DEFAULT_MAX_PODS,
         "ephemeral-storage": _LEAST_ROOT_DISK,
-        _GPU: most_gpus if most_gpus < UNBOUNDED else max(1, least_gpus),
+        _GPU: likely_gpus if is_meant_for_gpus or _asks_for_gpus(requirements) else 0,
     }
     most = dict.fromkeys(("pods", *other_resources), UNBOUNDED)
     most |= {"cpu": max(0, most_cpu - _LEAST_RESERVED_MILLIS), "memory": most_memory, _GPU: most_gpus}
@@ -138,6 +143,14 @@ def _sizes_in(names: set[str]) -> Iterator[_NamedSize]:
         else:
             cpus = 4 * int(times or 1)
             yield _NamedSize(1000 * cpus, True, cpus * _LEAST_MEMORY_PER_CPU)
+
+
+def _asks_for_gpus(requirements: Selector) -> bool:
+    """That they merely allow one shows nothing: it also takes quota, an image with drivers and a device plugin."""
+    if any("gpu" in each.key and not each.accepts(None) for each in requirements):
+        return True
+    endings = ("/instance-category", "/sku-family", *_NAMING_FAMILIES)
+    return any(_GPU_FAMILY.match(name) for ending in endings for name in _allowed(requirements, ending))
 
 
 def _rules_out_gpus(requirements: Selector) -> bool:

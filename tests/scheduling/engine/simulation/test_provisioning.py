@@ -67,6 +67,11 @@ POOLS = {
     "a DaemonSet's port": ({}, {"port": 80}, [b.daemon_set("proxy", port=80)], "80/TCP"),
     "families with no GPU": ({"requirements": [f"{TYPE} In m5.xlarge,c5.large"]}, GPU, [], "there is none here"),
     "a family with GPUs": ({"requirements": [f"{TYPE} In g5.2xlarge"]}, GPU, [], ADMITS),
+    "a GPU that nothing shows": ({}, GPU, [M5], "nothing shows that it has a machine with 1 nvidia.com/gpu"),
+    "a limit on GPUs": ({"limits": {"nvidia.com/gpu": 8}}, GPU, [], ADMITS),
+    "a label for GPUs": ({"labels": {"workload": "gpu"}}, GPU, [], ADMITS),
+    "a requirement of GPUs": ({"requirements": ["karpenter.k8s.aws/instance-gpu-count Gt 0"]}, GPU, [], ADMITS),
+    "small machines": ({"requirements": ["karpenter.k8s.aws/instance-category In t"]}, {"cpu": "32"}, [], "32 cpu"),
     "its limit": ({"limits": {"cpu": 100}, "status": {"resources": {"cpu": "98"}}}, {}, [], "100 cpu (98 in use)"),
     "its limit, by its nodes": ({"limits": {"cpu": 6}}, {}, [M5], "limit of 6 cpu (4 in use)"),
     "its limit on nodes": ({"limits": {"nodes": 1}}, {}, [M5], "limit of 1 node"),
@@ -85,6 +90,32 @@ POOLS = {
 @pytest.mark.parametrize(("pool", "spec", "others", "words"), **table(POOLS))
 def test_sizes_limits_and_state_decide(pool, spec, others, words):
     assert words in answer(node_pool("main", **pool), pod("app", **{"cpu": "2", **spec}), others)
+
+
+@pytest.mark.parametrize(
+    ("key", "possible", "impossible"),
+    [
+        (ZONE, "eu-west-1c", "us-east-1a"),
+        ("topology.kubernetes.io/region", "eu-west-1", "us-east-1"),
+        ("kubernetes.io/arch", "arm64", "x86_64"),
+        ("karpenter.sh/capacity-type", "on-demand", "ondemand"),
+    ],
+)
+def test_an_open_pool_has_only_the_values_that_its_cloud_has(key, possible, impossible):
+    live = [node("n1", cpu="1", zone="eu-west-1a", labels={"topology.kubernetes.io/region": "eu-west-1"})]
+    ends = [explain(live, node_pool("main"), pod("app", cpu="2", selector={key: v})) for v in (possible, impossible)]
+    assert [diagnosis.resolves_by for diagnosis in ends] == ["scale-up", None]
+
+
+@pytest.mark.parametrize(("tolerated", "words"), [("team", ADMITS), ("nvidia.com/gpu", "does not tolerate its taint")])
+def test_a_new_node_has_gpus_only_if_their_plugin_can_run_there(tolerated, words):
+    plugin = b.daemon_set("nvidia-device-plugin", tolerated)
+    assert words in answer(node_pool("gpu", "team=ml:NoSchedule"), plugin, pod("app", "team", **GPU))
+
+
+def test_a_pool_that_is_held_back_leads_the_fixes():
+    diagnosis = explain(node("n1", cpu="1"), node_pool("main", limits={"cpu": 0}), pod("app", cpu="2"))
+    assert diagnosis.fixes[0].text.startswith("Raise the limits of NodePool main")
 
 
 def test_a_size_that_a_node_shows_needs_no_caveat():
