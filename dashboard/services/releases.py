@@ -200,7 +200,7 @@ def _failure(diagnosis: Diagnosis) -> str:
         return "run only by preempting other pods"
     if diagnosis.replicas_at_risk and not diagnosis.replicas_left_over:
         return "risk leaving replicas Pending"
-    return "have replicas left Pending" if diagnosis.fits else "fit on no node"
+    return "have replicas left Pending" if diagnosis.fits or diagnosis.new_nodes else "fit on no node"
 
 
 def _victims(preemption: Preemption) -> str:

@@ -129,7 +129,7 @@ def _with_counts(diagnosis: Diagnosis, result: Result) -> Diagnosis:
     placed = f"{result.placed:,} of {wanted:,} placed"
     if result.untried:
         placed = f"At least {placed}"
-    has_no_node = diagnosis.verdict == "blocked" and not result.victims
+    has_no_node = diagnosis.verdict == "blocked" and not (result.victims or diagnosis.new_nodes)
     is_part_of_release = result.workload.scale.delivery.moments != ("other",)
     return replace(
         diagnosis,

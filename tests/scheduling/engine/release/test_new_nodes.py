@@ -64,6 +64,11 @@ def test_one_that_needs_more_than_that_is_short(live, written, placed, advice):
     assert diagnosis.fixes[0].text.startswith(advice)
 
 
+def test_replicas_beyond_the_limit_of_an_empty_pool_are_left_over():
+    [diagnosis] = judged(ml(limits={"cpu": 8}), app(5)).diagnoses
+    assert (diagnosis.replicas_left_over, diagnosis.new_nodes) == (1, {"ml": 2})
+
+
 def test_two_workloads_share_a_limit():
     diagnoses = judged(ml(limits={"cpu": 4}), app(2), app(2, name="other")).diagnoses
     assert all(diagnosis.is_short_of_pods for diagnosis in diagnoses)
