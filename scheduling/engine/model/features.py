@@ -39,7 +39,7 @@ def caveats_of(version: Version) -> list[str]:
     if version[:2] <= NEWEST_KNOWN:
         return []
     return [
-        f"Kubernetes {_minor(version)} is judged by the rules of {_minor(NEWEST_KNOWN)}, the newest that podfit knows"
+        f"Kubernetes {_minor(version)} is judged by the rules of {_minor(NEWEST_KNOWN)} (the newest that podfit knows)"
     ]
 
 
