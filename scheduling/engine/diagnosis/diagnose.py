@@ -28,7 +28,7 @@ from scheduling.engine.plugins.in_tree.node_affinity import NodeAffinity
 from scheduling.engine.workloads.daemon_sets import coverage_gaps
 from scheduling.engine.workloads.grouping import Workload, controller_of, counted_workload
 from scheduling.engine.workloads.incoming import incoming_for_pod
-from scheduling.engine.workloads.judging import Judged, judge, scheduling_key
+from scheduling.engine.workloads.judging import Judged, diagnosis_key, judge
 
 _MOST_DIAGNOSES_OF_A_WORKLOAD = 6
 
@@ -75,7 +75,7 @@ def _sharing_key(pod: Pod, evaluation: Evaluation) -> object:
     """Waiting pods of one owner share their placement. The fix for a bare pod names it, so it shares with none."""
     if pod.node or not evaluation.incoming.shape.owner:
         return pod.key
-    return scheduling_key(pod)
+    return diagnosis_key(evaluation.cluster, pod)
 
 
 def _addressed_to(pod: Pod, placement: Placement, evaluation: Evaluation) -> Diagnosis:

@@ -7,6 +7,7 @@ from scheduling.engine.model.node_sets import NodeSet
 from scheduling.engine.model.objects import Node, PodShape
 
 _RESOURCE = re.compile(r"/(.*gpu.*|mig-.*|tpu|neuron.*|gaudi|i915|fpga.*)$")
+_DRIVER = re.compile(r"gpu|\b(tpu|neuron|gaudi|fpga)\b")
 _LABELS = (
     "nvidia.com/gpu.present",
     "cloud.google.com/gke-accelerator",
@@ -37,9 +38,12 @@ def _has_accelerator(node: Node) -> bool:
     return is_labelled or bool(offered_accelerators(node))
 
 
-@derived()
+@derived("resource_slices")
 def nodes_with_accelerators(cluster: Cluster) -> NodeSet:
-    return cluster.node_set(name for name, node in cluster.objects.nodes.items() if _has_accelerator(node))
+    slices = cluster.objects.resource_slices.values()
+    by_claim = [each.reach.node for each in slices if each.reach and each.devices and _DRIVER.search(each.driver)]
+    by_plugin = [name for name, node in cluster.objects.nodes.items() if _has_accelerator(node)]
+    return cluster.node_set([*by_claim, *by_plugin])
 
 
 @derived()

@@ -6,6 +6,7 @@ from operator import attrgetter
 
 from msgspec import Struct
 
+from scheduling.engine.indexes.devices.usage import usage
 from scheduling.engine.indexes.node_index import HOSTNAME, label_values, transiently_tainted
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.node_sets import NO_NODES, NodeSet
@@ -28,6 +29,14 @@ def scheduling_key(pod: Pod) -> Hashable:
     return pod.shape, pod.identity_labels, pod.claims, pod.pin, reservation
 
 
+def diagnosis_key(cluster: Cluster, pod: Pod) -> Hashable:
+    """Also tells siblings apart by their own claims, which outlast a change of template and may be allocated."""
+    if not cluster.objects.resource_claims:
+        return scheduling_key(pod)
+    made = [cluster.objects.resource_claims[key] for key in usage(cluster).made.get(pod.key, ())]
+    return scheduling_key(pod), frozenset((each.entry, each.spec, each.allocation, each.terminating) for each in made)
+
+
 class Judged(Struct):
     """An evaluation, and the pods that it speaks for."""
 
@@ -42,7 +51,7 @@ def judge(cluster: Cluster, workload: Workload) -> list[Judged]:
     placed: dict[Hashable, list[Pod]] = {}
     for pod in pods:
         if not pod.node:
-            waiting.setdefault(scheduling_key(pod), []).append(pod)
+            waiting.setdefault(diagnosis_key(cluster, pod), []).append(pod)
         elif pod.claims or pod.pin:
             placed.setdefault((pod.shape, pod.pin, _reach_of_claims(cluster, pod)), []).append(pod)
         else:

@@ -3,11 +3,14 @@
 import pytest
 from msgspec.structs import replace
 
-from scheduling.engine.diagnosis.diagnose import diagnose_pods
+from scheduling.engine.audit.finding import Clock
+from scheduling.engine.audit.nodes import unguarded_pool
+from scheduling.engine.diagnosis.diagnose import diagnose_pods, diagnose_workload
 from scheduling.engine.diagnosis.document import for_viewer
 from scheduling.engine.indexes.devices import selecting
 from scheduling.engine.model.delta import Delta, Objects
 from scheduling.engine.workloads.differences import differences
+from scheduling.engine.workloads.grouping import workloads
 from scheduling.store import codec
 from scheduling.store.snapshots.bodies import encode_delta
 from tests.support import builders as b
@@ -297,3 +300,20 @@ def test_another_claim_template_makes_another_revision():
     assert differences(*map(cluster.shape_of, cluster.objects.pods.values())) == [
         "claims devices by big instead of small"
     ]
+
+
+def test_waiting_siblings_are_judged_by_their_own_claims():
+    pods = [b.pod(name, owner="ReplicaSet/app", **d.from_template()) for name in ("app-0", "app-1")]
+    claims = [d.made_for(f"app-{n}", d.claim(f"c{n}", d.ask(count=count))) for n, count in enumerate((1, 3))]
+    cluster = b.cluster(NODES, TWO, d.template("gpu"), pods, claims)
+    diagnoses = diagnose_pods(cluster, cluster.objects.pods.values(), b.NOW)
+    assert [diagnosis.fits for diagnosis in diagnoses] == [["gpu"], []]
+    [workload] = workloads(cluster).values()
+    assert [diagnosis.fits for diagnosis in diagnose_workload(cluster, workload, b.NOW)] == [[], ["gpu"]]
+
+
+@pytest.mark.parametrize(("driver", "is_found"), [(d.DRIVER, True), ("dra.net", False)])
+def test_a_pool_whose_gpus_are_given_by_claim_needs_a_guard(driver, is_found):
+    nodes = [b.node("cpu", pool="general"), b.node("gpu", pool="ml")]
+    cluster = b.cluster(nodes, d.resource_slice("gpu", d.device("0"), driver=driver))
+    assert [each.subject for each in unguarded_pool(cluster, Clock(b.NOW))] == ["ml"] * is_found
