@@ -1,5 +1,6 @@
 """From the names that people type to diagnoses, for the command line and the API alike."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from scheduling.engine.diagnosis.down_pods import down_by_shape, unable_to_run
 from scheduling.engine.diagnosis.standing import Standing, short_workloads
 from scheduling.engine.diagnosis.unmade_pods import diagnose_unmade
 from scheduling.engine.errors import InputError
+from scheduling.engine.indexes.pod_index import shapes_by_namespace
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.controllers import Controller
 from scheduling.engine.model.incoming_pod import labels_of
@@ -30,7 +32,8 @@ _SHORT_NAMES = {
     "CronJob": "cj",
 }
 _KINDS = {name: kind for kind, short in _SHORT_NAMES.items() for name in (short, kind.lower(), f"{kind.lower()}s")}
-_SINGULAR_KINDS = {*_SHORT_NAMES.values(), *map(str.lower, _SHORT_NAMES)}
+_NODE_SPELLINGS = ("no", "node", "nodes")
+_NAMESPACE_FLAG = re.compile(r"(^|\s)(-n|--namespace)[\s=]")
 _LONGEST_NAME = 253
 _MOST_COMPARED = 5000
 _MOST_SUGGESTED = 3
@@ -109,10 +112,15 @@ def with_kinds(words: Sequence[str]) -> list[str]:
     return list(words)
 
 
-def without_kind(text: str) -> str:
-    """Turns kubectl's deploy/web into web. A namespace may be called jobs, so the plurals are left alone."""
-    word, _, rest = text.partition("/")
-    return rest if rest and word.lower() in _SINGULAR_KINDS else text
+def split_kind(cluster: Cluster, text: str, may_see: Callable[[str], bool]) -> tuple[str, str]:
+    """Turns kubectl's deployment.apps/web or "deploy web -n shop" into a kind, which may be "", and words to find."""
+    text = _NAMESPACE_FLAG.sub(" ", text).strip()
+    word, *rest = re.split(r"[/\s]+", text, maxsplit=1)
+    # A namespace may be called jobs.
+    if not any(rest) or (word in shapes_by_namespace(cluster) and may_see(word)):
+        return "", text
+    kind = "Node" if word.lower() in _NODE_SPELLINGS else _kind_named(cluster, word)
+    return kind, rest[0] if kind else text
 
 
 def _kind_named(cluster: Cluster, word: str) -> str:

@@ -1,6 +1,6 @@
 """Finding things by part of their name. Every word typed must occur."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 
 from msgspec import Struct
@@ -16,11 +16,11 @@ _MOST_WORDS = 6
 
 
 class Matches(Struct):
-    pods: list[Pod]
-    workloads: list[Workload]
-    nodes: list[str]
-    pools: list[str]
-    taints: list[str]
+    pods: list[Pod] = []
+    workloads: list[Workload] = []
+    nodes: list[str] = []
+    pools: list[str] = []
+    taints: list[str] = []
 
 
 def _words(text: str) -> list[str]:
@@ -44,10 +44,25 @@ def search(cluster: Cluster, text: str, may_see: Callable[[str], bool], most: in
     return Matches(
         pods=_first_pods(cluster, text, may_see, most),
         workloads=_first_workloads(cluster, text, may_see, most),
-        nodes=list(islice(containing(cluster.names, text), most)),
+        nodes=_first_nodes(cluster, text, most),
         pools=_containing_in_any_case({**pools(cluster), **growable_pools(cluster)}, text)[:most],
         taints=_containing_in_any_case(map(str, nodes_by_taint(cluster)), text)[:most],
     )
+
+
+def search_kind(cluster: Cluster, kind: str, text: str, may_see: Callable[[str], bool], most: int) -> Matches:
+    """Where that kind has no match, as a ReplicaSet has none, the name may still lead to its pods or its owner."""
+    if kind == "Node":
+        matches = Matches(nodes=_first_nodes(cluster, text, most))
+    elif kind == "Pod":
+        matches = Matches(pods=_first_pods(cluster, text, may_see, most))
+    else:
+        matches = Matches(workloads=_first_workloads(cluster, text, may_see, most, kind))
+    return search(cluster, text, may_see, most) if matches == Matches() else matches
+
+
+def _first_nodes(cluster: Cluster, text: str, most: int) -> list[str]:
+    return list(islice(containing(cluster.names, text), most))
 
 
 def _first_pods(cluster: Cluster, text: str, may_see: Callable[[str], bool], most: int) -> list[Pod]:
@@ -63,17 +78,28 @@ def _first_pods(cluster: Cluster, text: str, may_see: Callable[[str], bool], mos
     return list(matches.values())
 
 
-def _first_workloads(cluster: Cluster, text: str, may_see: Callable[[str], bool], most: int) -> list[Workload]:
+def _first_workloads(
+    cluster: Cluster, text: str, may_see: Callable[[str], bool], most: int, kind: str = ""
+) -> list[Workload]:
     """A pod with no owner is found among the pods."""
-    by_key = workloads(cluster)
-    matches = (by_key[key] for key in containing(by_key, text))
+    matches = (workload for workload in _workloads_named(cluster, text) if kind in ("", workload.kind))
     visible = (workload for workload in matches if workload.kind != "Pod" and may_see(workload.namespace))
     return list(islice(visible, most))
 
 
+def _workloads_named(cluster: Cluster, text: str) -> Iterator[Workload]:
+    """A key starts with the kind, which is no part of the name."""
+    by_key = workloads(cluster)
+    words = _words(text)
+    for key in containing(by_key, text):
+        subject = key.partition("/")[2]
+        if all(word in subject for word in words):
+            yield by_key[key]
+
+
 def workloads_matching(cluster: Cluster, text: str) -> set[str]:
     """Those whose own name matches, or one of whose pods' does."""
-    keys = set(containing(workloads(cluster), text))
+    keys = {workload.key for workload in _workloads_named(cluster, text)}
     seen_shapes = set()
     for pod_key in containing(cluster.objects.pods, text):
         pod = cluster.objects.pods[pod_key]
