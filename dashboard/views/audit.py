@@ -1,5 +1,3 @@
-from collections import Counter
-
 from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -15,7 +13,7 @@ from dashboard.services.scoped_cluster import ScopedCluster
 from dashboard.views.cluster_pages import cluster_page, render_page
 from dashboard.views.common import for_administrators, page_of
 from dashboard.views.forms import AuditForm, MuteForm
-from scheduling.engine.audit.finding import Finding
+from scheduling.engine.audit.finding import Finding, tally
 from scheduling.engine.errors import InputError
 
 _LONGEST_NOTE = 500
@@ -36,7 +34,7 @@ def audit(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
         "caveats": caveats.of_findings(scoped),
         "page": page,
         "rows": [_row(scoped, finding) for finding in page],
-        "counts": list(Counter(finding.id for finding in active).items()),
+        "counts": tally(active),
         "total": len(active),
         "muted_count": len(muted),
         "idle_mutes": scoped.mutes.idle(muted) if can_unmute else [],

@@ -1,4 +1,4 @@
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 from django.http import HttpRequest, HttpResponse
 
@@ -7,6 +7,7 @@ from dashboard.services.scoped_cluster import ScopedCluster
 from dashboard.views.cluster_pages import cluster_page, render_page, with_cluster
 from dashboard.views.entries import entries
 from dashboard.views.forms import OverviewForm, StatusForm
+from scheduling.engine.audit.finding import tally
 from scheduling.engine.audit.stuck import Stuck
 from scheduling.engine.diagnosis.document import with_pod_names
 from scheduling.engine.indexes.unreadable import describe_unreadable
@@ -51,7 +52,7 @@ def overview(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
         "refused": sum(stuck.is_workload for stuck in blocked),
         "stranded": stranded[:_MOST_IN_A_GROUP],
         "stranded_count": len(stranded),
-        "findings": Counter(finding.id for finding in findings if finding.id != "stranded").most_common(),
+        "findings": tally(finding for finding in findings if finding.id != "stranded"),
         "entries": entries(scoped, recent),
     }
     return render_page(request, scoped, "overview.html", context)
