@@ -3,7 +3,7 @@ from uuid import uuid4
 from django.conf import settings
 from django.db import models
 
-from scheduling.engine.audit.finding import Finding
+from scheduling.engine.audit.finding import FINDING_TITLES, Finding
 from scheduling.models import StoredCluster
 
 
@@ -73,6 +73,7 @@ class PinnedDiagnosis(models.Model):
     name = models.TextField()
     taken_at = models.DateTimeField()
     body = models.BinaryField()
+    findings = models.BinaryField(null=True, help_text="Of its workload. Null where they were not kept.")
 
 
 class GuestLink(Secret):
@@ -91,6 +92,11 @@ class Mute(models.Model):
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=("cluster", "finding"), name="one_mute_a_finding"),)
+
+    @property
+    def title(self) -> str:
+        """A finding's key starts with its id."""
+        return next((title for start, title in FINDING_TITLES.items() if self.finding.startswith(f"{start} ")), "")
 
     def covers(self, finding: Finding) -> bool:
         """Not a new incident under the same key, as when another node drifts."""

@@ -77,7 +77,7 @@ def _page(request: HttpRequest, scoped: ScopedCluster, kind: str, subject: str) 
         "markdown": markdown(diagnoses, scoped.stored.name, scoped.now),
         "most": group_limit(request),
         "now": scoped.now,
-        "findings": _findings(scoped, diagnoses[0].workload),
+        "findings": list(map(scoped.with_pod_names, beside_diagnosis(scoped.findings(), diagnoses[0].workload))),
         "timeline": workload_timeline(scoped, diagnoses[0].workload),
     }
     if isinstance(pod_or_workload, Workload):
@@ -113,10 +113,6 @@ def _evictions(request: HttpRequest, scoped: ScopedCluster, kind: str, subject: 
     return Paginator(newest_first, _EVICTIONS_IN_A_PAGE).get_page(ListForm.read(request.GET)["page"])
 
 
-def _findings(scoped: ScopedCluster, workload_key: str) -> list[Finding]:
+def beside_diagnosis(findings: list[Finding], workload_key: str) -> list[Finding]:
     """The diagnosis itself says whether it is stranded."""
-    return [
-        scoped.with_pod_names(finding)
-        for finding in scoped.findings()
-        if f"{finding.kind}/{finding.subject}" == workload_key and finding.id != "stranded"
-    ]
+    return [finding for finding in findings if finding.is_about(workload_key) and finding.id != "stranded"]

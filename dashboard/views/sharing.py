@@ -1,5 +1,6 @@
 """Links to a diagnosis as it was: pinned for anyone who may see it, and for a guest with no account."""
 
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from urllib.parse import urljoin, urlsplit
 
@@ -20,11 +21,14 @@ from dashboard.services.diagnosing import find_exactly, full_diagnoses, narrowed
 from dashboard.services.markdown import markdown
 from dashboard.services.scoped_cluster import ScopedCluster, viewer_of
 from dashboard.views.cluster_pages import cluster_page, render_page
-from dashboard.views.diagnoses import group_limit
+from dashboard.views.diagnoses import beside_diagnosis, group_limit
 from dashboard.views.forms import DEFAULT_GUEST_DAYS, GUEST_DAYS, GuestLinkForm, PinForm
-from scheduling.engine.diagnosis.document import Diagnosis, for_viewer
+from scheduling.engine.audit.checks import findings_about
+from scheduling.engine.audit.finding import Clock, Finding, most_severe_first
+from scheduling.engine.diagnosis.document import Diagnosis, for_viewer, with_pod_names
 from scheduling.engine.errors import InputError
 from scheduling.engine.model.references import ObjectRef, WorkloadRef
+from scheduling.engine.workloads.grouping import workloads
 from scheduling.engine.workloads.successors import owner_by_name
 from scheduling.store import codec
 
@@ -35,6 +39,8 @@ def pin(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
     """Stores the diagnosis of the snapshot that the page showed, which need not be the newest by now."""
     form = PinForm.read(request.POST)
     kind, subject = form["kind"], form["subject"]
+    # Only the newest look ahead is kept, and the page showed that one.
+    foreseen = scoped.ahead.forecast.findings if scoped.ahead else []
     scoped.past = scoped.stored.snapshots.defer("body").filter(number=form["snapshot"]).first()
     pod_or_workload = find_exactly(scoped, kind, subject) if scoped.past else None
     if not pod_or_workload:
@@ -43,16 +49,32 @@ def pin(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
     slug = salted_hmac("pin", identity, algorithm="sha256").hexdigest()[:20]
     if not PinnedDiagnosis.objects.filter(slug=slug).exists():
         reference = ObjectRef.parse(subject)
+        diagnoses = full_diagnoses(scoped, pod_or_workload)
         fields = {
             "cluster": scoped.stored,
             "kind": kind,
             "namespace": reference.namespace,
             "name": reference.name,
             "taken_at": scoped.taken_at,
-            "body": codec.encode(full_diagnoses(scoped, pod_or_workload)),
+            "body": codec.encode(diagnoses),
+            "findings": codec.encode(_findings_to_keep(scoped, diagnoses[0].workload, foreseen)),
         }
         PinnedDiagnosis.objects.get_or_create(slug=slug, defaults=fields)
     return _link(request, reverse("pinned", args=[slug]), _guest_link_offer(slug))
+
+
+def _findings_to_keep(scoped: ScopedCluster, workload_key: str, foreseen: list[Finding]) -> list[Finding]:
+    workload = workloads(scoped.cluster).get(workload_key)
+    found = (
+        findings_about(scoped.cluster, workload, Clock(scoped.cluster.facts.made_at or scoped.now)) if workload else ()
+    )
+    findings = most_severe_first(beside_diagnosis([*found, *foreseen], workload_key))
+    return [finding for finding in findings if not scoped.mutes.covering(finding)]
+
+
+def _kept_findings(saved: PinnedDiagnosis, may_see: Callable[[str], bool]) -> list[Finding]:
+    findings = codec.decode(saved.findings, list[Finding]) if saved.findings else []
+    return [with_pod_names(finding, may_see) for finding in findings]
 
 
 def _guest_link_offer(slug: str) -> dict[str, object]:
@@ -96,6 +118,7 @@ def pinned(request: HttpRequest, slug: str) -> HttpResponse:
     saved, scoped = _visible(viewer_of(request), slug)
     diagnoses = narrowed(scoped, codec.decode(saved.body, list[Diagnosis]))
     context = _context(request, saved, diagnoses) | _guest_link_offer(slug)
+    context["findings"] = _kept_findings(saved, scoped.scope.sees)
     context |= {"now_url": _way_to_the_present(scoped, saved, diagnoses[0]), "url": _shareable(request, request.path)}
     return render_page(request, scoped, "pinned.html", context)
 
@@ -151,6 +174,7 @@ def guest(request: HttpRequest, secret: str) -> HttpResponse:
 
     diagnoses = [for_viewer(diagnosis, guest_sees) for diagnosis in codec.decode(saved.body, list[Diagnosis])]
     expires_at = _cut_short_at(link.user, link.expires_at) or link.expires_at
-    response = render(request, "guest.html", _context(request, saved, diagnoses) | {"expires_at": expires_at})
+    context = {"expires_at": expires_at, "findings": _kept_findings(saved, guest_sees)}
+    response = render(request, "guest.html", _context(request, saved, diagnoses) | context)
     response["Referrer-Policy"] = "no-referrer"
     return response

@@ -6,7 +6,7 @@ from scheduling.engine.audit import empty_pools, nodes, placement, stuck_device_
 from scheduling.engine.audit.finding import Clock, Finding
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.workloads.grouping import Workload
-from scheduling.engine.workloads.judging import Judged
+from scheduling.engine.workloads.judging import Judged, judge
 
 WORKLOAD_CHECKS: tuple[Callable[[Cluster, Workload, list[Judged]], Iterator[Finding]], ...] = (
     placement.stranded,
@@ -26,3 +26,11 @@ CLUSTER_CHECKS: tuple[Callable[[Cluster, Clock], Iterator[Finding]], ...] = (
     empty_pools.unguarded_pool,
     nodes.pool_drift,
 )
+
+
+def findings_about(cluster: Cluster, workload: Workload, clock: Clock) -> Iterator[Finding]:
+    """What a whole audit would find of one workload, without judging all the others."""
+    judged = judge(cluster, workload)
+    for check in WORKLOAD_CHECKS:
+        yield from check(cluster, workload, judged)
+    yield from (finding for finding in stuck_taints.start_up_agent(cluster, clock) if finding.is_about(workload.key))

@@ -5,7 +5,7 @@ import pytest
 from django.test import Client
 from django.utils import timezone
 
-from dashboard.models import Grant, GuestLink
+from dashboard.models import Grant, GuestLink, PinnedDiagnosis
 from scheduling.store import retention
 from tests.support import builders as b
 from tests.support import site
@@ -88,3 +88,15 @@ def test_a_guest_link_ends(guest_link, ending, shopper, owner, settings):
             owner.post(f"/access/users/{shopper.user.pk}/disable/")
     response = Client().get(guest_link)
     assert (response.status_code, "has expired or was revoked" in response.text) == (404, True)
+
+
+def test_a_copied_link_keeps_the_findings_of_its_snapshot(prod, owner, settings):
+    settings.PODFIT_GUEST_LINKS = True
+    site.store(b.node("n1"), b.with_pods(b.deployment("private-tools", namespace="private-team"), "n1"))
+    link = pin(owner, "private-team/private-tools", "Deployment", snapshot=3)
+    guest_link = link_in(owner.post(f"{link}guest-link/").text)
+    assert "Tolerates every taint" not in owner.get("/c/prod/workloads/Deployment/private-team/private-tools/").text
+    assert "Tolerates every taint" in owner.get(link).text
+    assert "Tolerates every taint" in Client().get(guest_link).text
+    PinnedDiagnosis.objects.update(findings=None)
+    assert "private-tools" in owner.get(link).text
