@@ -39,7 +39,7 @@ dump = click.option(
     "paths",
     multiple=True,
     type=click.Path(allow_dash=True, readable=False),
-    help="Read a dump (a file, a folder or -) in place of the live cluster. Repeatable.",
+    help="Read a dump (a file, a folder, an archive or -) in place of the live cluster. Repeatable.",
 )
 remote = _together(
     click.option(

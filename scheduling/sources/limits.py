@@ -2,6 +2,7 @@
 
 LARGEST_FILE = 4 * 2**30  # bytes, after decompression
 LARGEST_ZIP_RATIO = 400  # one pod repeated without end zips to a 200th, and a run of one byte to a 1,000th
+MOST_IN_AN_ARCHIVE = 100_000  # files and folders
 LARGEST_MANIFEST = 64 * 2**20
 LARGEST_CONFIG = 16 * 2**20  # a kubeconfig or a taint catalogue
 LONGEST_NAME = 512  # bytes: an entry of a Postgres index holds about 2,700, and a workload's key has four names

@@ -37,7 +37,7 @@ _LOOKALIKES = (
         "its keys are capitalised (Items, Spec): that is the internal form which an old kubectl, such as 1.8, "
         "wrote for cluster-info dump, and not the API's",
     ),
-    (re.compile(rb"PK\x03\x04|.{257}ustar[\0 ]", re.DOTALL), "it is an archive: unpack it and name the folder"),
+    (re.compile(rb"PK\x03\x04|.{257}ustar[\0 ]", re.DOTALL), "it is an archive: unpack it first"),
 )
 
 

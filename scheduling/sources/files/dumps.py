@@ -1,12 +1,13 @@
-"""Dumps: files, folders and streams, as people bring them."""
+"""Dumps: files, folders, archives and streams, as people bring them."""
 
+import io
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from heapq import nlargest
 from operator import itemgetter
 from pathlib import PurePath
-from typing import IO
+from typing import IO, NamedTuple
 
 import msgspec
 from msgspec import Raw
@@ -17,10 +18,19 @@ from scheduling.engine.indexes.unreadable import describe_unreadable, unreadable
 from scheduling.engine.model.delta import Facts, Objects
 from scheduling.engine.model.records import Flaw
 from scheduling.engine.wording import count, listing
+from scheduling.sources.files.archives import check_unpacked, files_in_archive, is_archive
 from scheduling.sources.files.documents import Document, UnrenderedTemplate, documents
 from scheduling.sources.files.own_dumps import is_own_dump, read_own_dump
 from scheduling.sources.files.provenance import is_hand_written, type_of
-from scheduling.sources.files.streams import blaming, is_named_as_data, open_paths, peek, read_bytes
+from scheduling.sources.files.streams import (
+    as_text,
+    blaming,
+    is_named_as_data,
+    open_paths,
+    peek,
+    read_bytes,
+    read_unzipped,
+)
 from scheduling.sources.limits import LARGEST_FILE
 from scheduling.sources.wire.common import Object
 from scheduling.sources.wire.decoding import UNDECODABLE, describe
@@ -34,7 +44,6 @@ DUMP_COMMAND = (
     "volumeattachments,runtimeclasses,mutatingwebhookconfigurations,quota,limits,pc,svc,pdb,events"
     " -A -o json > dump.json"
 )
-_ADVICE = f"Make a dump with podfit dump, or with: {DUMP_COMMAND}"
 _OBJECT_KEY = rb"""(apiVersion|kind|items|metadata)["']?\s*+:"""
 _MENTIONS_OBJECTS = re.compile(_OBJECT_KEY)
 _STARTS_WITH_OBJECTS = re.compile(rb"""(#[^\n]*+|[-\s\[{"'])*+""" + _OBJECT_KEY)
@@ -50,12 +59,26 @@ _VERSION_DIGITS = 20
 _NUMERIC_VERSION = re.compile(f"[0-9]{{{_VERSION_DIGITS}}}")
 
 
+class Advice(NamedTuple):
+    """What to do next, in the terms of the place where the files were handed over."""
+
+    for_no_dump: str
+    for_a_manifest: str
+
+
+_AT_A_TERMINAL = Advice(f"Make a dump with podfit dump, or with: {DUMP_COMMAND}", "judge a manifest with explain -f")
+
+
 class Dump:
     """Gathers the objects of any number of files into one cluster."""
 
-    def __init__(self, limit: int = LARGEST_FILE, progress: Progress = lambda text: None) -> None:
+    def __init__(
+        self, limit: int = LARGEST_FILE, progress: Progress = lambda text: None, advice: Advice = _AT_A_TERMINAL
+    ) -> None:
         self._limit = limit
         self._progress = progress
+        self._advice = advice
+        self._found_bytes = 0  # read from the files of folders and archives, once unzipped
         self._intake = Intake()
         self._heartbeat = 0
         self._own_facts: Facts | None = None  # where one of the files is from podfit dump
@@ -90,28 +113,61 @@ class Dump:
             # A file has been noted by now, and a folder has not.
             if path != "-" and self._sources[-1:] != [path]:
                 self._sources.append(path)
-        # Beside a real dump such files are manifests, of things that need not exist. Alone, they are the dump.
-        if not self._has_served_nodes:
-            for name, data in self._hand_written.items():
-                with blaming(name, _ADVICE):
-                    self._count_file(is_dump=self._add_documents(documents(data), data))
-            self._hand_written.clear()
+        self._settle_hand_written()
         return self
+
+    def add_files(self, files: Iterable[tuple[str, IO[bytes]]]) -> Dump:
+        for name, stream in files:
+            self.add_file(name, stream)
+        self._settle_hand_written()
+        return self
+
+    def _settle_hand_written(self) -> None:
+        """Beside a real dump such files are manifests, of things that need not exist. Alone, they are the dump."""
+        if self._has_served_nodes:
+            return
+        for name, data in self._hand_written.items():
+            with blaming(name, self._advice.for_no_dump):
+                self._count_file(is_dump=self._add_text(data))
+        self._hand_written.clear()
 
     def add_file(self, name: str, stream: IO[bytes], *, in_folder: bool = False) -> None:
         """In a folder, files that are plainly something else are passed over. A broken dump never is."""
         self._progress(f"Reading {name}")
-        with blaming(name, _ADVICE):
+        with blaming(name, self._advice.for_no_dump):
             if in_folder:
                 self._add_found_file(name, stream)
                 return
-            data = read_bytes(stream, self._limit)
-            if is_own_dump(data):
-                self._add_own_dump(data)
-            elif not self._add_documents(documents(data), data):
-                raise InputError("it holds no Kubernetes objects")
+            data, zipped_size = read_unzipped(stream, self._limit)
+            self._sources.append(name)
+            if not is_archive(data):
+                data = as_text(data)
+                self._add_named_file(data)
+                return
+        for path, contents in self._files_in_archive(name, data, zipped_size):
+            self.add_file(path, io.BytesIO(contents), in_folder=True)
+
+    def _files_in_archive(self, name: str, data: bytes, zipped_size: int) -> Iterator[tuple[str, bytes]]:
+        found_before = self._found_bytes
+        with blaming(name, self._advice.for_no_dump):
+            for path, contents in files_in_archive(data, zipped_size, self._limit):
+                yield f"{name}/{path}", contents
+                # Its files may be gzipped in turn.
+                check_unpacked(self._found_bytes - found_before, zipped_size, self._limit)
+
+    def _add_named_file(self, data: bytes) -> None:
+        if is_own_dump(data):
+            self._add_own_dump(data)
+        elif not self._add_text(data):
+            raise InputError("it holds no Kubernetes objects")
         self._count_file(is_dump=True)
-        self._sources.append(name)
+
+    def _add_text(self, data: bytes) -> bool:
+        try:
+            return self._add_documents(documents(data), data)
+        except UnrenderedTemplate as error:
+            # Rendering it would not make it a dump.
+            raise InputError("it is a Helm template that has not been rendered") from error
 
     def _add_found_file(self, name: str, stream: IO[bytes]) -> None:
         data = self._read_if_dump(name, stream)
@@ -134,7 +190,7 @@ class Dump:
 
     def _add_own_dump(self, data: bytes) -> None:
         if self._own_facts:
-            raise InputError("it is a second file from podfit dump, and each holds a whole cluster: name one")
+            raise InputError("it is a second file from podfit dump, and each holds a whole cluster: use one")
         objects, self._own_facts = read_own_dump(data)
         self._has_served_nodes = True
         # What other files hold goes on top of it, whichever came first.
@@ -151,13 +207,18 @@ class Dump:
     def _read_if_dump(self, name: str, stream: IO[bytes]) -> bytes | None:
         path = PurePath(name)
         if is_named_as_data(name):
-            data = read_bytes(stream, self._limit)
+            data = self._read_found_file(stream)
             return data if _NAMED_AS_ESSENTIAL.fullmatch(path.name) or _MENTIONS_OBJECTS.search(data) else None
         # Logs can hold objects, whole or not. Sonobuoy names its own after the container.
         is_log = _NAMED_AS_LOG.search(path.name) or "podlogs" in path.parts
         if is_log or not _STARTS_WITH_OBJECTS.match(peek(stream)):
             return None
-        return read_bytes(stream, self._limit)
+        return self._read_found_file(stream)
+
+    def _read_found_file(self, stream: IO[bytes]) -> bytes:
+        data = read_bytes(stream, self._limit)
+        self._found_bytes += len(data)
+        return data
 
     def _add_documents(self, file_documents: Iterable[Document], data: bytes) -> bool:
         """False where none is Kubernetes' at all."""
@@ -257,7 +318,7 @@ class Dump:
         """Checks that the files came to a cluster, and says what they leave unknown."""
         if not self.objects.nodes:
             files = listing(self._sources) or "that folder"
-            raise InputError(f"There are no nodes in {files}, so there is nothing to judge. {_ADVICE}")
+            raise InputError(f"There are no nodes in {files}, so there is nothing to judge. {self._advice.for_no_dump}")
         if own := self._own_facts:
             return replace(own, unknown={name: why for name, why in own.unknown.items() if name not in self._listed})
         unknown = {name: "the dump has none" for name in KINDS if name not in self._listed}
@@ -298,7 +359,7 @@ class Dump:
             sentences.append(f"Passed over {listing(passed)}.")
         if names := [PurePath(name).name for name in self._hand_written]:
             files = f"{count(len(names), 'hand-written file')} ({listing(names)})"
-            sentences.append(f"Passed over {files}: judge a manifest with explain -f.")
+            sentences.append(f"Passed over {files}: {self._advice.for_a_manifest}.")
         return " ".join(sentences + describe_unreadable(unreadable_among(self.objects)))
 
 

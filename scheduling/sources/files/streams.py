@@ -74,9 +74,17 @@ def is_named_as_data(name: str) -> bool:
 
 def read_bytes(stream: IO[bytes], limit: int) -> bytes:
     """The stream's text as UTF-8, unzipped."""
+    data, _ = read_unzipped(stream, limit)
+    return as_text(data)
+
+
+def read_unzipped(stream: IO[bytes], limit: int) -> tuple[bytes, int]:
+    """With the size that it came in."""
     data = _read_at_most(stream, limit)
-    if data.startswith(_GZIP):
-        data = _unzip(data, limit)
+    return _unzip(data, limit) if data.startswith(_GZIP) else data, len(data)
+
+
+def as_text(data: bytes) -> bytes:
     try:
         return _as_utf8(data)
     except UnicodeError as error:
@@ -90,9 +98,8 @@ def _unzip(zipped: bytes, limit: int) -> bytes:
     with _unzipped(source) as inner:
         for chunk in _chunks(inner, limit):
             size += len(chunk)
-            if size > source.tell() * LARGEST_ZIP_RATIO + _ALWAYS_UNZIPPED:
-                raise InputError(f"it unzips to more than {LARGEST_ZIP_RATIO} times its size, which is the limit")
-        _check_size(size, limit)
+            check_ratio(size, source.tell())
+        check_size(size, limit)
         inner.seek(0)
         return inner.read(size)
 
@@ -124,16 +131,21 @@ def _unzipped(stream: IO[bytes]) -> Iterator[gzip.GzipFile]:
 def _read_at_most(stream: IO[bytes], limit: int) -> bytes:
     if stream.seekable():
         size = stream.seek(0, os.SEEK_END)
-        _check_size(size, limit)
+        check_size(size, limit)
         stream.seek(0)
         return stream.read(size)
     buffer = io.BytesIO()
     buffer.writelines(_chunks(stream, limit))
-    _check_size(buffer.tell(), limit)
+    check_size(buffer.tell(), limit)
     return buffer.getvalue()
 
 
-def _check_size(size: int, limit: int) -> None:
+def check_ratio(size: int, zipped_size: int) -> None:
+    if size > zipped_size * LARGEST_ZIP_RATIO + _ALWAYS_UNZIPPED:
+        raise InputError(f"it unzips to more than {LARGEST_ZIP_RATIO} times its size, which is the limit")
+
+
+def check_size(size: int, limit: int) -> None:
     if size > limit:
         raise InputError(f"it holds more than {limit / 2**20:,g} MiB, which is the limit")
 

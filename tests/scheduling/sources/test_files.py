@@ -252,7 +252,7 @@ def test_a_folder_with_no_nodes_is_named(tmp_path):
         ("{{- if .Values.on }}\nkind: Node\n{{- end }}\n", "Helm template"),
         ('kind: Node\nmetadata:\n  name: {{ include "a.name" . }}\n', "Helm template"),
         ("kind: Node\nnote: '{{ .Labels.pod }}'\nspec: [", "not valid YAML"),
-        (b"PK\x03\x04rest", "an archive"),
+        (b"PK\x03\x04rest", "the archive is damaged"),
         (b"\x89PNG\r\n\x1a\n", "not JSON or YAML"),
         ("kind:\xa0Node\nmetadata: {name: n1}\n", "a no-break space near it"),
         ("kind: Node\nspec:\n\xa0\xa0taints: []\n", "line 3 is indented with no-break spaces"),
