@@ -34,6 +34,7 @@ register_converter(_Name, "name")
 _cluster = [
     path("", overview.overview, name="overview"),
     path("status/", overview.status, name="status"),
+    path("remove/", clusters.remove, name="remove"),
     path("search/", search.search, name="search"),
     path("matrix/", matrix.matrix, name="matrix"),
     path("matrix.csv", matrix.matrix_csv, name="matrix-csv"),

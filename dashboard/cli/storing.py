@@ -12,8 +12,8 @@ lazy from dashboard.ops import database
 lazy from scheduling.collection.snapshots import import_dump, take_snapshot
 lazy from scheduling.models import StoredCluster
 lazy from scheduling.sources.kube.target import Target
+lazy from scheduling.store.snapshots import clusters
 lazy from scheduling.store.snapshots.assessments import newest_assessment
-lazy from scheduling.store.snapshots.clusters import clear
 
 
 @click.command()
@@ -64,6 +64,5 @@ def forget(name: str, yes: bool) -> None:
     stored = stored_cluster(name)
     if not yes:
         click.confirm(f"Delete the snapshots, history, links and grants of {name} from podfit?", abort=True, err=True)
-    clear(stored)
-    stored.delete()
+    clusters.forget(stored)
     say(f"Forgot {name}.")

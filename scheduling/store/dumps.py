@@ -17,7 +17,17 @@ from scheduling.store.snapshots.step import Step
 
 # A dump is dated by its nodes' heartbeats, which a kubelet writes this often.
 _HEARTBEAT_EVERY = timedelta(minutes=5)
-_ANOTHER_NAME = "Store it under another name (--cluster, or Name on the upload page)"
+
+
+class Misfiled(InputError):
+    """The dump does not belong on top of what is stored under its name."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(
+            f"{problem} Store it under another name with --cluster, "
+            "or drop the old history with podfit forget and store the dumps oldest first."
+        )
+        self.problem = problem
 
 
 class Contents(Struct):
@@ -39,7 +49,7 @@ def place_for_unnamed(dump: Contents) -> StoredCluster:
 def record(lease: Lease, dump: Contents, now: datetime) -> StoredCluster:
     stored = lease.refreshed()
     if refusal := _refusal(stored, dump):
-        raise InputError(refusal)
+        raise Misfiled(refusal)
     newest = states.newest_state(stored)
     if delta := newest.delta_to(dump.objects, dump.facts):
         at = _date(dump.facts, newest.facts, now)
@@ -61,16 +71,10 @@ def _continues(stored: StoredCluster, dump: Contents) -> bool:
 
 def _refusal(stored: StoredCluster, dump: Contents) -> str:
     if difference := _sign_of_another_cluster(stored, dump.objects):
-        return (
-            f"This is not the cluster that is stored as {stored.name}: {difference}. "
-            f"{_ANOTHER_NAME}, or drop the old history with podfit forget."
-        )
+        return f"This is not the cluster that is stored as {stored.name}: {difference}."
     if _is_older(stored, dump):
         made = f", made at {moment(dump.facts.made_at)}," if dump.facts.made_at else ""
-        return (
-            f"This dump{made} is older than the newest one stored as {stored.name}. "
-            f"{_ANOTHER_NAME}, or run podfit forget and store the dumps oldest first."
-        )
+        return f"This dump{made} is older than the newest one stored as {stored.name}."
     return ""
 
 

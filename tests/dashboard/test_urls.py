@@ -92,6 +92,7 @@ def routes(made):
         (OWN, f"/account/guest-links/{GuestLink.objects.get().pk}/revoke/", {}),
         (ADMINISTRATORS, "/c/prod/audit/mute/", {"finding": f"stranded {HIDDEN}", "note": "known"}),
         (ADMINISTRATORS, "/upload/"),
+        (ADMINISTRATORS, "/c/prod/remove/"),
         (ADMINISTRATORS, "/demo/", {}),
         (ADMINISTRATORS, "/access/"),
         (ADMINISTRATORS, f"/access/users/{made['other'].pk}/"),
@@ -207,4 +208,6 @@ def test_every_page_has_the_strict_policy_and_no_inline_code(requests, owner):
 def test_a_post_without_the_csrf_token_is_refused(requests, owner):
     strict = Client(enforce_csrf_checks=True)
     strict.cookies = owner.cookies
-    assert {strict.post(path, *form).status_code for _, path, *form in requests if form} == {403}
+    statuses = {path: strict.post(path, *form).status_code for _, path, *form in requests if form}
+    assert statuses.pop("/api/questions/audit") == 401
+    assert set(statuses.values()) == {403}

@@ -118,3 +118,10 @@ def clear(stored: StoredCluster) -> None:
     for model in _WHAT_IS_STORED:
         model._default_manager.filter(cluster=stored).delete()
     stored.refresh_from_db()
+
+
+@transaction.atomic
+def forget(stored: StoredCluster) -> None:
+    """With its links, mutes and grants."""
+    clear(stored)
+    stored.delete()

@@ -1,4 +1,5 @@
 import gzip
+import re
 
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
@@ -11,6 +12,8 @@ from scheduling.store.snapshots import assessments, clusters, states
 from tests.scheduling.store.recorder import with_uid
 from tests.support import builders as b
 from tests.support import site
+from tests.support.archives import tar
+from tests.support.pages import words
 
 
 def upload(client, *objects, name="", data=None):
@@ -102,3 +105,59 @@ def test_the_fleet_takes_no_more_queries_for_more_clusters(owner):
 
     queries, stranded = queries_with("a", "b")
     assert (stranded, queries_with("c", "d", "e")) == (2, (queries, 5))
+
+
+def test_an_upload_may_be_a_support_bundles_archive(owner):
+    bundle = tar({"b/nodes.json": b.dump_text(b.node("n1")), "b/pods/shop.json": b.dump_text(b.pod("web"))})
+    assert "Read 1 node and 1 pod from 2 files." in upload(owner, data=bundle).text
+
+
+def test_the_upload_page_gives_no_advice_for_a_terminal(owner):
+    served = b.dump_text(with_uid(b.node("n1"), "one"))
+    responses = [
+        owner.get("/upload/"),
+        upload(owner, data=tar({"nodes.json": served, "web.yaml": b.dump_text(b.deployment("web"))}), name="acme"),
+        upload(owner, with_uid(b.node("n1"), "two"), name="acme"),
+        upload(owner, b.pod("web")),
+        upload(owner, data=b"{{ .Values.name }}"),
+        upload(owner, data=b"{"),
+    ]
+    assert [response.status_code for response in responses] == [200, 200, 400, 400, 400, 400]
+    for response in responses:
+        assert not re.findall(r"kubectl get|podfit (?:forget|dump)|helm template| --?[a-z]", words(response))
+
+
+def confirmation(client, slug):
+    return {"shown": re.search(r'name="shown" value="([^"]+)"', client.get(f"/c/{slug}/remove/").text)[1]}
+
+
+def test_an_upload_is_removed_only_as_it_was_when_confirmed(owner):
+    upload(owner, b.node("n1"), name="oops")
+    assert 'href="/c/oops/remove/"' in owner.get("/clusters/").text
+    confirmed = confirmation(owner, "oops")
+    upload(owner, b.node("n1", "a:NoSchedule"), name="oops")
+    assert "2 dumps" in owner.post("/c/oops/remove/", confirmed).text
+    assert StoredCluster.objects.exists()
+    assert "Removed oops." in owner.post("/c/oops/remove/", confirmation(owner, "oops"), follow=True).text
+    assert not StoredCluster.objects.exists()
+    assert not Action.objects.exists()
+
+
+def test_a_live_or_retired_clusters_history_cannot_be_removed(prod, owner):
+    for source in ("live", "retired"):
+        StoredCluster.objects.update(source=source)
+        assert "Remove" not in owner.get("/clusters/").text
+        response = owner.post("/c/prod/remove/", {"shown": f"{prod.lineage} {prod.head}"}, follow=True)
+        assert "prod was not uploaded" in response.text
+    assert StoredCluster.objects.get().head == prod.head
+
+
+def test_the_list_of_clusters_takes_in_a_new_one_and_marks_the_current(owner):
+    assert "HX-Refresh" not in site.fragment(owner, "/clusters/", "welcome").headers
+    for name in ("prod", "stage"):
+        site.store(b.node("n1"), name=name)
+    assert site.fragment(owner, "/clusters/", "welcome").headers["HX-Refresh"] == "true"
+    assert "stage current" in words(site.fragment(owner, "/clusters/?cluster=stage", "clusters"))
+    menu = site.fragment(owner, "/clusters/?cluster=stage", "cluster-choices").text
+    assert re.findall(r'aria-current="true">(\w+)', menu) == ["stage"]
+    assert "stage" not in words(site.fragment(site.viewer(), "/clusters/?cluster=prod", "cluster-choices"))
