@@ -12,6 +12,7 @@ from scheduling.engine.errors import InputError
 from scheduling.engine.model.references import ObjectRef
 from scheduling.engine.model.selectors import matches, parse_selector
 from scheduling.engine.release import diagnose_manifest, first_mistakes
+from scheduling.engine.wording import listing
 from scheduling.sources.files.manifest_contents import ManifestContents
 from scheduling.sources.files.manifests import ParsedManifest
 lazy from dashboard.services.questions.vantage import Vantage
@@ -92,6 +93,10 @@ def judge(contents: ManifestContents, vantage: Vantage, caveats: list[str]) -> t
     losses = [loss for loss in judgement.pool_losses if vantage.sees(ObjectRef.parse(loss.subject).namespace)]
     if contents.supporting.node_pools and not vantage.is_whole:
         caveats = [*caveats, "what its NodePools do outside your namespaces is not shown"]
+    if evicted := [pod.key for pod in judgement.evicted if vantage.sees(pod.namespace)]:
+        caveats = [*caveats, f"its DeviceTaintRules would evict {listing(evicted)}"]
+    if contents.supporting.device_taint_rules and not vantage.is_whole:
+        caveats = [*caveats, "what its DeviceTaintRules do outside your namespaces is not shown"]
     return report_on(contents, vantage.shown(judgement.diagnoses), caveats, losses), first_mistakes(judgement.mistakes)
 
 

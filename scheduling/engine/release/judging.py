@@ -22,6 +22,7 @@ from scheduling.engine.release.manifest import Judgement, Manifest
 from scheduling.engine.release.pool_changes import pool_losses
 from scheduling.engine.release.reporting import Report
 from scheduling.engine.release.running import Result
+from scheduling.engine.simulation.device_taint_changes import device_evictions
 from scheduling.engine.wording import listing
 from scheduling.engine.workloads.grouping import find_workload, pods_of
 from scheduling.engine.workloads.rollouts import Scale
@@ -38,7 +39,9 @@ def diagnose_manifest(cluster: Cluster, manifest: Manifest, now: float = 0) -> J
             diagnoses[position] = _diagnose_apart(supported, release, workload, now)
     _hand_back_answers(supported, cluster)
     losses = pool_losses(cluster, supported, {workload.controller.key for workload in workloads})
-    return Judgement([diagnoses[position] for position in sorted(diagnoses)], list(manifest.mistakes), losses)
+    evictions = device_evictions(cluster, supported) if manifest.supporting.device_taint_rules else []
+    in_order = [diagnoses[position] for position in sorted(diagnoses)]
+    return Judgement(in_order, list(manifest.mistakes), losses, [each.pod for each in evictions])
 
 
 def prepared(cluster: Cluster, manifest: Manifest) -> tuple[Cluster, list[Applied]]:

@@ -5,6 +5,7 @@ from msgspec import Struct
 from scheduling.engine.diagnosis.document import Diagnosis
 from scheduling.engine.model.controllers import Controller
 from scheduling.engine.model.delta import Objects
+from scheduling.engine.model.objects import Pod
 from scheduling.engine.wording import count
 from scheduling.engine.workloads.rollouts import Scale
 
@@ -32,6 +33,7 @@ class Judgement(Struct):
     diagnoses: list[Diagnosis]
     mistakes: list[str]
     pool_losses: list[PoolLoss] = []
+    evicted: list[Pod] = []  # by its DeviceTaintRules
 
 
 def first_mistakes(mistakes: list[str]) -> list[str]:

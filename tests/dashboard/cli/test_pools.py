@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.support import builders as b
+from tests.support import devices as d
 from tests.support.pools import NODE_POOL, TYPE, made_by
 
 
@@ -53,3 +54,12 @@ def test_a_what_if_lets_pools_grow_on_request(run, tmp_path):
     dump.write_text(b.dump_text(ml(), made_by("ml", "ml-1", "m5.xlarge"), b.with_pods(app(1), "ml-1")))
     answers = [run("what-if", "drain", "ml-1", "--from", dump, "-o", "json", *grow).stdout for grow in ([], ["--grow"])]
     assert [json.loads(answer)["new_nodes"] for answer in answers] == [{}, {"ml": 1}]
+
+
+def test_a_manifests_device_taint_rule_names_whom_it_would_evict(run, tmp_path):
+    holder = [b.pod("train", on="n1", **d.from_template()), d.holding("train", "n1", "gpu-0")]
+    dump = tmp_path / "dump.json"
+    dump.write_text(b.dump_text(b.node("n1"), d.device_class(), d.gpus("n1", 1), holder))
+    written = b.dump_text(b.deployment("web"), d.taint_rule("repair", "repair:NoExecute", driver=d.DRIVER))
+    answer = json.loads(run("explain", "--from", dump, "-f", "-", "-o", "json", stdin=written).stdout)
+    assert "its DeviceTaintRules would evict default/train" in answer["caveats"]
