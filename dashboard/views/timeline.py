@@ -15,8 +15,8 @@ from dashboard.services.scoped_cluster import ScopedCluster
 from dashboard.views.axis import Axis, Period, Tick
 from dashboard.views.drawing import Mark, Pen
 from scheduling.engine.model.taints import Taint
-from scheduling.models import Consequence, Entry, Gap, Impact, StoredCluster, TaintSpan
-from scheduling.store.history import descriptions, telling
+from scheduling.models import Action, Consequence, Entry, Gap, Impact, StoredCluster, TaintSpan
+from scheduling.store.history import descriptions, queries, telling
 from scheduling.store.history import timeline as stored_timeline
 from scheduling.store.history.queries import Filters
 
@@ -144,16 +144,31 @@ class _Drafter:
         return self._track(_SHORT, what, drawing, is_workload=is_workload)
 
     def _taint_marks(self) -> list[Track]:
-        """Only a workload's timeline has taints as marks."""
+        """A workload's timeline has all taints as marks. Any other has those that are not on nodes."""
         chronicle = self._chronicle
-        if not chronicle.workload:
+        if chronicle.workload:
+            return self._action_track("Taints", chronicle.actions)
+        if TAINTS not in chronicle.kinds:
             return []
-        actions = list(chronicle.actions[:_MOST_DESCRIBED])
-        self._is_cut |= len(actions) == _MOST_DESCRIBED
-        harm = Consequence.objects.filter(action__in=actions, workload=chronicle.workload)
+        changes: dict[str, QuerySet[Any]] = {
+            "Device taints": queries.device_changes(self._stored, chronicle.filters),
+            "NodePool taints": queries.pool_changes(self._stored, chronicle.filters),
+        }
+        tracks = []
+        for lane, rows in changes.items():
+            if ids := self._first(rows.reverse().values_list("action_id", flat=True)):
+                tracks += self._action_track(lane, Action.objects.filter(pk__in=ids).order_by("-at", "-pk"))
+        return tracks
+
+    def _action_track(self, lane: str, newest_first: QuerySet[Action]) -> list[Track]:
+        chronicle = self._chronicle
+        actions = self._first(newest_first, _MOST_DESCRIBED)
+        harm = chronicle.scope.narrow(Consequence.objects.filter(action__in=actions))
+        if chronicle.workload:
+            harm = harm.filter(workload=chronicle.workload)
         harmful = set(harm.exclude(kind=Consequence.Kind.UNBLOCKED).values_list("action_id", flat=True))
         marks = [Mark(each.at, f"{each.pk}/", each.pk in harmful, descriptions.describe(each)) for each in actions]
-        return [Track("Taints", "", self._pen.marks(marks))] if marks else []
+        return [Track(lane, "", self._pen.marks(marks))] if marks else []
 
     def _entry_marks(self) -> list[Track]:
         """A track for each kind, and for the comings and goings of each of the busiest pools."""

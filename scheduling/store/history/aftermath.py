@@ -7,7 +7,7 @@ from msgspec import Struct
 from scheduling.engine.model.cluster import Cluster
 from scheduling.models import Gap, Report, StoredCluster, TaintChange
 from scheduling.store import codec
-from scheduling.store.history import actions, consequences, evictions
+from scheduling.store.history import actions, consequences, evictions, node_pools
 from scheduling.store.history.devices import DeviceHistory
 from scheduling.store.history.writer import stored_memory
 from scheduling.store.snapshots.queue import Handover
@@ -35,6 +35,7 @@ class AftermathWriter:
         self._departures = list(evictions.departures(before, after, steps)) if stored.head else []
         self._fit_changes = consequences.find_fit_changes(before, after, self._changes)
         self._devices = DeviceHistory(stored, before, after, steps)
+        self._pool_turns = node_pools.find_turns(before, after)
 
     def follow_stranded(self, in_trouble: Container[str]) -> None:
         turned = [fit for fit in (*self._fit_changes.workloads, *self._devices.fits) if fit.is_stranded_or_unblocked]
@@ -49,6 +50,7 @@ class AftermathWriter:
         now = max(step.at for step in self._steps)
         consequences.write(self._stored, self._changes, self._fit_changes)
         self._devices.write(Gap.objects.filter(cluster=self._stored, end__range=(began, now)))
+        node_pools.write_turns(self._stored, self._pool_turns, (began, now))
         consequences.write_recoveries(self._stored, self._recovered, now)
         departures = self._loose_ends.unexplained + self._departures
         self._loose_ends.unexplained = evictions.write(self._stored, self._after, departures, now)

@@ -93,9 +93,14 @@ def _since_stranded(stored: StoredCluster, diagnosis: Diagnosis, at: datetime) -
     latest = consequences.exclude(kind=Consequence.Kind.EVICTED).select_related("action").order_by("-at", "-pk").first()
     if not (latest and latest.action and latest.kind == Consequence.Kind.STRANDED):
         return ""
+    action = latest.action
+    if not latest.fitted:
+        # The change was to a NodePool.
+        if not (diagnosis.cause and diagnosis.cause.taint == latest.taint):
+            return ""
+        return f"A node could be added for it until {time_in_words(action.at, action.after)}, when {describe(action)}."
     if not _alone_refuses_a_node(diagnosis, latest.taint):
         return ""
-    action = latest.action
     # An action can span several flaps or polls, and then only one of them did this.
     change = action.changes.filter(at=latest.at).first()
     if change and (change.after or action.change == Action.FLAPPING):

@@ -9,6 +9,7 @@ from scheduling.models import Action, Gap
 from scheduling.store import recording
 from tests.scheduling.store.recorder import Recorder, evicted, second
 from tests.support import builders as b
+from tests.support import devices as d
 from tests.support import site
 from tests.support.pages import follow, words
 from tests.support.site import TAINT, fragment, text_of
@@ -44,7 +45,7 @@ def test_the_timeline_has_a_lane_for_each_pool_that_unfolds_to_its_nodes_and_hat
     )
     assert (left, width) == pytest.approx((50, 48.3), abs=1)
     assert "<title>Not seen: " in page
-    assert re.findall(r'aria-label="\S+ on (\S+):', owner.get("/c/prod/history/?pool=payments").text) == [
+    assert re.findall(r'aria-label="\S+ on (\S+)"', owner.get("/c/prod/history/?pool=payments").text) == [
         "payments-1",
         "payments-2",
     ]
@@ -56,6 +57,17 @@ def test_an_entry_unfolds_into_its_nodes_and_whom_it_hurt(prod, owner):
     assert "<html" not in details
     assert all(text in details for text in ("Lost their last node: 2", "shop/checkout", "payments-1", "payments-2"))
     assert "Evicted: 2 pods" in owner.get(f"/c/prod/history/{evicting.pk}/").text
+
+
+def test_taints_of_devices_and_of_node_pools_have_lanes_and_say_whom_they_hurt(owner):
+    rest = [b.node("n1"), d.device_class(), b.deployment("train", selector={"karpenter.sh/nodepool": "ml"})]
+    site.store(*rest, d.gpus("n1", 1), b.node_pool("ml"), minutes_ago=20)
+    site.store(*rest, d.gpus("n1", 1, "repair:NoSchedule"), b.node_pool("ml", "team:NoSchedule"), minutes_ago=10)
+    page = owner.get("/c/prod/history/").text
+    assert re.findall(r"<span>(\w+) taints</span>", page) == ["Device", "NodePool"]
+    assert "Device taints" not in owner.get("/c/prod/history/?key=team").text
+    assert "can no longer add one" in owner.get(f"/c/prod/history/{Action.objects.get(key='team').pk}/").text
+    assert "A node could be added for it until" in owner.get("/c/prod/workloads/Deployment/default/train/").text
 
 
 def test_older_entries_are_a_page_away(owner):

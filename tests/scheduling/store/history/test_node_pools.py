@@ -1,7 +1,8 @@
-from scheduling.models import Action
+from scheduling.models import Action, Consequence
 from scheduling.store.history import queries
 from scheduling.store.history.descriptions import describe
-from tests.support.builders import node, node_pool
+from tests.support.builders import deployment, node, node_pool
+from tests.support.pools import NODE_POOL
 
 
 def test_a_node_pools_taints_enter_the_history_apart_from_the_nodes(store):
@@ -18,3 +19,18 @@ def test_a_node_pools_taints_enter_the_history_apart_from_the_nodes(store):
     newest, _ = queries.actions(store.stored, queries.Filters(pool="ml"))
     assert describe(newest) == "team=ai:NoSchedule was removed from NodePool ml"
     assert Action.objects.count() == 3
+
+
+def test_a_change_names_whom_it_left_with_no_node_to_wait_for(store):
+    in_ml = {"selector": {NODE_POOL: "ml"}}
+    rest = [node("n1"), deployment("train", **in_ml), deployment("tolerant", "team", **in_ml), deployment("web")]
+    store.list(*rest, node_pool("ml"))
+    store.watch([*rest, node_pool("ml", "soft:PreferNoSchedule", "team=ml:NoSchedule")])
+    store.watch([*rest, node_pool("ml")])
+
+    assert list(
+        Consequence.objects.order_by("pk").values_list("kind", "workload", "action__key", "action__change")
+    ) == [
+        ("stranded", "Deployment/default/train", "team", "added"),
+        ("unblocked", "Deployment/default/train", "team", "removed"),
+    ]
