@@ -10,10 +10,12 @@ from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import union
 from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.plugins.evaluation import Evaluation
+from scheduling.engine.plugins.in_tree.node_affinity import nodes_selected_by
+from scheduling.engine.plugins.in_tree.taint_toleration import repelling_nodes
 from scheduling.engine.release.manifest import PoolLoss
 from scheduling.engine.simulation.autoscaling.prospects import Prospect, may_get_a_node, prospect_in
 from scheduling.engine.simulation.autoscaling.templates import only_templates
-from scheduling.engine.simulation.autoscaling.wishes import Wishes
+from scheduling.engine.simulation.autoscaling.wishes import Wishes, wishes_of
 from scheduling.engine.simulation.daemons import daemons
 from scheduling.engine.wording import sentence
 from scheduling.engine.workloads.grouping import Workload, workloads
@@ -41,9 +43,11 @@ def _loss(
     before, incoming = today.cluster, today.incoming
     if not may_get_a_node(before, incoming):
         return None
-    served = [prospect for name in changed if (prospect := prospect_in(before, incoming, name)).offers]
-    if not served or _any_grows(after, incoming, order):
+    # Most workloads are settled by the cheapest questions.
+    suited = [name for name in changed if _suits(before, incoming, name)]
+    if not suited or _any_grows(after, incoming, order):
         return None
+    served = [prospect for name in suited if (prospect := prospect_in(before, incoming, name)).offers]
     lost = [each.pool.name for each in served if _is_lost(each, prospect_in(after, incoming, each.pool.name))]
     if not lost:
         return None
@@ -52,6 +56,12 @@ def _loss(
     text = sentence(describe_prospect(prospect_in(after, incoming, lost[0])))
     outlook = "It still fits nodes outside the pool." if elsewhere else "It fits no node outside the pool."
     return PoolLoss(workload.kind, workload.subject, lost[0], f"{text} {outlook}", is_harmful=not elsewhere)
+
+
+def _suits(cluster: Cluster, incoming: IncomingPod, pool: str) -> bool:
+    """By taints and labels alone."""
+    bare = only_templates(cluster, pool, wishes_of(cluster, incoming))
+    return bool(nodes_selected_by(bare, incoming) & ~repelling_nodes(bare, incoming.shape.tolerations))
 
 
 def _any_grows(cluster: Cluster, incoming: IncomingPod, order: deque[str]) -> bool:

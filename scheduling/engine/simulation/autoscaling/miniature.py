@@ -12,7 +12,7 @@ from scheduling.engine.indexes.devices.inventory import shared_slices, slices_li
 from scheduling.engine.indexes.node_index import nodes_by_label_value, nodes_by_taint, taints_by_key
 from scheduling.engine.indexes.pod_index import placed_matches
 from scheduling.engine.model.autoscaling import TemplateNode
-from scheduling.engine.model.cluster import Cluster
+from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.delta import Objects
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.node_sets import NodeSet
@@ -100,11 +100,15 @@ def own_surroundings(cluster: Cluster, incoming: IncomingPod) -> Surroundings:
     claims = [ObjectRef(incoming.pod.namespace, use.name) for use, _ in existing_claims(cluster, incoming)]
     users = [pod for claim in claims for pod in claim_users(cluster).get((claim.namespace, claim.name), ())]
     nodes = {pod.node for pod in users}
-    for toleration in incoming.shape.tolerations:
-        for taint in taints_by_key(cluster).get(toleration.key, ()):
-            nodes.add(cluster.first_in(nodes_by_taint(cluster)[taint]).name)
+    nodes |= _a_node_for_each_taint(cluster, frozenset(each.key for each in incoming.shape.tolerations))
     pods = frozenset(pod.key for pod in users)
     return Surroundings(frozenset(nodes), pods, frozenset(claim.key for claim in claims))
+
+
+@derived("nodes")
+def _a_node_for_each_taint(cluster: Cluster, keys: frozenset[str]) -> set[str]:
+    taints = [taint for key in keys for taint in taints_by_key(cluster).get(key, ())]
+    return {cluster.first_in(nodes_by_taint(cluster)[taint]).name for taint in taints}
 
 
 def has_neighbours(cluster: Cluster, incoming: IncomingPod) -> bool:
