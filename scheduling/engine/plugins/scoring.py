@@ -44,6 +44,7 @@ def best_nodes(cluster: Cluster, incoming: IncomingPod, fitting: NodeSet) -> Nod
     totals = None if incoming.leaving else totals_in_bulk(cluster, by_load, fitting)
     if not totals:
         return best(score(cluster, incoming, fitting), fitting).nodes
+    totals.admit(fitting)
     tables = []
     for plugin in _OTHERS:
         scores = plugin.score(cluster, incoming, fitting)
