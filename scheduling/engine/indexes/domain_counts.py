@@ -37,7 +37,7 @@ class DomainCounts:
             return
         nodes = self._nodes_of[domain]
         before = self.by_domain.pop(domain, 0)
-        if before and (others := self.nodes_by_count.pop(before) & ~nodes):
+        if before and (others := self.nodes_by_count.pop(before) ^ nodes):
             self.nodes_by_count[before] = others
         if after := before + by:
             self.by_domain[domain] = after

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from operator import attrgetter
 
 from scheduling.engine.indexes.label_index import LabelIndex
 from scheduling.engine.indexes.node_index import label_values
@@ -11,6 +12,7 @@ from scheduling.engine.model.objects import IDENTITY_LABELS, Pod, PodTerm
 from scheduling.engine.model.selectors import Selector, matches
 
 NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
+_KEY = attrgetter("key")
 
 
 @derived("shapes")
@@ -72,6 +74,7 @@ def _about_shapes(selector: Selector) -> Selector:
     return tuple([requirement for requirement in selector if requirement.key not in IDENTITY_LABELS])
 
 
+@derived("shapes")
 def _shapes_in_namespace(cluster: Cluster, namespace: str, selector: Selector) -> list[str]:
     about_shapes = _about_shapes(selector)
     digests = _shapes_worth_trying(cluster, namespace, about_shapes)
@@ -79,7 +82,7 @@ def _shapes_in_namespace(cluster: Cluster, namespace: str, selector: Selector) -
 
 
 def _tells_replicas_apart(selector: Selector) -> bool:
-    return not IDENTITY_LABELS.isdisjoint([requirement.key for requirement in selector])
+    return not IDENTITY_LABELS.isdisjoint(map(_KEY, selector))
 
 
 def _pods_among(cluster: Cluster, digests: Iterable[str], selector: Selector) -> list[Pod]:

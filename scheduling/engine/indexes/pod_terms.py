@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from scheduling.engine.indexes.domain_counts import DomainCounts
 from scheduling.engine.indexes.pod_index import (
     leaving_matches,
+    matches_own_labels,
     namespace_labels,
     placed_matches,
     shapes_matched,
@@ -25,7 +26,8 @@ from scheduling.engine.model.selectors import Requirement, Selector, matches
 TermsOf = Callable[[PodShape], Mapping[PodTerm, int]]
 # Nodes by a number that holds for their domain. A question's answer is the sum of several.
 Tally = dict[int, NodeSet]
-_Label = tuple[str, str] | None
+_Pair = tuple[str, str]
+_Label = _Pair | None
 
 
 def as_read(cluster: Cluster, terms: tuple[PodTerm, ...]) -> tuple[PodTerm, ...]:
@@ -42,7 +44,9 @@ def as_read(cluster: Cluster, terms: tuple[PodTerm, ...]) -> tuple[PodTerm, ...]
 
 
 def _follow_matches(fork: Fork, counts: DomainCounts, move: Move, terms: tuple[PodTerm, ...], key: str) -> None:
-    if fork.takes_a_place(move.pod) and all(term_matches_pod(fork, term, move.pod) for term in terms):
+    if not (fork.takes_a_place(move.pod) and matches_own_labels(fork, terms[0], move.pod)):
+        return
+    if all(term_matches_pod(fork, term, move.pod) for term in terms[1:]):
         counts.change(move.pod.node, move.step)
 
 
@@ -115,16 +119,20 @@ def _rarest_labels(selector: Selector, uses: Mapping[Requirement, int]) -> list[
 
 def terms_about(cluster: Cluster, terms_of: TermsOf, incoming: IncomingPod) -> list[PodTerm]:
     """The parts of other pods' terms that match the incoming pod, or may. Only their sum has a meaning."""
-    index = _terms_by_label(cluster, terms_of)
-    if not index:
+    if not _terms_by_label(cluster, terms_of):
         return []
-    namespace = incoming.shape.namespace
-    labels = incoming.labels
+    return _terms_about(cluster, terms_of, incoming.shape.namespace, tuple(incoming.labels.items()))
+
+
+@derived("shapes", "namespaces")
+def _terms_about(cluster: Cluster, terms_of: TermsOf, namespace: str, pairs: tuple[_Pair, ...]) -> list[PodTerm]:
+    index = _terms_by_label(cluster, terms_of)
+    labels = dict(pairs)
     return [
         term
         for scope in (namespace, None, *namespace_labels(cluster, namespace).items())
         if scope in index
-        for label in (None, *labels.items())
+        for label in (None, *pairs)
         for term in index[scope].get(label, ())
         if _may_match(cluster, term, namespace, labels)
     ]
