@@ -141,7 +141,7 @@ def _seconds_a_node(cluster: Cluster, failing: set[str]) -> dict[_Zone, int | No
     for node in cluster.objects.nodes.values():
         is_counted = _EXCLUDED_LABEL not in node.labels
         sizes[_zone(node)] += is_counted
-        down[_zone(node)] += is_counted and (node.name in failing or not node.ready)
+        down[_zone(node)] += is_counted and (node.name in failing or "Ready" in node.problems)
     if down.total() == sizes.total():
         return dict.fromkeys(sizes)  # it takes this for a fault of its own
     return {zone: _pace(down[zone], size) for zone, size in sizes.items()}
