@@ -8,7 +8,7 @@ from typing import Any, Concatenate, cast
 
 from msgspec import Struct
 
-from scheduling.engine.model.cluster import Answers, Cluster, PodIndex, Reader, WithNodes, derived
+from scheduling.engine.model.cluster import Answers, Cluster, Reader, WithNodes, derived
 from scheduling.engine.model.delta import Delta
 from scheduling.engine.model.objects import Node, Pod, PodShape, Resources
 from scheduling.engine.model.storage import Claim, Volume
@@ -64,7 +64,7 @@ class Fork(Cluster):
         self._readers_by_table: dict[str, set[Reader]] = defaultdict(set)  # those in the cache, at least
         self._held_by_shape: dict[str, Resources] = {}
         self._own_tables: set[str] = set()
-        self._copied: set[tuple[int, str]] = set()  # the entries of the pod indexes that are no longer shared
+        self._copied: set[int] = set()  # the ids of the indexes' entries that are no longer shared
 
     def answers_of(self, reader: Reader) -> Answers:
         """Those that hold for the base too are shared with it, and so with its next fork."""
@@ -176,11 +176,12 @@ class Fork(Cluster):
     def apply(self, delta: Delta) -> Cluster:
         return self.frozen().apply(delta)
 
-    def _own(self, index: PodIndex, entry: str) -> dict[str, Pod]:
-        if (id(index), entry) not in self._copied:
-            self._copied.add((id(index), entry))
-            index[entry] = dict(index.get(entry, {}))
-        return index[entry]
+    def _own[T](self, index: dict[str, dict[str, T]], name: str) -> dict[str, T]:
+        entry = index.get(name)
+        if entry is None or id(entry) not in self._copied:
+            entry = index[name] = dict(entry or {})
+            self._copied.add(id(entry))
+        return entry
 
     def _has_pods_for(self, nodes: list[Node]) -> bool:
         names = {node.name for node in nodes}
@@ -234,7 +235,7 @@ class Fork(Cluster):
         self._drop_cached("pods")
         if not pod.node:
             return
-        used = self.used[pod.node] = dict(self.used.get(pod.node, {}))
+        used = self._own(self.used, pod.node)
         for resource, amount in held.items():
             used[resource] = used.get(resource, 0) + step * amount
 

@@ -10,7 +10,7 @@ from scheduling.engine.model.objects import Pod, PodShape
 Leaving = Mapping[str, list[Pod]]
 
 
-class IncomingPod(Struct, frozen=True):
+class IncomingPod(Struct, frozen=True, gc=False):
     pod: Pod
     shape: PodShape
     leaving: Leaving = {}  # by node, the pods to judge as gone: a running pod makes way for its replacement

@@ -47,9 +47,9 @@ def note_taint_effects(scene: Scene, after: Cluster, changed: NodeSet, *, opens:
     before = scene.before
     for (selector, tolerations), alike in _by_wishes(before).items():
         wanted = changed & nodes_matching_all(before, selector)
-        if wanted and wanted & ~(repelling_nodes(before, tolerations) & repelling_nodes(after, tolerations)):
+        if wanted and not all(is_subset(wanted, repelling_nodes(each, tolerations)) for each in (before, after)):
             _judge(scene, alike)
-    unchanged = ~changed
+    unchanged = before.everywhere ^ changed
     for key, earlier in _known_places(before).copy().items():  # another thread may be adding to it
         for _, incoming, fits in earlier:
             may_change = not fits & unchanged if fits else opens

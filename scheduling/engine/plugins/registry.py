@@ -18,6 +18,7 @@ def _discover() -> Plugins:
 PLUGINS = _discover()
 BY_NAME = {plugin.name: plugin for plugin in PLUGINS}
 SCHEDULER_PLUGINS = tuple(plugin for plugin in PLUGINS if plugin.runs_in_scheduler)
+RESERVING_PLUGINS = tuple(plugin for plugin in SCHEDULER_PLUGINS if plugin.reserve is not Plugin.reserve)
 RELEASING_PLUGINS = tuple(plugin for plugin in PLUGINS if plugin.release is not Plugin.release)
 SCORING_PLUGINS = tuple(plugin for plugin in PLUGINS if plugin.weight)
 # A pod with spec.nodeName never meets the scheduler: only the kubelet can refuse it.

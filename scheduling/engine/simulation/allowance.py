@@ -1,5 +1,6 @@
 """What a disruption budget allows, counted from the pods that there are now, as its controller counts."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from scheduling.engine.indexes.budget_index import budgets_of, pods_under
@@ -60,7 +61,7 @@ def count_allowance(cluster: Cluster, key: str) -> Allowance:
 
 def _by_scale(cluster: Cluster, key: str, spec: BudgetSpec, pods: list[Pod], healthy: int) -> Allowance:
     budget = cluster.objects.budgets[key]
-    digests = dict.fromkeys(pod.shape for pod in pods)
+    digests = dict.fromkeys([pod.shape for pod in pods])
     # A pod with no controller is left out of the expected ones, though it counts as healthy.
     owners = dict.fromkeys(owner for digest in digests if (owner := scaled_owner(cluster, digest)))
     scales = {owner: _scale(cluster, ObjectRef.parse(key).namespace, owner) for owner in owners}
@@ -96,8 +97,13 @@ def _scale(cluster: Cluster, namespace: str, owner: Owner) -> int | None:
 def _staleness(cluster: Cluster, budget: Budget, pods: list[Pod], counted: Allowance) -> str:
     """Evictions go by the status. When a pod changes, the controller counts only one of its budgets again."""
     is_behind_its_pods = budget.sync == "current" and budget.disruptions_allowed < counted.disruptions
-    if is_behind_its_pods and any(len(budgets_of(cluster, pod)) > 1 for pod in pods):
+    if is_behind_its_pods and any(len(budgets_of(cluster, pod)) > 1 for pod in _one_of_each_sort(pods)):
         return "shares pods with another, so its status is not kept up, and allows less than its pods would"
     if budget.sync == "behind":
         return "has a status that is behind its spec, and refuses evictions until its controller catches up"
     return ""
+
+
+def _one_of_each_sort(pods: list[Pod]) -> Iterable[Pod]:
+    """No selector tells the others from these."""
+    return {(pod.shape, pod.identity_labels): pod for pod in pods}.values()

@@ -1,13 +1,13 @@
 """What came of one pod's turn with the scheduler."""
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.plugins.base import Unchecked
 
 
-class Placement(NamedTuple):
+class Placement(Struct, frozen=True, gc=False):
     pod: Pod  # with its node, where it found one
     incoming: IncomingPod
     is_tie: bool = False  # the scheduler could as well have chosen another node, or other victims

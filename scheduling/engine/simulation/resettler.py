@@ -1,8 +1,9 @@
 """What follows the deletion of pods: their controllers replace them, and the scheduler places the replacements."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache, partial
+from operator import attrgetter
 from typing import Literal
 
 from msgspec import Struct
@@ -61,6 +62,7 @@ class Resettler:
     def delete(self, pods: Iterable[Pod], *, lingering: bool = False) -> None:
         """Pods are `lingering` where no kubelet answers: they stay, terminating, until they are deleted again."""
         pods = [pod for pod in pods if not pod.static]  # a static pod runs on without its mirror
+        pods = _by_shape(pods, attrgetter("shape"))
         successors = [successor(self._fork, pod) for pod in pods]
         self._simulator.remove(pods)
         for pod, incoming in zip(pods, successors, strict=True):
@@ -110,9 +112,10 @@ class Resettler:
 
     def _note(self, pod: Pod, end: End) -> Fate:
         """A pod that moves twice keeps its first place."""
-        earlier = self.fates.get(pod.key)
-        self._placements.pop(pod.key, None)
-        fate = self.fates[pod.key] = Fate(pod, end)
+        key = pod.key
+        earlier = self.fates.get(key)
+        self._placements.pop(key, None)
+        fate = self.fates[key] = Fate(pod, end)
         if earlier:
             fate.pod, fate.is_preempted, fate.preempts = earlier.pod, earlier.is_preempted, earlier.preempts
         return fate
@@ -128,7 +131,7 @@ class Resettler:
 
     def _take_new(self) -> list[IncomingPod]:
         new = []
-        for incoming in self._simulator.queue(_by_shape(self._new.values())):
+        for incoming in self._simulator.queue(_by_shape(self._new.values(), attrgetter("pod.shape"))):
             pod = incoming.pod
             if pod.pin and pod.pin not in self._fork.bit:
                 self.fates[pod.key].end = "gone"  # with its node
@@ -162,13 +165,13 @@ class Resettler:
         return made
 
     def _record(self, placement: Placement) -> None:
-        pod = placement.pod
+        pod, key = placement.pod, placement.pod.key
         # A pod with nodeName never comes to the scheduler, so it must not wait for it.
-        if not (pod.node or placement.incoming.node_name) and self._fork.objects.pods.get(pod.key) != pod:
+        if not (pod.node or placement.incoming.node_name) and self._fork.objects.pods.get(key) != pod:
             self._fork.add_pod(pod)
-        fate = self.fates.get(pod.key)
+        fate = self.fates.get(key)
         if fate or pod.node:  # a pod that waited before competes with the replacements
-            self._placements[pod.key] = placement
+            self._placements[key] = placement
         if fate:
             fate.end, fate.node, fate.why = "moved" if pod.node else "pending", pod.node, ""
             fate.is_ready = bool(pod.node) and pod.ready is not False
@@ -181,9 +184,9 @@ class Resettler:
                 self.fates[victim.key].is_preempted = True
 
 
-def _by_shape(pods: Iterable[IncomingPod]) -> list[IncomingPod]:
-    """A controller makes its pods in a batch. They are also placed much faster that way."""
+def _by_shape[T](pods: Iterable[T], shape_of: Callable[[T], str]) -> list[T]:
+    """A controller makes its pods in a batch. They are also handled much faster that way."""
     by_shape = defaultdict(list)
-    for incoming in pods:
-        by_shape[incoming.pod.shape].append(incoming)
-    return [incoming for alike in by_shape.values() for incoming in alike]
+    for pod in pods:
+        by_shape[shape_of(pod)].append(pod)
+    return [pod for alike in by_shape.values() for pod in alike]

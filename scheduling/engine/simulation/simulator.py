@@ -7,12 +7,12 @@ from msgspec.structs import replace
 
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.fork import Fork
-from scheduling.engine.model.incoming_pod import IncomingPod
-from scheduling.engine.model.node_sets import NodeSet, is_one_node, union
+from scheduling.engine.model.incoming_pod import IncomingPod, Leaving
+from scheduling.engine.model.node_sets import NO_NODES, NodeSet, is_one_node, union
 from scheduling.engine.model.objects import Node, Pod
 from scheduling.engine.plugins import scoring
 from scheduling.engine.plugins.evaluation import Evaluation, evaluate
-from scheduling.engine.plugins.registry import RELEASING_PLUGINS, SCHEDULER_PLUGINS
+from scheduling.engine.plugins.registry import RELEASING_PLUGINS, RESERVING_PLUGINS
 from scheduling.engine.simulation.detaching import let_attachments_follow_pods
 from scheduling.engine.simulation.new_claims import make_claims, uses_once_made
 from scheduling.engine.simulation.outlook import Outlook, outlook
@@ -25,6 +25,7 @@ __all__ = ["Placement", "Simulator", "is_hopeless"]
 # By default the scheduler stops filtering once it has found this many nodes, or a share that falls with their number.
 _FEWEST_SAMPLED = 100
 _MOST_PERCENT, _LEAST_PERCENT, _NODES_PER_PERCENT = 50, 5, 125
+_NONE_LEAVING: Leaving = {}
 
 
 class Simulator:
@@ -69,10 +70,12 @@ class Simulator:
     def queue(self, pods: Iterable[IncomingPod]) -> list[IncomingPod]:
         """Readies pods for `place`. Each needs a name of its own, and what it replaces must be removed."""
         pods = list(pods)
-        shapes = {id(incoming.shape): incoming.shape for incoming in pods}  # replicas share one
-        digests = dict(zip(shapes, self.fork.add_shapes(shapes.values()), strict=True))
+        known = self.fork.objects.shapes
+        # Replicas share a shape, and a digest takes a while to work out.
+        others = {id(each.shape): each.shape for each in pods if known.get(each.pod.shape) is not each.shape}
+        digests = dict(zip(others, self.fork.add_shapes(others.values()), strict=True))
         make_claims(self.fork, pods)
-        return [self._as_new(incoming, digests[id(incoming.shape)]) for incoming in pods]
+        return [self._as_new(each, digests.get(id(each.shape), each.pod.shape)) for each in pods]
 
     def place(self, incoming: IncomingPod, *, preempts: bool = False) -> Placement:
         """One scheduling cycle. A pod that finds no node changes nothing."""
@@ -80,7 +83,7 @@ class Simulator:
         if failure := self._failures.get(likeness):
             changes, earlier = failure
             if earlier.is_hopeless or changes == self.fork.changes:
-                return earlier._replace(pod=incoming.pod, incoming=incoming)
+                return replace(earlier, pod=incoming.pod, incoming=incoming)
         placement = self._try(incoming, preempts=preempts)
         if not placement.pod.node:
             self._failures[likeness] = (self.fork.changes, placement)
@@ -106,7 +109,7 @@ class Simulator:
 
     def bind(self, incoming: IncomingPod, node: str) -> Pod:
         if not incoming.node_name:
-            for plugin in SCHEDULER_PLUGINS:
+            for plugin in RESERVING_PLUGINS:
                 plugin.reserve(self.fork, incoming, node)
         pod = replace(incoming.pod, node=node, phase="Running", nominated="", refusal=None)
         self.fork.add_pod(pod)
@@ -144,11 +147,11 @@ class Simulator:
 
     def _as_new(self, incoming: IncomingPod, digest: str) -> IncomingPod:
         pod = replace(incoming.pod, shape=digest, node="", phase="Pending", held=None, terminating=False, started=0)
-        if incoming.pod.node:
+        if pod.nominated and incoming.pod.node:
             pod = replace(pod, nominated="")
         if pod.claims:
             pod = replace(pod, claims=uses_once_made(self.fork, incoming))
-        return replace(incoming, pod=pod, leaving={})
+        return replace(incoming, pod=pod, leaving=_NONE_LEAVING)
 
 
 def is_hopeless(evaluation: Evaluation) -> bool:
@@ -165,13 +168,12 @@ def _record(placements: dict[str, Placement], placement: Placement) -> None:
     """A victim that was placed in the same batch waits again."""
     key = placement.pod.key
     if (earlier := placements.get(key)) and earlier.victims:
-        placement = placement._replace(victims=earlier.victims + placement.victims)
-    own_victims = [victim for victim in placement.victims if victim.key in placements]
-    for victim in own_victims:
-        lost = placements[victim.key]
-        placements[victim.key] = lost._replace(pod=lost.incoming.pod)
-    if own_victims:
-        placement = placement._replace(victims=tuple(pod for pod in placement.victims if pod not in own_victims))
+        placement = replace(placement, victims=earlier.victims + placement.victims)
+    if own_victims := [victim for victim in placement.victims if victim.key in placements]:
+        for victim in own_victims:
+            lost = placements[victim.key]
+            placements[victim.key] = replace(lost, pod=lost.incoming.pod)
+        placement = replace(placement, victims=tuple(pod for pod in placement.victims if pod not in own_victims))
     placements[key] = placement
 
 
@@ -182,7 +184,7 @@ def _sample_size(node_count: int) -> int:
 
 def _compared_nodes(evaluation: Evaluation) -> NodeSet:
     """The scheduler tries a nominated node before all others."""
-    nominated = evaluation.fits & evaluation.cluster.node_set([evaluation.incoming.pod.nominated])
+    nominated = evaluation.fits & evaluation.cluster.bit.get(evaluation.incoming.pod.nominated, NO_NODES)
     return nominated or evaluation.fits
 
 
