@@ -1,6 +1,5 @@
 """Times plans on a made-up cluster, in which half of the Deployments have a disruption budget."""
 
-import gc
 import tempfile
 import time
 from pathlib import Path
@@ -24,6 +23,7 @@ from scheduling.engine.plans.steps import AddNodes, Drain, Fail, SetTaints, Step
 from scheduling.engine.simulation.allowance import is_healthy
 from scheduling.engine.workloads.grouping import Workload, pods_of, workloads
 from scheduling.sources.files.dumps import Dump
+from scheduling.tuning import collect_garbage_rarely
 
 _NODES_DRAINED_ALONE = 9
 
@@ -69,7 +69,7 @@ def _cluster(nodes: int) -> Cluster:
     deployments = [each for each in workloads(cluster).values() if each.kind == "Deployment" and each.shapes]
     budgets = {each.subject: _one_at_a_time(cluster, each) for each in deployments[::2]}
     cluster = cluster.apply(Delta(Objects(budgets=budgets)))
-    gc.freeze()
+    collect_garbage_rarely()  # as the server does
     return cluster
 
 
