@@ -40,6 +40,9 @@ def note_growth(scene: Scene) -> None:
         for caveats in scene.growth.caveats.values():
             for caveat in caveats:
                 scene.remark(as_clause(caveat))
+        if preview.unplaced:
+            for pool, hindrance in scene.growth.hindrances.items():
+                scene.note(f"No further node is counted on from pool {pool}: {hindrance}.")
     if not scene.before.policy.pools_grow and (preview.unplaced or preview.stranded or preview.hangs):
         scene.note("No autoscaler is counted on, unless the plan lets pools grow: grow: true, or --grow.")
 

@@ -36,6 +36,7 @@ class Growth:
         self._fork = simulator.fork
         self.added: dict[str, list[str]] = {}  # the new nodes' names, by pool
         self.caveats: dict[str, list[str]] = {}  # sentences, by pool
+        self.hindrances: dict[str, str] = {}  # a clause for each pool that suited a pod, and added no node for it
 
     def place(self, placements: Iterable[Placement]) -> list[Placement]:
         """The same placements, but on new nodes where they had none and a pool would add one."""
@@ -73,10 +74,14 @@ class Growth:
     def _first_to_grow(self, incoming: IncomingPod) -> Prospect | None:
         fork = self._fork
         usable = outside_lost_zones(fork, incoming)
+        hindrances = {}
         for pool in growable_pools(self._cluster).values():
             prospect = heeding_refusal(fork, work_out(fork, usable, self._as_grown(pool), self._cluster), incoming)
             if prospect.grows:
                 return prospect
+            if prospect.offers:
+                hindrances[pool.name] = prospect.obstacle or prospect.doubt
+        self.hindrances |= hindrances
         return None
 
     def _as_grown(self, pool: GrowablePool) -> GrowablePool:

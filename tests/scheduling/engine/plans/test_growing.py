@@ -32,6 +32,7 @@ def test_a_plan_says_by_how_many_nodes_a_pool_grows():
 def test_a_pool_grows_no_further_than_its_limit():
     preview = rehearsed(DRAIN, limits={"cpu": 8}, grow=True)
     assert (len(preview.unplaced), preview.new_nodes, preview.state) == (2, {"main": 1}, "bad")
+    assert any("pool main: a node for this pod would pass its limit of 8 cpu" in note for note in preview.notes)
 
 
 @pytest.mark.parametrize(("zones", "new_nodes"), [("a,b", {"main": 2}), ("a", {})])
