@@ -48,7 +48,7 @@ def test_a_real_eviction_is_tied_to_its_taint_although_that_is_soon_gone(plane, 
     victim = plane.path_of(plane.create(pod("victim", on=edits.name)))
     plane.create(pod("survivor", "*", on=edits.name))
     controllers = plane.start_controllers(["taint-eviction-controller", "node-lifecycle-controller"])
-    site = deploy()
+    site = deploy(REDIS_URL="")
     following(site)
     taint = edits.add("NoExecute")
     controllers.wait_until(lambda: plane.get(victim)["metadata"].get("deletionTimestamp"), "the eviction")

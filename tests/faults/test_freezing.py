@@ -49,7 +49,7 @@ def test_a_connection_that_stalls_and_then_delivers_its_backlog(plane, edits, pr
     lone = plane.path_of(plane.create(pod("lone", on=edits.name)))
     for resource in ("nodes", "pods"):
         proxy.cause(stall, on=watches(resource), times=1)
-    site = deploy(proxy.kubeconfig)
+    site = deploy(proxy.kubeconfig, REDIS_URL="")
     following(site)
     site.wait_until(lambda: all(any(map(watches(each), proxy.requests)) for each in ("nodes", "pods")))
     evicted_at = datetime.now(UTC)

@@ -30,10 +30,11 @@ def test_neither_reaches_the_store_a_log_or_a_diagnosis(plane, deploy):
     plane.start_controllers(["deployment", "replicaset", "statefulset"])
     plane.create(b.deployment("listed", namespace="policy", containers=[WITH_SECRETS]))
     wait_until(lambda: f"{SECRET}-env {SECRET}-command" in b.dump_text(plane.items("v1", "Event")), "the refusal")
-    site = deploy()
+    site = deploy(REDIS_URL="")
     follower = following(site)
     plane.create(b.stateful_set("watched", namespace="policy", containers=[WITH_SECRETS]))
     site.wait_until(lambda: {"listed", "policy/watched"} <= stored_refusals(site), "both refusals")
+    site.wait_until(lambda: not site.cluster()["unprocessed_since"], "their audit")
     explained = site.podfit("explain", "-n", "policy", "deployment/listed", "-o", "json")
     assert "ValidatingAdmissionPolicy echo" in explained.stdout
 
