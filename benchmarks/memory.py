@@ -32,7 +32,8 @@ def main(nodes: int, clusters: int, snapshots: int, rounds: int, seed: int) -> N
         web = site.web()
         reader = Reader(web.login_url, "test")
         reader.fetch("matrix/")
-        [worker] = Path(f"/proc/{web.pid}/task/{web.pid}/children").read_text().split()
+        children = Path(f"/proc/{web.pid}/task/{web.pid}/children").read_text().split()
+        [worker] = [child for child in children if _command_of(child) == _command_of(str(web.pid))]
         print(f"{nodes:,} nodes, one web process")
         _step_back(site, reader, worker)
         for _ in range(rounds):
@@ -67,6 +68,10 @@ def _view_in_turn(clusters: int, reader: Reader, worker: str) -> None:
             reader.fetch(f"/c/copy-{number}/{page}")
         sizes.append(_resident_megabytes(worker))
     report(f"MB, viewing {clusters} clusters in turn", _course(sizes))
+
+
+def _command_of(pid: str) -> str:
+    return Path(f"/proc/{pid}/cmdline").read_text()
 
 
 def _resident_megabytes(pid: str) -> int:
