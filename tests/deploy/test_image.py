@@ -13,16 +13,15 @@ import requests
 from tests.support import builders as b
 from tests.support.compose import generate_secrets, initialise_as_its_image_would, resolve
 from tests.support.deployment import Deployment
-from tests.support.image import build_image
+from tests.support.image import built_image
 from tests.support.manual import shell_environment
 from tests.support.processes import free_port
 
 
 @pytest.fixture(scope="module")
 def image(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("image")
-    yield build_image(folder)
-    shutil.rmtree(folder, ignore_errors=True)
+    with built_image(tmp_path_factory.mktemp("image")) as built:
+        yield built
 
 
 def test_it_runs_as_no_root_and_cannot_change_itself(image):

@@ -9,6 +9,7 @@ import re
 import shutil
 import ssl
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,14 +32,23 @@ class Image(NamedTuple):
         return [program("chroot"), f"--userspec={user or self.user}", self.root, "env", "-i", *variables, *command]
 
 
-def build_image(folder):
+@contextmanager
+def built_image(folder):
     if os.geteuid() != 0:
         pytest.skip("only root can build the image without an engine")
 
     def buildah(*words):
-        storage = ["--root", folder / "storage", "--runroot", folder / "run", "--storage-driver=vfs"]
+        storage = ["--root", folder / "storage", "--runroot", folder / "run", "--storage-driver=overlay"]
         return _run([program("buildah"), *storage, *words])
 
+    try:
+        yield _build(buildah)
+    finally:
+        buildah("rm", "--all")
+        buildah("rmi", "--all", "--force")
+
+
+def _build(buildah):
     base = re.search(r"FROM (python:([\d.]+)\S*)", (REPOSITORY / "Dockerfile").read_text())
     container = buildah("from", "scratch")
     _fill_base(Path(buildah("mount", container)), python_version=base[2])
