@@ -10,9 +10,10 @@ run: .venv/.runtime
 	@$(BIN)/podfit serve $(ARGS)
 
 # Tests whose programs could not be installed skip, and say why. Those of one file share fixtures, so one worker.
+# Many wait for real programs, so there is a worker more than cores, and the quick files stay last.
 test: .venv/.dev
 	-@.ci/install-programs
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check
