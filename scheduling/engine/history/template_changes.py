@@ -56,7 +56,7 @@ class TemplateComparison:
                 continue
             if old.controller and new.controller:
                 found = _of_controller(old.controller, new.controller)
-            elif not (old.controller or new.controller) and self._reads_pods_alike():
+            elif not (old.controller or new.controller) and self._reads_alike(old.variants + new.variants):
                 found = _of_pods(old.variants, new.variants)
             else:
                 continue
@@ -64,9 +64,13 @@ class TemplateComparison:
                 numbered = "" if revision == previous else revision
                 yield TemplateDifference(key, self._after.top_owner(key), change, numbered, previous)
 
-    def _reads_pods_alike(self) -> bool:
-        """What a pod's owners and its RuntimeClass are decides what counts as its own."""
-        return self._before.cluster.facts.unknown.keys() == self._after.cluster.facts.unknown.keys()
+    def _reads_alike(self, variants: list[Variant]) -> bool:
+        """What a pod's owner and its RuntimeClass are decides what counts as its own. No other kind matters."""
+        kinds = {variant.shape.owner.kind for variant in variants if variant.shape.owner}
+        if any(variant.shape.runtime_class for variant in variants):
+            kinds.add("RuntimeClass")
+        read_once = self._before.cluster.facts.unknown.keys() ^ self._after.cluster.facts.unknown.keys()
+        return kinds.isdisjoint(read_once)
 
     def new_revisions(self) -> dict[str, tuple[str, str]]:
         """The revisions before and after. A controller numbers a template a moment after it changes."""
@@ -95,17 +99,22 @@ class TemplateComparison:
     def is_surely_gone(self, key: str) -> bool:
         if self._after.get(key):
             return False
-        cluster = self._after.cluster
+        cluster, workload = self._after.cluster, WorkloadRef.parse(key)
         old, _ = self._pairs.get(key, (None, None))
-        if old and not old.controller:
-            return _shows_namespace_of(cluster, key)  # it was only ever known by its pods
+        if old and (not old.controller or self._before.pods_of(key)) and shows_pods_of(cluster, workload.namespace):
+            return True  # its pods have gone too
+        if workload.kind == "Job":
+            # A dump has no Jobs at all once the last is over.
+            return _shows_namespace(cluster, workload.namespace)
         return not may_be_unseen(cluster, key)
 
-    def was_short_lived(self, key: str, now: float) -> bool:
+    def was_short_lived(self, key: str, first_seen: float, now: float) -> bool:
         old, new = self._pairs.get(key, (None, None))
-        if new or not old or WorkloadRef.parse(key).kind in STANDING_KINDS:
+        kind = WorkloadRef.parse(key).kind
+        if new or not old or kind in STANDING_KINDS:
             return False
-        return now - old.created < _SHORT_LIFE_SECONDS
+        created = first_seen if kind == "Job" and not old.created else old.created
+        return now - created < _SHORT_LIFE_SECONDS
 
     def fitted(self, difference: TemplateDifference) -> tuple[int, int]:
         """How many nodes would take its pod without the change and with it, both in the cluster as it is now."""
@@ -136,11 +145,18 @@ class TemplateComparison:
 
 def may_be_unseen(cluster: Cluster, key: str) -> bool:
     """Whether a workload that this state lacks may be there all the same."""
-    return WorkloadRef.parse(key).kind in cluster.facts.unknown or not _shows_namespace_of(cluster, key)
+    workload = WorkloadRef.parse(key)
+    if workload.kind in cluster.facts.unknown:
+        return True
+    if workload.kind in STANDING_KINDS:
+        return not _shows_namespace(cluster, workload.namespace)
+    return not shows_pods_of(cluster, workload.namespace)
 
 
-def _shows_namespace_of(cluster: Cluster, key: str) -> bool:
-    return shows_pods_of(cluster, WorkloadRef.parse(key).namespace)
+def _shows_namespace(cluster: Cluster, namespace: str) -> bool:
+    """A dump may have a namespace's controllers, and none of its pods."""
+    controllers = cluster.objects.controllers.values()
+    return shows_pods_of(cluster, namespace) or any(each.namespace == namespace for each in controllers)
 
 
 _Found = Iterator[tuple[SteeringChange, str, str]]  # with the revisions before and after

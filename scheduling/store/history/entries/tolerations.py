@@ -56,7 +56,7 @@ class TolerationSpans:
         for span in open_spans:
             if not self._has_ended(span):
                 kept.add(key_of(span))
-            elif self._comparison.was_short_lived(span.workload, self._moment.at.timestamp()):
+            elif self._comparison.was_short_lived(span.workload, span.start.timestamp(), self._moment.at.timestamp()):
                 self.dropped.append(span)
             else:
                 span.end = self._changed(span.workload).at

@@ -178,3 +178,30 @@ def test_a_dump_of_one_namespace_ends_nothing_in_the_others(store):
     store.list(PAYMENTS, web(PCI), b.deployment("doomed", PCI, namespace="shop"))
     store.list(PAYMENTS, b.pod("app", namespace="shop"), partial_pods="only shop")
     assert tolerations(store) == [(WEB, "dedicated", 0, None), ("Deployment/shop/doomed", "dedicated", 0, 60)]
+
+
+def test_another_kind_coming_into_sight_hides_no_change_of_pods(store):
+    store.list(PAYMENTS, web(PCI)[2], unknown=UNREAD | {"Job": "not in the dump"})
+    store.list(PAYMENTS, web()[2], b.job("first"), unknown=UNREAD)
+    assert told(store) == [f"the new template dropped the toleration {PCI}"]
+
+
+@pytest.mark.parametrize("partial_pods", ["", "the dump has no pods"])
+def test_a_brief_job_leaves_no_row_though_undated_and_the_last_of_its_kind(store, partial_pods):
+    job, others = b.job("brief", PCI), [PAYMENTS, b.deployment("web")]
+    del job["metadata"]["creationTimestamp"]
+    store.list(others, job, partial_pods=partial_pods)
+    store.list(others, unknown={"Job": "not in the dump"}, partial_pods=partial_pods)
+    assert tolerations(store) == []
+
+
+def test_the_last_deployment_of_a_dump_ends_with_its_pods(store):
+    store.list(PAYMENTS, web(PCI))
+    store.list(PAYMENTS, unknown=UNREAD)
+    assert tolerations(store) == [(WEB, "dedicated", 0, 60)]
+
+
+def test_a_dump_with_no_pods_shows_that_a_deployment_has_gone(store):
+    store.list(PAYMENTS, b.deployment("web", PCI), b.deployment("api"), partial_pods="the dump has no pods")
+    store.list(PAYMENTS, b.deployment("api"), partial_pods="the dump has no pods")
+    assert tolerations(store) == [(WEB, "dedicated", 0, 60)]
