@@ -35,7 +35,7 @@ from dashboard.services.diagnosing import full_diagnoses, narrowed, with_hindsig
 from dashboard.services.histories import HistoryLists
 from dashboard.services.long_work import RETRY_SECONDS, Abandoned, Busy, LongWork
 from dashboard.services.scoped_cluster import ScopedCluster, every_cluster, viewer_of
-from dashboard.services.times import parse_time
+from dashboard.services.times import parse_end, parse_time
 from scheduling.engine.errors import InputError
 from scheduling.engine.model.selectors import parse_selector
 from scheduling.engine.plans.preview import Preview
@@ -129,7 +129,7 @@ def _refuse_unknown_parameters(request: HttpRequest, query: Paging) -> None:
 
 
 def _scoped_cluster(request: HttpRequest, cluster: str, at: str = "") -> ScopedCluster:
-    scoped = ScopedCluster(viewer_of(request), cluster, parse_time(at))
+    scoped = ScopedCluster(viewer_of(request), cluster, parse_end(at))
     if not scoped.stored.head:
         raise Http404(f"There is no snapshot of this cluster yet. {scoped.stored.error}".strip())
     request.__dict__["scoped"] = scoped
@@ -213,7 +213,7 @@ def history(request: HttpRequest, cluster: str, query: Query[HistoryQuery]) -> H
     """
     _refuse_unknown_parameters(request, query)
     scoped = _scoped_cluster(request, cluster)
-    filters = query.filters(parse_time(query.since), parse_time(query.until))
+    filters = query.filters(parse_time(query.since), parse_end(query.until))
     # One more than a page tells whether there is another, without counting a million rows.
     stretch = slice(query.offset, query.end + 1)
     workload = workload_named(scoped.stored, scoped.scope, query.workload)

@@ -13,6 +13,7 @@ from scheduling.engine.errors import InputError
 INSTANT = timedelta(microseconds=1)
 _SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _TO_THE_SECOND = re.compile(r":\d\d:\d\d(?![.,\d])")
+_TO_THE_MILLISECOND = re.compile(r":\d\d[.,]\d{3}(?!\d)")
 # As `wording.moment` writes one into a sentence.
 _MOMENT = re.compile(r"\b(?:19[7-9]|2\d\d)\d-\d\d-\d\d \d\d:\d\d:\d\d UTC")
 
@@ -42,7 +43,16 @@ def time_of(text: str) -> datetime | None:
 def end_of(text: str) -> datetime | None:
     """A whole second takes in all that the history prints as happening in it."""
     time = time_of(text)
-    return time.replace(microsecond=999_999) if time and _TO_THE_SECOND.search(text) else time
+    return time.replace(microsecond=999_999) if time and _TO_THE_SECOND.search(text) else _as_an_end(time, text)
+
+
+def parse_end(text: str, zone: tzinfo = UTC) -> datetime | None:
+    return _as_an_end(parse_time(text, zone), text)
+
+
+def _as_an_end(time: datetime | None, text: str) -> datetime | None:
+    """JSON gives a change's time to the millisecond, and asking for that time must take the change in."""
+    return time + timedelta(milliseconds=1) - INSTANT if time and _TO_THE_MILLISECOND.search(text) else time
 
 
 def zone_named(name: str) -> ZoneInfo | None:
