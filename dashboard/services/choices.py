@@ -6,6 +6,7 @@ from difflib import get_close_matches
 
 from django.conf import settings
 
+from dashboard.access.scope import Scope
 from scheduling.engine.errors import InputError
 from scheduling.engine.indexes.growable import growable_pools
 from scheduling.engine.indexes.node_index import taints_by_key
@@ -44,7 +45,7 @@ def check_range(since: datetime | None, until: datetime | None) -> None:
         raise InputError("The range ends before it starts: swap the two times.")
 
 
-def check_filters(stored: StoredCluster, filters: queries.Filters) -> None:
+def check_filters(stored: StoredCluster, scope: Scope, filters: queries.Filters) -> None:
     """For filters that matched nothing. The cluster is loaded only for a name that the history does not have."""
     check_choice("effect", filters.effect, EFFECTS)
     check_choice("kind of change", filters.change, queries.CHANGES)
@@ -57,7 +58,8 @@ def check_filters(stored: StoredCluster, filters: queries.Filters) -> None:
         newest = states.newest_state(stored)
         check_choice("pool", filters.pool, {*pools(newest), *growable_pools(newest), *queries.tainted_pools(stored)})
     if filters.key and not _is_known_key(stored, filters.key):
-        check_choice("taint key", filters.key, {*taints_by_key(states.newest_state(stored)), *queries.keys(stored)})
+        tainted = {*taints_by_key(states.newest_state(stored)), *queries.keys(stored)}
+        check_choice("taint key", filters.key, tainted | queries.tolerated_keys(stored, scope.namespaces))
 
 
 def _is_known_key(stored: StoredCluster, key: str) -> bool:

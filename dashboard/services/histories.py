@@ -50,7 +50,7 @@ class HistoryLists:
         check_range(filters.since, filters.until)
         found = (answer.changes, answer.device_changes, answer.pool_changes, answer.toleration_changes, answer.entries)
         if stored.head and not any(found):
-            check_filters(stored, filters)
+            check_filters(stored, self._scope, filters)
         return answer
 
     def unblocked(self) -> list[Harm]:

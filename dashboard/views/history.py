@@ -105,7 +105,7 @@ def _page_of(request: HttpRequest, scoped: ScopedCluster, chronicle: Chronicle) 
     # One more than a page tells whether there are older ones, without counting a million rows.
     happenings = chronicle.newest(_ENTRIES_IN_A_PAGE + 1, (page - 1) * _ENTRIES_IN_A_PAGE)
     if not happenings:
-        check_filters(scoped.stored, chronicle.filters)
+        check_filters(scoped.stored, scoped.scope, chronicle.filters)
     return {
         "entries": rows_of(scoped, happenings[:_ENTRIES_IN_A_PAGE], chronicle.filters, chronicle.workload),
         "newer": page - 1,
@@ -126,7 +126,7 @@ def history_markdown(request: HttpRequest, scoped: ScopedCluster) -> HttpRespons
     """A review wants both sides, so this has every kind unless the address names some."""
     chronicle, began = _with_a_range(scoped, _chronicle(request, scoped, _filters(request, scoped), KINDS))
     if not chronicle.newest(1):
-        check_filters(scoped.stored, chronicle.filters)
+        check_filters(scoped.stored, scoped.scope, chronicle.filters)
     text = incident_markdown(chronicle, list(_left_out(scoped, chronicle.filters, began)))
     if is_fragment(request):
         return render_page(request, scoped, "history/markdown.html", {"markdown": text})
@@ -155,7 +155,7 @@ def history_csv(request: HttpRequest, scoped: ScopedCluster) -> StreamingHttpRes
     changes = lists.bearing_on_it(stored_history.changes(scoped.stored, filters))
     device_changes = lists.bearing_on_it(stored_history.device_changes(scoped.stored, filters))
     if not (changes.exists() or device_changes.exists()):
-        check_filters(scoped.stored, filters)
+        check_filters(scoped.stored, scoped.scope, filters)
     if chosen_list == "device_changes":
         rows = _change_rows(DeviceChangeRecord, stored_history.device_records(device_changes))
         return csv_download(f"{scoped.stored.slug}-device-taint-history.csv", rows)

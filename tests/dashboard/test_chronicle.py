@@ -155,6 +155,26 @@ def test_explain_at_judges_what_was_stored_then(podfit):
     assert (too_old.exit_code, "No snapshot is that old" in too_old.stderr) == (2, True)
 
 
+def test_a_printed_time_takes_in_the_change_that_it_is_the_time_of(podfit, owner):
+    dropped = json.loads(podfit(f"history -o json --workload {WEB}").stdout)["toleration_changes"][0]
+    at, api = dropped["at"], "/api/v1/clusters/prod"
+    assert json.loads(podfit(f"history -o json --workload {WEB} --until {at}").stdout)["toleration_changes"] == [
+        dropped
+    ]
+    assert owner.get(f"{api}/history?workload={WEB}&until={at}").json()["toleration_changes"] == [dropped]
+    assert podfit(f"explain -n shop --at {at}").exit_code == 1
+    assert owner.get(f"{api}/explain?namespace=shop&at={at}").json()["diagnoses"][0]["verdict"] == "blocked"
+
+
+def test_a_key_that_is_only_tolerated_is_known_to_those_who_see_its_workload(owner, shopper):
+    site.store(b.node("n1"), b.deployment("web", "spot", namespace="shop"), b.deployment("db", "private-key"))
+    for path in ("/c/prod/history/", "/c/prod/history.csv", "/c/prod/history.md", "/api/v1/clusters/prod/history"):
+        assert shopper.get(f"{path}?key=spot").status_code == 200
+        assert owner.get(f"{path}?key=private-key").status_code == 200
+        refused = shopper.get(f"{path}?key=spto")
+        assert (refused.status_code, "choose spot." in refused.text, "private" in refused.text) == (400, True, False)
+
+
 def test_local_time_holds_on_every_page_and_an_address_means_the_same_to_everyone(incident, owner):
     owner.cookies["podfit_zone"] = "Asia/Kolkata"
     at = incident.taken_at - timedelta(minutes=30)

@@ -1,6 +1,6 @@
 """Reading the taint history."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from typing import Any, cast, get_args
 
@@ -9,7 +9,16 @@ from msgspec import Struct
 
 from scheduling.engine.history.taint_changes import ChangeKind
 from scheduling.engine.model.taints import Taint
-from scheduling.models import Action, Consequence, DeviceTaintChange, NodeChange, StoredCluster, TaintChange, TaintSpan
+from scheduling.models import (
+    Action,
+    Consequence,
+    DeviceTaintChange,
+    NodeChange,
+    StoredCluster,
+    TaintChange,
+    TaintSpan,
+    TolerationSpan,
+)
 from scheduling.store.history.actions import LONGEST_ACTION
 from scheduling.store.history.records import GONE, ChangeRecord, DeviceChangeRecord, Harm, rfc3339
 
@@ -162,6 +171,14 @@ def keys(stored: StoredCluster) -> set[str]:
     """Of every taint that a node has had."""
     taints = TaintSpan.objects.filter(cluster=stored, node="").values_list("taint", flat=True).distinct()
     return {Taint.from_text(text).key for text in taints}
+
+
+def tolerated_keys(stored: StoredCluster, namespaces: Collection[str] | None) -> set[str]:
+    """Of every toleration that a workload of these namespaces has had. None is every namespace."""
+    spans = TolerationSpan.objects.filter(cluster=stored).exclude(key="")
+    if namespaces is not None:
+        spans = spans.filter(namespace__in=namespaces)
+    return set(spans.values_list("key", flat=True).distinct())
 
 
 def next_snapshot_time(stored: StoredCluster, time: datetime) -> datetime | None:
