@@ -1,6 +1,7 @@
 """Small helpers for the sentences that podfit writes."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 
 _TIME_UNITS = {"days": 86400, "h": 3600, "min": 60}
@@ -20,12 +21,12 @@ def listing(items: Iterable[str], most: int = 3, conjunction: str = "and") -> st
     return f"{', '.join(words[:-1])} {conjunction} {words[-1]}"
 
 
-def duration(seconds: float) -> str:
+def duration(seconds: float, rounded: Callable[[float], int] = math.floor) -> str:
     """In the largest unit of which there are at least two."""
     for unit, size in _TIME_UNITS.items():
         if seconds >= 2 * size:
-            return f"{int(seconds // size):,} {unit}"
-    return f"{max(0, int(seconds))} s"
+            return f"{rounded(seconds / size):,} {unit}"
+    return f"{max(0, rounded(seconds))} s"
 
 
 def moment(epoch: float) -> str:

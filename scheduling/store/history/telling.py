@@ -1,5 +1,6 @@
 """Entries and spells as scripts read them, with their sentences. `namespaces` is as in `timeline`."""
 
+import math
 from collections.abc import Iterable, Iterator
 from itertools import batched
 
@@ -96,5 +97,5 @@ def _began_after(spell: Spell, namespaces: Namespaces) -> str | None:
 def length_of(spell: Spell) -> str:
     """Of one that has ended."""
     assert spell.end
-    length = duration((spell.end - spell.start).total_seconds())
-    return f"up to {length}" if spell.end_after else length
+    seconds = (spell.end - spell.start).total_seconds()
+    return f"up to {duration(seconds, math.ceil)}" if spell.end_after else duration(seconds)

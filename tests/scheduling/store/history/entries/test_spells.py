@@ -1,7 +1,7 @@
 import pytest
 
 from scheduling.models import Spell
-from scheduling.store.history import timeline
+from scheduling.store.history import telling, timeline
 from tests.scheduling.store.history.entries.reading import PAYMENTS, PCI, WEB, seconds, spells, web
 from tests.support import builders as b
 
@@ -25,6 +25,7 @@ def test_a_spell_has_its_times_its_cause_and_the_changes_at_both_ends(store):
     store.list(PAYMENTS, web(PCI, revision=8))
     (spell,) = spells(store)
     assert [seconds(time) for time in (spell.start, spell.end_after, spell.end)] == [50, 120, 180]
+    assert telling.length_of(spell) == "up to 3 min"
     assert (spell.blocked, spell.wanted, spell.lacking) == (True, 1, 1)
     assert timeline.cause_of(spell, None).taint == PCI
     assert (spell.starting_entry.revision, spell.ending_entry.revision) == ("7", "8")
