@@ -76,18 +76,21 @@ class Cluster:
         if changed & {"pods", "shapes"}:
             changed |= {"pods", "shapes"}
             after._index_pods(self, delta)
+        after.cache = self.cache_without(changed)
         if delta.facts or self._changes_layout(delta):
             after._number_nodes()
             after._read_version()
             after._recount_resizes(self.version)
-            after.cache = {}
-        else:
-            after.cache = self.cache_without(changed)
+            has_same_rules = not delta.facts and after.version == self.version
+            after.cache = after.answers_about_shapes() if has_same_rules else {}
         return after
 
     def cache_without(self, changed_tables: set[str]) -> dict[Reader, Answers]:
         cache = self.cache.copy()  # another thread may be adding to it
         return {reader: answers for reader, answers in cache.items() if reader.tables.isdisjoint(changed_tables)}
+
+    def answers_about_shapes(self) -> dict[Reader, Answers]:
+        return {reader: answers for reader, answers in self.cache.items() if reader.is_about_shapes}
 
     def forget_evaluations(self) -> None:
         """They point back at the cluster, and rest on every table. Whoever still uses it keeps its indexes."""
@@ -228,8 +231,8 @@ def derived[**P, T](
     """Caches a function of a cluster and hashable arguments, until one of these tables changes.
 
     Node names, labels and sizes, and the cluster's facts, need no mention: a change to them drops every answer.
-    One that names "shapes", and neither "pods" nor "nodes", must read nothing of either. It outlives a fork's changes
-    to both, and there a shape may have no pods.
+    One that names "shapes", and neither "pods" nor "nodes", must read nothing of either. It outlives changes to nodes,
+    and a fork's to pods too: there a shape may have no pods.
 
     `with_nodes` spares a fork starting afresh when it adds empty nodes, and if "nodes" is named, when it taints or
     cordons some. It must leave the old answer alone.

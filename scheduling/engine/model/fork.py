@@ -222,7 +222,7 @@ class Fork(Cluster):
 
     def _forget_layout(self) -> None:
         self._has_changed_layout = True
-        self.cache = {reader: answers for reader, answers in self.cache.items() if reader.is_about_shapes}
+        self.cache = self.answers_about_shapes()
         self.kept.clear()
         self.moves_wanted.clear()
 

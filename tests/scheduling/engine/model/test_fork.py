@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from scheduling.engine.indexes import room
 from scheduling.engine.indexes.node_index import cordoned_nodes
+from scheduling.engine.indexes.pod_index import shapes_by_namespace
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.delta import Objects
 from scheduling.engine.model.fork import Fork
@@ -102,3 +103,13 @@ def test_a_cordon_keeps_the_counts_of_pods():
     assert fork.names_in(cordoned_nodes(fork)) == ["n-1"]
     assert room.free(fork, "cpu", None) is free
     assert not cordoned_nodes(base)
+
+
+def test_a_relabelled_node_keeps_only_the_answers_about_shapes():
+    before = b.cluster(b.node("n1"), b.pod("web", selector={"disk": "ssd"}))
+    [node], [pod] = before.objects.nodes.values(), before.objects.pods.values()
+    incoming, shapes = IncomingPod(pod, before.shape_of(pod)), shapes_by_namespace(before)
+    assert not evaluate(before, incoming).fits
+    after = before.with_nodes([replace(node, labels=node.labels | {"disk": "ssd"})])
+    assert shapes_by_namespace(after) is shapes
+    assert evaluate(after, incoming).fits
