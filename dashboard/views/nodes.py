@@ -6,18 +6,20 @@ from typing import Any, NamedTuple
 from django.db.models import F
 from django.http import Http404, HttpRequest, HttpResponse
 
+from dashboard.services import caveats
 from dashboard.services.glossary import GLOSSARY
 from dashboard.services.scoped_cluster import ScopedCluster
 from dashboard.services.times import INSTANT
 from dashboard.views import devices
+from dashboard.views.capacity import capacity
 from dashboard.views.cluster_pages import cluster_page, render_page
 from dashboard.views.common import page_of, shows_all
 from dashboard.views.entries import entries
 from dashboard.views.growth import growing, known_sizes
 from scheduling.engine.indexes.growable import empty_pools, growable_pools
 from scheduling.engine.indexes.node_index import catalogue_entry, is_lasting, nodes_by_taint, taints_by_key
+from scheduling.engine.indexes.pool_room import taints_by_pool, usual_taints
 from scheduling.engine.indexes.pools import (
-    is_most_of_pool,
     node_groups,
     pool_by_node,
     pools,
@@ -34,7 +36,7 @@ from scheduling.store.history import queries
 from scheduling.store.history.lost_taints import gone_with_pool, still_missing
 from scheduling.store.snapshots import states
 
-_POOLS_IN_A_PAGE = 60
+_POOLS_IN_A_PAGE = 30
 _MOST_TAINTS_IN_A_ROW = 8
 _MOST_FINDINGS_IN_A_ROW = 3
 _MOST_LOSSES = 5
@@ -57,18 +59,9 @@ class Usage(NamedTuple):
     total_text: str
 
 
-def _pool_taints(scoped: ScopedCluster) -> dict[str, dict[Taint, int]]:
-    """On how many of each pool's nodes each taint is."""
-    carriers: dict[str, dict[Taint, int]] = defaultdict(lambda: defaultdict(int))
-    for group in node_groups(scoped.cluster):
-        for taint in group.taints:
-            carriers[group.pool][taint] += group.nodes.bit_count()
-    return carriers
-
-
 @cluster_page
 def pool_list(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
-    carriers = _pool_taints(scoped)
+    carriers = defaultdict(Counter, taints_by_pool(scoped.cluster))
     findings = defaultdict(list)
     for finding in scoped.findings():
         if finding.kind == "Pool":
@@ -88,8 +81,9 @@ def pool_list(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
         {
             "name": name,
             "size": members[name].bit_count(),
+            "capacity": capacity(scoped.cluster, name) if members[name] else None,
             "growing": growing(scoped.cluster, name),
-            "taints": Counter(carriers[name]).most_common(_MOST_TAINTS_IN_A_ROW),
+            "taints": carriers[name].most_common(_MOST_TAINTS_IN_A_ROW),
             "other_taints": max(0, len(carriers[name]) - _MOST_TAINTS_IN_A_ROW),
             "missing": missing.get(name),
             "findings": list(map(scoped.with_pod_names, findings.get(name, [])[:_MOST_FINDINGS_IN_A_ROW])),
@@ -102,6 +96,7 @@ def pool_list(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
         "page": page,
         "rows": rows,
         "missing": missing,
+        "caveats": caveats.of_objects(scoped),
         "drifting": len(drifting),
         "passing": len(uneven),
         "open_findings": sum(map(len, findings.values())),
@@ -112,7 +107,7 @@ def pool_list(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
     return render_page(request, scoped, "nodes/pools.html", context)
 
 
-def _uneven_taints(scoped: ScopedCluster, carriers: dict[str, dict[Taint, int]]) -> dict[str, list[Taint]]:
+def _uneven_taints(scoped: ScopedCluster, carriers: dict[str, Counter[Taint]]) -> dict[str, list[Taint]]:
     """By pool, the taints that only some of its nodes carry."""
     uneven = defaultdict(list)
     for name, members in pools(scoped.cluster).items():
@@ -168,20 +163,11 @@ def _findings(request: HttpRequest, scoped: ScopedCluster, kind: str, subject: s
     return {"findings": list(map(scoped.with_pod_names, listed)), "other_findings": len(findings) - len(listed)}
 
 
-def _usual_taints(scoped: ScopedCluster, pool_name: str, size: int) -> list[Taint]:
-    """Those that guard the pool."""
-    return [
-        taint
-        for taint, carriers in _pool_taints(scoped)[pool_name].items()
-        if is_most_of_pool(carriers, size) and taint.blocks and is_lasting(scoped.cluster, taint)
-    ]
-
-
 @cluster_page
 def pool_page(request: HttpRequest, scoped: ScopedCluster, name: str) -> HttpResponse:
     cluster = scoped.cluster
     nodes = pools(cluster).get(name, NO_NODES)
-    usual = _usual_taints(scoped, name, nodes.bit_count())
+    usual = usual_taints(cluster, name)
     context = _tolerators_and_history(scoped, usual, nodes, queries.Filters(pool=name, until=scoped.at))
     context["name"] = name
     if name in growable_pools(cluster):
@@ -204,6 +190,8 @@ def pool_page(request: HttpRequest, scoped: ScopedCluster, name: str) -> HttpRes
         "most_nodes": nodes.bit_count() if is_whole else _MOST_NODES_IN_A_GROUP,
         "is_cut": is_long and not is_whole,
         "usual": usual,
+        "capacity": capacity(cluster, name),
+        "caveats": caveats.of_objects(scoped),
         "unguarded": cluster.names_in(unguarded),
         **_findings(request, scoped, "Pool", name),
     }

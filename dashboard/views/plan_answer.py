@@ -25,7 +25,7 @@ _MOST_POOLS = 12
 # Characters. What is longer is only offered as a download, since part of a runbook must not pass for all of it.
 _LONGEST_TEXT = 12_000
 _LONGEST_STEP = 4000
-_NEARLY_FULL = 90
+NEARLY_FULL = 90
 
 
 class WorkloadRow(NamedTuple):
@@ -43,7 +43,7 @@ class Gauge(NamedTuple):
 
     @property
     def is_nearly_full(self) -> bool:
-        return self.after >= _NEARLY_FULL
+        return self.after >= NEARLY_FULL
 
 
 class StepRow(NamedTuple):
