@@ -1,72 +1,75 @@
-from collections import defaultdict
+from collections import Counter
 
 from django.http import HttpRequest, HttpResponse
 
 from dashboard.services import caveats
 from dashboard.services.scoped_cluster import ScopedCluster
 from dashboard.views.cluster_pages import cluster_page, render_page, with_cluster
+from dashboard.views.common import shows_all
 from dashboard.views.entries import entries
 from dashboard.views.forms import OverviewForm, StatusForm
+from dashboard.views.last_day import last_day
+from dashboard.views.waiting import WaitingWorkload, in_sum, rule_of, title_of, waiting_workloads
 from scheduling.engine.audit.finding import tally
-from scheduling.engine.audit.stuck import Stuck
 from scheduling.engine.diagnosis.document import with_pod_names
 from scheduling.engine.indexes.unreadable import describe_unreadable
-from scheduling.engine.plugins.registry import PLUGINS
+from scheduling.engine.wording import listing
 from scheduling.store.history import queries
 
-_REFUSED = "Refused"
-_TITLES = {
-    _REFUSED: "Refused by the API server",
-    **{plugin.name: plugin.title for plugin in PLUGINS},
-    "Unreadable": "Cannot be judged",
-    "Scheduler": "A node fits, and the pod still waits",
-    "Autoscaler": "Needs a new node",
-    "Queue": "Held by a queue",
-}
-_MOST_IN_A_GROUP = 6
-_MOST_IN_AN_OPEN_GROUP = 200
+_MOST_IN_THE_HEADLINE = 2
+_MOST_WORKLOADS = 12
+_MOST_WORKLOADS_ON_REQUEST = 100
+_MOST_REASONS = 3
+_MOST_STRANDED = 6
 _MOST_ENTRIES = 6
 
 
 @cluster_page
 def overview(request: HttpRequest, scoped: ScopedCluster) -> HttpResponse:
-    open_rule = OverviewForm.read(request.GET)["rule"]
-    by_rule = defaultdict(list)
-    for stuck in scoped.stuck:
-        by_rule[_REFUSED if stuck.state == "refused" else stuck.cause.rule].append(stuck)
-    groups = [_group(scoped, rule, members, is_open=rule == open_rule) for rule, members in by_rule.items()]
-    blocked = [stuck for stuck in scoped.stuck if stuck.blocked]
     findings = scoped.findings()
     stranded = [finding for finding in findings if finding.id == "stranded"]
     muted = scoped.findings(muted=True)
     muted_stranded = sum(finding.id == "stranded" for finding in muted)
     recent = queries.actions(scoped.stored, queries.Filters(until=scoped.at))[:_MOST_ENTRIES]
     context = {
+        **_what_waits(request, scoped),
         "caveats": caveats.of_workloads(scoped) + caveats.of_muted(muted_stranded, "stranded workload"),
         "muted_count": len(muted),
         "unreadable": describe_unreadable(caveats.unreadable_objects(scoped)),
-        "groups": groups,
-        "waiting": sum(stuck.pod_count for stuck in scoped.stuck),
-        "blocked": sum(stuck.pod_count for stuck in blocked),
-        "nothing_fits": not any(stuck.fits for stuck in blocked if stuck.pod_count),
-        "refused": sum(stuck.is_workload for stuck in blocked),
-        "stranded": stranded[:_MOST_IN_A_GROUP],
+        "stranded": stranded[:_MOST_STRANDED],
         "stranded_count": len(stranded),
         "findings": tally(finding for finding in findings if finding.id != "stranded"),
         "entries": entries(scoped, recent),
+        "day": last_day(scoped),
     }
     return render_page(request, scoped, "overview.html", context)
 
 
-def _group(scoped: ScopedCluster, rule: str, members: list[Stuck], *, is_open: bool) -> dict[str, object]:
-    listed = members[: _MOST_IN_AN_OPEN_GROUP if is_open else _MOST_IN_A_GROUP]
+def _what_waits(request: HttpRequest, scoped: ScopedCluster) -> dict[str, object]:
+    rule = OverviewForm.read(request.GET)["rule"]
+    workloads = waiting_workloads(scoped.stuck)
+    current = [workload for workload in workloads if not workload.lead.superseded]
+    chosen = [workload for workload in workloads if rule in ("", rule_of(workload.lead))]
+    shown = chosen[: _MOST_WORKLOADS_ON_REQUEST if shows_all(request) else _MOST_WORKLOADS]
+    rules = Counter(rule_of(workload.lead) for workload in workloads)
     return {
-        "rule": rule,
-        "title": _TITLES.get(rule, rule),
-        "pods": sum(stuck.pod_count for stuck in members),
-        "workloads": sum(stuck.is_workload for stuck in members),
-        "shown": [(stuck, with_pod_names(stuck.cause, scoped.scope.sees)) for stuck in listed],
-        "others": len(members) - len(listed),
+        "workloads": workloads,
+        "leading": current[:_MOST_IN_THE_HEADLINE],
+        "not_leading": len(current[_MOST_IN_THE_HEADLINE:]),
+        "in_sum": listing(list(in_sum(workloads)), most=10) if workloads else "",
+        "rules": [(name, title_of(name), number) for name, number in rules.most_common()],
+        "offers_rules": bool(rule) or (len(workloads) > _MOST_WORKLOADS and len(rules) > 1),
+        "rows": [_row(scoped, workload) for workload in shown],
+        "not_shown": len(chosen) - len(shown),
+    }
+
+
+def _row(scoped: ScopedCluster, workload: WaitingWorkload) -> dict[str, object]:
+    reasons = workload.reasons[:_MOST_REASONS]
+    return {
+        "workload": workload,
+        "reasons": [(each, title_of(rule_of(each)), with_pod_names(each.cause, scoped.scope.sees)) for each in reasons],
+        "other_pods": sum(each.pod_count for each in workload.reasons[_MOST_REASONS:]),
     }
 
 

@@ -12,7 +12,7 @@ from msgspec import Struct
 from dashboard.services.chronicle import KIND_OF_ENTRY, TAINTS, Chronicle
 from dashboard.services.freshness import is_overdue
 from dashboard.services.scoped_cluster import ScopedCluster
-from dashboard.views.axis import Axis, Period, Tick
+from dashboard.views.axis import Axis, Bar, Period, Tick
 from dashboard.views.drawing import Mark, Pen
 from scheduling.engine.model.taints import Taint
 from scheduling.models import Action, Consequence, Entry, Gap, Impact, StoredCluster, TaintSpan
@@ -78,12 +78,11 @@ class _Drafter:
         draws_lives = TAINTS in chronicle.kinds and not chronicle.workload
         tracks = self._taint_lives() if draws_lives else []
         other_tracks = [*self._spells(), *self._taint_marks(), *self._entry_marks()]
-        unwatched = _unwatched(self._stored, min([began, *self._first_seen]), self._axis)
-        gaps = self._axis.bars(_gaps(self._stored, self._axis) + unwatched)
+        gaps = unseen_bars(self._stored, min([began, *self._first_seen]), self._axis)
         return Timeline(
             tracks=tracks,
             other_tracks=other_tracks,
-            background=self._pen.background(nlargest(_MOST_GAPS, gaps, key=lambda bar: bar.width)),
+            background=self._pen.background(widest(gaps)),
             ticks=self._axis.ticks(),
             is_cut=self._is_cut or len(gaps) > _MOST_GAPS,
             of_nodes=bool(chronicle.filters.location),
@@ -226,6 +225,15 @@ def _spans(stored: StoredCluster, filters: Filters, end: datetime) -> QuerySet[T
 
 def _matches(taint: Taint, filters: Filters) -> bool:
     return filters.key in ("", taint.key) and filters.effect in ("", taint.effect)
+
+
+def unseen_bars(stored: StoredCluster, began: datetime, axis: Axis) -> list[Bar]:
+    return axis.bars(_gaps(stored, axis) + _unwatched(stored, began, axis))
+
+
+def widest(gaps: list[Bar]) -> list[Bar]:
+    """As many as are drawn."""
+    return nlargest(_MOST_GAPS, gaps, key=lambda bar: bar.width)
 
 
 def _gaps(stored: StoredCluster, axis: Axis) -> list[Period]:

@@ -2,6 +2,7 @@
 
 import gc
 import json
+import re
 
 import pytest
 from click.testing import CliRunner
@@ -75,8 +76,8 @@ def test_the_pages_the_api_and_the_metrics_count_them(owner, settings):
     site.store(NODE, REFUSED, PODS)
     site.store(NODE, name="other")
     overview = owner.get("/c/prod/").text
-    assert "2 workloads cannot make their pods and 1 pod fits on no node" in overview
-    assert all(text in overview for text in ("Refused by the API server", "0 of 3 ready", "ResourceQuota team"))
+    assert re.search(r"2 workloads cannot make their pods, \d+ pods are not created and 1 pod fits on no", overview)
+    assert all(text in overview for text in ("Refused by the API server", "checkout 0/3", "ResourceQuota team"))
     assert 'data-label="Refused">2<' in owner.get("/").text
     listed = everything(owner, f"{BASE}/explain?limit=1", "diagnoses")
     assert [diagnosis["state"] for diagnosis in listed] == ["refused", "refused", "unscheduled"]

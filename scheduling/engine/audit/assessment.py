@@ -78,7 +78,7 @@ def assess(cluster: Cluster, clock: Clock) -> Assessment:
             nowhere.append(workload.key)
     unblocked = [standing for standing in short_workloads(cluster) if not standing.is_blocked]
     return Assessment(
-        stuck=sorted(stuck, key=lambda entry: (not entry.blocked, entry.since, entry.namespace, entry.pod)),
+        stuck=sorted(stuck, key=_worst_first),
         findings=most_severe_first(findings),
         sizes={namespace: (size, pod_counts[namespace]) for namespace, size in workload_counts.items()},
         node_count=len(cluster.names),
@@ -93,6 +93,10 @@ def assess(cluster: Cluster, clock: Clock) -> Assessment:
         suspended=dict(Counter(standing.workload.namespace for standing in unblocked if standing.has_held_job)),
         refused_next=dict(Counter(controller.namespace for controller in refused_next(cluster))),
     )
+
+
+def _worst_first(stuck: Stuck) -> tuple[bool, bool, int, str, str]:
+    return not stuck.blocked, stuck.superseded, stuck.since, stuck.namespace, stuck.pod
 
 
 def _pod_count(workload: Workload, judged: list[Judged]) -> int:

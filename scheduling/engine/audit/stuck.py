@@ -13,13 +13,14 @@ from scheduling.engine.diagnosis.holds import hold_on_pod
 from scheduling.engine.diagnosis.pod_status import pod_state
 from scheduling.engine.diagnosis.refusals import explain_refusal
 from scheduling.engine.diagnosis.roots.finders import find_root
-from scheduling.engine.diagnosis.standing import short_workloads
+from scheduling.engine.diagnosis.standing import short_workloads, standing_of
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.objects import Pod
 from scheduling.engine.plugins.evaluation import Evaluation
 from scheduling.engine.plugins.in_tree.scheduler_name import SchedulerName
 from scheduling.engine.workloads.grouping import Workload
 from scheduling.engine.workloads.judging import Judged
+from scheduling.engine.workloads.revisions import is_superseded
 
 
 class Stuck(Struct):
@@ -35,7 +36,8 @@ class Stuck(Struct):
     cause: Cause
     state: State = "unscheduled"
     fits: bool = False  # some node passes the filters
-    replicas: Replicas | None = None  # only with no pod
+    replicas: Replicas | None = None  # of the whole workload
+    superseded: bool = False  # a rollout will remove these pods
 
     @property
     def is_workload(self) -> bool:
@@ -74,14 +76,19 @@ class _Trouble(NamedTuple):
 
 
 def stuck_pods(workload: Workload, judged: list[Judged], now: float) -> Iterator[Stuck]:
-    by_cause: dict[tuple[str, str | None, bool], Stuck] = {}
+    by_cause: dict[tuple[str, str | None, bool, bool], Stuck] = {}
+    replicas = None
     for evaluation, pods, cause, blocked in _troubles(judged, now):
+        cluster = evaluation.cluster
+        replicas = replicas or standing_of(cluster, workload).replicas
         since = min(pod.created for pod in pods)
-        if entry := by_cause.get((cause.rule, cause.taint, blocked)):
+        superseded = is_superseded(cluster, pods[0])
+        key = cause.rule, cause.taint, blocked, superseded
+        if entry := by_cause.get(key):
             entry.pod_count += len(pods)
             entry.since = min(entry.since, since)
             continue
-        by_cause[cause.rule, cause.taint, blocked] = Stuck(
+        by_cause[key] = Stuck(
             kind=workload.kind,
             namespace=workload.namespace,
             name=workload.name,
@@ -90,8 +97,10 @@ def stuck_pods(workload: Workload, judged: list[Judged], now: float) -> Iterator
             since=since,
             blocked=blocked,
             cause=cause,
-            state=pod_state(evaluation.cluster, evaluation.incoming.pod),
+            state=pod_state(cluster, evaluation.incoming.pod),
             fits=bool(evaluation.fits),
+            replicas=replicas,
+            superseded=superseded,
         )
     yield from by_cause.values()
 

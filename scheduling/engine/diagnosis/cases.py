@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from scheduling.engine.model.objects import PodShape
 from scheduling.engine.workloads.daemon_sets import coverage_gaps
 from scheduling.engine.workloads.judging import Judged
-from scheduling.engine.workloads.revisions import revision_name, revisions_of
+from scheduling.engine.workloads.revisions import is_superseded, revision_name, revisions_of
 
 
 class _Case(NamedTuple):
@@ -56,11 +56,10 @@ def _case_of(part: Judged) -> _Case:
     own_shape = cluster.shape_of(pod)
     revisions = revisions_of(cluster, own_shape)
     is_old = revisions is not None and pod.shape in revisions.old
-    is_overtaken = is_old and not pod.node and revisions is not None and revisions.replaces_waiting_pods
     return _Case(
         fits,
         is_placed=bool(pod.node),
-        is_leaving=pod.terminating or is_overtaken,
+        is_leaving=pod.terminating or is_superseded(cluster, pod),
         is_old=is_old,
         revision=revision_name(cluster, own_shape) if is_old else "",
         shape=_digest_without_labels(incoming.shape),

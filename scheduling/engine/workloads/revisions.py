@@ -9,7 +9,7 @@ from scheduling.engine.indexes.owners import find_controller, owner_chain
 from scheduling.engine.model.cluster import Cluster, derived
 from scheduling.engine.model.controllers import Controller
 from scheduling.engine.model.delta import Objects
-from scheduling.engine.model.objects import Owner, PodShape
+from scheduling.engine.model.objects import Owner, Pod, PodShape
 from scheduling.engine.model.references import WorkloadRef
 from scheduling.engine.model.selectors import as_int64
 from scheduling.engine.workloads.additions import evident_additions, has_mutating_webhook, remade
@@ -61,6 +61,12 @@ def revisions_of(cluster: Cluster, shape: PodShape) -> Revisions | None:
         return None
     top = owner if owner.kind == "DaemonSet" else chain[-1]
     return _revisions(cluster, shape.namespace, owner, top)
+
+
+def is_superseded(cluster: Cluster, pod: Pod) -> bool:
+    """Whether it is a Pending pod of an old revision, which the rollout will remove."""
+    revisions = None if pod.node else revisions_of(cluster, cluster.shape_of(pod))
+    return revisions is not None and pod.shape in revisions.old and revisions.replaces_waiting_pods
 
 
 def is_surely_newest(cluster: Cluster, shape: PodShape, controller: Controller) -> bool:
