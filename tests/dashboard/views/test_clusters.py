@@ -8,6 +8,7 @@ from django.test.utils import CaptureQueriesContext
 from scheduling.collection import periodic
 from scheduling.collection.snapshots import held
 from scheduling.models import Action, Gap, StoredCluster
+from scheduling.sources.files.own_dumps import write_own_dump
 from scheduling.store.snapshots import assessments, clusters, states
 from tests.scheduling.store.recorder import with_uid
 from tests.support import builders as b
@@ -161,3 +162,8 @@ def test_the_list_of_clusters_takes_in_a_new_one_and_marks_the_current(owner):
     menu = site.fragment(owner, "/clusters/?cluster=stage", "cluster-choices").text
     assert re.findall(r'aria-current="true">(\w+)', menu) == ["stage"]
     assert "stage" not in words(site.fragment(site.viewer(), "/clusters/?cluster=prod", "cluster-choices"))
+
+
+def test_an_upload_may_be_podfits_own_dump(owner):
+    cluster = b.cluster(b.node("n1"), b.pod("web"))
+    assert "Read 1 node and 1 pod" in upload(owner, data=write_own_dump(cluster.objects, cluster.facts)).text
