@@ -52,6 +52,7 @@ class World:
         zone = _ZONES[(int(number) - 1) % len(_ZONES)]
         labels = {HOST: name, ZONE: zone, "kubernetes.io/os": "linux", **role}
         status = {"allocatable": {"pods": "110", **size}, "conditions": [{"type": "Ready", "status": "True"}]}
+        status["nodeInfo"] = {"kubeletVersion": "v1.34.3"}
         spec = {"taints": [taint(text) for text in taints]}
         self.nodes[name] = {"kind": "Node", "metadata": self._meta(name, labels=labels), "spec": spec, "status": status}
 
