@@ -63,6 +63,11 @@ class Reason(Struct, frozen=True):
         return self
 
     @property
+    def word(self) -> str:
+        """For a cell of the matrix, where it can say more than its plugin's word does."""
+        return ""
+
+    @property
     def used_up_resource(self) -> str:
         """The resource that other pods have left too little of, if that is the reason."""
         return ""

@@ -29,6 +29,7 @@ class Plugin:
 
     name: ClassVar[str]  # upstream's, and the `rule` in JSON
     title: ClassVar[str]  # the heading over the pods that it holds back
+    word: ClassVar[str]  # what a cell of the matrix says where it blocks
     meaning: ClassVar[str]  # shown wherever its name is
     position: ClassVar[int]  # in the scheduler's order, which decides what its message says
     reads: ClassVar[Reads] = Reads.NOTHING

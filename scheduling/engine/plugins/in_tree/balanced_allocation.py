@@ -11,6 +11,7 @@ _HALF = MAX_SCORE // 2
 class NodeResourcesBalancedAllocation(Plugin, ScoresByLoad):
     name = "NodeResourcesBalancedAllocation"
     title = "CPU and memory out of balance"
+    word = "balance"
     meaning = "Favours nodes whose CPU and memory would be about equally full. It refuses none."
     position = 200
     reads = Reads.NOTHING  # it has no filter, so nothing puts a verdict of its in doubt

@@ -184,6 +184,10 @@ class DeviceTainted(DeviceReason, frozen=True):
     tolerations: tuple[Toleration, ...]  # theirs
 
     @property
+    def word(self) -> str:
+        return "device taint"
+
+    @property
     def untolerated_device_taint(self) -> Taint:
         return self.taint
 

@@ -34,6 +34,7 @@ _MOST_CONSUMERS = 256
 class DynamicResources(Plugin):
     name = reasons.DYNAMIC_RESOURCES
     title = "Waiting for a device"
+    word = "device"
     meaning = "The node must be able to give the pod the devices that it claims."
     position = 140
     reads = Reads.NODE_LABELS | Reads.ALLOCATABLE

@@ -7,6 +7,7 @@ from scheduling.engine.plugins.plugin import Plugin
 class GangScheduling(Plugin):
     name = "GangScheduling"
     title = "Waiting for its pod group"
+    word = "pod group"
     meaning = "The pods of a group are placed all together, or not at all."
     position = 150
 

@@ -37,6 +37,7 @@ _PodFinder = Callable[[Cluster, PodTerm], list[Pod]]
 class InterPodAffinity(Plugin):
     name = "InterPodAffinity"
     title = "Held back by pod affinity"
+    word = "affinity"
     meaning = "The pod must be beside the pods it needs, and away from those it must avoid."
     position = 120
     spec_fields = ("affinity.podAntiAffinity", "affinity.podAffinity")

@@ -24,6 +24,7 @@ _MOST_VALUES_NAMED = 6
 class NodeAffinity(Plugin):
     name = "NodeAffinity"
     title = "No node matches the selector"
+    word = "selector"
     meaning = "The node's labels must match the pod's nodeSelector and required node affinity."
     position = 40
     spec_fields = ("nodeSelector", "affinity.nodeAffinity")

@@ -12,6 +12,7 @@ from scheduling.engine.plugins.plugin import Plugin, Reads
 class NodeDeclaredFeatures(Plugin):
     name = "NodeDeclaredFeatures"
     title = "Needs a feature that nodes lack"
+    word = "feature"
     meaning = "The node's kubelet must declare each feature that the pod's spec needs."
     position = 145
     reads = Reads.NODE_LABELS

@@ -8,6 +8,7 @@ from scheduling.engine.plugins.plugin import Plugin
 class NodeName(Plugin):
     name = "NodeName"
     title = "Tied to another node"
+    word = "node name"
     meaning = "A pod with spec.nodeName can run only on that node."
     position = 20
     spec_fields = ("nodeName",)

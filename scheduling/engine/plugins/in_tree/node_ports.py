@@ -21,6 +21,7 @@ _MOST_PORTS_NAMED = 12
 class NodePorts(Plugin):
     name = "NodePorts"
     title = "A host port is taken"
+    word = "port"
     meaning = "The pod's host ports must be free on the node."
     position = 50
     spec_fields = ("containers[0].ports",)

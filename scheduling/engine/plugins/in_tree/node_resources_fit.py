@@ -24,6 +24,7 @@ _IMPLAUSIBLE_MILLICORES = 100_000
 class NodeResourcesFit(Plugin, ScoresByLoad):
     name = "NodeResourcesFit"
     title = "Not enough room"
+    word = "room"
     meaning = "The node must have room for what the pod requests, whatever pods really use."
     position = 60
     spec_fields = ("containers[0].resources", "resources")
@@ -55,6 +56,10 @@ class Shortage(Reason, frozen=True):
 
     resource: str
     needed: int
+
+    @property
+    def word(self) -> str:
+        return "pod limit" if self.resource == "pods" else self.resource.rpartition("/")[2]
 
     def scheduler_text(self, version: Version) -> str:
         return "Too many pods" if self.resource == "pods" else f"Insufficient {self.resource}"

@@ -14,6 +14,7 @@ from scheduling.engine.plugins.remedies import Remedy, Uncordon
 class NodeUnschedulable(Plugin):
     name = "NodeUnschedulable"
     title = "Waiting on a cordoned node"
+    word = "cordon"
     meaning = "The node must not be cordoned."
     position = 10
     reads = Reads.TAINTS

@@ -34,6 +34,7 @@ _VOLUME_TABLES = ("claims", "volumes", "storage_classes")
 class NodeVolumeLimits(Plugin):
     name = "NodeVolumeLimits"
     title = "Held back by a volume"
+    word = "volume limit"
     meaning = "The node must be able to attach the pod's volumes."
     position = 80
     spec_fields = ("volumes",)

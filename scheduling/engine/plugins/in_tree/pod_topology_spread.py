@@ -29,6 +29,7 @@ _MOST_DOMAINS_SHOWN = 5
 class PodTopologySpread(Plugin):
     name = "PodTopologySpread"
     title = "Would be spread too unevenly"
+    word = "spread"
     meaning = "The pod must not make its kind too uneven across zones or nodes."
     position = 110
     spec_fields = ("topologySpreadConstraints",)

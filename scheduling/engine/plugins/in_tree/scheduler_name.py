@@ -11,6 +11,7 @@ _DEFAULT_SCHEDULERS = ("", "default-scheduler", "gke.io/optimize-utilization-sch
 class SchedulerName(Plugin):
     name = "SchedulerName"
     title = "Left to another scheduler"
+    word = "scheduler"
     meaning = "Only the scheduler that a pod names will place it."
     position = 130
 

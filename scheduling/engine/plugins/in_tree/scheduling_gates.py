@@ -8,6 +8,7 @@ from scheduling.engine.wording import listing
 class SchedulingGates(Plugin):
     name = "SchedulingGates"
     title = "Gated"
+    word = "gate"
     meaning = "The scheduler does not look at a pod until its gates are removed."
     position = 0
 

@@ -23,6 +23,7 @@ _NAMED_TAINT = re.compile(r"\{([^{}:]*): ?([^{}]*)\}")
 class TaintToleration(Plugin):
     name = "TaintToleration"
     title = "Blocked by a taint"
+    word = "taint"
     meaning = "The pod must tolerate each NoSchedule and NoExecute taint of the node."
     position = 30
     spec_fields = ("tolerations",)

@@ -22,6 +22,7 @@ from scheduling.engine.wording import listing
 class VolumeBinding(Plugin):
     name = VOLUME_BINDING
     title = "Held back by a volume"
+    word = "volume"
     meaning = "The pod's claims must have, or be able to get, volumes that the node can reach."
     position = 90
     spec_fields = ("volumes",)

@@ -18,6 +18,7 @@ _EXCLUSIVE_KINDS = ("gcePersistentDisk", "awsElasticBlockStore", "iscsi", "rbd")
 class VolumeRestrictions(Plugin):
     name = "VolumeRestrictions"
     title = "Held back by a volume"
+    word = "volume"
     meaning = "The pod's claims must exist, and its exclusive volumes be free."
     position = 70
     spec_fields = ("volumes",)

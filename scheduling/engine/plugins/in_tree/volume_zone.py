@@ -14,6 +14,7 @@ from scheduling.engine.plugins.plugin import Plugin, Reads
 class VolumeZone(Plugin):
     name = "VolumeZone"
     title = "Held back by a volume"
+    word = "volume"
     meaning = "The node must be in the zone of the pod's volumes."
     position = 100
     spec_fields = ("volumes",)
