@@ -127,7 +127,10 @@ document.addEventListener("htmx:beforeRequest", (event) => {
   if ("quiet" in event.target.dataset && document.hidden) event.preventDefault();
 });
 
-document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+document.addEventListener("htmx:beforeSwap", (event) => {
+  const { detail } = event;
+  // What asked has been closed or replaced meanwhile, so nobody waits for this answer.
+  if (!detail.requestConfig.elt.isConnected) return event.preventDefault();
   // A page can be a "not found" and still be the page: a pod that has gone.
   if (detail.requestConfig.headers["X-Whole-Page"] && detail.xhr.responseText.includes('id="content"')) {
     detail.shouldSwap = true;
@@ -135,10 +138,25 @@ document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   }
 });
 
+// A part of the page that could not be fetched says so in its own place, where what it held would mislead.
+function tellOfFailure({ elt: source, target, requestConfig, pathInfo }, text) {
+  const isPart = requestConfig.verb === "get" && !("quiet" in source.dataset || target.id === "content");
+  if (!isPart) return toast(text);
+  const retry = Object.assign(document.createElement("button"), { type: "button", textContent: "Try again" });
+  retry.addEventListener("click", () => {
+    htmx.ajax("GET", pathInfo.finalRequestPath, { source: retry, target }).catch(() => {});
+  });
+  const failure = Object.assign(document.createElement("p"), { className: "problem", role: "alert" });
+  failure.append(text, " ", retry);
+  target.replaceChildren(failure);
+}
+
 document.addEventListener("htmx:responseError", ({ detail }) => {
   const page = new DOMParser().parseFromString(detail.xhr.responseText, "text/html");
   const explanation = page.querySelector(".problem, .empty")?.textContent.replace(/\s+/g, " ").trim();
-  toast(explanation || "That failed. Try again.");
+  tellOfFailure(detail, explanation || "That failed.");
 });
 
-document.addEventListener("htmx:sendError", () => toast("podfit cannot be reached, so this page may be out of date."));
+document.addEventListener("htmx:sendError", ({ detail }) => {
+  tellOfFailure(detail, "podfit cannot be reached, so this page may be out of date.");
+});
