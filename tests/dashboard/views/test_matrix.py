@@ -98,7 +98,7 @@ def test_a_cell_opens_the_taint_and_the_nearest_toleration(prod, owner):
     address = "/c/prod/matrix/?row=Pod/shop/checkout-1&col=payments-1"
     panel = fragment(owner, address, "panel").text
     assert "Blocked by a taint" in panel
-    assert re.findall(r'class="differs">(\w+)', panel) == ["pci", "PCI"]
+    assert re.findall(r'class="differs">\s*<span class="value">(\w+)', panel) == ["pci", "PCI"]
     assert panel in owner.get(address).text
 
 
