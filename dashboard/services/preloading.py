@@ -13,9 +13,11 @@ from django.template import engines
 from django.template.loader import get_template
 from django.urls import get_resolver
 
-from scheduling.engine import matrix, who_tolerates
+from scheduling.engine import who_tolerates
 from scheduling.engine.diagnosis.standing import short_workloads
 from scheduling.engine.indexes import node_index, pools
+from scheduling.engine.matrix.columns import group_columns
+from scheduling.engine.matrix.rows import workload_rows
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.incoming_pod import IncomingPod
 from scheduling.engine.plugins import scoring
@@ -81,9 +83,9 @@ def _load(stored: StoredCluster) -> None:
         first_rows += _claiming_devices(cluster)[:_ROWS_PREPARED]
     for key in first_rows:
         if key in by_key:
-            matrix.workload_rows(cluster, key, taints_only=False)
+            workload_rows(cluster, key, taints_only=False)
     for prepare in (
-        matrix.group_columns,
+        group_columns,
         node_index.nodes_by_taint,
         node_index.label_keys,
         pools.pools,

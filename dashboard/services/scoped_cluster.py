@@ -57,6 +57,14 @@ class ScopedCluster:
             if not self.past:
                 raise TooOld(at, states.oldest_time(stored))
 
+    def go_back_to(self, number: int) -> None:
+        """To the snapshot that a page showed. Call it before reading anything. Links still lead where they did."""
+        snapshot = self.stored.snapshots.defer("body").filter(number=number).first()
+        if not snapshot:
+            raise Http404("The snapshot that this page shows has been pruned: reload the page.")
+        if snapshot.state != (self.past or self.stored).state:
+            self.past = snapshot
+
     @property
     def number(self) -> int:
         return self.past.number if self.past else self.stored.head

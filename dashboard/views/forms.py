@@ -181,6 +181,7 @@ class MatrixForm(PageForm):
     label = Name()
     taint = Text()
     unfold = Names()
+    snapshot = Number()  # of the grid that a panel or a download belongs to
     # The cell in the panel
     row = Name()
     col = Name()

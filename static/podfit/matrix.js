@@ -4,6 +4,7 @@
 (() => {
   const CELL_PARAMETERS = ["row", "col"];
   const FOLDING_PARAMETERS = ["open", "unfold"];
+  const TIME_PARAMETERS = ["at", "at_exact", "at_zone"];
   const CELL_LINK = ".matrix td a";
   const TAB_STOP = '.matrix td a[tabindex="0"]';
   const TYPING_PAUSE_MILLISECONDS = 180;
@@ -21,6 +22,7 @@
   const gridOf = (params) => [...params].filter(([name]) => !CELL_PARAMETERS.includes(name)).join(" ");
 
   let shownQuery = query();
+  let placeToKeep = null;
   let typingTimer;
 
   function openCell() {
@@ -44,25 +46,52 @@
     openCell()?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
 
-  async function load(id) {
-    await htmx.ajax("GET", location.href, { source: byId(id), target: byId(id) });
+  // Each request has its own placeholder as its source, and page.js drops the answer if that has left the page.
+  function load(id, params) {
+    const placeholder = Object.assign(document.createElement("p"), { className: "loading", textContent: "Loading…" });
+    byId(id).querySelector(".loading, .problem")?.remove();
+    byId(id).append(placeholder);
+    htmx.ajax("GET", `${location.pathname}?${params}`, { source: placeholder, target: byId(id) }).catch(() => {});
   }
 
-  async function loadGrid({ keepPlace }) {
-    const { scrollLeft = 0, scrollTop = 0 } = document.querySelector(".scroller") ?? {};
-    await load("grid");
-    if (keepPlace) document.querySelector(".scroller")?.scrollTo(scrollLeft, scrollTop);
+  function loadGrid({ keepPlace }) {
+    const scroller = document.querySelector(".scroller");
+    placeToKeep = keepPlace && scroller ? { left: scroller.scrollLeft, top: scroller.scrollTop } : null;
+    load("grid", query());
   }
 
-  async function show({ keepPlace }) {
-    const newQuery = query();
-    const isNewGrid = gridOf(shownQuery) !== gridOf(newQuery);
-    const isNewCell = cellOf(shownQuery) !== cellOf(newQuery);
-    shownQuery = newQuery;
-    if (isNewGrid) await loadGrid({ keepPlace });
+  // The panel explains the grid on the screen, so it asks for that grid's snapshot.
+  function showPanel() {
+    const params = query();
+    const snapshot = document.querySelector(".matrix")?.dataset.snapshot;
+    byId("panel").replaceChildren();
+    if (!params.has("row") || !snapshot) return;
+    params.set("snapshot", snapshot);
+    load("panel", params);
+  }
+
+  // "Back to now" and "Another time" were drawn for the address that the page was loaded with.
+  function updateTimeStrip() {
+    const kept = [...query()].filter(([name]) => !TIME_PARAMETERS.includes(name));
+    const backToNow = document.querySelector(".strip.past > p a");
+    if (backToNow) backToNow.search = new URLSearchParams(kept);
+    const form = document.querySelector(".strip form");
+    for (const field of form.querySelectorAll("[type=hidden]")) {
+      if (!TIME_PARAMETERS.includes(field.name)) field.remove();
+    }
+    for (const [name, value] of kept) {
+      form.append(Object.assign(document.createElement("input"), { type: "hidden", name, value }));
+    }
+  }
+
+  function show({ keepPlace }) {
+    const isNewGrid = gridOf(shownQuery) !== gridOf(query());
+    const isNewCell = cellOf(shownQuery) !== cellOf(query());
+    shownQuery = query();
+    updateTimeStrip();
     markOpenCell();
-    if (!newQuery.has("row")) byId("panel").replaceChildren();
-    else if (isNewGrid || isNewCell) await load("panel");
+    if (isNewGrid) loadGrid({ keepPlace });
+    if (isNewCell) showPanel();
     // The panel takes room from the matrix, and may have come to cover the very cell that it explains.
     if (!isNewGrid) revealOpenCell();
   }
@@ -72,7 +101,7 @@
     address.search = params;
     if (replace) history.replaceState(null, "", address);
     else history.pushState(null, "", address);
-    return show({ keepPlace });
+    show({ keepPlace });
   }
 
   function withCell(params, source) {
@@ -98,7 +127,7 @@
   }
 
   function fillFiltersFromAddress() {
-    for (const field of byId("filters").elements) {
+    for (const field of byId("filters").querySelectorAll("[name]:not([type=hidden])")) {
       const value = query().get(field.name) ?? "";
       if (["radio", "checkbox"].includes(field.type)) field.checked = field.value === value;
       else field.value = value;
@@ -114,12 +143,12 @@
 
   document.addEventListener("click", (event) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
-    const cell = event.target.closest(CELL_LINK);
+    const cell = event.target.closest(`${CELL_LINK}, a[data-cell]`);
     const gridLink = event.target.closest("a[data-grid]");
     if (cell || gridLink) event.preventDefault();
     if (cell) go(withCell(query(), queryOf(cell)));
     if (gridLink) go(withCell(queryOf(gridLink), query()), { keepPlace: gridLink.matches(".toggle") });
-    if (event.target.closest(".panel .close")) closePanel();
+    if (event.target.closest(".side .close")) closePanel();
   });
 
   document.addEventListener("input", ({ target }) => {
@@ -156,8 +185,11 @@
     show({ keepPlace: true });
   });
 
-  document.addEventListener("htmx:afterSettle", ({ target }) => {
-    if (target.id === "content") markOpenCell();
+  document.addEventListener("htmx:afterSwap", ({ target }) => {
+    if (target.id === "content" || target.id === "grid") markOpenCell();
+    if (target.id !== "grid") return;
+    if (placeToKeep) document.querySelector(".scroller")?.scrollTo(placeToKeep);
+    showPanel();
   });
 
   markOpenCell();

@@ -23,7 +23,7 @@ def test_a_taint_set_with_kubectl_is_stored_shown_explained_shared_and_listed(
             control_plane.kubectl("taint", "nodes", "n1", "dedicated=pci:NoSchedule")
             site.wait_until(lambda: site.changes() == [("n1", "added", "dedicated=pci:NoSchedule")], "the change")
             engineer.click("update this page", "button")
-            expect(cell).to_have_accessible_name("blocked by a taint")
+            expect(cell).to_have_accessible_name("the cause: taint")
             expect(page.get_by_role("button", name="update this page")).to_have_count(0)
             engineer.sees("The value differs in case", "#panel")
 

@@ -54,9 +54,12 @@ def test_the_lens_and_a_bad_selector_answer_in_place(visitor):
     expect(page.locator("td.fit")).to_have_count(2)
     page.get_by_label("Node label selector").fill("a===b")
     page.keyboard.press("Enter")
-    visitor.sees("is not a label selector", "#toast")
-    assert all("400" in error for error in visitor.errors)
-    visitor.errors.clear()
+    visitor.sees("is not a label selector", "#label-mistake")
+    page.get_by_label("Node label selector").fill("")
+    expect(page.locator("td.fit")).to_have_count(2)
+    expect(page.locator("#label-mistake span")).to_have_count(0)
+    page.get_by_label("Pool", exact=True).select_option("spot")
+    expect(page.locator("th.pool")).to_have_text(["spot"])
 
 
 def test_a_click_after_sign_out_leads_to_the_sign_in_form_and_not_into_the_panel(visitor):

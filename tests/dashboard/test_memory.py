@@ -5,7 +5,7 @@ from weakref import ref
 
 import pytest
 
-from scheduling.engine import matrix
+from scheduling.engine.matrix.rows import workload_rows
 from scheduling.engine.workloads.grouping import workloads
 from scheduling.store.snapshots import states
 from tests.support import site
@@ -56,7 +56,7 @@ def test_no_answer_that_a_later_state_inherits_keeps_an_earlier_one():
 def test_whoever_still_uses_an_evicted_cluster_keeps_its_indexes_and_is_the_last_to_hold_it():
     cluster = states.newest_state(site.store(site.two_teams(tainted=True)))
     by_key = workloads(cluster)
-    matrix.workload_rows(cluster, "Deployment/shop/checkout", taints_only=False)
+    workload_rows(cluster, "Deployment/shop/checkout", taints_only=False)
     gc.collect()
     states.forget_unused(for_seconds=0)
     assert workloads(cluster) is by_key

@@ -31,8 +31,9 @@ def test_pools_lists_a_pool_with_no_nodes_and_how_far_each_can_grow(cluster, own
 
 def test_the_matrix_has_a_column_for_its_next_node(cluster, owner):
     page = owner.get("/c/prod/matrix/?pool=ml").text
-    cells = re.findall(r'<td class="(\w+)"><a [^>]*href="([^"]*/(\w+)&amp;[^"]*)"', page)
-    assert {name: state for state, _, name in cells} == {"welcome": "grows", "slip": "repelled", "huge": "refused"}
+    cells = re.findall(r'aria-label="([^"]+)" href="([^"]*/(\w+)&amp;[^"]*)"', page)
+    expected = {"welcome": "fits a new node", "slip": "the cause: taint", "huge": "blocked: cpu"}
+    assert {name: label for label, _, name in cells} == expected
     panels = {name: owner.get(f"/c/prod/matrix/{link.replace('&amp;', '&')}").text for _, link, name in cells}
     assert "the value differs in case" in panels["slip"]
     assert "even an empty node here has only 3940m" in panels["huge"]

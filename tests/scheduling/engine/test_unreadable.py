@@ -2,11 +2,13 @@
 
 import pytest
 
-from scheduling.engine import matrix
 from scheduling.engine.audit.assessment import assess
 from scheduling.engine.audit.finding import Clock
 from scheduling.engine.diagnosis.diagnose import diagnose_pods, diagnose_workload
 from scheduling.engine.indexes.unreadable import unreadable_objects
+from scheduling.engine.matrix.cells import cell
+from scheduling.engine.matrix.columns import group_columns
+from scheduling.engine.matrix.rows import pod_row
 from scheduling.engine.plans.scenario import Scenario
 from scheduling.engine.plans.what_if import what_if
 from scheduling.engine.workloads.grouping import workloads
@@ -107,8 +109,8 @@ def test_only_what_depends_on_it_is_unknown(others, spec, verdict, fits):
 
 def test_its_column_of_the_matrix_is_unknown():
     cluster = b.cluster(ODD_TAINT, N2, b.pod("web"))
-    row = matrix.pod_row(cluster, cluster.objects.pods["default/web"], taints_only=False)
-    assert [matrix.cell(row, column).state for column in matrix.group_columns(cluster)] == ["unknown", "fit"]
+    row = pod_row(cluster, cluster.objects.pods["default/web"], taints_only=False)
+    assert [cell(row, column).state for column in group_columns(cluster)] == ["unknown", "fit"]
 
 
 def test_a_node_pool_that_cannot_be_read_promises_no_node():

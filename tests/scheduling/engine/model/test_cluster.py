@@ -1,6 +1,6 @@
 import pytest
 
-from scheduling.engine.matrix import group_columns
+from scheduling.engine.matrix.columns import group_columns
 from scheduling.engine.model.cluster import derived
 from scheduling.engine.model.delta import Delta, Objects
 from tests.support import builders as b
