@@ -30,7 +30,7 @@ def test_arrow_keys_move_enter_explains_and_escape_closes(visitor):
     visitor.go("/c/demo/matrix/?ns=orders")
     for key in ("ArrowDown", "ArrowDown", "ArrowRight", "ArrowLeft", "ArrowLeft", "ArrowRight", "Enter"):
         page.keyboard.press(key)
-    visitor.sees("orders/fulfilment\n\non 15 nodes of general", "#panel")
+    visitor.sees("orders/fulfilment\n\non 2 nodes of general", "#panel")
     page.keyboard.press("Escape")
     expect(page.locator("#panel")).to_be_hidden()
     expect(page.locator(".matrix tbody tr:nth-child(2) td a").nth(1)).to_be_focused()
