@@ -180,10 +180,13 @@ class Dump:
             return
         try:
             file_documents = list(documents(data))
+            is_manifest = is_hand_written(file_documents)
         except UnrenderedTemplate:
             self._hand_written[name] = data
             return
-        if is_hand_written(file_documents):
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise InputError(describe(error)) from error
+        if is_manifest:
             self._hand_written[name] = data
         else:
             self._count_file(is_dump=self._add_documents(file_documents, data))

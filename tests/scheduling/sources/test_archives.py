@@ -62,3 +62,8 @@ def test_the_limits_hold_for_all_its_files_together(pack, monkeypatch):
 def test_a_zip_that_swells_too_much_is_refused():
     with pytest.raises(InputError, match="400 times its size"):
         read(zip_of(dict.fromkeys("abcde", bytes(24 * MIB))))
+
+
+def test_a_file_in_it_that_is_not_utf8_is_named():
+    with pytest.raises(InputError, match=r"Cannot use bundle/nodes\.json: .*UTF-8"):
+        read(tar({"nodes.json": b'{"kind": "List", "items": [{"metadata": {"name": "\xff"}}]}'}))
