@@ -1,5 +1,6 @@
 """The command line. Its imports are lazy, so that --help stays quick."""
 
+import re
 from typing import Any
 
 import click
@@ -7,8 +8,14 @@ import click
 from dashboard.cli import audit, dump, explain, history, mcp, running, storing, what_if
 from dashboard.cli.failures import reporting_failures
 
+_SHORT_FLAG_WITH_EQUALS = re.compile(r"^(-[a-z])=(?=.)")
+
 
 class _Podfit(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # kubectl takes -o=json, which click would read as the value "=json".
+        return super().parse_args(ctx, [_SHORT_FLAG_WITH_EQUALS.sub(r"\1", word) for word in args])
+
     def invoke(self, ctx: click.Context) -> Any:
         with reporting_failures():
             return super().invoke(ctx)

@@ -38,6 +38,8 @@ def test_explain_gives_the_fixed_fields_on_stdout_and_what_it_read_on_stderr(on_
         ("explain", ["data/web-1", "shop/checkout-0", "shop/checkout-1"], 1),
         ("explain -A -n data", ["data/web-1", "shop/checkout-0", "shop/checkout-1"], 1),
         ("explain -n data", ["data/web-1"], 0),
+        ("explain -n=data", ["data/web-1"], 0),
+        ("-n=shop explain -o=json", ["shop/checkout-0", "shop/checkout-1"], 1),
         ("-n data explain", ["data/web-1"], 0),
         ("explain -l app=checkout", ["shop/checkout-0", "shop/checkout-1"], 1),
         ("explain -n shop -l app!=checkout", [], 0),
