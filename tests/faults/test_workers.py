@@ -1,10 +1,13 @@
 """The follower records and workers process, or workers do both. Either way each consequence is written once."""
 
+import json
+
 import pytest
 
 from tests.faults.staging import following, writer_held_at
-from tests.support.builders import HOST, deployment
+from tests.support.builders import HOST, deployment, pod
 from tests.support.deployment import merge_kubeconfigs
+from tests.support.witnesses import Webhook
 
 WEBHOOK = {"PODFIT_WEBHOOK_URL": "http://127.0.0.1:1/"}  # nothing is sent, since nobody asks for `notify`
 
@@ -81,6 +84,37 @@ def test_with_no_follower_a_worker_is_killed_mid_task_and_tasks_come_twice(edits
     site.wait_until(lambda: site.send("process_all", times=2) or is_processed(site), interval=0.5)
     assert_each_told_once(site, choosy, taint)
     assert [row["workload"] for row in site.rows("tolerationspan") if row["end"]] == []
+
+
+def test_a_worker_announces_a_blocked_pod_and_its_recovery_once_each(plane, edits, deploy):
+    def ask_until_told(change):
+        def is_told():
+            for task, args in (("snapshot", [site.name]), ("process_all", []), ("notify", [])):
+                site.send(task, *args, times=2)
+            return change in [message["change"] for message in webhook.seen]
+
+        site.wait_until(is_told, f"the {change} message", interval=0.5)
+
+    waiting = plane.create(pod("waiting", selector={"disk": edits.name}))
+    with Webhook() as webhook:
+        site = deploy(PODFIT_WEBHOOK_URL=webhook.url, PODFIT_WEBHOOK_FORMAT="json")
+        site.worker(), site.worker()
+        site.wait_until(lambda: site.send("snapshot", site.name) or site.rows("spell"), interval=0.5)
+        earlier = "start = start - interval '1 hour', counts_from = counts_from - interval '1 hour'"
+        site.query(f"UPDATE scheduling_spell SET {earlier} WHERE cluster_id = %s RETURNING id", site.cluster()["id"])
+        ask_until_told("blocked")
+        binding = {
+            "apiVersion": "v1",
+            "kind": "Binding",
+            "metadata": {"name": "waiting"},
+            "target": {"name": edits.name},
+        }
+        plane.kubectl("create", "--raw", f"{plane.path_of(waiting)}/binding", "-f", "-", stdin=json.dumps(binding))
+        ask_until_told("recovered")
+        site.wait_until(lambda: [row["due_at"] for row in site.rows("notification")] == [None, None])
+    told = [(message["change"], message["workloads"]) for message in webhook.seen]
+    assert told == [("blocked", ["Pod/default/waiting"]), ("recovered", ["Pod/default/waiting"])]
+    assert f"No node has the label disk={edits.name}." in webhook.seen[0]["text"]
 
 
 def test_followers_share_evenly_when_one_joins_late_and_when_one_dies(plane, edits, deploy):

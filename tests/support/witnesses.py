@@ -50,6 +50,19 @@ class _Witnessing(_Handler):
         self.answer(200, {"major": "1", "minor": "34", "gitVersion": "v1.34.0"})
 
 
+class Webhook(LoopbackServer):
+    """`seen` has each posted message."""
+
+    def __init__(self):
+        super().__init__(_Receiving)
+
+
+class _Receiving(_Handler):
+    def do_POST(self):
+        self.server.seen.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        self.answer(200, {})
+
+
 class ForwardProxy(LoopbackServer):
     """Tunnels to the port asked for, always on loopback. `seen` has each tunnel's host and `user:password`."""
 
