@@ -118,4 +118,4 @@ def test_links_lead_somewhere(path):
         assert linked.exists(), target
         if heading:
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
-            assert heading in [each.lower().replace(" ", "-") for each in headings]
+            assert heading in [each.lower().replace(",", "").replace(" ", "-") for each in headings]
