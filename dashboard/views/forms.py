@@ -12,7 +12,7 @@ from django.utils.datastructures import MultiValueDict
 
 from dashboard.services.choices import check_choice
 from dashboard.services.chronicle import KINDS
-from dashboard.services.times import INSTANT, parse_time, zone_named
+from dashboard.services.times import INSTANT, parse_end, parse_time, zone_named
 from scheduling.engine.audit.finding import FINDING_IDS
 from scheduling.engine.errors import InputError
 
@@ -119,7 +119,7 @@ class Time(Verbatim):
         zone = zone_named(zone_name or "UTC")
         if not zone:
             raise InputError(f"{zone_name[:60]!r} is not a time zone: write it like Europe/Paris.")
-        time = parse_time(text, zone)
+        time = parse_time(text, zone) if self.starts_range else parse_end(text, zone)
         if not time or _FRACTION_OF_A_SECOND.search(text):
             return time
         exact = parse_time(exact_text)

@@ -164,6 +164,7 @@ def test_a_printed_time_takes_in_the_change_that_it_is_the_time_of(podfit, owner
     assert owner.get(f"{api}/history?workload={WEB}&until={at}").json()["toleration_changes"] == [dropped]
     assert podfit(f"explain -n shop --at {at}").exit_code == 1
     assert owner.get(f"{api}/explain?namespace=shop&at={at}").json()["diagnoses"][0]["verdict"] == "blocked"
+    assert "when revision 7 dropped" in owner.get(f"/c/prod/workloads/{WEB}/?at={at}").text
 
 
 def test_a_key_that_is_only_tolerated_is_known_to_those_who_see_its_workload(owner, shopper):
