@@ -6,6 +6,7 @@ import pytest
 
 from tests.faults.staging import following
 from tests.support import builders as b
+from tests.support import manual
 from tests.support.control_plane import ControlPlane
 from tests.support.deployment import Deployment
 from tests.support.processes import wait_until
@@ -67,16 +68,29 @@ def spell_of(site, app):
     return site.wait_until(lambda: site.query(sql, f"Deployment/default/{app}")[0])
 
 
-def test_a_deploy_that_drops_a_toleration_and_its_rollback(plane, site):
+def run_the_undo(plane, site, app, words):
+    """Runs the first fix as it is printed, once that is the one with these words."""
+
+    def undos():
+        answer = json.loads(site.podfit("explain", f"deploy/{app}", "--at=now", "-o", "json").stdout)
+        return [fix for each in answer["diagnoses"] for fix in each["fixes"][:1] if words in fix["text"]]
+
+    commands = site.wait_until(undos, "the undo")[0]["commands"]
+    manual.run("\n".join(commands), site.folder, KUBECONFIG=plane.kubeconfig)
+
+
+def test_a_deploy_that_drops_a_toleration_and_its_undo(plane, site):
     def templates():
         return [(row["revision"], json.loads(row["steering"])["clauses"]) for row in site.rows("entry")]
 
     plane.patch(plane.path_of(WORKLOADS[0]), {"spec": {"template": {"spec": {"tolerations": None}}}})
     spell = spell_of(site, "checkout")
     assert (spell["starting_entry_id"], json.loads(spell["cause"])["taint"]) == (site.rows("entry")[0]["id"], PCI)
-    plane.kubectl("rollout", "undo", "deployment/checkout")
+    placed_before = placed(plane)
+    run_the_undo(plane, site, "checkout", "again, as it did before revision 2")
+    wait_until(lambda: placed(plane) - placed_before, "the new pod's node")
     assert effects(site, "checkout", 2) == [("template", "stranded"), ("template", "unblocked")]
-    site.wait_until(lambda: templates()[1][0], "the rollback's number")
+    site.wait_until(lambda: templates()[1][0], "the undo's number")
     assert templates() == [("2", [f"no longer tolerates {PCI}"]), ("3", [f"tolerates {PCI}"])]
     rows = site.query("SELECT name, key, ended_at IS NULL AS is_open FROM podfit_tolerations ORDER BY started_at")
     assert [tuple(row.values()) for row in rows] == [("checkout", "dedicated", False), ("checkout", "dedicated", True)]
@@ -86,6 +100,10 @@ def test_a_removed_label(plane, site):
     plane.kubectl("label", "node", "ssd-1", "disk-", "unused=true")
     assert effects(site, "db", 1) == [("label", "stranded", "ssd-1")]
     assert [row["label"] for row in site.rows("entry") if row["kind"] == "label"] == ["disk"]
+    plane.kubectl("delete", "pod", pod_of(plane, "db"))
+    run_the_undo(plane, site, "db", "Put the label disk=ssd back")
+    assert effects(site, "db", 2)[1] == ("label", "unblocked", "ssd-1")
+    wait_until(lambda: pod_of(plane, "db"), "its node", ignoring=ValueError)
 
 
 def test_a_drain(plane, site):
