@@ -69,7 +69,7 @@ def note_layout_effects(scene: Scene, after: Cluster, changed: NodeSet) -> None:
         return is_subset(places.fits, changed) or bool(shape.spread or shape.affinity or shape.anti_affinity)
 
     known = _known_places(scene.before)
-    _judge(scene, workloads(scene.before).values())
+    _judge(scene, workloads(scene.before))
     for key, workload in workloads(scene.before).items():
         if any(map(may_change, known[key])) and not _goes_with_its_node(known[key], after):
             _compare(scene, after, workload, known[key])
@@ -81,14 +81,14 @@ def _goes_with_its_node(places: list[_Places], after: Cluster) -> bool:
 
 
 @derived(*Objects.__struct_fields__)
-def _by_wishes(cluster: Cluster) -> dict[_Wishes, list[Workload]]:
-    """By the nodeSelector and tolerations of their next pods, which rule out most nodes for most workloads."""
+def _by_wishes(cluster: Cluster) -> dict[_Wishes, list[str]]:
+    """Workloads, by the nodeSelector and tolerations of their next pods, which rule out most nodes for most."""
     by_wishes = defaultdict(list)
-    for workload in workloads(cluster).values():
+    for key, workload in workloads(cluster).items():
         shapes = [cluster.objects.shapes[digest] for digest in workload.shapes]
         shapes += [next_shape(cluster, digest) for digest in workload.shapes]
         for wishes in set(map(_wishes, shapes)) or [_ANY_NODE]:
-            by_wishes[wishes].append(workload)
+            by_wishes[wishes].append(key)
     return by_wishes
 
 
@@ -103,14 +103,14 @@ def _known_places(cluster: Cluster) -> dict[str, list[_Places]]:
     return {}
 
 
-def _judge(scene: Scene, among: Iterable[Workload]) -> None:
+def _judge(scene: Scene, keys: Iterable[str]) -> None:
     known = _known_places(scene.before)
-    for workload in among:
-        if workload.key in known:
+    for key in keys:
+        if key in known:
             continue
         scene.tick()
-        parts = _judged(scene.before, workload)
-        known[workload.key] = [_Places(part.pods, part.evaluation.incoming, part.evaluation.fits) for part in parts]
+        parts = _judged(scene.before, workloads(scene.before)[key])
+        known[key] = [_Places(part.pods, part.evaluation.incoming, part.evaluation.fits) for part in parts]
 
 
 def _sort(scene: Scene) -> None:
