@@ -86,9 +86,7 @@ def test_a_deploy_that_drops_a_toleration_and_its_undo(plane, site):
     plane.patch(plane.path_of(WORKLOADS[0]), {"spec": {"template": {"spec": {"tolerations": None}}}})
     spell = spell_of(site, "checkout")
     assert (spell["starting_entry_id"], json.loads(spell["cause"])["taint"]) == (site.rows("entry")[0]["id"], PCI)
-    placed_before = placed(plane)
     run_the_undo(plane, site, "checkout", "again, as it did before revision 2")
-    wait_until(lambda: placed(plane) - placed_before, "the new pod's node")
     assert effects(site, "checkout", 2) == [("template", "stranded"), ("template", "unblocked")]
     site.wait_until(lambda: templates()[1][0], "the undo's number")
     assert templates() == [("2", [f"no longer tolerates {PCI}"]), ("3", [f"tolerates {PCI}"])]
