@@ -31,7 +31,7 @@ from dashboard.models import ApiToken
 from dashboard.services import caveats, freshness, parameters, previewing, subjects
 from dashboard.services.choices import check_choice
 from dashboard.services.chronicle import workload_named
-from dashboard.services.diagnosing import full_diagnoses, narrowed, with_hindsight
+from dashboard.services.diagnosing import full_diagnoses, narrowed
 from dashboard.services.histories import HistoryLists
 from dashboard.services.long_work import RETRY_SECONDS, Abandoned, Busy, LongWork
 from dashboard.services.scoped_cluster import ScopedCluster, every_cluster, viewer_of
@@ -195,7 +195,8 @@ def explain(request: HttpRequest, cluster: str, query: Query[ExplainQuery]) -> H
     most_diagnoses = max(1, _NODE_NAMES_IN_A_PAGE // max(1, scoped.node_count))
     query.limit = min(query.limit, most_diagnoses)
     diagnoses = subjects.diagnose_waiting(scoped.cluster, query.window(waiting), scoped.now)
-    diagnoses = narrowed(scoped, with_hindsight(scoped, diagnoses))
+    # What the history adds takes several queries for each diagnosis, so it comes only with a name.
+    diagnoses = narrowed(scoped, diagnoses)
     page = ExplanationPage(
         diagnoses,
         snapshot=scoped.freshness,

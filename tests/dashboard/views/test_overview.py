@@ -67,8 +67,10 @@ def test_query_counts_do_not_grow_with_the_cluster(owner):
 
     small, large = counts("small", 3), counts("large", 40)
     assert small == large
-    assert large[0] <= 18
-    assert max(large[1:]) <= 12
+    overview, pod = large.pop(0), large.pop(6)
+    assert overview <= 18
+    assert pod <= 28  # it has its workload's timeline, and the change that broke it
+    assert max(large) <= 12, large
 
 
 def headline(response):
