@@ -110,7 +110,7 @@ def _nodes_without(cluster: Cluster, resource: str) -> NodeSet:
     return without & ~nodes_offering_accelerators(cluster) if is_accelerator(resource) else without
 
 
-@derived("nodes")
+@derived("nodes", "resource_slices")
 def _nodes_made_for(cluster: Cluster, resource: str) -> NodeSet:
     """Those with a sign of the hardware: they are like nodes that have it, once had it, or are named after it."""
     having = _nodes_with(cluster, resource)
