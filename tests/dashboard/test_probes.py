@@ -27,4 +27,10 @@ def test_metrics_count_trouble_and_name_no_workload(prod, settings):
     assert (values["collection_failing", None], values["collection_failures_total", None]) == (1, 2)
     assert (values["blocked_workloads", None], values["stranded_workloads", None]) == (3, 2)
     assert values["findings", "blanket-toleration"] == 1
-    assert {label for sample in samples for label in sample.labels} == {"cluster", "id", "severity"}
+    assert {label for sample in samples for label in sample.labels} == {
+        "cluster",
+        "id",
+        "severity",
+        "namespace",
+        "cause",
+    }

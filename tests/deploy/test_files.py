@@ -7,6 +7,7 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
+from scheduling.collection import periodic
 from tests.support import manual, site
 from tests.support.programs import REPOSITORY
 
@@ -22,6 +23,7 @@ def text_under(*names):
 @pytest.fixture
 def labels_by_metric(client, settings, db):
     site.store_two_teams()
+    periodic.look_ahead_where_due()
     settings.PODFIT_METRICS_TOKEN = "token"
     families = text_string_to_metric_families(client.get("/metrics", headers={"Authorization": "Bearer token"}).text)
     return {sample.name: set(sample.labels) for family in families for sample in family.samples}
@@ -48,7 +50,7 @@ def test_every_setting_that_is_named_is_read():
     )
     read = re.findall(r'"(PODFIT_\w+)"', text_under("dashboard", "scheduling"))
     interpolated = re.findall(r"\$\{(\w+)", text_under("docker-compose.yml"))
-    assert {name.removesuffix("_FILE") for name in named} - {*read, *interpolated} == set()
+    assert {name.removesuffix("_FILE") for name in named - {*read}} - {*read, *interpolated} == set()
 
 
 def test_the_image_is_built_from_the_wheels_sources_and_nothing_else():

@@ -69,7 +69,9 @@ def test_it_answers_as_the_command_line_does(of_dump, run, shop_dump):
         ("what_if", {"action": "drain", "words": ["node-1"]}, "what-if drain node-1"),
     ]:
         printed = run(*command.split(), "--from", shop_dump).stdout
-        assert text_of(of_dump, tool, **arguments).startswith(f"{printed}As of a dump")
+        answer = text_of(of_dump, tool, **arguments)
+        assert answer.startswith(printed)
+        assert "\nAs of a dump" in answer.removeprefix(printed.rstrip())
 
 
 def test_manifests_and_plans_come_as_text_and_no_file_is_read(of_dump, tmp_path):

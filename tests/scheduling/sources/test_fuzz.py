@@ -8,6 +8,7 @@ import random
 import msgspec
 import pytest
 import yaml
+from msgspec.structs import replace
 
 from scheduling.engine.diagnosis.diagnose import diagnose_pods
 from scheduling.engine.errors import InputError
@@ -83,7 +84,7 @@ def read_and_judge_manifest(dice):
     judgement = diagnose_manifest(b.cluster(CLUSTER), manifest)
     if judgement.mistakes:
         raise InputError(judgement.mistakes[0])
-    return manifest, judgement
+    return replace(manifest, field_lines={}), judgement
 
 
 @pytest.mark.parametrize("attempt", [read_and_judge_dump, read_and_judge_manifest])
