@@ -67,10 +67,11 @@ def test_query_counts_do_not_grow_with_the_cluster(owner):
 
     small, large = counts("small", 3), counts("large", 40)
     assert small == large
-    overview, pod = large.pop(0), large.pop(6)
+    overview, pod, api_history = large.pop(0), large.pop(6), large.pop(-2)
     assert overview <= 18
     assert pod <= 28  # it has its workload's timeline, and the change that broke it
-    assert max(large) <= 12, large
+    assert api_history <= 15  # a list for each kind of history
+    assert max(large) <= 12
 
 
 def headline(response):
