@@ -112,9 +112,11 @@ def test_a_worker_announces_a_blocked_pod_and_its_recovery_once_each(plane, edit
         plane.kubectl("create", "--raw", f"{plane.path_of(waiting)}/binding", "-f", "-", stdin=json.dumps(binding))
         ask_until_told("recovered")
         site.wait_until(lambda: [row["due_at"] for row in site.rows("notification")] == [None, None])
-    told = [(message["change"], message["workloads"]) for message in webhook.seen]
+    # Earlier tests' clusters are in the same database, with messages that had nowhere to go.
+    own = [message for message in webhook.seen if message["cluster"] == site.name]
+    told = [(message["change"], message["workloads"]) for message in own]
     assert told == [("blocked", ["Pod/default/waiting"]), ("recovered", ["Pod/default/waiting"])]
-    assert f"No node has the label disk={edits.name}." in webhook.seen[0]["text"]
+    assert f"No node has the label disk={edits.name}." in own[0]["text"]
 
 
 def test_followers_share_evenly_when_one_joins_late_and_when_one_dies(plane, edits, deploy):
