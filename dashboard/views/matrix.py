@@ -23,6 +23,7 @@ from scheduling.engine.matrix.cells import cell
 from scheduling.engine.matrix.columns import Column
 from scheduling.engine.matrix.marks import Marker
 from scheduling.engine.matrix.rows import Row
+from scheduling.engine.model.node_sets import union
 
 _ROWS_IN_A_PAGE = 40
 # A small cluster fits on one page, with rows to spare for the workloads that have no pod.
@@ -108,7 +109,7 @@ def _grid(request: HttpRequest, scoped: ScopedCluster, layout: Layout, query: di
 def _drawn(
     request: HttpRequest, scoped: ScopedCluster, layout: Layout, writer: CellWriter, line: Line, columns: list[Column]
 ) -> DrawnLine:
-    row, marker = line.row, Marker(line.row)
+    row, marker = line.row, Marker(line.row, shown=union(column.nodes for column in columns))
     mark = marker.of_row
     blamed = next(filter(marker.is_blamed, columns), None) if mark else None
     return DrawnLine(

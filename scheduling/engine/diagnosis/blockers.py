@@ -45,7 +45,8 @@ def widest_blocker(rejections: Iterable[Rejection], nodes: NodeSet) -> Blocker |
     """What rejects the most of these nodes. Among equals, what the pod seeks elsewhere, then the first tested."""
     widest, best = None, (0, True)
     for reason, rejected in rejections:
-        if (rank := ((rejected & nodes).bit_count(), bool(reason.seeks))) > best:
+        among = rejected & nodes
+        if among and (rank := (among.bit_count(), bool(reason.seeks))) > best:
             widest, best = reason, rank
     return _blocker_of(widest) if widest else None
 

@@ -8,7 +8,7 @@ from scheduling.engine.diagnosis.blockers import Blocker, Focus, blocker_of_plug
 from scheduling.engine.matrix.cells import on_new_node
 from scheduling.engine.matrix.columns import Column
 from scheduling.engine.matrix.rows import Row
-from scheduling.engine.model.node_sets import NO_NODES
+from scheduling.engine.model.node_sets import NO_NODES, NodeSet
 from scheduling.engine.plugins.registry import BY_NAME
 
 # "caution" is a cause that is not urgent, and "aside" is on nodes that the pod never wanted.
@@ -23,12 +23,14 @@ class Mark(Struct, frozen=True):
 class Marker:
     """Marks the cells of one row."""
 
-    def __init__(self, row: Row) -> None:
+    def __init__(self, row: Row, shown: NodeSet | None = None) -> None:
+        """Hundreds of taints can reject a row, and few are on the nodes that are `shown`."""
         self._row = row
-        self._rejections = list(row.evaluation.rejections)
+        rejections = list(row.evaluation.rejections)
+        self._rejections = [(reason, nodes) for reason, nodes in rejections if shown is None or nodes & shown]
         self._focus = focus_of(row.by_every_rule, gets_a_new_node=row.gets_a_new_node)
         cause = self._focus.cause
-        if row.taints_only and cause and not any(reason.rule == cause.rule for reason, _ in self._rejections):
+        if row.taints_only and cause and not any(reason.rule == cause.rule for reason, _ in rejections):
             self._focus = Focus(self._focus.meant_for)
 
     @property
