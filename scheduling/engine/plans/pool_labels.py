@@ -1,11 +1,10 @@
 """The labels that make a node a member of its pool."""
 
-from scheduling.engine.indexes.pools import PROVIDER_LABELS, pool_of
+from scheduling.engine.indexes.pools import PROVIDER_LABELS, ROLE_PREFIX, pool_of
 from scheduling.engine.model.cluster import Cluster
 from scheduling.engine.model.objects import Node
 from scheduling.engine.plans.steps import LabelChanges
 
-ROLE_PREFIX = "node-role.kubernetes.io/"
 _LEGACY_ROLE = "kubernetes.io/role"
 
 
